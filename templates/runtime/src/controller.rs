@@ -1,0 +1,146 @@
+use std::{marker::PhantomData, sync::Arc};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    Error, Handler, KubeObject, Readiness, Result, Rule, engine::Session, handler::Running,
+    kind::Kind, needs::Needs, object::Object,
+};
+
+type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
+type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
+
+/// A reconciler for the kind `K`, with its settings.
+#[must_use]
+pub struct Controller<K> {
+    pub(crate) spec: Spec,
+    kind: PhantomData<fn(K)>,
+}
+
+/// A [`Controller`] without its type.
+pub(crate) struct Spec {
+    pub kind: Kind,
+    pub needs: Needs,
+    pub reconcile: Callback,
+    pub cleanup: Option<Callback>,
+    pub finalizer: String,
+    pub readiness: Vec<(Kind, ReadinessCheck)>,
+    pub status_on_error: Result<Value>,
+    pub writes_foreign_status: bool,
+    pub prunes_claims: bool,
+    pub concurrency: Option<usize>,
+}
+
+impl<K: KubeObject> Controller<K> {
+    /// Calls `reconcile` when an object, one of its children, or a watched object that it read
+    /// changes. Calls for one object never overlap, and each sees the writes of the one before.
+    ///
+    /// It is not called for an object that is being deleted, nor for the operator's own writes.
+    pub fn new<Params, H: Handler<K, Params>>(reconcile: H) -> Self {
+        let mut needs = Needs::default();
+        H::declare(&mut needs);
+        let reconcile = Box::new(move |session: &_| reconcile.call(session));
+        Self {
+            spec: Spec::new(Kind::of::<K>(), needs, reconcile),
+            kind: PhantomData,
+        }
+    }
+
+    /// Holds each object with a finalizer until `cleanup` has returned without an error and
+    /// without waiting. It takes the same parameters as a reconciler, and may run more than once.
+    ///
+    /// Children need no cleanup: Kubernetes deletes them with their owner.
+    pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
+        H::declare(&mut self.spec.needs);
+        self.spec.cleanup = Some(Box::new(move |session| cleanup.call(session)));
+        self
+    }
+
+    /// Names the finalizer of [`cleanup`](Self::cleanup), to take over from an operator that set
+    /// one. The default is `<plural>.<group>/cleanup`.
+    pub fn finalizer(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.spec.finalizer);
+        self
+    }
+
+    /// Replaces the built-in judgement of whether a child of kind `C` is ready.
+    pub fn readiness<C: KubeObject>(mut self, check: fn(&C) -> Readiness) -> Self {
+        let check = move |child: &Object| match child.decode() {
+            Ok(child) => check(&child),
+            Err(error) => Readiness::Failed(format!("it cannot be decoded: {error}")),
+        };
+        self.spec.readiness.push((Kind::of::<C>(), Box::new(check)));
+        self
+    }
+
+    /// Sets these fields when a reconcile fails, so that a phase such as `Running` does not outlive
+    /// its truth. Fields that `status` leaves out keep their values.
+    pub fn status_on_error(mut self, status: impl Serialize) -> Self {
+        self.spec.status_on_error = serde_json::to_value(status).map_err(Error::from);
+        self
+    }
+
+    /// Merges the returned status into a kind whose CRD is not this operator's. Otherwise the status
+    /// of such a kind is left alone. Either way the runtime reports on it through Events only.
+    pub fn write_status(mut self) -> Self {
+        self.spec.writes_foreign_status = true;
+        self
+    }
+
+    /// Prunes PersistentVolumeClaims like any other child, which destroys their data.
+    pub fn prune_claims(mut self) -> Self {
+        self.spec.prunes_claims = true;
+        self
+    }
+
+    /// Reconciles at most this many objects at once, whatever `--max-concurrent-reconciles` says.
+    pub fn concurrency(mut self, limit: u16) -> Self {
+        self.spec.concurrency = Some(limit.max(1).into());
+        self
+    }
+
+    /// Adds a permission for calls made through [`kube::Client`].
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.spec.needs.extra_rules.push(rule);
+        self
+    }
+}
+
+impl Spec {
+    fn new(kind: Kind, needs: Needs, reconcile: Callback) -> Self {
+        Self {
+            finalizer: format!("{}/cleanup", kind.qualified_plural()),
+            kind,
+            needs,
+            reconcile,
+            cleanup: None,
+            readiness: Vec::new(),
+            status_on_error: Ok(Value::Null),
+            writes_foreign_status: false,
+            prunes_claims: false,
+            concurrency: None,
+        }
+    }
+
+    pub fn rules(&self, writes_status: bool) -> Vec<Rule> {
+        let mut rules = self.needs.rules();
+        rules.push(Rule::on(&self.kind, "", &["get", "list", "watch"]));
+        rules.push(Rule {
+            // Events about a cluster-scoped object go to the `default` namespace.
+            cluster_wide: !self.kind.namespaced,
+            ..Rule::new("events.k8s.io", "events", &["create"])
+        });
+        if writes_status {
+            rules.push(Rule::on(&self.kind, "/status", &["patch"]));
+        }
+        if self.cleanup.is_some() {
+            rules.push(Rule::on(&self.kind, "", &["patch"]));
+        }
+        if !self.needs.owns.is_empty() {
+            // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
+            rules.push(Rule::on(&self.kind, "/finalizers", &["update"]));
+        }
+        rules
+    }
+}

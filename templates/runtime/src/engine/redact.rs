@@ -1,0 +1,48 @@
+//! Keeps the values of Secrets out of conditions, Events and the runtime's log lines.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::kind::Kind;
+
+/// Blanking anything shorter, such as `1` or `no`, would garble messages and hide nothing.
+const SHORTEST: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Redactor {
+    spellings: BTreeSet<String>,
+}
+
+impl Redactor {
+    /// Remembers the values of `object` if it is a Secret, in each form that a message may hold.
+    pub fn learn(&mut self, kind: &Kind, object: impl FnOnce() -> Value) {
+        if !kind.is("", "Secret") {
+            return;
+        }
+        let secret = object();
+        let data = secret["data"].as_object().into_iter().flatten();
+        for encoded in data.filter_map(|(_, value)| value.as_str()) {
+            let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim();
+            if text.len() >= SHORTEST {
+                let debugged = format!("{text:?}");
+                self.spellings.extend([
+                    encoded.to_owned(),
+                    text.to_owned(),
+                    debugged[1..debugged.len() - 1].to_owned(),
+                    format!("{bytes:?}"),
+                ]);
+            }
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let mut longest_first: Vec<&String> = self.spellings.iter().collect();
+        longest_first.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+        let blank = |text: String, spelling: &String| text.replace(spelling, "[redacted]");
+        longest_first.into_iter().fold(text.to_owned(), blank)
+    }
+}

@@ -1,0 +1,96 @@
+use std::fmt;
+
+/// The result of a reconciler or cleanup function.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a reconcile stopped. `?` converts any standard error into one that is retried.
+///
+/// The message appears in the object's `Ready` condition, in a Warning Event and in the log, with
+/// the values of any Secret that this reconcile read or wrote blanked out.
+#[derive(Debug)]
+pub struct Error {
+    pub(crate) class: Class,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Class {
+    /// Retried with backoff.
+    Transient,
+    /// Needs a person, but what they mend may not be watched, so it is polled.
+    Blocked,
+    /// Not retried until something changes.
+    Terminal,
+    /// Not a fault: reported as progress.
+    Waiting,
+    /// The reconcile worked from an outdated copy. Retried, and reported nowhere.
+    Stale,
+}
+
+impl Error {
+    /// An error that is retried with exponential backoff.
+    pub fn retry(message: impl fmt::Display) -> Self {
+        Self::new(Class::Transient, "ReconcileError", message)
+    }
+
+    /// An error that no retry can cure, such as an impossible spec. The object becomes `Stalled`
+    /// and is reconciled again only when it, or something that it depends on, changes.
+    pub fn terminal(message: impl fmt::Display) -> Self {
+        Self::new(Class::Terminal, "TerminalError", message)
+    }
+
+    pub(crate) fn new(class: Class, reason: &'static str, message: impl fmt::Display) -> Self {
+        Self {
+            class,
+            reason,
+            message: message.to_string(),
+        }
+    }
+
+    pub(crate) fn stale(message: impl fmt::Display) -> Self {
+        Self::new(Class::Stale, "Stale", message)
+    }
+
+    pub(crate) fn while_doing(mut self, action: impl fmt::Display) -> Self {
+        self.message = format!("{action}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error + 'static> From<E> for Error {
+    fn from(error: E) -> Self {
+        let error: &(dyn std::error::Error + 'static) = &error;
+        let Some(kube::Error::Api(status)) = error.downcast_ref() else {
+            return Self::retry(with_causes(error));
+        };
+        let mut causes = status.details.iter().flat_map(|details| &details.causes);
+        let (class, reason) = match status.code {
+            403 if causes.any(|cause| cause.reason == "NamespaceTerminating") => {
+                (Class::Stale, "Stale")
+            }
+            403 => (Class::Blocked, "Forbidden"),
+            422 => (Class::Blocked, "Invalid"),
+            _ => (Class::Transient, "ReconcileError"),
+        };
+        Self::new(class, reason, &status.message)
+    }
+}
+
+/// An error and its causes on one line, without those that it already quotes.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,63 @@
+use std::any::TypeId;
+
+use kube::{Resource, api::ApiResource, core::ClusterResourceScope};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// A typed Kubernetes object: any k8s-openapi resource, or a kind that derives `CustomResource`.
+pub trait KubeObject:
+    Resource<DynamicType = ()> + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> KubeObject for K where
+    K: Resource<DynamicType = ()> + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+/// A kind as a value. The engine works on these and on JSON, so it is compiled once, and not again
+/// for each of the author's types on every edit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Kind {
+    pub resource: ApiResource,
+    pub namespaced: bool,
+}
+
+impl Kind {
+    pub fn of<K: KubeObject>() -> Self {
+        Self {
+            resource: ApiResource::erase::<K>(&()),
+            namespaced: TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.resource.kind
+    }
+
+    pub fn group(&self) -> &str {
+        &self.resource.group
+    }
+
+    pub fn is(&self, group: &str, name: &str) -> bool {
+        self.group() == group && self.name() == name
+    }
+
+    /// `deployments.apps`, as kubectl and CRD names spell it.
+    pub fn qualified_plural(&self) -> String {
+        qualified(&self.resource.plural, self.group())
+    }
+
+    /// The path of the collection. An empty namespace means all of them, or cluster scope.
+    pub fn collection_path(&self, namespace: &str) -> String {
+        let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+        kube::api::DynamicObject::url_path(&self.resource, namespace)
+    }
+}
+
+pub(crate) fn qualified(resource: &str, group: &str) -> String {
+    match (group, resource.split_once('/')) {
+        ("", _) => resource.to_owned(),
+        (_, Some((plural, subresource))) => format!("{plural}.{group}/{subresource}"),
+        (_, None) => format!("{resource}.{group}"),
+    }
+}

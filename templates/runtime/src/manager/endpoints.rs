@@ -1,0 +1,102 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::{future::ready, sync::Arc};
+
+use http::{StatusCode, header::AUTHORIZATION};
+use serde_json::json;
+
+use super::{
+    Health,
+    flags::Flags,
+    metrics,
+    server::{Request, Response, Routes, respond, serve, text},
+    tls::Identity,
+};
+use crate::{Error, Result, api::Api, engine::Worker};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(super) async fn serve_probes(flags: &Flags, health: Arc<Health>) -> Result<()> {
+    let Some(address) = flags.health_probe_bind_address.0 else {
+        return Ok(());
+    };
+    let routes: Routes = Arc::new(move |request| Box::pin(ready(probe(&request, &health))));
+    serve(address, "--health-probe-bind-address", None, routes).await
+}
+
+fn probe(request: &Request, health: &Health) -> Response {
+    let problems = match request.uri().path() {
+        "/healthz" => Vec::new(),
+        "/readyz" => health.problems(),
+        _ => return text(StatusCode::NOT_FOUND, "try /healthz or /readyz"),
+    };
+    if problems.is_empty() {
+        return text(StatusCode::OK, "ok");
+    }
+    text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n"))
+}
+
+pub(super) async fn serve_metrics(flags: &Flags, api: &Api, workers: &[Arc<Worker>]) -> Result<()> {
+    let Some(address) = flags.metrics_bind_address.0 else {
+        return Ok(());
+    };
+    let identity = match &flags.metrics_cert_path {
+        _ if !flags.metrics_secure => None,
+        Some(folder) => Some(Identity::from_folder(folder.clone())?),
+        None => Some(Identity::self_signed(api.operator)?),
+    };
+    let reviewer = flags.metrics_secure.then(|| api.clone());
+    let workers: Arc<[Arc<Worker>]> = workers.into();
+    let routes: Routes =
+        Arc::new(move |request| Box::pin(scrape(request, reviewer.clone(), workers.clone())));
+    let tls = identity.map(Identity::acceptor).transpose()?;
+    serve(address, "--metrics-bind-address", tls, routes).await
+}
+
+async fn scrape(request: Request, reviewer: Option<Api>, workers: Arc<[Arc<Worker>]>) -> Response {
+    if request.uri().path() != "/metrics" {
+        return text(StatusCode::NOT_FOUND, "try /metrics");
+    }
+    if let Some(api) = reviewer {
+        let header = request.headers().get(AUTHORIZATION);
+        let token = header.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        match refusal(&api, token.unwrap_or_default()).await {
+            Ok(None) => {}
+            Ok(Some(refusal)) => return refusal,
+            Err(error) => {
+                tracing::warn!("cannot check who is asking for metrics: {error}");
+                return text(StatusCode::INTERNAL_SERVER_ERROR, "cannot check the token");
+            }
+        }
+    }
+    workers.iter().for_each(|worker| worker.measure_queue());
+    match metrics::render() {
+        Ok(body) => respond(StatusCode::OK, OPEN_METRICS, body),
+        Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+    }
+}
+
+/// Asks the API server whose token this is, and whether they may get `/metrics`.
+async fn refusal(api: &Api, token: &str) -> Result<Option<Response>, Error> {
+    let unknown = || Some(text(StatusCode::UNAUTHORIZED, "send a valid bearer token"));
+    if token.is_empty() {
+        return Ok(unknown());
+    }
+    let path = "/apis/authentication.k8s.io/v1/tokenreviews";
+    let review = api.post(path, &json!({"spec": {"token": token}})).await?;
+    if review["status"]["authenticated"] != true {
+        return Ok(unknown());
+    }
+    let user = &review["status"]["user"];
+    let question = json!({"spec": {
+        "user": user["username"],
+        "uid": user["uid"],
+        "groups": user["groups"],
+        "extra": user["extra"],
+        "nonResourceAttributes": {"verb": "get", "path": "/metrics"},
+    }});
+    let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+    let allowed = api.post(path, &question).await?["status"]["allowed"] == true;
+    let cure = "bind the operator's metrics-reader ClusterRole to this user";
+    Ok((!allowed).then(|| text(StatusCode::FORBIDDEN, cure)))
+}

@@ -1,0 +1,168 @@
+use std::{
+    net::{Ipv6Addr, SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{Layer, filter::Targets, fmt, prelude::*};
+
+use crate::{Operator, names::hex_digest};
+
+/// A Kubernetes operator. It uses KUBECONFIG, ~/.kube/config or the pod's service account.
+#[derive(Parser)]
+pub(super) struct Flags {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// Namespaces to watch, separated by commas [default: all]
+    #[arg(
+        long,
+        env = "WATCH_NAMESPACE",
+        value_delimiter = ',',
+        value_name = "LIST"
+    )]
+    pub watch_namespace: Vec<String>,
+
+    /// Reconcile only objects whose labels match, to share a fleet between installs
+    #[arg(long, value_name = "SELECTOR")]
+    pub watch_selector: Option<String>,
+
+    /// How many objects each controller reconciles at once
+    #[arg(long, default_value_t = 16, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_concurrent_reconciles: u16,
+
+    /// Seconds after which a reconcile is abandoned and retried
+    #[arg(long, default_value_t = 120, value_name = "SECONDS")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub reconcile_timeout: u32,
+
+    /// Reconcile only while holding a Lease, so that several replicas can run
+    #[arg(long, action = ArgAction::Set, default_value_t = false, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub leader_elect: bool,
+
+    /// Name of the Lease [default: the operator's, with a hash of any --watch-selector]
+    #[arg(long, value_name = "NAME")]
+    leader_election_id: Option<String>,
+
+    /// Namespace of the Lease [default: the pod's or the kubeconfig's]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub leader_election_namespace: Option<String>,
+
+    /// Where to serve /healthz and /readyz; 0 for nowhere
+    #[arg(long, default_value = ":8081", value_parser = address, value_name = "ADDRESS")]
+    pub health_probe_bind_address: Address,
+
+    /// Where to serve /metrics; 0 for nowhere
+    #[arg(long, default_value = "0", value_parser = address, value_name = "ADDRESS")]
+    pub metrics_bind_address: Address,
+
+    /// Serve metrics over TLS, and only to callers that may get /metrics
+    #[arg(long, action = ArgAction::Set, default_value_t = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub metrics_secure: bool,
+
+    /// Folder with tls.crt and tls.key for the metrics [default: a self-signed certificate]
+    #[arg(long, value_name = "DIR")]
+    pub metrics_cert_path: Option<PathBuf>,
+
+    /// A level, or levels by module, as in info,kube=debug
+    #[arg(long, env = "RUST_LOG", default_value = "info", value_name = "FILTER")]
+    log_level: Targets,
+
+    #[arg(long, default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Subcommand)]
+pub(super) enum Command {
+    /// Print the CRDs and permissions as JSON, for `opgen gen`
+    Describe,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+/// `None` turns an endpoint off.
+#[derive(Clone, Copy)]
+pub(super) struct Address(pub Option<SocketAddr>);
+
+fn address(text: &str) -> Result<Address, String> {
+    let address = match text.strip_prefix(':') {
+        _ if text == "0" => return Ok(Address(None)),
+        Some(port) => port
+            .parse()
+            .ok()
+            .map(|it| (Ipv6Addr::UNSPECIFIED, it).into()),
+        None => text.to_socket_addrs().ok().and_then(|mut all| all.next()),
+    };
+    let address = address.ok_or("expected :PORT, HOST:PORT or 0")?;
+    Ok(Address(Some(address)))
+}
+
+impl Flags {
+    pub fn from_command_line(operator: &Operator) -> Self {
+        let command = Self::command().name(operator.name);
+        let matches = command.version(operator.version).get_matches();
+        let mut flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let namespaces = flags.watch_namespace.iter().map(|name| name.trim());
+        let namespaces = namespaces.filter(|name| !name.is_empty());
+        flags.watch_namespace = namespaces.map(str::to_owned).collect();
+        flags.watch_namespace.sort();
+        flags.watch_namespace.dedup();
+        flags.watch_selector.take_if(|it| it.trim().is_empty());
+        flags
+    }
+
+    pub fn start_logging(&self) {
+        let mut filter = self.log_level.clone();
+        // These log every failed request as an error, though the runtime handles and reports each.
+        for target in ["kube_client::client", "kube_runtime::watcher"] {
+            if !filter.would_enable(target, &tracing::Level::DEBUG) {
+                filter = filter.with_target(target, LevelFilter::OFF);
+            }
+        }
+        let layer = fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let layer = match self.log_format {
+            LogFormat::Text => layer.boxed(),
+            LogFormat::Json => layer
+                .json()
+                .flatten_event(true)
+                .with_span_list(false)
+                .boxed(),
+        };
+        // It fails only if `main` has installed a subscriber of its own, which then stays.
+        let _ = tracing_subscriber::registry()
+            .with(layer)
+            .with(filter)
+            .try_init();
+    }
+
+    pub fn lease_name(&self, operator: &str) -> String {
+        match (&self.leader_election_id, &self.watch_selector) {
+            (Some(name), _) => name.clone(),
+            (None, Some(selector)) => format!("{operator}-{}", hex_digest(selector.as_bytes(), 4)),
+            (None, None) => operator.to_owned(),
+        }
+    }
+
+    pub fn serves_secure_metrics(&self) -> bool {
+        self.metrics_secure && self.metrics_bind_address.0.is_some()
+    }
+
+    /// The label keys that `--watch-selector` tests.
+    pub fn selector_labels(&self) -> Vec<String> {
+        let selector = self.watch_selector.as_deref().unwrap_or_default();
+        let outside_sets = selector.split(['(', ')']).step_by(2);
+        outside_sets
+            .flat_map(|part| part.split(','))
+            .filter_map(|term| term.split([' ', '=', '!']).find(|word| !word.is_empty()))
+            .map(str::to_owned)
+            .collect()
+    }
+}

@@ -1,0 +1,259 @@
+//! From start-up to shutdown.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared, join_all},
+};
+use ring::rand::{SystemRandom, generate};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Caches, Health, client, describe, endpoints,
+    flags::Flags,
+    leader::{Elector, Mandate},
+    metrics,
+    preflight::{self, Preflight},
+};
+use crate::{
+    Error, Operator, Result, Rule,
+    api::Api,
+    engine::{Context, Worker, caught},
+    names::hex_digest,
+    operator::Task,
+};
+
+/// Leaves time to release the lease within a pod's 30 s of grace.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+const TASK_RESTART_DELAY: Duration = Duration::from_secs(5);
+
+type Stop = Shared<BoxFuture<'static, ()>>;
+
+struct Manager {
+    flags: Flags,
+    /// For what every replica does. The controllers' own client writes only on the leader.
+    api: Api,
+    context: Arc<Context>,
+    mandate: Arc<Mandate>,
+    health: Arc<Health>,
+    caches: Caches,
+    workers: Vec<Arc<Worker>>,
+    tasks: Arc<[Task]>,
+}
+
+pub(super) async fn run(operator: Operator, flags: Flags) -> Result<()> {
+    describe::check(&operator)?;
+    let stop = stop_signal()?;
+    tracing::info!(version = operator.version, "starting {}", operator.name);
+    let (manager, preflight) = Manager::new(operator, flags).await?;
+    manager.health.hold(preflight::TOPIC, "starting");
+    endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
+    endpoints::serve_metrics(&manager.flags, &manager.api, &manager.workers).await?;
+
+    tokio::select! {
+        () = manager.get_ready(preflight) => {}
+        () = stop.clone() => return Ok(()),
+    }
+    if manager.flags.leader_elect {
+        manager.campaign(stop).await;
+    } else {
+        manager.lead(stop).await;
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+impl Manager {
+    async fn new(mut operator: Operator, flags: Flags) -> Result<(Self, Preflight)> {
+        let config = client::config().await?;
+        let mut preflight = Preflight::new(config.cluster_url.to_string());
+        let identity = identity()?;
+        let agent = format!("{}/{} ({identity})", operator.name, operator.version);
+        let connect = |mandate| -> Result<Api> {
+            Ok(Api {
+                client: client::client(config.clone(), &agent, mandate)?,
+                operator: operator.name,
+            })
+        };
+        let mandate = Arc::new(Mandate::default());
+        let api = connect(None)?;
+        let context = Arc::new(Context {
+            api: match flags.leader_elect {
+                true => connect(Some(mandate.clone()))?,
+                false => api.clone(),
+            },
+            identity,
+            states: std::mem::take(&mut operator.states),
+            reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
+            selector_labels: flags.selector_labels(),
+            kinds_with_status: OnceLock::new(),
+        });
+        let mut caches = Caches {
+            operator: operator.name,
+            namespaces: flags.watch_namespace.clone(),
+            watch_selector: flags.watch_selector.clone(),
+            caches: Vec::new(),
+        };
+
+        let described: Vec<_> = (operator.controllers.iter())
+            .map(|spec| {
+                let name = describe::controller_name(&operator, spec);
+                (name, describe::status_shape(&operator, spec))
+            })
+            .collect();
+        let (mut workers, mut rules) = (Vec::new(), operator.rules);
+        for (spec, (name, shape)) in operator.controllers.into_iter().zip(described) {
+            rules.extend(spec.rules(shape.is_written()));
+            for kind in spec.needs.kinds().chain([&spec.kind]) {
+                crate::needs::declare(&mut preflight.kinds, kind.clone());
+            }
+            let limit = flags.max_concurrent_reconciles.into();
+            let worker = Worker::new(name, spec, shape, context.clone(), &mut caches, limit);
+            workers.push(worker);
+        }
+        for rule in &rules {
+            preflight.require_where_watched(rule, &flags.watch_namespace);
+        }
+
+        let manager = Self {
+            flags,
+            api,
+            context,
+            mandate,
+            health: Arc::default(),
+            caches,
+            workers,
+            tasks: operator.tasks.into(),
+        };
+        manager.require_own_permissions(&mut preflight);
+        Ok((manager, preflight))
+    }
+
+    fn require_own_permissions(&self, preflight: &mut Preflight) {
+        if self.flags.leader_elect {
+            let leases = Rule::new(
+                "coordination.k8s.io",
+                "leases",
+                &["create", "get", "update"],
+            );
+            let cure = "grant it with a Role there, or run one replica without --leader-elect";
+            preflight.require(&leases, self.lease_namespace(), cure);
+        }
+        if self.flags.serves_secure_metrics() {
+            let cure = "grant it with a ClusterRole, or pass --metrics-secure=false";
+            for (group, resource) in [
+                ("authentication.k8s.io", "tokenreviews"),
+                ("authorization.k8s.io", "subjectaccessreviews"),
+            ] {
+                preflight.require(&Rule::new(group, resource, &["create"]), "", cure);
+            }
+        }
+    }
+
+    fn lease_namespace(&self) -> &str {
+        let chosen = self.flags.leader_election_namespace.as_deref();
+        chosen.unwrap_or(self.api.client.default_namespace())
+    }
+
+    /// Every replica fills its caches, so that a new leader starts at once.
+    async fn get_ready(&self, preflight: Preflight) {
+        let with_status = preflight.pass(&self.api, &self.health).await;
+        self.context.kinds_with_status.get_or_init(|| with_status);
+        self.health.hold(preflight::TOPIC, "filling the caches");
+        for cache in &self.caches.caches {
+            let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
+            tokio::spawn(async move { cache.run(&api, &health).await });
+        }
+        join_all(self.caches.caches.iter().map(|cache| cache.synced())).await;
+        self.health.report(preflight::TOPIC, Vec::new());
+        match self.flags.watch_namespace.join(", ").as_str() {
+            "" => tracing::info!("ready, watching all namespaces"),
+            namespaces => tracing::info!("ready, watching {namespaces}"),
+        }
+    }
+
+    /// A leader that loses the lease drops its work and stands again; its endpoints stay up.
+    async fn campaign(&self, stop: Stop) {
+        let lease = self.flags.lease_name(self.api.operator);
+        let (identity, namespace) = (&self.context.identity, self.lease_namespace());
+        let mut elector = Elector::new(&self.api, &self.mandate, identity, namespace, &lease);
+        loop {
+            metrics::set_leading(&lease, false);
+            tokio::select! {
+                biased;
+                () = stop.clone() => break,
+                () = elector.acquire() => {}
+            }
+            metrics::set_leading(&lease, true);
+            tracing::info!(identity, "leading, with Lease {namespace}/{lease}");
+            tokio::select! {
+                biased;
+                () = elector.keep() => tracing::warn!("lost the lease, so all work has stopped"),
+                () = self.lead(stop.clone()) => break,
+            }
+        }
+        elector.release().await;
+    }
+
+    /// Runs the controllers and tasks until `stop`, then drains. Dropping it aborts them all.
+    async fn lead(&self, stop: Stop) {
+        let (mut controllers, mut tasks) = (JoinSet::new(), JoinSet::new());
+        for worker in &self.workers {
+            let (worker, stop) = (worker.clone(), stop.clone());
+            controllers.spawn(async move { worker.run(stop).await });
+        }
+        for index in 0..self.tasks.len() {
+            let (all, client) = (self.tasks.clone(), self.context.api.client.clone());
+            tasks.spawn(async move { supervise(&all[index], client).await });
+        }
+        stop.await;
+        tasks.abort_all();
+        if timeout(DRAIN_TIMEOUT, controllers.join_all())
+            .await
+            .is_err()
+        {
+            tracing::warn!("abandoned the reconciles that were still running");
+        }
+    }
+}
+
+async fn supervise(task: &Task, client: kube::Client) {
+    loop {
+        match caught(async { task(client.clone()).await }).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => tracing::error!("a leader task failed: {error}"),
+            Err(panic) => tracing::error!("a leader task {panic}"),
+        }
+        sleep(TASK_RESTART_DELAY).await;
+    }
+}
+
+fn stop_signal() -> Result<Stop> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let signalled = async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    };
+    Ok(signalled.boxed().shared())
+}
+
+/// The pod's name, and something random so that a restart is a different holder of the lease.
+fn identity() -> Result<String> {
+    let random = generate::<[u8; 16]>(&SystemRandom::new());
+    let random = random.map_err(|_| Error::terminal("the system has no randomness"))?;
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
+    let (host, random) = (crate::label_value(&host), hex_digest(&random.expose(), 4));
+    Ok(format!("{host}_{random}"))
+}

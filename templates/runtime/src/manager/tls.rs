@@ -1,0 +1,90 @@
+//! A serving certificate that can be replaced while connections keep coming.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        crypto::CryptoProvider,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+        server::{ClientHello, ResolvesServerCert},
+        sign::CertifiedKey,
+    },
+};
+
+use crate::{Error, Result};
+
+const RELOAD_EVERY: Duration = Duration::from_secs(2);
+
+/// The provider that kube uses by default.
+#[allow(deprecated, reason = "the alternative needs a much larger C library")]
+pub(super) fn provider() -> CryptoProvider {
+    tokio_rustls::rustls::crypto::ring::default_provider()
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Identity(Mutex<Option<Arc<CertifiedKey>>>);
+
+impl Identity {
+    pub fn self_signed(name: &str) -> Result<Arc<Self>> {
+        let made = rcgen::generate_simple_self_signed([name.to_owned(), "localhost".to_owned()])?;
+        let identity = Arc::new(Self::default());
+        let key = made.signing_key.serialize_pem();
+        identity.set(made.cert.pem().as_bytes(), key.as_bytes())?;
+        Ok(identity)
+    }
+
+    /// Serves `tls.crt` and `tls.key` from `folder`, and follows changes to them.
+    pub fn from_folder(folder: PathBuf) -> Result<Arc<Self>> {
+        let identity = Arc::new(Self::default());
+        identity.load(&folder)?;
+        let following = identity.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(RELOAD_EVERY).await;
+                // Half-way through an update the two files disagree, and the old pair stays.
+                if let Err(error) = following.load(&folder) {
+                    tracing::debug!("{error}");
+                }
+            }
+        });
+        Ok(identity)
+    }
+
+    fn load(&self, folder: &Path) -> Result<()> {
+        let read = |name| std::fs::read(folder.join(name));
+        let loaded = (|| self.set(&read("tls.crt")?, &read("tls.key")?))();
+        loaded.map_err(|error: Error| {
+            let folder = folder.display();
+            error.while_doing(format!("cannot load tls.crt and tls.key from {folder}"))
+        })
+    }
+
+    pub fn set(&self, chain_pem: &[u8], key_pem: &[u8]) -> Result<()> {
+        let chain = CertificateDer::pem_slice_iter(chain_pem).collect::<Result<_, _>>()?;
+        let key = PrivateKeyDer::from_pem_slice(key_pem)?;
+        let pair = CertifiedKey::from_der(chain, key, &provider())?;
+        *self.0.lock() = Some(Arc::new(pair));
+        Ok(())
+    }
+
+    pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor> {
+        let config = ServerConfig::builder_with_provider(Arc::new(provider()))
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(self);
+        Ok(Arc::new(config).into())
+    }
+}
+
+impl ResolvesServerCert for Identity {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.lock().clone()
+    }
+}

@@ -1,0 +1,42 @@
+use ring::digest::{SHA256, digest};
+
+const LABEL_LIMIT: usize = 63;
+
+/// `<owner>-<suffix>`, as a name that any kind accepts, Services included.
+///
+/// An owner may be called `my.app`, `9lives` or something 253 characters long. Such a name is
+/// adjusted and gets a hash, so that distinct owners keep distinct children. The result for a given
+/// input never changes.
+pub fn child_name(owner: &str, suffix: &str) -> String {
+    let plain = format!("{owner}-{suffix}");
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let starts_well = plain.starts_with(|c: char| c.is_ascii_lowercase());
+    if starts_well && plain.len() <= LABEL_LIMIT && plain.chars().all(allowed) {
+        return plain;
+    }
+    let prefix = if starts_well { "" } else { "x" };
+    let stem = format!("{prefix}{plain}").replace(|c| !allowed(c), "-");
+    shortened(&stem, &plain)
+}
+
+/// An object's name as a label value: itself if it fits, else shortened with a hash.
+pub fn label_value(name: &str) -> String {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if name.len() <= LABEL_LIMIT && name.chars().all(allowed) {
+        return name.to_owned();
+    }
+    shortened(&name.replace(|c| !allowed(c), "-"), name)
+}
+
+fn shortened(ascii_stem: &str, original: &str) -> String {
+    let hash = hex_digest(original.as_bytes(), 4);
+    let kept = ascii_stem.len().min(LABEL_LIMIT - hash.len() - 1);
+    format!("{}-{hash}", ascii_stem[..kept].trim_end_matches('-'))
+}
+
+/// The first `length` bytes of a SHA-256, which unlike std's hashers is the same in every release.
+pub(crate) fn hex_digest(bytes: &[u8], length: usize) -> String {
+    let hash = digest(&SHA256, bytes);
+    let kept = hash.as_ref().iter().take(length);
+    kept.map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,88 @@
+use std::{fmt::Display, time::Duration};
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Result;
+
+/// How a reconcile ended, for reconcilers that have more to say than a status.
+#[derive(Debug)]
+#[must_use]
+pub struct Outcome<S = ()> {
+    pub(crate) status: S,
+    pub(crate) waiting_for: Option<String>,
+    pub(crate) requeue_after: Option<Duration>,
+}
+
+impl<S> Outcome<S> {
+    /// The reconcile ran to its end. Children that it did not apply, read or keep are pruned.
+    pub fn done(status: S) -> Self {
+        Self {
+            status,
+            waiting_for: None,
+            requeue_after: None,
+        }
+    }
+
+    /// The reconcile stopped early to wait for `what`, such as `"the database"`.
+    ///
+    /// Nothing is pruned, the object is not `Ready`, and a cleanup function keeps its finalizer.
+    /// A change to a child or a watched object resumes it; for anything else add
+    /// [`requeue_after`](Self::requeue_after).
+    pub fn waiting(status: S, what: impl Display) -> Self {
+        Self {
+            waiting_for: Some(what.to_string()),
+            ..Self::done(status)
+        }
+    }
+
+    /// Reconciles again after `delay` at the latest.
+    pub fn requeue_after(mut self, delay: Duration) -> Self {
+        self.requeue_after = Some(delay);
+        self
+    }
+}
+
+/// What a reconciler may return in its `Result`: a status, `()`, or an [`Outcome`] of either.
+#[diagnostic::on_unimplemented(
+    message = "a reconciler cannot return `{Self}`",
+    note = "return the kind's status, `()`, or an `Outcome` of either"
+)]
+pub trait IntoOutcome {
+    #[doc(hidden)]
+    fn into_outcome(self) -> Result<Outcome<Value>>;
+}
+
+impl<S: Serialize> IntoOutcome for S {
+    fn into_outcome(self) -> Result<Outcome<Value>> {
+        Outcome::done(self).into_outcome()
+    }
+}
+
+impl<S: Serialize> IntoOutcome for Outcome<S> {
+    fn into_outcome(self) -> Result<Outcome<Value>> {
+        Ok(Outcome {
+            status: serde_json::to_value(self.status)?,
+            waiting_for: self.waiting_for,
+            requeue_after: self.requeue_after,
+        })
+    }
+}
+
+/// A condition of your own, for the `conditions` of the status that you return.
+///
+/// The runtime fills in `observedGeneration`, and keeps `lastTransitionTime` until `holds` changes.
+pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
+    Condition {
+        type_: type_.to_owned(),
+        status: if holds { "True" } else { "False" }.to_owned(),
+        reason: reason.to_owned(),
+        message: message.to_string(),
+        last_transition_time: Time(Timestamp::now()),
+        observed_generation: None,
+    }
+}

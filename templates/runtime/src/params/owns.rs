@@ -1,0 +1,99 @@
+use std::{marker::PhantomData, sync::Arc};
+
+use crate::{
+    KubeObject, Param, Readiness, Result,
+    engine::{Children, Session},
+    kind::Kind,
+    needs::{Needs, declare},
+    object::Object,
+};
+
+/// The children of kind `K` of the object being reconciled.
+///
+/// Grants `create`, `delete`, `get`, `list`, `patch` and `watch`. Only objects with this operator's
+/// label are cached. Every child that a reconcile applies, reads or keeps counts towards the
+/// owner's `Ready` condition; the others are pruned if the reconcile runs to its end.
+///
+/// Children live in their owner's namespace. A cluster-scoped owner names one, in the child's
+/// metadata or with [`in_namespace`](Self::in_namespace).
+pub struct Owns<K> {
+    children: Children,
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K: KubeObject> Owns<K> {
+    /// Creates or updates a child by server-side apply, and returns it as the server has it.
+    ///
+    /// Nothing is sent if `desired` is what was last applied and nobody has changed those fields.
+    /// Fails, and touches nothing, if the name is taken by an object that is not this owner's.
+    pub async fn apply(&self, desired: K) -> Result<K> {
+        let desired = serde_json::to_value(desired)?;
+        decode(&*self.children.apply(desired).await?)
+    }
+
+    /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
+    /// generated passwords and the like.
+    pub async fn create_once(&self, desired: K) -> Result<K> {
+        let desired = serde_json::to_value(desired)?;
+        decode(&*self.children.create_once(desired).await?)
+    }
+
+    /// Reads a child from the cache, which also keeps it from being pruned.
+    ///
+    /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
+    /// after all, the reconcile starts again instead of overwriting it.
+    pub fn get(&self, name: &str) -> Result<Option<K>> {
+        self.children.get(name)?.as_deref().map(decode).transpose()
+    }
+
+    /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
+    pub fn list(&self) -> Result<Vec<K>> {
+        let children = self.children.list();
+        children.iter().map(|child| decode(child)).collect()
+    }
+
+    /// Keeps a child from being pruned without changing it.
+    pub fn keep(&self, name: &str) -> Result<()> {
+        self.children.get(name).map(drop)
+    }
+
+    /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
+    /// `None` in a later reconcile once it is gone.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        self.children.delete(name).await
+    }
+
+    /// Whether a child that this handle returned is ready, as the `Ready` condition judges it.
+    pub fn is_ready(&self, child: &K) -> bool {
+        self.children.readiness(child.meta()) == Some(Readiness::Ready)
+    }
+
+    /// The same handle for another namespace. Only a cluster-scoped owner has children there.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self {
+            children: self.children.in_namespace(namespace),
+            kind: PhantomData,
+        }
+    }
+}
+
+pub(super) fn decode<K: KubeObject>(object: &Object) -> Result<K> {
+    object.decode().map_err(|error| {
+        let action = format!("cannot decode {} {}", K::kind(&()), object.key);
+        crate::Error::from(error).while_doing(action)
+    })
+}
+
+impl<K: KubeObject> Param for Owns<K> {
+    fn declare(needs: &mut Needs) {
+        declare(&mut needs.owns, Kind::of::<K>());
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        Ok(Self {
+            children: Children::of(session, &Kind::of::<K>())?,
+            kind: PhantomData,
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! Runs an operator against a real etcd, kube-apiserver and kube-controller-manager.
+//!
+//! Garbage collection and namespace deletion work. There is no kubelet, so pods never start. The
+//! operator holds only the rules of `config/rbac/role.yaml`. Missing programs are installed on first
+//! use, and `USE_EXISTING_CLUSTER=true` uses kubectl's current cluster instead.
+
+#[doc(hidden)]
+pub mod local;
+
+use std::{
+    fmt::Debug,
+    path::Path,
+    process::Command,
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, anyhow, bail};
+use kube::{
+    Client, Config, Resource,
+    api::{ApiResource, DynamicObject},
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use local::{ControlPlane, Kubectl, Process, unique_name};
+
+/// What a test returns, so that it can use `?`.
+pub type Result<T = ()> = anyhow::Result<T>;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const LOG_LINES_SHOWN: usize = 20;
+
+/// One test's namespace, on the cluster and operator that all tests of its file share.
+pub struct TestEnv {
+    /// An administrator's client, whose default namespace is this test's.
+    pub client: Client,
+    /// The name of this test's namespace.
+    pub namespace: String,
+    shared: &'static Shared,
+}
+
+struct Shared {
+    admin: Kubectl,
+    operator: Process,
+    _control_plane: Option<ControlPlane>,
+}
+
+impl TestEnv {
+    /// Makes a namespace. The first call also starts the cluster and the `operator` executable.
+    pub async fn start(operator: &str) -> Result<Self> {
+        static SHARED: OnceLock<Result<Shared>> = OnceLock::new();
+        let shared = SHARED.get_or_init(|| Shared::start(operator)).as_ref();
+        let shared = shared.map_err(|error| anyhow!("{error:#}"))?;
+        let namespace = unique_name("test")?;
+        shared.admin.run(&["create", "namespace", &namespace])?;
+        let kubeconfig = Kubeconfig::read_from(shared.admin.kubeconfig())?;
+        let options = KubeConfigOptions::default();
+        let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+        config.default_namespace.clone_from(&namespace);
+        Ok(Self {
+            client: config.try_into()?,
+            namespace,
+            shared,
+        })
+    }
+
+    /// Runs kubectl as an administrator in this test's namespace, and returns what it printed.
+    pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
+        let admin = &self.shared.admin;
+        admin.run(&[&["--namespace", &self.namespace], arguments].concat())
+    }
+
+    /// Applies the YAML in `file` after merging `changes` into it, and returns the object's name.
+    pub fn apply(&self, file: &str, changes: Value) -> Result<String> {
+        let changes = changes.to_string();
+        let patch = ["patch", "--local", "--type=merge", "--output=json"];
+        let object = self.kubectl(&[&patch[..], &["-f", file, "-p", &changes]].concat())?;
+        let apply = ["apply", "-n", &self.namespace, "-o", "json", "-f", "-"];
+        let stored: Value = serde_json::from_str(&self.shared.admin.pipe(&apply, &object)?)?;
+        let name = stored["metadata"]["name"].as_str();
+        Ok(name.context("expected one object")?.to_owned())
+    }
+
+    /// Waits for the object to exist.
+    pub async fn get<K: Object>(&self, name: &str) -> Result<K> {
+        self.wait_until(name, |_| true).await
+    }
+
+    /// Waits for the object to exist and satisfy `holds`. On a timeout the error shows the object
+    /// and the end of the operator's log.
+    pub async fn wait_until<K: Object>(&self, name: &str, holds: impl Fn(&K) -> bool) -> Result<K> {
+        let found = self.poll(name, "as expected", |it| it.is_some_and(&holds));
+        found.await?.context("the object has gone")
+    }
+
+    /// Waits for the object not to exist.
+    pub async fn wait_until_gone<K: Object>(&self, name: &str) -> Result {
+        self.poll::<K>(name, "gone", |it| it.is_none()).await?;
+        Ok(())
+    }
+
+    async fn poll<K: Object>(
+        &self,
+        name: &str,
+        expectation: &str,
+        holds: impl Fn(Option<&K>) -> bool,
+    ) -> Result<Option<K>> {
+        let (client, resource) = (self.client.clone(), ApiResource::erase::<K>(&()));
+        let cluster_scope = std::any::TypeId::of::<kube::core::ClusterResourceScope>();
+        let api: kube::Api<DynamicObject> = if std::any::TypeId::of::<K::Scope>() == cluster_scope {
+            kube::Api::all_with(client, &resource)
+        } else {
+            kube::Api::default_namespaced_with(client, &resource)
+        };
+        let started = Instant::now();
+        loop {
+            let raw = api.get_opt(name).await?;
+            let object = raw.clone().map(DynamicObject::try_parse).transpose()?;
+            if holds(object.as_ref()) {
+                return Ok(object);
+            }
+            if started.elapsed() > PATIENCE {
+                let seen = raw.map_or("It does not exist.".to_owned(), |it| {
+                    format!("{:#}", it.data)
+                });
+                bail!(
+                    "{} {name} is not {expectation} after {PATIENCE:?}.\n{seen}\n\
+                     The operator's log ends:\n{}",
+                    resource.kind,
+                    self.shared.operator.log_tail(LOG_LINES_SHOWN)
+                );
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+}
+
+impl Drop for TestEnv {
+    fn drop(&mut self) {
+        // A test's verdict does not depend on tidying up.
+        let _ = self.kubectl(&["delete", "namespace", &self.namespace, "--wait=false"]);
+    }
+}
+
+/// A typed Kubernetes object.
+pub trait Object: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static {}
+impl<K: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static> Object for K {}
+
+impl Shared {
+    fn start(operator: &str) -> Result<Self> {
+        let folder = local::ScratchDir::new()?;
+        let crds = Path::new("config/crd/bases");
+        let existing = std::env::var("USE_EXISTING_CLUSTER").is_ok_and(|it| it == "true");
+        let (admin, control_plane) = if existing {
+            let admin = Kubectl::current(folder.path())?;
+            admin.install_crds(crds)?;
+            (admin, None)
+        } else {
+            let control_plane = ControlPlane::start(crds)?;
+            (control_plane.admin().clone(), Some(control_plane))
+        };
+        let name = Path::new(operator).file_name().unwrap_or_default();
+        let account = format!("{}-test", name.to_string_lossy());
+        let rules = admin.rules_in(Path::new("config/rbac/role.yaml"))?;
+        admin.grant(&account, None, &rules)?;
+        let mut command = Command::new(operator);
+        command.arg("--health-probe-bind-address=0");
+        command.env("KUBECONFIG", admin.as_account(&account)?.kubeconfig());
+        command.env("ENABLE_WEBHOOKS", "false");
+        command.env_remove("WATCH_NAMESPACE");
+        let operator = Process::spawn(command, &folder.path().join("operator.log"))?;
+        // Like everything in a static, it is tidied up by its watchdog when the tests end.
+        std::mem::forget(folder);
+        Ok(Self {
+            admin,
+            operator,
+            _control_plane: control_plane,
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! A throwaway control plane on loopback. opgen's own tests compile this same source.
+
+mod control_plane;
+mod kubectl;
+mod process;
+mod programs;
+
+pub use control_plane::{ControlPlane, free_port};
+pub use kubectl::Kubectl;
+pub use process::{Process, ScratchDir, output_of, unique_name};
+pub use programs::{Installer, Program};

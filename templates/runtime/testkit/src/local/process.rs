@@ -1,0 +1,148 @@
+//! Processes and folders that do not outlive this process, even if it is killed.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::Write,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ring::rand::{SystemRandom, generate};
+
+/// A shell that acts when its standard input closes, which the kernel does however we end.
+struct Watchdog(Child);
+
+impl Watchdog {
+    fn new(action: &str, argument: &OsStr) -> Result<Self> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("read _; {action}"), "watchdog"]);
+        // Its own group, so that Ctrl-C does not end it before it has acted.
+        shell.arg(argument).process_group(0).stdin(Stdio::piped());
+        shell.stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self(shell.spawn().context("cannot start sh")?))
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A program that runs until this is dropped, with its output in a file.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+    watchdog: Option<Watchdog>,
+}
+
+impl Process {
+    /// Starts `command`, appending what it prints to `log`.
+    pub fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+        let file = File::options().create(true).append(true).open(log)?;
+        command.stdin(Stdio::null()).process_group(0);
+        let child = command.stdout(file.try_clone()?).stderr(file).spawn();
+        let child = child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
+        let group = format!("-{}", child.id());
+        let mut process = Self {
+            child,
+            log: log.to_owned(),
+            watchdog: None,
+        };
+        process.watchdog = Some(Watchdog::new("kill -s KILL -- \"$1\"", group.as_ref())?);
+        Ok(process)
+    }
+
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// How it ended, if it has.
+    pub fn exit_status(&mut self) -> Option<std::process::ExitStatus> {
+        let status = self.child.try_wait().ok().flatten()?;
+        // Its id may now be given to another process.
+        self.watchdog = None;
+        Some(status)
+    }
+
+    /// All that it has printed.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    /// The last lines that it printed.
+    pub fn log_tail(&self, count: usize) -> String {
+        let log = self.log();
+        let lines: Vec<&str> = log.lines().collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(mut watchdog) = self.watchdog.take() {
+            drop(watchdog.0.stdin.take());
+            let _ = watchdog.0.wait();
+        }
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A private temporary folder.
+pub struct ScratchDir {
+    folder: tempfile::TempDir,
+    _watchdog: Watchdog,
+}
+
+impl ScratchDir {
+    /// Creates it.
+    pub fn new() -> Result<Self> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let mut builder = tempfile::Builder::new();
+        let folder = builder.prefix("opgen-").permissions(private).tempdir()?;
+        // The pause lets the other watchdogs end whatever still writes here.
+        let watchdog = Watchdog::new("sleep 1; rm -rf \"$1\"", folder.path().as_os_str())?;
+        Ok(Self {
+            folder,
+            _watchdog: watchdog,
+        })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// Runs `command` with `input`, and returns its output or an error with what it complained of.
+pub fn output_of(command: &mut Command, input: &str) -> Result<String> {
+    let mut stdin = tempfile::tempfile()?;
+    stdin.write_all(input.as_bytes())?;
+    std::io::Seek::rewind(&mut stdin)?;
+    let output = command.stdin(stdin).output();
+    let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    let (stdout, stderr) = (&output.stdout, &output.stderr);
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(
+        output.status.success(),
+        "{command:?} failed:\n{stdout}{stderr}"
+    );
+    Ok(stdout.into_owned())
+}
+
+/// `prefix`, a dash and 80 random bits.
+pub fn unique_name(prefix: &str) -> Result<String> {
+    let random = generate::<[u8; 16]>(&SystemRandom::new());
+    let random = random.map_err(|_| anyhow!("the system has no randomness"))?;
+    Ok(format!("{prefix}-{}", hex(&random.expose()[..10])))
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
