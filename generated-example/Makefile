@@ -1,0 +1,120 @@
+NAME := myapp-operator
+
+IMG ?= $(NAME):0.1.0
+CONTAINER_TOOL ?= docker
+PLATFORMS ?= linux/amd64,linux/arm64
+KUBECTL ?= kubectl
+KIND ?= kind
+KIND_CLUSTER ?= kind
+OPGEN ?= opgen
+# Flags for the operator under `make run`.
+ARGS ?=
+# How long `undeploy` and `uninstall` wait for finalizers.
+DELETE_TIMEOUT ?= 60s
+
+CRDS = $(wildcard config/crd/bases/*.yaml)
+APPLY = $(KUBECTL) apply --server-side --force-conflicts
+
+.DEFAULT_GOAL := help
+.PHONY: help manifests generate refresh fmt lint test test-e2e smoke-test build run docker-build \
+	docker-push docker-buildx kind-load build-installer install uninstall deploy undeploy \
+	delete-objects
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+manifests: ## Regenerate the CRDs, roles, chart and kustomize base from the code
+	$(OPGEN) gen
+
+generate: manifests ## The same: Rust needs no generated code
+
+refresh:
+	@if command -v $(OPGEN) >/dev/null; then $(OPGEN) gen; \
+	else echo "opgen is not installed, so the manifests are used as they are" >&2; fi
+
+fmt: ## Format the code
+	cargo fmt --all
+
+lint: ## Check formatting and run clippy
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+
+test: refresh ## Test against a real API server, installed on first use
+	cargo test
+
+test-e2e: KIND_CLUSTER = $(NAME)-e2e
+test-e2e: docker-build ## Deploy to a throwaway kind cluster and run smoke-test
+	@mkdir -p dist
+	export KUBECONFIG=dist/e2e.kubeconfig; \
+	$(KIND) create cluster --name $(KIND_CLUSTER) || exit; \
+	trap '$(KIND) delete cluster --name $(KIND_CLUSTER)' EXIT; \
+	$(MAKE) kind-load deploy smoke-test KIND_CLUSTER=$(KIND_CLUSTER)
+
+smoke-test: ## Check that a deployed operator makes every sample Ready
+	$(KUBECTL) rollout status --timeout=3m -n $(NAME)-system deployment/$(NAME)-controller-manager
+	$(KUBECTL) apply -f config/samples
+	$(KUBECTL) wait --for=condition=Ready --timeout=3m -f config/samples
+	$(KUBECTL) delete -f config/samples
+
+build: ## Build the operator
+	cargo build
+
+run: refresh ## Run the operator against kubectl's current cluster
+	cargo run -- $(ARGS)
+
+docker-build: ## Build the image IMG with docker, podman or buildah
+	$(CONTAINER_TOOL) build --tag $(IMG) .
+
+docker-push: ## Push the image IMG
+	$(CONTAINER_TOOL) push $(IMG)
+
+docker-buildx: ## Build and push IMG for all PLATFORMS
+ifeq ($(notdir $(CONTAINER_TOOL)),docker)
+	$(CONTAINER_TOOL) buildx inspect $(NAME) >/dev/null 2>&1 || $(CONTAINER_TOOL) buildx create --name $(NAME)
+	$(CONTAINER_TOOL) buildx build --builder $(NAME) --platform $(PLATFORMS) --tag $(IMG) --push .
+else
+	-$(CONTAINER_TOOL) manifest rm $(IMG) 2>/dev/null
+	$(CONTAINER_TOOL) build --platform $(PLATFORMS) --manifest $(IMG) .
+	$(CONTAINER_TOOL) manifest push --all $(IMG) docker://$(IMG)
+endif
+
+kind-load: ## Load IMG into the kind cluster KIND_CLUSTER
+ifeq ($(notdir $(CONTAINER_TOOL)),docker)
+	$(KIND) load docker-image $(IMG) --name $(KIND_CLUSTER)
+else
+	@mkdir -p dist && rm -f dist/image.tar
+	$(CONTAINER_TOOL) push $(IMG) docker-archive:dist/image.tar:$(IMG)
+	$(KIND) load image-archive dist/image.tar --name $(KIND_CLUSTER)
+endif
+
+# The image is set in an overlay under dist/, so that no tracked file changes.
+build-installer: refresh ## Write dist/install.yaml, which installs everything with IMG
+	@mkdir -p dist/overlay
+	@printf 'resources: [../../config/default]\nimages: [{name: controller, newName: "%s"}]\n' \
+		'$(IMG)' >dist/overlay/kustomization.yaml
+	$(KUBECTL) kustomize dist/overlay --output dist/install.yaml
+	@rm -r dist/overlay
+
+install: refresh ## Install the CRDs
+	@if ls config/crd/bases/*.yaml >/dev/null 2>&1; then set -x; $(APPLY) -k config/crd; fi
+
+uninstall: delete-objects ## Remove the CRDs, and with them every object of their kinds
+	$(if $(CRDS),$(KUBECTL) delete --ignore-not-found -k config/crd)
+
+deploy: build-installer ## Install the CRDs and the operator, with IMG
+	$(APPLY) -f dist/install.yaml
+
+undeploy: delete-objects ## Remove the operator, the CRDs and every object of their kinds
+	$(KUBECTL) delete --ignore-not-found --timeout=$(DELETE_TIMEOUT) -k config/default
+
+# Objects go first, while the operator can still release their finalizers.
+delete-objects:
+	@[ -n "$(CRDS)" ] || exit 0; \
+	crds=$$($(KUBECTL) get --ignore-not-found -k config/crd -o 'jsonpath={..metadata.name}') || exit; \
+	kinds=$$(echo $$crds | tr ' ' ,); \
+	[ -z "$$kinds" ] || $(KUBECTL) delete "$$kinds" --all -A --timeout=$(DELETE_TIMEOUT) || { \
+		echo "These are held by finalizers, so nothing more was removed:" >&2; \
+		$(KUBECTL) get "$$kinds" -A >&2 -o \
+			custom-columns=KIND:.kind,NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers; \
+		echo "Run the operator so that it can clean up, or remove those finalizers." >&2; \
+		exit 1; }

@@ -1,0 +1,70 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{
+    commands::{create_api, generate, init},
+    diagnostic::{Context, Result},
+    ui,
+};
+
+/// Generates complete Kubernetes operators in Rust
+#[derive(Parser)]
+#[command(version, propagate_version = false)]
+pub struct Cli {
+    /// Work in DIR instead of the current folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a project, and with --kind its first API
+    Init(init::Args),
+    /// Add to the project
+    #[command(subcommand)]
+    Create(Create),
+    /// Regenerate the CRDs, roles, chart and kustomize base from the code
+    Gen(generate::Args),
+    /// Print a completion script for a shell
+    Completion { shell: clap_complete::Shell },
+    /// Print opgen's version
+    Version,
+}
+
+#[derive(Subcommand)]
+enum Create {
+    /// Add a kind: its types, reconciler, sample, test and manifests
+    Api(create_api::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        let folder = self.directory.unwrap_or_else(|| ".".into());
+        let folder = || {
+            let what = format!("cannot enter {}", folder.display());
+            let cure = "give -C a folder that exists";
+            folder.canonicalize().context_and_cure(what, cure)
+        };
+        match self.command {
+            Command::Init(args) => init::run(&folder()?, args),
+            Command::Create(Create::Api(args)) => create_api::run(&folder()?, args),
+            Command::Gen(args) => generate::run(&folder()?, &args),
+            Command::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "opgen", &mut script);
+                ui::output(&String::from_utf8_lossy(&script));
+                Ok(())
+            }
+            Command::Version => {
+                ui::output(&Self::command().render_version());
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use std::path::Path;
+
+use clap::ArgAction::Set;
+
+use crate::{
+    diagnostic::Result,
+    fingerprint::Fingerprint,
+    manifests,
+    names::{Group, Image, Kind, Plural, Version},
+    project::Template,
+    scaffold::{self, Certainty, Request},
+    tree::Tree,
+    ui,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The kind, such as MyApp
+    #[arg(long)]
+    kind: String,
+
+    #[command(flatten)]
+    api: ApiArgs,
+
+    /// Whether objects of the kind live in a namespace [default: true]
+    #[arg(long, action = Set, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    namespaced: Option<bool>,
+
+    /// Whether to write the types and the CRD
+    #[arg(long, action = Set, default_value_t = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    resource: bool,
+
+    /// Write the kind's files again if it exists, losing any edits to them
+    #[arg(long)]
+    force: bool,
+
+    /// Print the changes as a diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Accepted as kubebuilder's; the manifests are always written
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    make: Option<Option<bool>>,
+}
+
+/// The flags that `init` takes too.
+#[derive(clap::Args)]
+#[group(requires = "kind", multiple = true)]
+pub struct ApiArgs {
+    /// The API group, before the domain [default: the latest used, else apps]
+    #[arg(long)]
+    group: Option<String>,
+
+    /// The API version [default: v1]
+    #[arg(long)]
+    version: Option<String>,
+
+    /// The resource's name in URLs and roles [default: from the kind]
+    #[arg(long)]
+    plural: Option<String>,
+
+    /// Whether to write a reconciler [default: true]
+    #[arg(long, action = Set, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    controller: Option<bool>,
+
+    /// What the types and the reconciler start as [default: workload]
+    #[arg(long)]
+    template: Option<Template>,
+
+    /// The workload's default image [default: nginx:1.22]
+    #[arg(long)]
+    image: Option<String>,
+
+    /// The port that the image listens on [default: 80]
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    image_container_port: Option<u16>,
+}
+
+impl ApiArgs {
+    pub fn request(&self, kind: &str) -> Result<Request> {
+        Ok(Request {
+            kind: Kind::new(kind)?,
+            group: self.group.as_deref().map(Group::new).transpose()?,
+            version: self.version.as_deref().map(Version::new).transpose()?,
+            plural: self.plural.as_deref().map(Plural::new).transpose()?,
+            namespaced: None,
+            resource: true,
+            controller: self.controller,
+            template: self.template,
+            image: self.image.as_deref().map(Image::new).transpose()?,
+            port: self.image_container_port,
+        })
+    }
+}
+
+pub fn run(folder: &Path, args: Args) -> Result<()> {
+    let request = Request {
+        namespaced: args.namespaced,
+        resource: args.resource,
+        ..args.api.request(&args.kind)?
+    };
+    let mut tree = Tree::open(folder)?;
+    tree.replaces_scaffolds = args.force;
+    let root = tree.plan.root().to_owned();
+    let fingerprint = Fingerprint::if_current(&root);
+    let mut description = tree.description()?;
+    let certainty = scaffold::api(&mut tree, &mut description, request)?;
+    manifests::write(&mut tree, description)?;
+    super::finish(&mut tree, args.dry_run)?;
+    if args.dry_run {
+        return Ok(());
+    }
+
+    super::report_changes(&tree);
+    match fingerprint.filter(|_| certainty == Certainty::Exact) {
+        Some(fingerprint) => Fingerprint::renew(&root, fingerprint.other_inputs)?,
+        None => ui::note("run `opgen gen` to bring the manifests in line with your own code"),
+    }
+    Ok(())
+}

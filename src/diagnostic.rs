@@ -1,0 +1,55 @@
+//! The one error type: a cause, and where there is one, a cure.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Error {
+    pub cause: String,
+    pub cure: Option<String>,
+}
+
+impl Error {
+    pub fn new(cause: impl Display, cure: impl Display) -> Self {
+        Self {
+            cause: cause.to_string(),
+            cure: Some(cure.to_string()),
+        }
+    }
+
+    /// Something that no input should be able to cause.
+    pub fn bug(cause: impl Display) -> Self {
+        Self::new(cause, "this is a fault in opgen; please report it")
+    }
+}
+
+pub trait Context<T> {
+    /// Says what failed, before the error's own text.
+    fn context(self, what: impl Display) -> Result<T>;
+    fn context_and_cure(self, what: impl Display, cure: impl Display) -> Result<T>;
+    fn or_bug(self) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context(self, what: impl Display) -> Result<T> {
+        self.map_err(|error| Error {
+            cause: format!("{what}: {}", error.to_string().trim_end()),
+            cure: None,
+        })
+    }
+
+    fn context_and_cure(self, what: impl Display, cure: impl Display) -> Result<T> {
+        self.context(what)
+            .map_err(|error| Error::new(error.cause, cure))
+    }
+
+    fn or_bug(self) -> Result<T> {
+        self.map_err(Error::bug)
+    }
+}
+
+/// One item to a line, indented under a message.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|it| format!("\n  {it}")).collect()
+}

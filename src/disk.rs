@@ -1,0 +1,149 @@
+//! The only module that changes a project's files.
+
+use std::{
+    fs::{self, File, Permissions, TryLockError},
+    io::{ErrorKind, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+
+use tempfile::TempPath;
+
+use crate::{
+    diagnostic::{Context, Error, Result},
+    plan::Change,
+    ui,
+};
+
+/// Twenty times the largest CRD that Kubernetes stores.
+const SIZE_LIMIT: u64 = 64 << 20;
+const WRITE_CURE: &str =
+    "make room or fix the permissions, then run this again; nothing was changed";
+
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    let what = || format!("cannot read {}", path.display());
+    let file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        opened => opened.context_and_cure(what(), "check that path and its permissions")?,
+    };
+    if file.metadata().context(what())?.len() > SIZE_LIMIT {
+        let cause = format!("{} is larger than 64 MiB", path.display());
+        return Err(Error::new(cause, "check that it is the right file"));
+    }
+    let mut text = String::new();
+    let read = file.take(SIZE_LIMIT).read_to_string(&mut text);
+    read.context_and_cure(what(), "it must be a text file, saved as UTF-8")?;
+    Ok(Some(text))
+}
+
+/// The files under `folder`, in order; none if it does not exist.
+pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if folder.exists() {
+        for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+            let entry = entry.context(format!("cannot list {}", folder.display()))?;
+            files.extend(Some(entry.into_path()).filter(|path| path.is_file()));
+        }
+    }
+    Ok(files)
+}
+
+/// Keeps other opgen commands out of `folder` until the result is dropped.
+pub fn lock(folder: &Path) -> Result<File> {
+    let what = format!("cannot lock {}", folder.display());
+    let handle = File::open(folder).context(&what)?;
+    // A file system that has no locks is used without one.
+    if let Err(TryLockError::WouldBlock) = handle.try_lock() {
+        ui::status("Waiting", "for another opgen command in this project");
+        handle.lock().context(what)?;
+    }
+    Ok(handle)
+}
+
+/// Makes all the changes or none. Each new text goes to a temporary file first, so that whatever
+/// can fail does so before any file is replaced; then they are renamed in the order given.
+pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
+    let mut new_folders = Vec::new();
+    let staged: Result<Vec<_>> = (changes.iter())
+        .map(|(path, change)| stage(root, path, change, &mut new_folders))
+        .collect();
+    let staged = staged.inspect_err(|_| {
+        for folder in new_folders.iter().rev() {
+            let _ = fs::remove_dir(folder);
+        }
+    })?;
+    for (target, replacement) in staged {
+        let done = match replacement {
+            Some(replacement) => replacement.persist(&target).map_err(|it| it.error),
+            None => fs::remove_file(&target).map(|()| remove_empty_parents(root, &target)),
+        };
+        let cure = "remove the cause, then run this again to finish";
+        done.context_and_cure(format!("cannot replace {}", target.display()), cure)?;
+    }
+    Ok(())
+}
+
+fn stage(
+    root: &Path,
+    path: &str,
+    change: &Change,
+    new_folders: &mut Vec<PathBuf>,
+) -> Result<(PathBuf, Option<TempPath>)> {
+    let what = format!("cannot write {path}");
+    let missing = root.join(path);
+    let missing: Vec<&Path> = missing.ancestors().take_while(|it| !it.exists()).collect();
+    let target = resolve(root, path)?;
+    let permissions = fs::metadata(&target).map(|it| it.permissions()).ok();
+    if permissions.as_ref().is_some_and(Permissions::readonly) {
+        return Err(Error::new(format!("{what}: it is read-only"), WRITE_CURE));
+    }
+    let Some(text) = &change.new else {
+        return Ok((target, None));
+    };
+    let written = (|| {
+        for folder in missing.iter().skip(1).rev() {
+            fs::create_dir(folder)?;
+            new_folders.push(folder.to_path_buf());
+        }
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".opgen-tmp-");
+        builder.permissions(Permissions::from_mode(0o666));
+        let mut file = builder.tempfile_in(target.parent().unwrap_or(root))?;
+        if let Some(permissions) = permissions {
+            file.as_file().set_permissions(permissions)?;
+        }
+        file.write_all(text.as_bytes())?;
+        std::io::Result::Ok(file.into_temp_path())
+    })();
+    Ok((target, Some(written.context_and_cure(what, WRITE_CURE)?)))
+}
+
+/// Where `path` really is, which must be inside `root` whatever links it passes through.
+fn resolve(root: &Path, path: &str) -> Result<PathBuf> {
+    let outside = || {
+        Error::new(
+            format!("{path} leads outside the project"),
+            "opgen writes only inside it; replace the link with a real file or folder",
+        )
+    };
+    let mut parts = Path::new(path).components();
+    if !parts.all(|part| matches!(part, Component::Normal(_))) {
+        return Err(outside());
+    }
+    let target = root.join(path);
+    let mut inside = target.ancestors().take_while(|it| it.starts_with(root));
+    let Some(existing) = inside.find(|it| it.symlink_metadata().is_ok()) else {
+        return Ok(target);
+    };
+    let real = existing.canonicalize().map_err(|_| outside())?;
+    if !real.starts_with(root.canonicalize().context("cannot find the project")?) {
+        return Err(outside());
+    }
+    Ok(if existing == target { real } else { target })
+}
+
+fn remove_empty_parents(root: &Path, removed: &Path) {
+    let mut parents = removed.ancestors().skip(1);
+    parents.find(|folder| *folder == root || fs::remove_dir(folder).is_err());
+}

@@ -1,0 +1,56 @@
+//! The generated files of the Helm chart. Its templates are the same whatever the kinds: they read
+//! those from `files/`, so nothing that an author wrote is ever run as a template.
+
+use serde_json::{Value, json};
+
+use super::{Files, NOTICE, bundle::Bundle, dashboard, values_schema, with_notice};
+use crate::{
+    diagnostic::{Context, Result},
+    project::Project,
+    render,
+    scaffold::project_variables,
+    state::to_json,
+    tree::Tree,
+    yaml,
+};
+
+/// The values of a fresh chart, whatever the author has made of theirs.
+pub fn default_values(project: &Project) -> Result<Value> {
+    let variables = project_variables(project);
+    yaml::parse_template(&render::file("project/chart/values.yaml.tera", &variables)?)
+}
+
+pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
+    let project = &tree.project;
+    let folder = project.chart_folder();
+    let mut files = Files::new();
+    let mut add = |path: &str, text| files.insert(format!("{folder}/{path}"), text);
+
+    for (path, text) in render::folder("chart", &project_variables(project))? {
+        add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
+    }
+    for crd in &bundle.crds {
+        add(&format!("files/crds/{}", crd.file_name()), crd.text.clone());
+    }
+    let defaults = default_values(project)?;
+    let extension = format!("{folder}/values.extra.schema.json");
+    let extra = tree.plan.read(&extension)?;
+    let extra = serde_json::from_str(extra.as_deref().unwrap_or("{}"));
+    let cure =
+        "make it a JSON object, as in {\"properties\": {\"myValue\": {\"type\": \"string\"}}}";
+    let extra = extra.context_and_cure(format!("cannot read {extension}"), cure)?;
+    add(
+        "values.schema.json",
+        to_json(&values_schema::of(&defaults, extra))?,
+    );
+    add(
+        "files/dashboard.json",
+        to_json(&dashboard::of(&project.name))?,
+    );
+
+    let mut data = json!(bundle);
+    data["crds"] = bundle.crds.iter().map(|crd| crd.name()).collect();
+    data["defaults"] = defaults;
+    add("files/bundle.yaml", with_notice(&yaml::to_string(&data)?));
+    Ok(files)
+}

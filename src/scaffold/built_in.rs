@@ -1,0 +1,67 @@
+//! The kinds of Kubernetes itself that a controller can be scaffolded for.
+
+use std::any::TypeId;
+
+use k8s_openapi::{NamespaceResourceScope, Resource, api};
+
+pub struct BuiltIn {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub kind: &'static str,
+    pub plural: &'static str,
+    pub namespaced: bool,
+    /// Under `k8s_openapi::api`.
+    module: &'static str,
+}
+
+impl BuiltIn {
+    fn of<K: Resource<Scope: 'static>>(module: &'static str) -> Self {
+        Self {
+            group: if K::GROUP.is_empty() {
+                "core"
+            } else {
+                K::GROUP
+            },
+            version: K::VERSION,
+            kind: K::KIND,
+            plural: K::URL_PATH_SEGMENT,
+            namespaced: TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>(),
+            module,
+        }
+    }
+
+    /// `group` may be whole or short: `networking.k8s.io` or `networking`.
+    pub fn find(group: Option<&str>, kind: &str) -> Option<Self> {
+        let in_group = |it: &Self| group.is_none_or(|name| name == it.group || name == it.module);
+        all().into_iter().find(|it| it.kind == kind && in_group(it))
+    }
+
+    pub fn module_path(&self) -> String {
+        format!("k8s_openapi::api::{}::{}", self.module, self.version)
+    }
+}
+
+fn all() -> Vec<BuiltIn> {
+    macro_rules! kinds {
+        ($($module:ident $version:ident: $($kind:ident)*;)*) => {
+            vec![$($(BuiltIn::of::<api::$module::$version::$kind>(stringify!($module)),)*)*]
+        };
+    }
+    kinds! {
+        admissionregistration v1: MutatingWebhookConfiguration ValidatingWebhookConfiguration;
+        apps v1: DaemonSet Deployment ReplicaSet StatefulSet;
+        autoscaling v2: HorizontalPodAutoscaler;
+        batch v1: CronJob Job;
+        certificates v1: CertificateSigningRequest;
+        coordination v1: Lease;
+        core v1: ConfigMap LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod
+            ResourceQuota Secret Service ServiceAccount;
+        discovery v1: EndpointSlice;
+        networking v1: Ingress IngressClass NetworkPolicy;
+        node v1: RuntimeClass;
+        policy v1: PodDisruptionBudget;
+        rbac v1: ClusterRole ClusterRoleBinding Role RoleBinding;
+        scheduling v1: PriorityClass;
+        storage v1: CSIDriver StorageClass VolumeAttachment;
+    }
+}

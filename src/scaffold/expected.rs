@@ -1,0 +1,55 @@
+//! What scaffolded code will describe once it is compiled, so that `create` needs no compiler.
+
+use serde_json::Value;
+
+use crate::{
+    description::{Controller, Crd, Description, Rule},
+    diagnostic::Result,
+    project::{Api, Template},
+    render, yaml,
+};
+
+pub fn add_crd(description: &mut Description, type_path: String, variables: &Value) -> Result<()> {
+    let definition = render::file("api/crd.yaml.tera", variables)?;
+    let crd = Crd {
+        type_path,
+        definition: yaml::parse_template(&definition)?,
+        error: None,
+    };
+    description.crds.retain(|it| it.type_path != crd.type_path);
+    description.crds.push(crd);
+    Ok(())
+}
+
+pub fn add_controller(description: &mut Description, api: &Api) {
+    let (group, cluster_wide) = (api.api_group(), !api.namespaced);
+    let own = |suffix: &str, verbs: &[&str]| {
+        Rule::new(
+            group,
+            &format!("{}{suffix}", api.plural),
+            verbs,
+            cluster_wide,
+        )
+    };
+    let mut rules = vec![
+        own("", &["get", "list", "watch"]),
+        Rule::new("events.k8s.io", "events", &["create"], cluster_wide),
+    ];
+    let mut crds = description.crds.iter();
+    if crds.any(|it| it.identity() == (group, &api.plural, &api.version) && it.has_status()) {
+        rules.push(own("/status", &["patch"]));
+    }
+    if api.template == Template::Workload {
+        let owning = ["create", "delete", "get", "list", "patch", "watch"];
+        rules.push(Rule::new("apps", "deployments", &owning, false));
+        rules.push(Rule::new("", "services", &owning, false));
+        rules.push(own("/finalizers", &["update"]));
+    }
+    let controllers = &mut description.controllers;
+    controllers.retain(|it| it.group != group || it.kind != *api.kind);
+    controllers.push(Controller {
+        group: group.to_owned(),
+        kind: api.kind.to_string(),
+        rules,
+    });
+}

@@ -1,0 +1,12 @@
+//! Writes the code that becomes the author's.
+
+mod api;
+mod built_in;
+mod expected;
+mod lockfile;
+mod project_files;
+mod request;
+
+pub use api::{Certainty, add as api};
+pub use project_files::{add as project, variables as project_variables};
+pub use request::Request;

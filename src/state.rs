@@ -1,0 +1,62 @@
+//! `.opgen/state.json`: which files are opgen's, and what it last wrote into them.
+
+use std::collections::BTreeMap;
+
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Context, Error, Result};
+
+pub const STATE_FILE: &str = ".opgen/state.json";
+pub const RESTORE_CURE: &str = "restore it from version control; after a merge conflict, take either side and run `opgen gen --force`";
+
+/// The layout of `opgen.toml` and `.opgen/`. A change to either needs a new one, and a migration.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    format: u32,
+    /// The hash of each file that `gen` writes.
+    pub generated: BTreeMap<String, String>,
+    /// The hash of each file of the runtime.
+    pub vendored: BTreeMap<String, String>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            generated: BTreeMap::new(),
+            vendored: BTreeMap::new(),
+        }
+    }
+}
+
+impl State {
+    pub fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let what = format!("cannot read {STATE_FILE}");
+        let Versioned { format } =
+            serde_json::from_str(text).context_and_cure(&what, RESTORE_CURE)?;
+        if format > FORMAT {
+            return Err(Error::new(
+                format!("this project has format {format}, and this opgen reads up to {FORMAT}"),
+                "install a newer opgen",
+            ));
+        }
+        serde_json::from_str(text).context_and_cure(what, RESTORE_CURE)
+    }
+}
+
+pub fn hash(bytes: impl AsRef<[u8]>) -> String {
+    let hash = digest(&SHA256, bytes.as_ref());
+    let kept = hash.as_ref().iter().take(16);
+    kept.map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value).or_bug()? + "\n")
+}

@@ -1,0 +1,41 @@
+//! All printing. Status lines go to stderr, as cargo's do; results go to stdout.
+
+use std::{fmt::Display, io::Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::diagnostic::Error;
+
+fn bold(color: AnsiColor) -> Style {
+    color.on_default().bold()
+}
+
+// A closed pipe is the reader's choice, so write errors are dropped.
+fn to_stderr(line: std::fmt::Arguments) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub fn output(text: &str) {
+    let _ = std::io::stdout().write_all(text.as_bytes());
+}
+
+pub fn status(verb: &str, what: impl Display) {
+    let style = bold(AnsiColor::Green);
+    to_stderr(format_args!("{style}{verb:>12}{style:#} {what}"));
+}
+
+pub fn note(text: impl Display) {
+    labelled("note", AnsiColor::Cyan, text);
+}
+
+pub fn error(error: &Error) {
+    labelled("error", AnsiColor::Red, &error.cause);
+    if let Some(cure) = &error.cure {
+        labelled("help", AnsiColor::Cyan, cure);
+    }
+}
+
+fn labelled(label: &str, color: AnsiColor, text: impl Display) {
+    let style = bold(color);
+    to_stderr(format_args!("{style}{label}:{style:#} {text}"));
+}
