@@ -14,6 +14,8 @@ DELETE_TIMEOUT ?= 60s
 
 CRDS = $(wildcard config/crd/bases/*.yaml)
 APPLY = $(KUBECTL) apply --server-side --force-conflicts
+# kubectl gives up on a CRD so new that it has no conditions, so this may need a second try.
+AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established -f config/crd/bases
 
 .DEFAULT_GOAL := help
 .PHONY: help manifests generate refresh fmt lint test test-e2e smoke-test build run docker-build \
@@ -96,7 +98,8 @@ build-installer: refresh ## Write dist/install.yaml, which installs everything w
 	@rm -r dist/overlay
 
 install: refresh ## Install the CRDs
-	@if ls config/crd/bases/*.yaml >/dev/null 2>&1; then set -x; $(APPLY) -k config/crd; fi
+	@if ls config/crd/bases/*.yaml >/dev/null 2>&1; then \
+		$(APPLY) -k config/crd && { $(AWAIT_CRDS) 2>/dev/null || { sleep 1; $(AWAIT_CRDS); }; }; fi
 
 uninstall: delete-objects ## Remove the CRDs, and with them every object of their kinds
 	$(if $(CRDS),$(KUBECTL) delete --ignore-not-found -k config/crd)
@@ -112,7 +115,9 @@ delete-objects:
 	@[ -n "$(CRDS)" ] || exit 0; \
 	crds=$$($(KUBECTL) get --ignore-not-found -k config/crd -o 'jsonpath={..metadata.name}') || exit; \
 	kinds=$$(echo $$crds | tr ' ' ,); \
-	[ -z "$$kinds" ] || $(KUBECTL) delete "$$kinds" --all -A --timeout=$(DELETE_TIMEOUT) || { \
+	[ -n "$$kinds" ] || exit 0; \
+	$(KUBECTL) delete "$$kinds" --all -A --wait=false || exit; \
+	$(KUBECTL) delete "$$kinds" --all -A --timeout=$(DELETE_TIMEOUT) >/dev/null || { \
 		echo "These are held by finalizers, so nothing more was removed:" >&2; \
 		$(KUBECTL) get "$$kinds" -A >&2 -o \
 			custom-columns=KIND:.kind,NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers; \

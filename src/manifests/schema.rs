@@ -13,6 +13,7 @@ pub fn refine(version: &mut Value) {
     each_node(root, &mut |node| {
         bound_integer(node);
         key_conditions(node);
+        unlist_nulls(node);
     });
     if let Some(spec) = root.pointer_mut("/properties/spec") {
         default_to(spec, json!({}));
@@ -57,6 +58,20 @@ fn bound_integer(node: &mut Node) {
     node.entry("minimum").or_insert(minimum.into());
     if let Some(maximum) = maximum {
         node.entry("maximum").or_insert(maximum.into());
+    }
+}
+
+/// kubectl's own validation refuses a CRD with a null in an enum. Without `nullable` the server
+/// drops the null that serde writes for `None`, which comes to the same.
+fn unlist_nulls(node: &mut Node) {
+    let fields = node.get_mut("properties").and_then(Value::as_object_mut);
+    for field in fields.into_iter().flat_map(|it| it.values_mut()) {
+        if let Some(field) = field.as_object_mut()
+            && let Some(Value::Array(values)) = field.get_mut("enum")
+        {
+            values.retain(|value| !value.is_null());
+            field.remove("nullable");
+        }
     }
 }
 

@@ -23,9 +23,7 @@ use Readiness::{Failed, Pending, Ready};
 pub(crate) fn judge(kind: &Kind, has_status: bool, object: &Value) -> Readiness {
     let (spec, status) = (&object["spec"], &object["status"]);
     let observed = status["observedGeneration"].as_i64();
-    let silent = status.as_object().is_none_or(|fields| {
-        fields.is_empty() || observed == Some(-1) && status["conditions"].is_null()
-    });
+    let silent = observed == Some(-1) || status.as_object().is_none_or(|it| it.is_empty());
     let never_reported = || Pending("it has never reported a status".to_owned());
     let outdated = observed.is_some() && observed < object["metadata"]["generation"].as_i64();
     let custom = kind.group().contains('.') && !kind.group().ends_with(".k8s.io");

@@ -4,8 +4,8 @@
 {{- $defaults := (.Files.Get "files/bundle.yaml" | fromYaml).defaults -}}
 {{- $values := mergeOverwrite $defaults (deepCopy .Values) -}}
 {{- /* These are taken whole, so that a default inside them can be removed. */ -}}
-{{- range list "resources" "securityContext" "podSecurityContext" -}}
-{{- $_ := set $values . (get $.Values . | default dict) -}}
+{{- range $key, $whole := pick .Values "securityContext" "podSecurityContext" | merge (dict "resources" .Values.resources) -}}
+{{- $_ := set $values $key $whole -}}
 {{- end -}}
 {{- if not $values.clusterResources.enabled -}}
 {{- $_ := set $values "singleNamespace" true -}}

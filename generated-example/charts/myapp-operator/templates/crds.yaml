@@ -2,7 +2,7 @@
 {{- $values := include "myapp-operator.values" . | fromJson }}
 {{- if $values.crds.enabled }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
-{{- /* The spec stays text: it is never parsed here, and never run as a template. */}}
+{{- /* The spec is data, and is never run as a template. */}}
 {{- $parts := $.Files.Get $path | replace "\r\n" "\n" | splitn "\nspec:\n" 2 }}
 {{- $metadata := (fromYaml $parts._0).metadata }}
 {{- /* Helm would refuse the whole release over a CRD that it does not own. */}}
@@ -16,7 +16,12 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 {{ include "myapp-operator.metadata" (dict "root" $ "name" $metadata.name "labels" $metadata.labels "annotations" $annotations) }}
 spec:
+{{- if contains "<no value>" $parts._1 }}
+{{- /* Helm deletes those words from its output. JSON spells them another way. */}}
+  {{ fromYaml $parts._1 | toJson }}
+{{- else }}
 {{ $parts._1 }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

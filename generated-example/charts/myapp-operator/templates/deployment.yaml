@@ -3,7 +3,7 @@
 {{- $bundle := .Files.Get "files/bundle.yaml" | fromYaml }}
 {{- $name := include "myapp-operator.fullname" . }}
 {{- $selector := include "myapp-operator.selector" . | fromYaml }}
-{{- $image := printf "%s:%s" $values.image.repository (toString (.Values.image.tag | default .Chart.AppVersion)) }}
+{{- $image := printf "%s:%s" $values.image.repository ($values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"") }}
 {{- with $values.image.digest }}
 {{- $image = printf "%s@%s" $values.image.repository . }}
 {{- end }}

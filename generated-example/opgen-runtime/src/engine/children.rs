@@ -167,7 +167,14 @@ impl Children {
         // With its uid, an apply can neither bring the child back nor reach a namesake.
         let mut pinned = body.clone();
         pinned["metadata"]["uid"] = (*live.uid).into();
-        let applied = self.api().apply(self.kind(), &live.key, &pinned).await;
+        let mut applied = self.api().apply(self.kind(), &live.key, &pinned).await;
+        if let Err(kube::Error::Api(refusal)) = &applied
+            && let Some(patch) = drift::evicting_patch(refusal, &body, live.value())
+            && let Ok(evicted) = self.api().merge(self.kind(), &live, None, patch).await
+        {
+            self.stored(evicted);
+            applied = self.api().apply(self.kind(), &live.key, &pinned).await;
+        }
         let applied = self.stored(applied.map_err(stale_if_outdated)?);
         let known = &mut self.session.record().memory.as_good_as_it_gets;
         known.retain(|(uid, _)| *uid != applied.uid);

@@ -8,6 +8,7 @@
 //! want, and we still own every field of that.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use kube::core::Status;
 use serde_json::{Map, Value, json};
 
 use super::Session;
@@ -111,6 +112,34 @@ pub(super) fn name_rival(body: &Value, live: &Value, operator: &str) -> String {
         rival.unwrap_or("unknown"),
         if path.is_empty() { "it" } else { &path }
     )
+}
+
+/// Somebody who edits the key of a list entry, such as a port's number, makes the entry theirs. An
+/// apply then adds ours beside it, which the server may refuse as a duplicate. This is a merge
+/// patch that puts our version in place of each list that it objected to.
+pub(super) fn evicting_patch(refusal: &Status, body: &Value, mut live: Value) -> Option<Value> {
+    let details = refusal.details.as_ref().filter(|_| refusal.is_invalid())?;
+    let mut patch = Map::new();
+    for cause in &details.causes {
+        let Some((list, _)) = cause.field.rsplit_once('[') else {
+            continue;
+        };
+        let mut steps = list.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        let lists = steps.try_fold((body, &mut live), |(ours, theirs), step| {
+            let Ok(index) = step.parse::<usize>() else {
+                return Some((ours.get(step)?, theirs.get_mut(step)?));
+            };
+            let theirs = theirs.get_mut(index)?;
+            let mut ours = ours.as_array()?.iter();
+            Some((ours.find(|it| it["name"] == theirs["name"])?, theirs))
+        });
+        if let Some((ours @ Value::Array(_), theirs)) = lists {
+            *theirs = ours.clone();
+            let top = list.split(['.', '[']).next()?;
+            patch.insert(top.to_owned(), live[top].clone());
+        }
+    }
+    (!patch.is_empty()).then(|| patch.into())
 }
 
 enum Step<'a> {

@@ -99,8 +99,10 @@ async fn fail(session: &Arc<Session>, mut error: Error) -> (Ending, Option<Durat
         let written = write_status(session, Authored::Partial(fields), &verdict).await;
         match &written {
             Err(unwritten) if unwritten.class == Class::Stale => return false,
-            Err(unwritten) => tracing::warn!("{}", session.redact(&unwritten.message)),
-            Ok(_) => {}
+            Err(unwritten) if unwritten.message != error.message => {
+                tracing::warn!("{}", session.redact(&unwritten.message));
+            }
+            _ => {}
         }
         if error.class != Class::Waiting {
             tracing::error!(reason = verdict.reason, "{}", verdict.message);
@@ -126,8 +128,10 @@ fn has_vanished(session: &Session) -> bool {
 async fn tell(session: &Session, verdict: &Verdict, status_changed: bool) -> Option<Duration> {
     // Without conditions, the object cannot show that this was said before.
     let is_news = status_changed || !session.worker.status.has_conditions();
-    if status_changed && matches!(verdict.progress, Progress::Ready | Progress::Waiting) {
-        tracing::info!(reason = verdict.reason, "{}", verdict.message);
+    match verdict.progress {
+        Progress::Ready if status_changed => tracing::info!("ready"),
+        Progress::Waiting if status_changed => tracing::info!("{}", verdict.message),
+        _ => {}
     }
     if verdict.progress == Progress::Waiting {
         return session.announce_wait(verdict, is_news).await;

@@ -189,12 +189,7 @@ impl Worker {
         let Some(object) = self.primary.get(&key) else {
             return self.queue.finish(&key, &[], None);
         };
-        let span = tracing::info_span!(
-            "reconcile",
-            controller = self.name,
-            namespace = &*key.namespace,
-            name = &*key.name
-        );
+        let span = tracing::info_span!("reconcile", controller = self.name, object = %key);
         let session = Arc::new(Session::new(self.clone(), object, memory));
         let again_after = reconcile(&session).instrument(span).await;
         drop(slot);

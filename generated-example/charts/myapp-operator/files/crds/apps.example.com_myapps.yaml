@@ -146,8 +146,6 @@ spec:
                 - Running
                 - Stopped
                 - Failed
-                - null
-                nullable: true
                 type: string
             type: object
         required:

@@ -96,7 +96,8 @@ impl Kubectl {
 
     /// Makes `rules` all that `account` may do in `namespace`, or in the whole cluster.
     pub fn grant(&self, account: &str, namespace: Option<&str>, rules: &[Value]) -> Result<()> {
-        let api = "rbac.authorization.k8s.io/v1";
+        let group = "rbac.authorization.k8s.io";
+        let api = format!("{group}/v1");
         let kind = namespace.map_or("ClusterRole", |_| "Role");
         let metadata = json!({"name": account, "namespace": namespace});
         self.apply(&json!({"apiVersion": "v1", "kind": "List", "items": [
@@ -105,7 +106,7 @@ impl Kubectl {
                 "apiVersion": api,
                 "kind": format!("{kind}Binding"),
                 "metadata": metadata,
-                "roleRef": {"kind": kind, "name": account},
+                "roleRef": {"apiGroup": group, "kind": kind, "name": account},
                 "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": account}],
             },
         ]}))

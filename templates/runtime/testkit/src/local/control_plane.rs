@@ -100,7 +100,7 @@ impl ControlPlane {
             "--authorization-mode=RBAC",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-account-issuer=https://kubernetes.default.svc",
-            "--service-account-key-file=accounts.key",
+            "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
             "--audit-policy-file=audit.json",
             "--audit-log-path=audit.log",
@@ -163,12 +163,14 @@ fn write_credentials(folder: &Path, port: u16) -> Result<Kubectl> {
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
     let key = KeyPair::generate()?;
     let server = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
+    let accounts = KeyPair::generate()?;
     let token = unique_name("admin")?;
     for (name, content) in [
         ("ca.crt", authority.pem()),
         ("server.crt", server.pem()),
         ("server.key", key.serialize_pem()),
-        ("accounts.key", KeyPair::generate()?.serialize_pem()),
+        ("accounts.key", accounts.serialize_pem()),
+        ("accounts.pub", accounts.public_key_pem()),
         ("tokens.csv", format!("{token},admin,admin,system:masters")),
     ] {
         fs::write(folder.join(name), content)?;

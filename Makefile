@@ -1,0 +1,34 @@
+# Generated projects share one target folder, in the tests too.
+IN_EXAMPLE := cd generated-example && CARGO_TARGET_DIR="$(CURDIR)/target/projects"
+RUNTIME_ROOTS := templates/runtime/src/lib.rs templates/runtime/testkit/src/lib.rs
+SCRIPTS := .ci/run scripts/refresh-example $(wildcard scripts/pods/*)
+
+.PHONY: help test test-stress test-e2e lint fmt example
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+test: ## The CLI, the generated code and the runtime, against a real API server
+	cargo test --locked
+
+test-stress: ## Races, kills, failover and a fleet of 1,000 objects
+	cargo test --locked --test stress -- --test-threads=1 $(ONLY)
+
+# The first test installs programs and crates, as the cluster's network may have no route out.
+test-e2e: ## Real pods, on kind or else on a one-node cluster
+	cargo test --locked --test e2e -- --exact prepare
+	scripts/pods/with-cluster cargo test --locked --test e2e -- --test-threads=1 $(ONLY)
+
+lint: ## rustfmt, clippy and shellcheck, with warnings denied
+	cargo fmt --check
+	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
+	cargo clippy --locked --all-targets --test stress --test e2e -- -D warnings
+	$(IN_EXAMPLE) $(MAKE) lint
+	shellcheck $(SCRIPTS)
+
+fmt: ## Format the code, the runtime and the fixtures
+	cargo fmt
+	rustfmt --edition 2024 $(RUNTIME_ROOTS) $$(find tests/fixtures -name '*.rs')
+
+example: ## Regenerate generated-example/
+	scripts/refresh-example
