@@ -1,1 +1,63 @@
+//! Real pods. `make test-e2e` starts the cluster, and runs these one at a time.
 
+#[path = "../support/mod.rs"]
+mod support;
+
+mod installs;
+mod walk_through;
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use support::{local::Program, *};
+
+const IMAGE: &str = "myapp-operator:v1.0.0";
+
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_pods);
+
+/// The example, with its image built and loaded.
+static EXAMPLE: LazyLock<Project> = LazyLock::new(|| {
+    let project = Project::init(
+        "myapp-operator",
+        "--domain example.com --repo myapp-operator",
+    );
+    project
+        .opgen("create api --group apps --version v1 --kind MyApp")
+        .ok();
+    project.opgen("gen").ok();
+    let project = project.on(&CLUSTER.admin);
+    project
+        .make(&format!("docker-build kind-load IMG={IMAGE}"))
+        .ok();
+    project
+});
+
+/// Runs before the cluster starts, while there is a network.
+#[test]
+fn prepare() {
+    for program in [Program::Kubectl, Program::Helm3, Program::Helm4] {
+        assert!(program.path().unwrap().is_file());
+    }
+    Project::init("prepared", "")
+        .run("cargo", "fetch --locked")
+        .ok();
+}
+
+fn is_ready(pod: &Value) -> bool {
+    condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// A GET by the API server, which can reach pods and Services on any kind of cluster.
+fn proxied(space: &Space, target: &str, path: &str) -> Result<String, String> {
+    space.attempt(
+        &format!(
+            "get --raw /api/v1/namespaces/{}/{target}/proxy{path}",
+            space.name
+        ),
+        "",
+    )
+}
+
+fn remove_crds() {
+    EXAMPLE.make("uninstall").ok();
+}

@@ -1,1 +1,7 @@
+//! The runtime under races, kills and load. Each test has a control plane to itself.
 
+#[path = "../support/mod.rs"]
+mod support;
+
+mod convergence;
+mod leadership;

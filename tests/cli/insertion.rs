@@ -1,0 +1,94 @@
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn a_windows_checkout_gives_the_same_result() {
+    let windows = |path: &str, text: &str| {
+        let mark = [".rs", ".toml", ".json"]
+            .iter()
+            .any(|it| path.ends_with(it));
+        format!(
+            "{}{}",
+            if mark { "\u{feff}" } else { "" },
+            text.replace('\n', "\r\n")
+        )
+    };
+    let [clean, saved] = [(); 2].map(|()| Project::init("checkout", "--kind MyApp"));
+    for project in [&clean, &saved] {
+        project.replace("src/lib.rs", "use opgen", "// Grüße, 世界\nuse opgen");
+        project.replace("opgen.toml", "[[api]]", "# Our first kind.\n[[api]]");
+    }
+    let before = saved.files();
+    for (path, text) in &before {
+        saved.write(path, &windows(path, text));
+    }
+    for project in [&clean, &saved] {
+        project.opgen("create api --kind Other").ok();
+    }
+    assert_has(clean.read("opgen.toml"), &["# Our first kind."]);
+    for (path, text) in clean.files() {
+        let expected = if before.contains_key(&path) {
+            windows(&path, &text)
+        } else {
+            text
+        };
+        assert_eq!(saved.read(&path), expected, "{path}");
+    }
+}
+
+#[test]
+fn create_finds_its_place_in_rearranged_code() {
+    let project = Project::init("rearranged", "--kind MyApp");
+    let rename = |from, to| fs::rename(project.root.join(from), project.root.join(to)).unwrap();
+    rename("src/controllers/mod.rs", "src/controllers.rs");
+    fs::remove_file(project.root.join("src/api/mod.rs")).unwrap();
+    project.write(
+        "src/lib.rs",
+        "pub mod api { pub mod apps; }\npub mod controllers; // ours\nmod setup;\npub use setup::build as operator;\n",
+    );
+    let setup = "pub fn build() -> opgen_runtime::Operator {\n\
+        \tlet operator = opgen_runtime::Operator::new(\"rearranged\").crd::<crate::api::apps::v1::my_app::MyApp>()\n\
+        \t\t.controller(crate::controllers::my_app::controller()); // é\n\toperator\n}\n\
+        #[cfg(test)]\nmod tests { fn other() { let _ = opgen_runtime::Operator::new(\"x\"); } }\n";
+    project.write("src/setup.rs", setup);
+
+    project.opgen("create api --group zoo --kind Other").ok();
+    let added = "\n\t\t.crd::<crate::api::zoo::v1::other::Other>()\
+                 \n\t\t.controller(crate::controllers::other::controller())";
+    assert_eq!(
+        project.read("src/setup.rs"),
+        setup.replace("; // é", &format!("{added}; // é"))
+    );
+    assert_eq!(
+        project.read("src/controllers.rs"),
+        "pub mod my_app;\npub mod other;\n"
+    );
+    project.opgen("gen --check").ok();
+}
+
+#[test]
+fn an_interrupted_create_is_completed_by_running_it_again() {
+    let whole = Project::init("interrupted", "--kind MyApp");
+    let before = whole.files();
+    whole.opgen("create api --group zoo --kind Other").ok();
+    let after = whole.files();
+    let mut changed: Vec<_> = after
+        .keys()
+        .filter(|it| before.get(*it) != after.get(*it))
+        .collect();
+    changed.sort_by_key(|path| (*path == "opgen.toml", *path == ".opgen/state.json"));
+
+    for written in 0..changed.len() {
+        let project = Project::init("interrupted", "--kind MyApp");
+        changed[..written]
+            .iter()
+            .for_each(|path| project.write(path, &after[*path]));
+        project.opgen("create api --group zoo --kind Other").ok();
+        assert!(
+            project.files() == after,
+            "stopped before {}",
+            changed[written]
+        );
+    }
+}

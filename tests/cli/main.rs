@@ -1,0 +1,12 @@
+//! The commands, and the code that they generate.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod distribution;
+mod docs;
+mod generate;
+mod insertion;
+mod programs;
+mod scaffold;

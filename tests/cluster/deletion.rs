@@ -1,0 +1,152 @@
+use serde_json::json;
+
+use crate::{
+    CLUSTER, start,
+    support::{operators::*, *},
+};
+
+#[test]
+fn cleanup_runs_everything_goes_and_nothing_is_an_error() {
+    let (space, _account, operator) = start(&DATABASE, "");
+    let component = |name| json!({"name": name, "replicas": 0, "cpu": "0.5", "memory": "0.5Gi"});
+    for cascade in ["background", "foreground"] {
+        space.apply(&custom(
+            "db",
+            "Cluster",
+            cascade,
+            json!({"components": [component("a"), component("b")]}),
+        ));
+        let ready = space.wait_ready(&format!("cluster/{cascade}"));
+        assert_eq!(
+            ready["metadata"]["finalizers"],
+            json!(["clusters.db.example.com/cleanup"])
+        );
+        space.run(&format!(
+            "delete cluster/{cascade} --cascade={cascade} --timeout=60s"
+        ));
+        until(|| space.names("components,statefulsets"), Vec::is_empty);
+        assert_has(
+            operator.log(),
+            &[
+                &format!("deregistered {cascade}-a"),
+                &format!("deregistered {cascade}-b"),
+            ],
+        );
+    }
+    assert_lacks(operator.log(), &["ERROR", "WARN"]);
+}
+
+#[test]
+fn a_named_finalizer_is_honoured_until_cleanup_succeeds() {
+    let space = CLUSTER.new_space();
+    let mut gadget = custom("lab", "Gadget", "g", json!({}));
+    gadget["metadata"]["finalizers"] = json!(["legacy.example.com/finalizer", "example.com/other"]);
+    gadget["metadata"]["annotations"] = json!({"hold": "the vault is down"});
+    space.create_all([gadget]);
+    space.run("delete gadget/g --wait=false");
+
+    let _operator = Account::new(&LAB, &space).run("");
+    until(
+        || space.events("g"),
+        |it| *it == ["Warning ReconcileError: the vault is down"],
+    );
+    assert_eq!(
+        items(&space.get("gadget/g")["metadata"]["finalizers"]).len(),
+        2
+    );
+    space.run("annotate gadget/g hold-");
+    space.wait("gadget/g", |it| {
+        it["metadata"]["finalizers"] == json!(["example.com/other"])
+    });
+    assert!(space.names("configmaps").is_empty());
+}
+
+#[test]
+fn no_child_is_recreated_during_foreground_deletion() {
+    let (space, account, _operator) = start(&MYAPP, "");
+    space.apply(&myapp("web", json!({"replicas": 0})));
+    space.wait_ready("myapp/web");
+    space.patch(
+        "deployment/web-deployment",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
+    let writes = account.settled_writes();
+    space.run("delete myapp/web --cascade=foreground --wait=false");
+    space.wait_gone("service/web-service");
+    assert_eq!(account.settled_writes(), writes);
+}
+
+/// Deletes the object while its reconcile sleeps, before the steps in `after`.
+fn delete_during_reconcile(space: &Space, operator: &Running, before: &[&str], after: &[&str]) {
+    space.apply(&trial("t", before));
+    space.wait_ready("trial/t");
+    let runs = || operator.log().matches("running t").count();
+    let earlier = runs();
+    space.apply(&trial("t", &[&["sleep 4"], after].concat()));
+    until(runs, |now| *now > earlier);
+    space.run("delete trial/t");
+}
+
+#[test]
+fn a_late_status_does_not_land_on_a_namesake() {
+    let (space, account, operator) = start(&LAB, "");
+    delete_during_reconcile(&space, &operator, &[], &["ratio 0.5"]);
+    space.apply(&trial("t", &["sleep 600"]));
+    until(|| account.writes(), |it| it.len() == 2);
+    assert_eq!(
+        space.get("trial/t")["status"],
+        json!({"observedGeneration": -1, "conditions": []})
+    );
+    assert_lacks(operator.log(), &["ERROR", "WARN"]);
+}
+
+#[test]
+fn a_late_apply_brings_nothing_back() {
+    let (space, account, operator) = start(&LAB, "");
+    let (old, new) = (
+        apply(&config_map("m", "old")),
+        apply(&config_map("m", "new")),
+    );
+    // The first is gone from the cache by then; the second was read before it went.
+    delete_during_reconcile(&space, &operator, &[&old], &[&new]);
+    std::thread::sleep(seconds(4));
+    assert_eq!(
+        account
+            .settled_writes()
+            .iter()
+            .filter(|it| it.contains("configmaps m 201"))
+            .count(),
+        1
+    );
+
+    space.apply(&trial("u", &[&old]));
+    space.wait_ready("trial/u");
+    space.apply(&trial("u", &["keep m", "sleep 4", &new]));
+    until(
+        || operator.log().matches("running u").count(),
+        |runs| *runs == 2,
+    );
+    space.run("delete trial/u");
+    std::thread::sleep(seconds(4));
+    assert_eq!(
+        account
+            .settled_writes()
+            .iter()
+            .filter(|it| it.contains("configmaps m 201"))
+            .count(),
+        2
+    );
+    assert_lacks(operator.log(), &["ERROR", "WARN"]);
+}
+
+#[test]
+fn deleting_the_namespace_is_no_error() {
+    let space = CLUSTER.new_space();
+    let account = Account::powerless(&MYAPP, &space);
+    account.grant(None, &["role"], |_| true);
+    let operator = account.run("");
+    space.create_all((0..10).map(|n| myapp(&format!("web-{n}"), json!({"replicas": 0}))));
+    space.wait_ready("myapp/web-9");
+    space.run(&format!("delete namespace {} --timeout=90s", space.name));
+    assert_lacks(operator.log(), &["ERROR", "WARN"]);
+}

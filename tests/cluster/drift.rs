@@ -1,0 +1,153 @@
+use serde_json::json;
+
+use crate::{
+    start,
+    support::{operators::*, *},
+};
+
+#[test]
+fn a_settled_object_causes_no_write_whatever_others_add() {
+    let (space, account, operator) = start(&LAB, "");
+    let deployment = json!({"kind": "Deployment", "metadata": {"name": "d"}, "spec": {
+        "replicas": 0,
+        "selector": {"matchLabels": {"a": "b"}},
+        "template": {"metadata": {"labels": {"a": "b"}}, "spec": {
+            "tolerations": [],
+            "volumes": [{"name": "tmp", "emptyDir": {}}],
+            "containers": [{
+                "name": "main",
+                "image": "i",
+                "args": ["x"],
+                "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, {"name": "EMPTY", "value": ""}],
+                "ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP", "name": "dns"}],
+                "resources": {"requests": {"cpu": "0.5", "memory": "0.5Gi"}},
+            }],
+        }},
+    }});
+    let secret = json!({"kind": "Secret", "metadata": {"name": "s", "finalizers": ["example.com/f"]}, "stringData": {"k": "v"}});
+    let service = json!({"kind": "Service", "metadata": {"name": "s"}, "spec": {"type": "NodePort", "ports": [{"port": 80}]}});
+    space.apply(&trial(
+        "t",
+        &[
+            &apply(&deployment),
+            &apply(&secret),
+            &apply(&service),
+            "ratio 2.0",
+        ],
+    ));
+    space.wait_ready("trial/t");
+    let child_writes = || {
+        let mut writes = account.settled_writes();
+        writes.retain(|it| !it.contains("trials/status"));
+        writes
+    };
+    assert_eq!(
+        child_writes(),
+        [
+            "patch deployments d 201",
+            "patch secrets s 201",
+            "patch services s 201"
+        ]
+    );
+
+    let sidecar = json!({"name": "sidecar", "image": "mesh"});
+    space.patch(
+        "deployment/d",
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0", "value": sidecar}]),
+    );
+    space.run("annotate deployment/d service/s example.com/note=hello");
+    assert_eq!(child_writes().len(), 3);
+    space.wait_ready("trial/t");
+
+    let writes = account.writes();
+    drop(operator);
+    let operator = account.run("");
+    operator.wait_for_log("running t");
+    assert_eq!(account.settled_writes(), writes);
+
+    space.patch("secret/s", json!({"stringData": {"k": "changed"}}));
+    space.wait("secret/s", |it| it["data"]["k"] == "dg==");
+}
+
+#[test]
+fn drift_in_a_field_of_ours_is_repaired() {
+    let (space, _account, _operator) = start(&MYAPP, "");
+    let container = "/spec/template/spec/containers/0";
+    let edits = [
+        json!({"op": "replace", "path": "/spec/replicas", "value": 5}),
+        json!({"op": "replace", "path": format!("{container}/image"), "value": "other"}),
+        json!({"op": "remove", "path": format!("{container}/readinessProbe")}),
+        json!({"op": "replace", "path": format!("{container}/ports/0/containerPort"), "value": 1}),
+        json!({"op": "remove", "path": "/metadata/labels"}),
+        json!({"op": "remove", "path": "/metadata/ownerReferences"}),
+    ];
+    for (index, edit) in edits.into_iter().enumerate() {
+        space.apply(&myapp(&format!("web{index}"), json!({"replicas": 0})));
+        let name = format!("deployment/web{index}-deployment");
+        let original = space.wait_for(&name);
+        space.patch(&name, json!([edit]));
+        space.wait(&name, |it| {
+            let same = |part| it["metadata"][part] == original["metadata"][part];
+            it["spec"] == original["spec"]
+                && ["uid", "labels", "ownerReferences"].into_iter().all(same)
+        });
+    }
+    space.run("delete service/web0-service");
+    space.wait_for("service/web0-service");
+    space.patch(
+        "service/web1-service",
+        json!([{"op": "replace", "path": "/spec/ports/0/port", "value": 1}]),
+    );
+    space.wait("service/web1-service", |it| {
+        it["spec"]["ports"][0]["port"] == 80
+    });
+    space.patch("myapp/web1", json!({"spec": {"port": 81}}));
+    space.wait("service/web1-service", |it| {
+        it["spec"]["ports"][0]["port"] == 81
+    });
+}
+
+#[test]
+fn a_fight_over_a_field_slows_down_and_names_the_rival() {
+    let (space, account, _operator) = start(&LAB, "");
+    space.apply(&trial("t", &[&apply(&config_map("m", "ours"))]));
+    space.wait_ready("trial/t");
+    let started = std::time::Instant::now();
+    while started.elapsed() < seconds(8) {
+        space.patch(
+            "configmap/m --field-manager=rival",
+            json!({"data": {"key": "theirs"}}),
+        );
+    }
+    space.wait_reason(
+        "trial/t",
+        "FieldConflict",
+        "ConfigMap m: field manager \"rival\" keeps changing .data.key",
+    );
+    let repairs = account
+        .writes()
+        .iter()
+        .filter(|it| it.contains("configmaps m 200"))
+        .count();
+    assert!(repairs <= 5, "{repairs}");
+
+    space.wait("configmap/m", |it| it["data"]["key"] == "ours");
+    space.wait_ready("trial/t");
+}
+
+#[test]
+fn child_caches_are_label_scoped_and_shared() {
+    let (_space, account, _operator) = start(&LAB, "");
+    let requests = account.requests();
+    let lists = requests.iter().filter(|it| it["verb"] == "list");
+    let lists: Vec<&str> = lists.map(|it| it["requestURI"].as_str().unwrap()).collect();
+    let labelled = |resource: &str| {
+        let of_resource = lists.iter().filter(|it| it.contains(resource));
+        of_resource
+            .map(|it| it.contains("managed-by"))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(labelled("/secrets?"), [true]);
+    // Three controllers own ConfigMaps.
+    assert_eq!(labelled("/configmaps?").iter().filter(|it| **it).count(), 1);
+}

@@ -1,0 +1,117 @@
+//! What the test suites share. Each uses only part of it.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+#[path = "../../templates/runtime/testkit/src/local/mod.rs"]
+pub mod local;
+pub mod operators;
+mod project;
+mod running;
+
+use std::{
+    fmt::Debug,
+    path::{Path, PathBuf},
+    process::Command,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+pub use cluster::{Cluster, Space, condition, items};
+pub use project::{Outcome, Project, snapshot};
+pub use running::{Account, Running};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A public CRD, from the folder that `OPGEN_CRD_CORPUS` names. Without it, this says so past the
+/// test runner's capture and returns `None`.
+pub fn corpus_file(name: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os("OPGEN_CRD_CORPUS");
+    if folder.is_none() {
+        let notice = format!("NOT CHECKED against {name}: OPGEN_CRD_CORPUS is not set\n");
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+    }
+    Some(Path::new(&folder?).join(name))
+}
+
+/// Looks until what it sees satisfies `holds`, and returns that.
+#[track_caller]
+pub fn until<T: Debug>(look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+    within(PATIENCE, look, holds)
+}
+
+#[track_caller]
+pub fn within<T: Debug>(
+    limit: Duration,
+    mut look: impl FnMut() -> T,
+    holds: impl Fn(&T) -> bool,
+) -> T {
+    let started = Instant::now();
+    loop {
+        let seen = look();
+        if holds(&seen) {
+            return seen;
+        }
+        let shown: String = format!("{seen:?}").chars().take(4000).collect();
+        assert!(
+            started.elapsed() < limit,
+            "after {limit:?} it is still {shown}"
+        );
+        sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, parts: &[&str]) {
+    let text = text.as_ref();
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl AsRef<str>, parts: &[&str]) {
+    let text = text.as_ref();
+    for part in parts {
+        assert!(!text.contains(part), "{part:?} is in:\n{text}");
+    }
+}
+
+/// The status and body of a request with curl; status 0 if nothing answers.
+pub fn http(url: &str, options: &[&str]) -> (u16, String) {
+    let mut curl = Command::new("curl");
+    curl.args([
+        "--silent",
+        "--insecure",
+        "--noproxy",
+        "*",
+        "--max-time",
+        "10",
+    ]);
+    curl.args(["--write-out", "\n%{http_code}", url])
+        .args(options);
+    let output = String::from_utf8(curl.output().unwrap().stdout).unwrap();
+    let (body, status) = output.rsplit_once('\n').unwrap();
+    (status.parse().unwrap(), body.to_owned())
+}
+
+/// The fenced blocks of one language in a page of the docs.
+pub fn doc_blocks(page: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(repository().join(page)).unwrap();
+    let blocks = text.split("```").skip(1).step_by(2);
+    let blocks = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    let blocks: Vec<String> = blocks.map(str::to_owned).collect();
+    assert!(!blocks.is_empty(), "{page} has no {language} block");
+    blocks
+}
+
+pub fn yaml_documents(text: &str) -> Vec<serde_json::Value> {
+    serde_saphyr::from_multiple(text).unwrap()
+}
