@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    commands::{create_api, generate, init},
+    commands::{create_api, create_webhook, generate, init},
     diagnostic::{Context, Result},
     ui,
 };
@@ -41,6 +41,8 @@ enum Command {
 enum Create {
     /// Add a kind: its types, reconciler, sample, test and manifests
     Api(create_api::Args),
+    /// Add a defaulting, validating or conversion webhook to a kind
+    Webhook(create_webhook::Args),
 }
 
 impl Cli {
@@ -54,6 +56,7 @@ impl Cli {
         match self.command {
             Command::Init(args) => init::run(&folder()?, args),
             Command::Create(Create::Api(args)) => create_api::run(&folder()?, args),
+            Command::Create(Create::Webhook(args)) => create_webhook::run(&folder()?, args),
             Command::Gen(args) => generate::run(&folder()?, &args),
             Command::Completion { shell } => {
                 let mut script = Vec::new();

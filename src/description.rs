@@ -12,6 +12,7 @@ pub struct Description {
     pub format: u32,
     pub crds: Vec<Crd>,
     pub controllers: Vec<Controller>,
+    pub webhooks: Vec<Webhook>,
     /// Those that belong to no controller.
     pub rules: Vec<Rule>,
 }
@@ -45,12 +46,36 @@ pub struct Rule {
     pub cluster_wide: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Webhook {
+    pub group: String,
+    pub kind: String,
+    pub plural: String,
+    /// For a conversion, the spoke.
+    pub version: String,
+    #[serde(rename = "type")]
+    pub sort: Sort,
+    pub path: String,
+    pub fail_open: bool,
+    pub hub: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    Defaulting,
+    Validation,
+    Conversion,
+}
+
 impl Default for Description {
     fn default() -> Self {
         Self {
             format: FORMAT,
             crds: Vec::new(),
             controllers: Vec::new(),
+            webhooks: Vec::new(),
             rules: Vec::new(),
         }
     }
@@ -68,7 +93,19 @@ impl Description {
         for controller in &mut self.controllers {
             controller.rules = merged(&controller.rules);
         }
+        self.webhooks.sort();
         self.rules = merged(&self.rules);
+    }
+
+    /// The versions of each kind. They are side by side once this is normalized.
+    pub fn kinds(&self) -> impl Iterator<Item = &[Crd]> {
+        (self.crds).chunk_by(|a, b| (a.group(), a.plural()) == (b.group(), b.plural()))
+    }
+
+    pub fn conversions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Webhook> {
+        self.webhooks.iter().filter(|it| {
+            it.sort == Sort::Conversion && it.group == crd.group() && it.plural == crd.plural()
+        })
     }
 
     pub fn all_rules(&self) -> Vec<Rule> {
@@ -99,8 +136,13 @@ impl Crd {
         self.text("/spec/versions/0/name")
     }
 
+    /// Its entry in the CRD's `versions`.
+    pub fn entry(&self) -> &Value {
+        &self.definition["spec"]["versions"][0]
+    }
+
     pub fn has_status(&self) -> bool {
-        self.definition["spec"]["versions"][0]["subresources"]["status"].is_object()
+        self.entry()["subresources"]["status"].is_object()
     }
 
     pub fn identity(&self) -> (&str, &str, &str) {

@@ -18,11 +18,11 @@ const SUBDOMAIN_LIMIT: usize = 253;
 const RESERVED_PACKAGES: &str = "alloc build core deps examples incremental proc-macro std test";
 
 /// Types that the scaffolded files name, or that their derives expand to.
-const TYPES_IN_USE: &str = "Arc BTreeMap Box Clone Condition Container ContainerPort Controller \
-    Copy CustomResource Debug Default Deployment Deserialize Err From IntOrString Into JsonSchema \
+const TYPES_IN_USE: &str = "Arc BTreeMap Box Change Clone Condition Container ContainerPort Controller \
+    Copy CustomResource Debug Default Deployment Deserialize Err Findings From IntOrString Into JsonSchema \
     LabelSelector None ObjectMeta Ok Option Owns PartialEq PodSpec PodTemplateSpec Probe \
     ResourceExt Result Self Send Serialize Service ServicePort ServiceSpec Sized Some String Sync \
-    TCPSocketAction TestEnv Vec OPERATOR SAMPLE";
+    TCPSocketAction TestEnv Vec Webhook OPERATOR SAMPLE";
 
 macro_rules! validated_name {
     ($(#[$doc:meta])* $name:ident, $check:path) => {

@@ -21,6 +21,9 @@ pub struct Project {
     pub namespaced: bool,
     pub owner: Option<String>,
     pub license: Option<License>,
+    /// Checks of `gen` that are switched off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Check>,
     #[serde(default, rename = "api", skip_serializing)]
     pub apis: Vec<Api>,
 }
@@ -30,6 +33,12 @@ pub struct Project {
 pub enum License {
     Apache2,
     None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    UnconvertedVersions,
 }
 
 /// One version of one kind.
@@ -48,6 +57,12 @@ pub struct Api {
     pub template: Template,
     pub image: Option<Image>,
     pub image_container_port: Option<u16>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub defaulting: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub validation: bool,
+    /// The hub, if this version is a spoke.
+    pub converts_to: Option<Version>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]

@@ -7,7 +7,7 @@ use crate::{
     diagnostic::{Context, Error, Result, listed},
     disk,
     plan::Plan,
-    project::{PROJECT_FILE, Project},
+    project::{Api, PROJECT_FILE, Project},
     state::{RESTORE_CURE, STATE_FILE, State, hash, to_json},
 };
 
@@ -79,6 +79,13 @@ impl Tree {
         let text = text.map_err(|error| Error::new(error.cause, "run `opgen gen`"))?;
         let what = format!("cannot read {DESCRIPTION_FILE}");
         serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")
+    }
+
+    /// Puts `api` into `opgen.toml` at `index`, or at the end.
+    pub fn record(&mut self, api: &Api, index: Option<usize>) -> Result<()> {
+        let text = api.record_in(&read_record(&self.plan, PROJECT_FILE)?, index)?;
+        self.project = Project::parse(&text)?;
+        self.plan.write(PROJECT_FILE, &text)
     }
 
     /// Writes a file that is the author's from now on, and keeps a copy to merge against.

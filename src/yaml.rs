@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::diagnostic::{Context, Result};
 
-pub fn to_string(value: &impl Serialize) -> Result<String> {
+fn to_string(value: &impl Serialize) -> Result<String> {
     serde_saphyr::to_string(value).or_bug()
 }
 

@@ -4,13 +4,9 @@ use clap::ArgAction::Set;
 
 use crate::{
     diagnostic::Result,
-    fingerprint::Fingerprint,
-    manifests,
     names::{Group, Image, Kind, Plural, Version},
     project::Template,
-    scaffold::{self, Certainty, Request},
-    tree::Tree,
-    ui,
+    scaffold::{self, Request},
 };
 
 #[derive(clap::Args)]
@@ -32,17 +28,8 @@ pub struct Args {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     resource: bool,
 
-    /// Write the kind's files again if it exists, losing any edits to them
-    #[arg(long)]
-    force: bool,
-
-    /// Print the changes as a diff, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-
-    /// Accepted as kubebuilder's; the manifests are always written
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
-    make: Option<Option<bool>>,
+    #[command(flatten)]
+    writing: super::CreateArgs,
 }
 
 /// The flags that `init` takes too.
@@ -102,22 +89,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         resource: args.resource,
         ..args.api.request(&args.kind)?
     };
-    let mut tree = Tree::open(folder)?;
-    tree.replaces_scaffolds = args.force;
-    let root = tree.plan.root().to_owned();
-    let fingerprint = Fingerprint::if_current(&root);
-    let mut description = tree.description()?;
-    let certainty = scaffold::api(&mut tree, &mut description, request)?;
-    manifests::write(&mut tree, description)?;
-    super::finish(&mut tree, args.dry_run)?;
-    if args.dry_run {
-        return Ok(());
-    }
-
-    super::report_changes(&tree);
-    match fingerprint.filter(|_| certainty == Certainty::Exact) {
-        Some(fingerprint) => Fingerprint::renew(&root, fingerprint.other_inputs)?,
-        None => ui::note("run `opgen gen` to bring the manifests in line with your own code"),
-    }
-    Ok(())
+    super::create(folder, &args.writing, |tree, description| {
+        scaffold::api(tree, description, request)
+    })
 }

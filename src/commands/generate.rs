@@ -32,7 +32,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let root = tree.plan.root().to_owned();
 
     let mut inputs = None;
-    let description = if args.check || args.force || Fingerprint::if_current(&root).is_none() {
+    let mut description = if args.check || args.force || Fingerprint::if_current(&root).is_none() {
         let before = Fingerprint::take(&root, Default::default());
         let built = cargo::describe(&root, &tree.project.name)?;
         // A file saved during the build may or may not be in it.
@@ -43,7 +43,8 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         ui::status("Fresh", "the code has not changed, so it was not built");
         tree.description()?
     };
-    manifests::write(&mut tree, description)?;
+    manifests::write(&mut tree, &mut description)?;
+    manifests::check_conversions(&tree.project, &description)?;
 
     if args.check {
         return check(&mut tree);

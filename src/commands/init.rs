@@ -76,6 +76,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         namespaced: args.namespaced,
         owner: args.owner,
         license: args.license,
+        allow: Vec::new(),
         apis: Vec::new(),
     };
     let mut tree = Tree::create(&root, project)?;
@@ -85,7 +86,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         let request = args.api.request(kind)?;
         scaffold::api(&mut tree, &mut description, request)?;
     }
-    manifests::write(&mut tree, description)?;
+    manifests::write(&mut tree, &mut description)?;
     super::finish(&mut tree, args.dry_run)?;
     if args.dry_run {
         return Ok(());

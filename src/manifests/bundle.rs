@@ -11,7 +11,10 @@ use k8s_openapi::{
 };
 use serde::Serialize;
 
-use super::crds::{self, Shipped};
+use super::{
+    crds::{self, Shipped},
+    webhooks::Webhooks,
+};
 use crate::{
     description::{Description, Rule, merged},
     diagnostic::Result,
@@ -23,10 +26,12 @@ pub struct Bundle {
     #[serde(skip)]
     pub crds: Vec<Shipped>,
     pub rules: Rules,
-    /// Roles for the users of each kind, by the end of their name.
+    /// Roles for the users of the kinds, by the end of their name.
     pub kind_roles: BTreeMap<String, Vec<PolicyRule>>,
     pub health_port: u16,
     pub probes: Probes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhooks: Option<Webhooks>,
 }
 
 #[derive(Serialize)]
@@ -50,11 +55,15 @@ pub struct Probes {
 }
 
 impl Bundle {
-    pub fn new(description: &Description) -> Result<Self> {
+    pub fn new(project: &str, description: &Description) -> Result<Self> {
         let crds = crds::ship(description)?;
         Ok(Self {
             rules: Rules::new(description.all_rules()),
-            kind_roles: kind_roles(&crds),
+            kind_roles: kind_roles(&crds)
+                .into_iter()
+                .chain(migrator_role(&crds))
+                .collect(),
+            webhooks: Webhooks::new(project, description, &crds),
             health_port: 8081,
             probes: Probes {
                 liveness_probe: probe("/healthz", 20),
@@ -129,7 +138,26 @@ fn kind_roles(crds: &[Shipped]) -> BTreeMap<String, Vec<PolicyRule>> {
     roles
 }
 
-fn allow(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
+/// For whoever runs `migrate-storage`, which has work to do once a kind has had two versions.
+fn migrator_role(crds: &[Shipped]) -> Option<(String, Vec<PolicyRule>)> {
+    crds.iter()
+        .find(|it| !it.definition["spec"]["versions"][1].is_null())?;
+    let on_crds = |suffix: &str, verb| PolicyRule {
+        resource_names: Some(crds.iter().map(Shipped::name).collect()),
+        ..allow(
+            "apiextensions.k8s.io",
+            &format!("customresourcedefinitions{suffix}"),
+            &[verb],
+        )
+    };
+    let objects = crds
+        .iter()
+        .map(|it| allow(&it.group, &it.plural, &["get", "list", "patch"]));
+    let rules = objects.chain([on_crds("", "get"), on_crds("/status", "patch")]);
+    Some(("storage-migrator-role".to_owned(), rules.collect()))
+}
+
+pub fn allow(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
     policy(&Rule::new(group, resource, verbs, false))
 }
 

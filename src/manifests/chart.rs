@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Files, NOTICE, bundle::Bundle, dashboard, values_schema, with_notice};
+use super::{Files, NOTICE, bundle::Bundle, dashboard, values_schema, yaml_file};
 use crate::{
     diagnostic::{Context, Result},
     project::Project,
@@ -30,7 +30,10 @@ pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
         add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
     }
     for crd in &bundle.crds {
-        add(&format!("files/crds/{}", crd.file_name()), crd.text.clone());
+        add(
+            &format!("files/crds/{}", crd.file_name()),
+            yaml_file(std::slice::from_ref(&crd.definition))?,
+        );
     }
     let defaults = default_values(project)?;
     let extension = format!("{folder}/values.extra.schema.json");
@@ -51,6 +54,6 @@ pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
     let mut data = json!(bundle);
     data["crds"] = bundle.crds.iter().map(|crd| crd.name()).collect();
     data["defaults"] = defaults;
-    add("files/bundle.yaml", with_notice(&yaml::to_string(&data)?));
+    add("files/bundle.yaml", yaml_file(&[data])?);
     Ok(files)
 }

@@ -2,19 +2,20 @@
 
 use serde_json::Value;
 
-use super::{schema, with_notice};
+use super::{schema, versions};
 use crate::{
     description::{Crd, Description},
     diagnostic::{Error, Result},
     names::{Group, Plural},
-    yaml,
 };
 
 pub struct Shipped {
     pub group: String,
     pub kind: String,
     pub plural: String,
-    pub text: String,
+    pub is_converted: bool,
+    /// Without a conversion, which names the Service of an install.
+    pub definition: Value,
 }
 
 impl Shipped {
@@ -27,12 +28,13 @@ impl Shipped {
     }
 }
 
-/// `description` must be normalized, which puts the versions of a kind side by side.
+/// `description` must be normalized.
 pub fn ship(description: &Description) -> Result<Vec<Shipped>> {
     description.crds.iter().try_for_each(check)?;
-    let same_name = |a: &Crd, b: &Crd| (a.group(), a.plural()) == (b.group(), b.plural());
-    let kinds = description.crds.chunk_by(same_name);
-    kinds.map(ship_kind).collect()
+    description
+        .kinds()
+        .map(|versions| ship_kind(description, versions))
+        .collect()
 }
 
 fn check(crd: &Crd) -> Result<()> {
@@ -54,22 +56,17 @@ fn check(crd: &Crd) -> Result<()> {
     })
 }
 
-fn ship_kind(versions: &[Crd]) -> Result<Shipped> {
-    let [crd] = versions else {
-        let types: Vec<&str> = versions.iter().map(|it| it.type_path.as_str()).collect();
-        return Err(Error::new(
-            format!("{} define the same CRD", types.join(" and ")),
-            "register only one of them, or give each a plural of its own",
-        ));
-    };
-    let mut definition = crd.definition.clone();
-    if let Some(Value::Array(versions)) = definition.pointer_mut("/spec/versions") {
-        versions.iter_mut().for_each(schema::refine);
-    }
+fn ship_kind(description: &Description, versions: &[Crd]) -> Result<Shipped> {
+    let stored = versions::storage(versions)?;
+    let mut entries: Vec<Value> = versions.iter().map(|it| it.entry().clone()).collect();
+    entries.iter_mut().for_each(schema::refine);
+    let mut definition = stored.definition.clone();
+    definition["spec"]["versions"] = entries.into();
     Ok(Shipped {
-        group: crd.group().to_owned(),
-        kind: crd.kind().to_owned(),
-        plural: crd.plural().to_owned(),
-        text: with_notice(&yaml::to_string(&definition)?),
+        group: stored.group().to_owned(),
+        kind: stored.kind().to_owned(),
+        plural: stored.plural().to_owned(),
+        is_converted: description.conversions_of(stored).next().is_some(),
+        definition,
     })
 }

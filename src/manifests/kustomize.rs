@@ -1,10 +1,19 @@
 //! `config/crd`, `config/rbac` and `config/manager`: what the chart installs by default.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
 
-use super::{Files, bundle::Bundle, chart, with_notice};
-use crate::{diagnostic::Result, project::Project, yaml};
+use super::{
+    Files,
+    bundle::Bundle,
+    chart,
+    crds::Shipped,
+    webhooks::{Webhooks, namespace_selector},
+    yaml_file,
+};
+use crate::{diagnostic::Result, project::Project};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -14,31 +23,29 @@ pub fn files(project: &Project, bundle: &Bundle) -> Result<Files> {
         bundle,
         defaults: chart::default_values(project)?,
     };
-    let crds = bundle.crds.iter();
-    let crds = crds.map(|crd| Ok((format!("bases/{}", crd.file_name()), crd.text.clone())));
-    let rendered = |files: Vec<(&str, Vec<Value>)>| -> Result<Files> {
+    let named = |files: Vec<(&str, Vec<Value>)>| {
         let files = files.into_iter().filter(|(_, objects)| !objects.is_empty());
         files
-            .map(|(name, objects)| Ok((name.to_owned(), with_notice(&yaml::documents(&objects)?))))
+            .map(|(name, objects)| (name.to_owned(), objects))
             .collect()
     };
+    let crds = bundle.crds.iter();
+    let crds = crds.map(|crd| (format!("bases/{}", crd.file_name()), vec![base.crd(crd)]));
+    let folders: [(&str, BTreeMap<String, Vec<Value>>); 3] = [
+        ("crd", crds.collect()),
+        ("rbac", named(base.rbac())),
+        ("manager", named(base.manager())),
+    ];
     let mut files = Files::new();
-    for (folder, contents) in [
-        ("crd", crds.collect::<Result<_>>()?),
-        ("rbac", rendered(base.rbac())?),
-        ("manager", rendered(base.manager())?),
-    ] {
+    for (folder, mut contents) in folders {
         let index = json!({
             "apiVersion": "kustomize.config.k8s.io/v1beta1",
             "kind": "Kustomization",
             "resources": contents.keys().collect::<Vec<_>>(),
         });
-        let index = (
-            "kustomization.yaml".to_owned(),
-            with_notice(&yaml::to_string(&index)?),
-        );
-        for (name, text) in contents.into_iter().chain([index]) {
-            files.insert(format!("config/{folder}/{name}"), text);
+        contents.insert("kustomization.yaml".to_owned(), vec![index]);
+        for (name, objects) in contents {
+            files.insert(format!("config/{folder}/{name}"), yaml_file(&objects)?);
         }
     }
     Ok(files)
@@ -139,6 +146,7 @@ impl Base<'_> {
             ("leader_election.yaml", election),
             ("metrics.yaml", metrics),
             ("kind_roles.yaml", kinds.collect()),
+            ("webhooks.yaml", self.with_webhooks(Self::webhook_roles)),
         ]
     }
 
@@ -156,7 +164,73 @@ impl Base<'_> {
         vec![
             ("manager.yaml", vec![namespace, self.deployment()]),
             ("metrics_service.yaml", vec![metrics]),
+            ("webhooks.yaml", self.with_webhooks(Self::webhook_objects)),
         ]
+    }
+
+    fn crd(&self, crd: &Shipped) -> Value {
+        let mut definition = crd.definition.clone();
+        if let Some(webhooks) = self.bundle.webhooks.as_ref().filter(|_| crd.is_converted) {
+            definition["spec"]["conversion"] = webhooks.conversion.clone();
+            self.point_at_service(&mut definition["spec"]["conversion"]["webhook"]);
+        }
+        definition
+    }
+
+    fn point_at_service(&self, webhook: &mut Value) {
+        let service = &mut webhook["clientConfig"]["service"];
+        service["name"] = self.name("webhook").into();
+        service["namespace"] = self.name("system").into();
+    }
+
+    fn with_webhooks(&self, objects: fn(&Self, &Webhooks) -> Vec<Value>) -> Vec<Value> {
+        let webhooks = self.bundle.webhooks.as_ref();
+        webhooks.map_or(Vec::new(), |it| objects(self, it))
+    }
+
+    fn webhook_roles(&self, webhooks: &Webhooks) -> Vec<Value> {
+        let only = |rule: &PolicyRule, suffix| PolicyRule {
+            resource_names: Some(vec![self.name(suffix)]),
+            ..rule.clone()
+        };
+        let mut cluster_wide = webhooks.conversion_rules.clone();
+        cluster_wide.extend(
+            webhooks
+                .configuration_rule
+                .iter()
+                .map(|it| only(it, "webhook")),
+        );
+        let secret = [only(&webhooks.secret_rule, "webhook-cert")];
+        let mut roles = self.grant("webhook-certificate", Scope::Namespace, &secret);
+        roles.extend(self.grant("webhook", Scope::Cluster, &cluster_wide));
+        roles
+    }
+
+    fn webhook_objects(&self, webhooks: &Webhooks) -> Vec<Value> {
+        let mut service = self.object("v1", "Service", "webhook", Scope::Namespace);
+        service["spec"] = json!({
+            "publishNotReadyAddresses": true,
+            "selector": self.selector(),
+            "ports": [{"name": "webhook", "port": 443, "targetPort": "webhook"}],
+        });
+        let secret = self.object("v1", "Secret", "webhook-cert", Scope::Namespace);
+        let configurations = webhooks.configurations.iter().map(|(kind, entries)| {
+            let mut entries = entries.clone();
+            for entry in &mut entries {
+                self.point_at_service(entry);
+                if self.project.namespaced {
+                    entry["namespaceSelector"] = namespace_selector("In", &self.name("system"));
+                }
+            }
+            let version = "admissionregistration.k8s.io/v1";
+            let mut configuration = self.object(version, kind, "webhook", Scope::Cluster);
+            configuration["webhooks"] = entries.into();
+            configuration
+        });
+        [service, secret]
+            .into_iter()
+            .chain(configurations)
+            .collect()
     }
 
     fn selector(&self) -> Value {
@@ -187,6 +261,14 @@ impl Base<'_> {
             "resources": defaults["resources"],
             "securityContext": defaults["securityContext"],
         });
+        if self.bundle.webhooks.is_some() {
+            let (port, name) = (&defaults["webhooks"]["port"], self.name("webhook"));
+            let mut add = |list: &str, item| container[list].as_array_mut().map(|it| it.push(item));
+            add("args", format!("--webhook-port={port}").into());
+            add("args", format!("--webhook-service={name}").into());
+            add("args", format!("--webhook-configuration={name}").into());
+            add("ports", json!({"name": "webhook", "containerPort": port}));
+        }
         if self.project.namespaced {
             let own = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});
             container["env"] = json!([{"name": "WATCH_NAMESPACE", "valueFrom": own}]);

@@ -28,7 +28,7 @@ pub fn refine(version: &mut Value) {
     }
 }
 
-fn each_node(node: &mut Value, visit: &mut impl FnMut(&mut Node)) {
+pub fn each_node(node: &mut Value, visit: &mut impl FnMut(&mut Node)) {
     let Value::Object(node) = node else { return };
     visit(node);
     for (keyword, value) in node {

@@ -29,7 +29,10 @@ fn infer(path: &str, default: &Value) -> Value {
         (".image.digest", _) => json!({"type": "string", "pattern": "^([a-z0-9]+:[0-9a-f]+)?$"}),
         (".image.pullPolicy", _) => json!({"enum": ["Always", "IfNotPresent", "Never"]}),
         (".log.format", _) => json!({"enum": ["text", "json"]}),
-        (".metrics.port", _) => json!({"type": "integer", "minimum": 1, "maximum": 65535}),
+        (".webhooks.certificates", _) => json!({"enum": ["operator", "certManager"]}),
+        (".metrics.port" | ".webhooks.port", _) => {
+            json!({"type": "integer", "minimum": 1, "maximum": 65535})
+        }
         (".resources" | ".securityContext" | ".podSecurityContext" | ".affinity", _) => {
             json!({"type": "object"})
         }

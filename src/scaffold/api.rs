@@ -2,12 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Request, built_in::BuiltIn, expected, project_variables, request::Resolved};
+use super::{
+    Request,
+    built_in::BuiltIn,
+    expected,
+    layout::Layout,
+    project_variables,
+    request::{Resolved, Types},
+    version,
+};
 use crate::{
     description::Description,
-    diagnostic::{Context, Error, Result},
-    names::module_name,
-    project::{Api, PROJECT_FILE, Project, Template},
+    diagnostic::{Context, Result},
+    project::{Api, Project, Template},
     render,
     source::{self, Registration},
     tree::Tree,
@@ -33,7 +40,10 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
     let variables = variables(&tree.project, api, &layout)?;
     let crate_name = tree.project.name.crate_name();
 
-    if resolved.writes_types {
+    if let Types::CopyOf(previous) = resolved.types {
+        version::copy(tree, description, previous, api, &layout)?;
+    }
+    if let Types::Fresh = resolved.types {
         write_module(tree, &layout.types, "api/types.rs.tera", &variables)?;
         let sample = render::file("api/sample.yaml.tera", &variables)?;
         tree.scaffold(&layout.sample, &sample)?;
@@ -59,80 +69,32 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
         source::register(&mut tree.plan, &crate_name, &registration)?;
     }
 
-    let recorded = tree.plan.read(PROJECT_FILE)?.unwrap_or_default();
-    let recorded = api.record_in(&recorded, *index)?;
-    tree.plan.write(PROJECT_FILE, &recorded)?;
-    tree.project = Project::parse(&recorded)?;
-    Ok(match index {
-        Some(_) => Certainty::Likely,
-        None => Certainty::Exact,
+    tree.record(api, *index)?;
+    Ok(match (index, &resolved.types) {
+        (None, Types::Fresh | Types::Existing) => Certainty::Exact,
+        _ => Certainty::Likely,
     })
 }
 
-fn write_module(tree: &mut Tree, path: &[String], template: &str, variables: &Value) -> Result<()> {
+pub(super) fn write_module(
+    tree: &mut Tree,
+    path: &[String],
+    template: &str,
+    variables: &Value,
+) -> Result<()> {
     source::declare_modules(&mut tree.plan, path)?;
     let file = source::module_file(&tree.plan, path)?;
     tree.scaffold(&file, &render::file(template, variables)?)
 }
 
-/// Where a kind's files are.
-struct Layout {
-    types: Vec<String>,
-    controller: Vec<String>,
-    test: String,
-    sample: String,
-}
-
-impl Layout {
-    /// Of two kinds with one name, the later has its group in its controller's and test's names.
-    fn of(project: &Project, api: &Api, index: Option<usize>) -> Result<Self> {
-        let earlier = &project.apis[..index.unwrap_or(project.apis.len())];
-        let types = types_module(project, api);
-        let snake = |api: &Api| module_name(&api.kind, "controllers");
-        let short_group = project.short_group(&api.group);
-        let name = match earlier.iter().any(|other| snake(other) == snake(api)) {
-            true => module_name(&format!("{short_group}-{}", api.kind), ""),
-            false => snake(api),
-        };
-        let mut owned = earlier
-            .iter()
-            .filter(|other| other.resource && api.resource);
-        if let Some(other) = owned.find(|other| types_module(project, other) == types) {
-            return Err(Error::new(
-                format!(
-                    "{} in {} already has the module {}",
-                    other.kind,
-                    other.group,
-                    types.join("::")
-                ),
-                "choose a kind or a group that differs by more than case and punctuation",
-            ));
-        }
-        let kind = api.kind.to_lowercase();
-        Ok(Self {
-            types,
-            test: format!("tests/{name}.rs"),
-            controller: vec!["controllers".to_owned(), name],
-            sample: format!("config/samples/{short_group}_{}_{kind}.yaml", api.version),
-        })
-    }
-}
-
-fn types_module(project: &Project, api: &Api) -> Vec<String> {
-    let group = module_name(project.short_group(&api.group), "api");
-    let version = module_name(&api.version, &group);
-    let kind = module_name(&api.kind, &version);
-    vec!["api".to_owned(), group, version, kind]
-}
-
-fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
+pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
     let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.resource);
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let conditions = render::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;
     let project_variables = project_variables(project);
     // Two kinds of one name would otherwise fight over their samples' children.
-    let sample_name = layout.controller[1].replace('_', "");
+    let sample_name = layout.name.replace('_', "");
     Ok(json!({
         "name": project_variables["name"],
         "crate_name": project_variables["crate_name"],
@@ -148,7 +110,9 @@ fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
         "port": api.image_container_port.unwrap_or(DEFAULT_PORT),
         "built_in": built_in.is_some(),
         "type_name": built_in.as_ref().map_or(api.kind.type_name(), |it| it.kind.to_owned()),
-        "module": built_in.map_or(layout.types.join("::"), |it| it.module_path()),
+        "module": layout.types.join("::"),
+        "type_module": built_in.map_or(format!("crate::{}", layout.types.join("::")), |it| it.module_path()),
+        "domain": project.domain,
         "sample_path": layout.sample,
         "sample_name": format!("{sample_name}-sample"),
         "conditions_schema": conditions.to_string(),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    description::{Controller, Crd, Description, Rule},
+    description::{Controller, Crd, Description, Rule, Sort, Webhook},
     diagnostic::Result,
     project::{Api, Template},
     render, yaml,
@@ -52,4 +52,44 @@ pub fn add_controller(description: &mut Description, api: &Api) {
         kind: api.kind.to_string(),
         rules,
     });
+}
+
+pub fn add_webhook(description: &mut Description, api: &Api, sort: Sort) {
+    let group = api.api_group();
+    let route = format!(
+        "{}-{}-{}",
+        group.replace('.', "-"),
+        api.version,
+        api.kind.to_lowercase()
+    );
+    let hub = api
+        .converts_to
+        .as_deref()
+        .filter(|_| sort == Sort::Conversion);
+    let webhook = Webhook {
+        group: group.to_owned(),
+        kind: api.kind.to_string(),
+        plural: api.plural.to_string(),
+        version: api.version.to_string(),
+        sort,
+        path: match sort {
+            Sort::Defaulting => format!("/mutate-{route}"),
+            Sort::Validation => format!("/validate-{route}"),
+            Sort::Conversion => "/convert".to_owned(),
+        },
+        fail_open: false,
+        hub: hub.map(str::to_owned),
+    };
+    let identity = |it: &Webhook| {
+        (
+            it.group.clone(),
+            it.kind.clone(),
+            it.version.clone(),
+            it.sort,
+        )
+    };
+    description
+        .webhooks
+        .retain(|it| identity(it) != identity(&webhook));
+    description.webhooks.push(webhook);
 }

@@ -3,10 +3,14 @@
 mod api;
 mod built_in;
 mod expected;
+mod layout;
 mod lockfile;
 mod project_files;
 mod request;
+mod version;
+mod webhook;
 
 pub use api::{Certainty, add as api};
 pub use project_files::{add as project, variables as project_variables};
 pub use request::Request;
+pub use webhook::{WebhookRequest, add as webhook};

@@ -25,8 +25,15 @@ pub(super) struct Resolved {
     pub api: Api,
     /// Its place in the project, if it has one already.
     pub index: Option<usize>,
-    pub writes_types: bool,
+    pub types: Types,
     pub writes_controller: bool,
+}
+
+pub(super) enum Types {
+    Fresh,
+    /// Of the version at this place in the project.
+    CopyOf(usize),
+    Existing,
 }
 
 impl Request {
@@ -52,34 +59,52 @@ impl Request {
     }
 
     fn new_kind(self, project: &Project, force: bool) -> Result<Resolved> {
-        let latest = project.apis.iter().rfind(|api| api.resource);
-        let group = match (&self.group, latest) {
+        let own = || project.apis.iter().filter(|api| api.resource);
+        let group = match (&self.group, own().next_back()) {
             (Some(group), _) => project.qualify(group)?,
             (None, Some(latest)) => latest.group.clone(),
             (None, None) => project.qualify(&Group::new("apps")?)?,
         };
+        let version = self
+            .version
+            .clone()
+            .map_or_else(|| Version::new("v1"), Ok)?;
+        let is_kind = |api: &Api| api.group == group && api.kind == self.kind;
+        let index = project
+            .apis
+            .iter()
+            .position(|it| is_kind(it) && it.version == version);
+        let existing = index.map(|index| &project.apis[index]);
+        match (existing, project.apis.iter().rposition(is_kind)) {
+            (Some(existing), _) if !force => return Err(already_exists(existing)),
+            (Some(existing), _) if own().filter(|it| is_kind(it)).count() > 1 => {
+                let cause = format!(
+                    "--force cannot start one of the versions of {} again",
+                    existing.kind
+                );
+                return Err(Error::new(cause, "restore its files from version control"));
+            }
+            (None, Some(previous)) => return self.new_version(project, version, previous),
+            _ => {}
+        }
+
         let writes_controller = self.controller.unwrap_or(true);
-        let mut api = Api {
+        let api = Api {
             group,
-            version: self.version.map_or_else(|| Version::new("v1"), Ok)?,
+            version,
             plural: self.plural.map_or_else(|| self.kind.default_plural(), Ok)?,
             kind: self.kind,
             namespaced: self.namespaced.unwrap_or(true),
             resource: true,
-            controller: writes_controller,
+            controller: writes_controller || existing.is_some_and(|it| it.controller),
             template: self.template.unwrap_or(Template::Workload),
             image: self.image,
             image_container_port: self.port,
+            defaulting: existing.is_some_and(|it| it.defaulting),
+            validation: existing.is_some_and(|it| it.validation),
+            converts_to: None,
         };
         check_crd_name(&api)?;
-
-        let index = project.apis.iter().position(|it| it.is_same_kind(&api));
-        if let Some(existing) = index.map(|index| &project.apis[index]) {
-            if !force || existing.version != api.version {
-                return Err(already_exists(existing));
-            }
-            api.controller |= existing.controller;
-        }
         let others = project.apis.iter().filter(|it| !it.is_same_kind(&api));
         others
             .into_iter()
@@ -87,68 +112,120 @@ impl Request {
         Ok(Resolved {
             api,
             index,
-            writes_types: true,
+            types: Types::Fresh,
             writes_controller,
         })
     }
 
     fn controller_only(self, project: &Project, force: bool) -> Result<Resolved> {
-        let group = self.group.as_deref();
-        let built_in = BuiltIn::find(group, &self.kind);
-        let is_meant = |api: &Api| {
-            let names = [&api.group, project.short_group(&api.group)];
-            let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
-            api.kind == self.kind
-                && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
-                && self.version.as_ref().is_none_or(|it| *it == api.version)
-        };
-        let index = project.apis.iter().rposition(is_meant);
-        let api = match (index, built_in) {
-            (Some(index), _) if project.apis[index].controller && !force => {
-                return Err(Error::new(
-                    format!("{} already has a controller", self.kind),
-                    "edit it, or pass --force to write it again and lose your edits",
-                ));
-            }
-            (Some(index), _) => {
-                let existing = project.apis[index].clone();
-                let template = self.template.filter(|it| *it == Template::Blank);
-                Api {
-                    controller: true,
-                    template: template.unwrap_or(existing.template),
-                    ..existing
-                }
-            }
-            (None, Some(it)) if self.version.as_deref().is_none_or(|v| v == it.version) => Api {
-                group: Group::new(it.group)?,
-                version: Version::new(it.version)?,
-                kind: self.kind,
-                plural: Plural::new(it.plural)?,
-                namespaced: it.namespaced,
-                resource: false,
-                controller: true,
-                template: Template::Blank,
-                image: None,
-                image_container_port: None,
-            },
-            (None, _) => {
-                return Err(Error::new(
-                    format!(
-                        "--resource=false needs an existing type, and neither this project nor \
-                         Kubernetes has {} in that group and version",
-                        self.kind
-                    ),
-                    "drop --resource=false, or name a kind as in `--group core --kind ConfigMap`",
-                ));
-            }
-        };
+        let cure = "drop --resource=false, or name a kind as in `--group core --kind ConfigMap`";
+        let found = find_kind(
+            project,
+            &self.kind,
+            self.group.as_deref(),
+            self.version.as_deref(),
+        );
+        let (mut api, index) = found.map_err(|error| Error::new(error.cause, cure))?;
+        let mut versions = project.apis.iter().filter(|it| it.is_same_kind(&api));
+        if versions.any(|it| it.controller && !(force && it.version == api.version)) {
+            return Err(Error::new(
+                format!("{} already has a controller", self.kind),
+                "edit it, or name its --version and pass --force to write it again",
+            ));
+        }
+        api.controller = true;
+        api.template = self
+            .template
+            .filter(|it| *it == Template::Blank)
+            .unwrap_or(api.template);
         Ok(Resolved {
             api,
             index,
-            writes_types: false,
+            types: Types::Existing,
             writes_controller: true,
         })
     }
+
+    /// Everything but the version follows from the previous one.
+    fn new_version(self, project: &Project, version: Version, previous: usize) -> Result<Resolved> {
+        let old = &project.apis[previous];
+        let differs = self.plural.is_some_and(|it| it != old.plural)
+            || self.namespaced.is_some_and(|it| it != old.namespaced)
+            || self.template.is_some_and(|it| it != old.template);
+        if differs || self.image.is_some() || self.port.is_some() {
+            return Err(Error::new(
+                format!(
+                    "a new version of {} starts as a copy of {}",
+                    old.kind, old.version
+                ),
+                "drop --plural, --namespaced, --template and --image, then edit the copy",
+            ));
+        }
+        let has_controller = project
+            .apis
+            .iter()
+            .any(|it| it.is_same_kind(old) && it.controller);
+        let writes_controller = !has_controller && self.controller == Some(true);
+        let api = Api {
+            version,
+            controller: writes_controller,
+            defaulting: false,
+            validation: false,
+            converts_to: None,
+            ..old.clone()
+        };
+        Ok(Resolved {
+            api,
+            index: None,
+            types: Types::CopyOf(previous),
+            writes_controller,
+        })
+    }
+}
+
+/// A kind of the project, with its place there, or else one of Kubernetes's. Without a group or a
+/// version it is the latest that was added.
+pub(super) fn find_kind(
+    project: &Project,
+    kind: &Kind,
+    group: Option<&str>,
+    version: Option<&str>,
+) -> Result<(Api, Option<usize>)> {
+    let built_in = BuiltIn::find(group, kind);
+    let is_meant = |api: &Api| {
+        let names = [&api.group, project.short_group(&api.group)];
+        let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
+        api.kind == *kind
+            && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
+            && version.is_none_or(|it| it == &*api.version)
+    };
+    if let Some(index) = project.apis.iter().rposition(is_meant) {
+        return Ok((project.apis[index].clone(), Some(index)));
+    }
+    let built_in = built_in.filter(|it| version.is_none_or(|version| version == it.version));
+    let built_in = built_in.ok_or_else(|| {
+        let place = version.map_or("that group".to_owned(), |it| format!("{it} of that group"));
+        Error::new(
+            format!("neither this project nor Kubernetes has {kind} in {place}"),
+            format!("check --group and --version, or add it with `opgen create api --kind {kind}`"),
+        )
+    })?;
+    let api = Api {
+        group: Group::new(built_in.group)?,
+        version: Version::new(built_in.version)?,
+        kind: kind.clone(),
+        plural: Plural::new(built_in.plural)?,
+        namespaced: built_in.namespaced,
+        resource: false,
+        controller: false,
+        template: Template::Blank,
+        image: None,
+        image_container_port: None,
+        defaulting: false,
+        validation: false,
+        converts_to: None,
+    };
+    Ok((api, None))
 }
 
 fn already_exists(api: &Api) -> Error {
@@ -158,7 +235,7 @@ fn already_exists(api: &Api) -> Error {
     );
     let cure = match api.controller {
         true => {
-            "choose another kind or group, or pass --force to start it again and lose your edits"
+            "choose another kind, group or version, or pass --force to start it again and lose your edits"
         }
         false => "choose another kind or group; to give it a controller, pass --resource=false",
     };

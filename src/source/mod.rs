@@ -1,10 +1,12 @@
 //! Small insertions into the author's Rust, placed by syn's spans. Nothing is ever reprinted.
 
+mod kind_types;
 mod modules;
 mod registration;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 
+pub use kind_types::KindTypes;
 pub use modules::{declare_modules, module_file};
 pub use registration::{Registration, register};
 

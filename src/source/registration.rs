@@ -15,7 +15,7 @@ use crate::{
     plan::Plan,
 };
 
-const BUILDER_METHODS: [&str; 7] = [
+const BUILDER_METHODS: [&str; 8] = [
     "controller",
     "crd",
     "leader_task",
@@ -23,12 +23,14 @@ const BUILDER_METHODS: [&str; 7] = [
     "source_dir",
     "state",
     "version",
+    "webhook",
 ];
 
 /// Each holds a path from the crate's root.
 pub enum Registration {
     Crd(String),
     Controller(String),
+    Webhook(String),
 }
 
 impl Registration {
@@ -36,6 +38,7 @@ impl Registration {
         let path = |path: &str| syn::parse_str::<syn::Path>(&format!("{prefix}{path}")).or_bug();
         Ok(match self {
             Self::Crd(type_path) => path(type_path).map(|path| quote!(.crd::<#path>()))?,
+            Self::Webhook(module) => path(module).map(|path| quote!(.webhook(#path::webhook())))?,
             Self::Controller(module) => {
                 path(module).map(|path| quote!(.controller(#path::controller())))?
             }

@@ -15,7 +15,7 @@ crds:
 
 clusterResources:
   # False renders nothing cluster-scoped, for installers who are confined to namespaces. It implies
-  # singleNamespace, and turns off the CRDs, the kind roles and secure metrics.
+  # singleNamespace, and turns off the CRDs, the kind roles, secure metrics and webhooks.
   enabled: true
 
 kindRoles:
@@ -97,6 +97,15 @@ metrics:
     enabled: false
     labels:
       grafana_dashboard: "1"
+
+# These matter only if the operator has webhooks.
+webhooks:
+  enabled: true
+  port: 9443
+  # operator: it issues and rotates its own. certManager: cert-manager does.
+  certificates: operator
+  # For certManager, as {kind: ClusterIssuer, name: my-ca}. Empty makes a self-signed Issuer.
+  issuerRef: {}
 
 podDisruptionBudget:
   enabled: false

@@ -44,6 +44,7 @@ type Subscriber = Box<dyn Fn(&Object) + Send + Sync>;
 pub(crate) struct Cache {
     pub kind: Kind,
     pub selector: Option<String>,
+    field_selector: Option<String>,
     /// One watch for each. A single empty one stands for the whole cluster.
     namespaces: Vec<String>,
     store: Mutex<Store>,
@@ -69,10 +70,18 @@ impl Cache {
         Self {
             kind,
             selector,
+            field_selector: None,
             namespaces,
             store: Mutex::default(),
             subscribers: Mutex::default(),
             progress: Notify::new(),
+        }
+    }
+
+    pub fn of_one(kind: Kind, key: &Key) -> Self {
+        Self {
+            field_selector: Some(format!("metadata.name={}", key.name)),
+            ..Self::new(kind, None, &[key.namespace.to_string()])
         }
     }
 
@@ -161,9 +170,10 @@ impl Cache {
         };
         let mut config = watcher::Config::default().page_size(PAGE_SIZE);
         config.label_selector.clone_from(&self.selector);
+        config.field_selector.clone_from(&self.field_selector);
+        let topic = format!("watch {} {namespace} {config:?}", self.kind.name());
         let mut events = pin!(watcher::watcher(source, config));
         let plural = self.kind.qualified_plural();
-        let topic = format!("watch {plural} {namespace} {:?}", self.selector);
         let mut listed = BTreeSet::new();
         let mut retry = None;
         loop {

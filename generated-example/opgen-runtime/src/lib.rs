@@ -24,6 +24,7 @@ mod operator;
 mod outcome;
 mod params;
 mod readiness;
+mod webhook;
 
 pub use controller::Controller;
 pub use error::{Error, Result};
@@ -35,3 +36,4 @@ pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::{Events, Owns, Reads, State, Watches};
 pub use readiness::Readiness;
+pub use webhook::{Change, Findings, Webhook, recast};

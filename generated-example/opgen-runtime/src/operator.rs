@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Client, CustomResourceExt};
 
-use crate::{Controller, KubeObject, Result, Rule, controller::Spec, kind::Kind, manager};
+use crate::{Controller, KubeObject, Result, Rule, Webhook, controller::Spec, kind::Kind, manager};
 
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type Task = Box<dyn Fn(Client) -> BoxFuture<'static, Result<()>> + Send + Sync>;
@@ -24,6 +24,7 @@ pub struct Operator {
     pub(crate) source_dir: Option<&'static str>,
     pub(crate) crds: Vec<Crd>,
     pub(crate) controllers: Vec<Spec>,
+    pub(crate) webhooks: Vec<Webhook>,
     pub(crate) states: States,
     pub(crate) tasks: Vec<Task>,
     pub(crate) rules: Vec<Rule>,
@@ -45,6 +46,7 @@ impl Operator {
             source_dir: None,
             crds: Vec::new(),
             controllers: Vec::new(),
+            webhooks: Vec::new(),
             states: States::new(),
             tasks: Vec::new(),
             rules: Vec::new(),
@@ -77,6 +79,12 @@ impl Operator {
     /// Runs a controller. A kind can have only one.
     pub fn controller<K>(mut self, controller: Controller<K>) -> Self {
         self.controllers.push(controller.spec);
+        self
+    }
+
+    /// Serves a webhook, unless `ENABLE_WEBHOOKS` is `false`.
+    pub fn webhook(mut self, webhook: Webhook) -> Self {
+        self.webhooks.push(webhook);
         self
     }
 

@@ -44,6 +44,18 @@ impl Api {
         self.object(request).await
     }
 
+    /// An apply that fails with 409 if the object exists: it names a version that no object has.
+    /// Unlike a POST, it works under a role that is limited to that name.
+    pub async fn create(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        mut body: Value,
+    ) -> kube::Result<Arc<Object>> {
+        body["metadata"]["resourceVersion"] = "1".into();
+        self.apply(kind, key, &body).await
+    }
+
     /// Merges `patch` into exactly this version of `target`, or fails with 404 or 409. A uid alone
     /// would not do: the server lets such a patch land on a new object of the same name.
     pub async fn merge(

@@ -11,6 +11,8 @@ use serde_json::{
 
 /// Marks the children of an operator, whose name is its value. Child caches select on it.
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Marks the operator's own objects, which its webhooks on built-in kinds skip.
+pub(crate) const OPERATOR_NAME: &str = "app.kubernetes.io/name";
 /// Holds a hash of what was last applied to a child.
 pub(crate) const APPLIED_HASH: &str = "opgen/applied-hash";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

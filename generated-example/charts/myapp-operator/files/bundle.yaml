@@ -73,6 +73,11 @@ defaults:
   topologySpreadConstraints: []
   watchNamespaces: []
   watchSelector: ""
+  webhooks:
+    certificates: operator
+    enabled: true
+    issuerRef: {}
+    port: 9443
 healthPort: 8081
 kindRoles:
   myapp-admin-role:

@@ -7,6 +7,13 @@
 {{- with $values.image.digest }}
 {{- $image = printf "%s@%s" $values.image.repository . }}
 {{- end }}
+{{- $volumes := $values.extraVolumes }}
+{{- $mounts := $values.extraVolumeMounts }}
+{{- $mountsCertificate := and $values.webhooks.enabled (eq $values.webhooks.certificates "certManager") }}
+{{- if $mountsCertificate }}
+{{- $volumes = append $volumes (dict "name" "webhook-certificate" "secret" (dict "secretName" (printf "%s-webhook-tls" $name))) }}
+{{- $mounts = append $mounts (dict "name" "webhook-certificate" "mountPath" "/webhook-certificate" "readOnly" true) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "myapp-operator.metadata" (dict "root" . "name" (printf "%s-controller-manager" $name) "namespace" .Release.Namespace "labels" $selector) }}
@@ -25,7 +32,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "myapp-operator.serviceAccount" . | quote }}
-      {{- range $field, $value := dict "securityContext" $values.podSecurityContext "volumes" $values.extraVolumes | merge (pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName") }}
+      {{- range $field, $value := dict "securityContext" $values.podSecurityContext "volumes" $volumes | merge (pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName") }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
@@ -43,6 +50,14 @@ spec:
             - --metrics-bind-address=:{{ int $values.metrics.port }}
             - --metrics-secure={{ $values.metrics.secure }}
             {{- end }}
+            {{- if $values.webhooks.enabled }}
+            - --webhook-port={{ int $values.webhooks.port }}
+            - --webhook-service={{ $name }}-webhook
+            - --webhook-configuration={{ include "myapp-operator.globalname" . }}-webhook
+            {{- end }}
+            {{- if $mountsCertificate }}
+            - --webhook-cert-path=/webhook-certificate
+            {{- end }}
             {{- with $values.watchSelector }}
             - {{ printf "--watch-selector=%s" . | quote }}
             {{- end }}
@@ -53,6 +68,9 @@ spec:
           {{- with $values.watchNamespaces }}
           {{- $env = prepend $env (dict "name" "WATCH_NAMESPACE" "value" (join "," .)) }}
           {{- end }}
+          {{- if and $bundle.webhooks (not $values.webhooks.enabled) }}
+          {{- $env = prepend $env (dict "name" "ENABLE_WEBHOOKS" "value" "false") }}
+          {{- end }}
           ports:
             - name: health
               containerPort: {{ int $bundle.healthPort }}
@@ -60,7 +78,11 @@ spec:
             - name: metrics
               containerPort: {{ int $values.metrics.port }}
             {{- end }}
-          {{- range $field, $value := dict "env" $env "volumeMounts" $values.extraVolumeMounts | merge (pick $values "resources" "securityContext") $bundle.probes }}
+            {{- if $values.webhooks.enabled }}
+            - name: webhook
+              containerPort: {{ int $values.webhooks.port }}
+            {{- end }}
+          {{- range $field, $value := dict "env" $env "volumeMounts" $mounts | merge (pick $values "resources" "securityContext") $bundle.probes }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}

@@ -26,6 +26,9 @@ spec:
   ingress:
     - ports:
         - port: {{ int $bundle.healthPort }}
+        {{- if $values.webhooks.enabled }}
+        - port: {{ int $values.webhooks.port }}
+        {{- end }}
     {{- if $values.metrics.enabled }}
     - ports:
         - port: {{ int $values.metrics.port }}

@@ -71,7 +71,7 @@ fn fold_string_data(secret: &mut Value) {
 }
 
 /// serde writes `None` as null, which the server reads as "remove" and never stores.
-pub(super) fn drop_nulls(value: &mut Value) {
+pub(crate) fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

@@ -13,7 +13,7 @@ use crate::kind::Kind;
 const SHORTEST: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Redactor {
+pub(crate) struct Redactor {
     spellings: BTreeSet<String>,
 }
 

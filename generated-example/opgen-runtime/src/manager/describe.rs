@@ -7,7 +7,7 @@ use std::io::Write;
 use serde_json::json;
 
 use crate::{
-    Error, Operator, Result,
+    Error, Operator, Result, Webhook,
     controller::Spec,
     engine::{StatusShape, caught_now},
 };
@@ -33,6 +33,7 @@ pub(super) fn print(operator: &Operator) -> Result<()> {
         "sourceDir": operator.source_dir,
         "crds": crds.collect::<Vec<_>>(),
         "controllers": controllers.collect::<Vec<_>>(),
+        "webhooks": operator.webhooks.iter().map(Webhook::describe).collect::<Vec<_>>(),
         "rules": operator.rules,
     });
     Ok(writeln!(std::io::stdout(), "{description}")?)
@@ -60,7 +61,7 @@ pub(super) fn check(operator: &Operator) -> Result<()> {
             )));
         }
     }
-    Ok(())
+    crate::webhook::check(&operator.webhooks)
 }
 
 pub(super) fn status_shape(operator: &Operator, spec: &Spec) -> StatusShape {

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use crate::{
     Error,
     api::{Api, code, is_outdated},
+    object::OPERATOR_NAME,
 };
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
@@ -157,7 +158,9 @@ impl<'a> Elector<'a> {
         let written = match live {
             Some(lease) => self.replace(&self.claimed(lease)).await,
             None => {
-                let lease = self.claimed(json!({"metadata": {"name": self.name}}));
+                let labels = json!({OPERATOR_NAME: self.api.operator});
+                let lease =
+                    self.claimed(json!({"metadata": {"name": self.name, "labels": labels}}));
                 self.api.post(&self.collection, &lease).await
             }
         };

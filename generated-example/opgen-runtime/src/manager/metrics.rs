@@ -38,6 +38,8 @@ struct Metrics {
     queue_time: Histograms,
     leading: Gauges,
     requests: Counters,
+    webhook_requests: Counters,
+    webhook_time: Histograms,
     registry: Registry,
 }
 
@@ -58,6 +60,7 @@ impl Metrics {
         let adds = counters("workqueue_adds: Objects queued");
         let retries = counters("workqueue_retries: Objects queued again after a delay");
         let requests = counters("rest_client_requests: Requests to the API server");
+        let webhook_requests = counters("controller_runtime_webhook_requests: Reviews answered");
         let mut gauges = |line| add(&mut registry, Gauges::default(), line);
         let active_workers = gauges("controller_runtime_active_workers: Reconciles under way");
         let max_workers =
@@ -70,6 +73,8 @@ impl Metrics {
         };
         let reconcile_time =
             histograms("controller_runtime_reconcile_time_seconds: Length of a reconcile");
+        let webhook_time =
+            histograms("controller_runtime_webhook_latency_seconds: Length of a review");
         let queue_time = histograms("workqueue_queue_duration_seconds: Wait for a worker");
         Self {
             reconciles,
@@ -85,6 +90,8 @@ impl Metrics {
             queue_time,
             leading,
             requests,
+            webhook_requests,
+            webhook_time,
             registry,
         }
     }
@@ -120,6 +127,15 @@ pub(super) fn requested(method: &Method, host: &str, status: Option<StatusCode>)
     let code = status.as_ref().map_or("<error>", StatusCode::as_str);
     let labels = labels(&[("code", code), ("host", host), ("method", method.as_str())]);
     METRICS.requests.get_or_create(&labels).inc();
+}
+
+pub(crate) fn webhook_answered(path: &str, status: StatusCode, took: Duration) {
+    let with_code = labels(&[("code", status.as_str()), ("webhook", path)]);
+    METRICS.webhook_requests.get_or_create(&with_code).inc();
+    let time = METRICS
+        .webhook_time
+        .get_or_create(&labels(&[("webhook", path)]));
+    time.observe(took.as_secs_f64());
 }
 
 pub(super) fn set_leading(lease: &str, leading: bool) {

@@ -9,20 +9,22 @@ mod endpoints;
 mod flags;
 mod health;
 mod leader;
-mod metrics;
+pub(crate) mod metrics;
+mod migrate;
 mod preflight;
 mod run;
-mod server;
-mod tls;
+pub(crate) mod server;
+pub(crate) mod tls;
 
 use std::process::ExitCode;
 
 pub(crate) use caches::Caches;
+pub(crate) use flags::Flags;
 pub(crate) use health::Health;
 pub(crate) use metrics::{ControllerMetrics, Ending};
 
 use crate::{Operator, engine::quiet_caught_panics};
-use flags::{Command, Flags};
+use flags::Command;
 
 pub(crate) fn main(operator: Operator) -> impl Future<Output = ExitCode> {
     // Boxed, so that the author's crate does not compile this future again on every edit.
@@ -39,6 +41,7 @@ async fn dispatch(operator: Operator) -> ExitCode {
     let _ = tls::provider().install_default();
     let result = match flags.command {
         Some(Command::Describe) => describe::print(&operator),
+        Some(Command::MigrateStorage) => migrate::run(&operator).await,
         None => run::run(operator, flags).await,
     };
     match result {

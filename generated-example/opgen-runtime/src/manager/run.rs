@@ -51,12 +51,14 @@ struct Manager {
     tasks: Arc<[Task]>,
 }
 
-pub(super) async fn run(operator: Operator, flags: Flags) -> Result<()> {
+pub(super) async fn run(mut operator: Operator, flags: Flags) -> Result<()> {
     describe::check(&operator)?;
     let stop = stop_signal()?;
     tracing::info!(version = operator.version, "starting {}", operator.name);
+    let webhooks = std::mem::take(&mut operator.webhooks);
     let (manager, preflight) = Manager::new(operator, flags).await?;
     manager.health.hold(preflight::TOPIC, "starting");
+    crate::webhook::start(webhooks, &manager.flags, &manager.api, &manager.health).await?;
     endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
     endpoints::serve_metrics(&manager.flags, &manager.api, &manager.workers).await?;
 

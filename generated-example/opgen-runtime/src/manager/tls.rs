@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
@@ -31,7 +31,7 @@ pub(super) fn provider() -> CryptoProvider {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Identity(Mutex<Option<Arc<CertifiedKey>>>);
+pub(crate) struct Identity(watch::Sender<Option<Arc<CertifiedKey>>>);
 
 impl Identity {
     pub fn self_signed(name: &str) -> Result<Arc<Self>> {
@@ -72,8 +72,13 @@ impl Identity {
         let chain = CertificateDer::pem_slice_iter(chain_pem).collect::<Result<_, _>>()?;
         let key = PrivateKeyDer::from_pem_slice(key_pem)?;
         let pair = CertifiedKey::from_der(chain, key, &provider())?;
-        *self.0.lock() = Some(Arc::new(pair));
+        self.0.send_replace(Some(Arc::new(pair)));
         Ok(())
+    }
+
+    pub async fn available(&self) {
+        // It fails only once the sender, which this borrows, has been dropped.
+        let _ = self.0.subscribe().wait_for(Option::is_some).await;
     }
 
     pub fn acceptor(self: Arc<Self>) -> Result<TlsAcceptor> {
@@ -87,6 +92,6 @@ impl Identity {
 
 impl ResolvesServerCert for Identity {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.lock().clone()
+        self.0.borrow().clone()
     }
 }

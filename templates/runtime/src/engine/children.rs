@@ -123,10 +123,7 @@ impl Children {
 
     async fn create(&self, key: &Key, body: Value, mode: Mode) -> Result<Arc<Object>> {
         self.session.confirm_owner().await?;
-        // An apply that names a version which no object has can create, but never update.
-        let mut only_if_absent = body.clone();
-        only_if_absent["metadata"]["resourceVersion"] = "1".into();
-        match self.api().apply(self.kind(), key, &only_if_absent).await {
+        match self.api().create(self.kind(), key, body.clone()).await {
             Ok(created) => Ok(self.stored(created)),
             Err(error) if code(&error) == Some(409) => {
                 let live = self.api().get(self.kind(), key).await?;

@@ -9,7 +9,7 @@ use super::{
     Health,
     flags::Flags,
     metrics,
-    server::{Request, Response, Routes, respond, serve, text},
+    server::{Request, Response, Routes, listen, respond, serve, text},
     tls::Identity,
 };
 use crate::{Error, Result, api::Api, engine::Worker};
@@ -21,7 +21,9 @@ pub(super) async fn serve_probes(flags: &Flags, health: Arc<Health>) -> Result<(
         return Ok(());
     };
     let routes: Routes = Arc::new(move |request| Box::pin(ready(probe(&request, &health))));
-    serve(address, "--health-probe-bind-address", None, routes).await
+    let listener = listen(address, "--health-probe-bind-address").await?;
+    tokio::spawn(serve(listener, None, routes));
+    Ok(())
 }
 
 fn probe(request: &Request, health: &Health) -> Response {
@@ -50,7 +52,9 @@ pub(super) async fn serve_metrics(flags: &Flags, api: &Api, workers: &[Arc<Worke
     let routes: Routes =
         Arc::new(move |request| Box::pin(scrape(request, reviewer.clone(), workers.clone())));
     let tls = identity.map(Identity::acceptor).transpose()?;
-    serve(address, "--metrics-bind-address", tls, routes).await
+    let listener = listen(address, "--metrics-bind-address").await?;
+    tokio::spawn(serve(listener, tls, routes));
+    Ok(())
 }
 
 async fn scrape(request: Request, reviewer: Option<Api>, workers: Arc<[Arc<Worker>]>) -> Response {

@@ -11,7 +11,7 @@ use crate::{Operator, names::hex_digest};
 
 /// A Kubernetes operator. It uses KUBECONFIG, ~/.kube/config or the pod's service account.
 #[derive(Parser)]
-pub(super) struct Flags {
+pub(crate) struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
 
@@ -68,6 +68,22 @@ pub(super) struct Flags {
     #[arg(long, value_name = "DIR")]
     pub metrics_cert_path: Option<PathBuf>,
 
+    /// The port of the webhooks
+    #[arg(long, default_value_t = 9443, value_name = "PORT")]
+    pub webhook_port: u16,
+
+    /// Folder with tls.crt and tls.key for the webhooks, instead of issuing a certificate
+    #[arg(long, value_name = "DIR")]
+    pub webhook_cert_path: Option<PathBuf>,
+
+    /// The Service in front of the webhooks; an issued certificate is kept in the Secret NAME-cert
+    #[arg(long, value_name = "NAME")]
+    pub webhook_service: Option<String>,
+
+    /// The webhook configurations to put that certificate in [default: the Service's name]
+    #[arg(long, value_name = "NAME")]
+    pub webhook_configuration: Option<String>,
+
     /// A level, or levels by module, as in info,kube=debug
     #[arg(long, env = "RUST_LOG", default_value = "info", value_name = "FILTER")]
     log_level: Targets,
@@ -77,9 +93,11 @@ pub(super) struct Flags {
 }
 
 #[derive(Clone, Copy, Subcommand)]
-pub(super) enum Command {
+pub(crate) enum Command {
     /// Print the CRDs and permissions as JSON, for `opgen gen`
     Describe,
+    /// Rewrite every object in its kind's storage version, and trim storedVersions
+    MigrateStorage,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -90,7 +108,7 @@ enum LogFormat {
 
 /// `None` turns an endpoint off.
 #[derive(Clone, Copy)]
-pub(super) struct Address(pub Option<SocketAddr>);
+pub(crate) struct Address(pub Option<SocketAddr>);
 
 fn address(text: &str) -> Result<Address, String> {
     let address = match text.strip_prefix(':') {

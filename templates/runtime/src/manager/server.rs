@@ -27,20 +27,15 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s for which Go clients keep a connection idle, so they close it first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(super) type Request = http::Request<Incoming>;
-pub(super) type Response = http::Response<Full<Bytes>>;
-pub(super) type Routes = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
+pub(crate) type Request = http::Request<Incoming>;
+pub(crate) type Response = http::Response<Full<Bytes>>;
+pub(crate) type Routes = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
 
 trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
 
-/// Binds `address`, which `flag` gave, and serves it in the background.
-pub(super) async fn serve(
-    address: SocketAddr,
-    flag: &str,
-    tls: Option<TlsAcceptor>,
-    routes: Routes,
-) -> Result<()> {
+/// Binds `address`, which `flag` gave.
+pub(crate) async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listener = match TcpListener::bind(address).await {
         // `:PORT` means every address, on a node without IPv6 too.
         Err(error) if address.ip().is_unspecified() && error.kind() != ErrorKind::AddrInUse => {
@@ -48,24 +43,24 @@ pub(super) async fn serve(
         }
         bound => bound,
     };
-    let listener = listener.map_err(|error| {
+    listener.map_err(|error| {
         let port = address.port();
         Error::terminal(format!(
             "cannot listen on port {port}: {error}; choose another with {flag}"
         ))
-    })?;
-    tokio::spawn(async move {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                // Out of file descriptors, most likely.
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let _ = stream.set_nodelay(true);
-            tokio::spawn(converse(Box::new(stream), tls.clone(), routes.clone()));
-        }
-    });
-    Ok(())
+    })
+}
+
+pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Routes) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        tokio::spawn(converse(Box::new(stream), tls.clone(), routes.clone()));
+    }
 }
 
 async fn converse(mut stream: Box<dyn Connection>, tls: Option<TlsAcceptor>, routes: Routes) {
@@ -85,7 +80,7 @@ async fn converse(mut stream: Box<dyn Connection>, tls: Option<TlsAcceptor>, rou
     }
 }
 
-pub(super) fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {
+pub(crate) fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     let content_type = HeaderValue::from_static(content_type);
@@ -93,6 +88,6 @@ pub(super) fn respond(status: StatusCode, content_type: &'static str, body: Stri
     response
 }
 
-pub(super) fn text(status: StatusCode, line: &str) -> Response {
+pub(crate) fn text(status: StatusCode, line: &str) -> Response {
     respond(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }

@@ -144,6 +144,12 @@ impl Drop for TestEnv {
     }
 }
 
+/// Reads the object in a YAML file, for tests that need no cluster.
+pub fn sample<K: Object>(file: &str) -> Result<K> {
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
+    serde_saphyr::from_str(&text).with_context(|| format!("cannot decode {file}"))
+}
+
 /// A typed Kubernetes object.
 pub trait Object: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static {}
 impl<K: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static> Object for K {}

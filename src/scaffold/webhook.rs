@@ -1,0 +1,199 @@
+//! Webhooks. Each has a file of its own, so adding one never touches another's code.
+
+use serde_json::{Value, json};
+
+use super::{
+    Certainty,
+    api::{variables, write_module},
+    expected,
+    layout::Layout,
+    request::find_kind,
+    version::types_of,
+};
+use crate::{
+    description::{Description, Sort},
+    diagnostic::{Error, Result},
+    names::{Group, Kind, Version, module_name, rustfmt_order},
+    project::Api,
+    source::{self, KindTypes, Registration},
+    tree::Tree,
+};
+
+pub struct WebhookRequest {
+    pub kind: Kind,
+    pub group: Option<Group>,
+    pub version: Option<Version>,
+    pub defaulting: bool,
+    pub validation: bool,
+    pub spokes: Vec<Version>,
+}
+
+pub fn add(
+    tree: &mut Tree,
+    description: &mut Description,
+    request: &WebhookRequest,
+) -> Result<Certainty> {
+    let (group, version) = (request.group.as_deref(), request.version.as_deref());
+    let (mut api, index) = find_kind(&tree.project, &request.kind, group, version)?;
+    let layout = Layout::of(&tree.project, &api, index)?;
+    let variables = variables(&tree.project, &api, &layout)?;
+
+    let sorts = [
+        (request.defaulting, Sort::Defaulting, "defaulting"),
+        (request.validation, Sort::Validation, "validation"),
+    ];
+    for (_, sort, name) in sorts.into_iter().filter(|(wanted, ..)| *wanted) {
+        let has = |it: &Api| {
+            if sort == Sort::Defaulting {
+                it.defaulting
+            } else {
+                it.validation
+            }
+        };
+        let mut versions = tree.project.apis.iter().filter(|it| it.is_same_kind(&api));
+        if versions.any(|it| has(it) && !(tree.replaces_scaffolds && it.version == api.version)) {
+            return Err(already_there(&format!(
+                "{} already has a {name} webhook",
+                api.kind
+            )));
+        }
+        write(
+            tree,
+            &layout,
+            name,
+            &format!("webhook/{name}.rs.tera"),
+            &variables,
+        )?;
+        expected::add_webhook(description, &api, sort);
+    }
+    api.defaulting |= request.defaulting;
+    api.validation |= request.validation;
+    tree.record(&api, index)?;
+
+    for spoke in &request.spokes {
+        add_conversion(tree, description, &api, spoke)?;
+    }
+    // Admission webhooks name only their type's metadata, which no edit of the author's changes.
+    Ok(
+        match request.spokes.is_empty() && !tree.replaces_scaffolds {
+            true => Certainty::Exact,
+            false => Certainty::Likely,
+        },
+    )
+}
+
+fn write(
+    tree: &mut Tree,
+    layout: &Layout,
+    name: &str,
+    template: &str,
+    variables: &Value,
+) -> Result<()> {
+    let kind = module_name(&layout.name, "webhooks");
+    let path = [
+        "webhooks".to_owned(),
+        kind.clone(),
+        module_name(name, &kind),
+    ];
+    write_module(tree, &path, template, variables)?;
+    let registration = Registration::Webhook(path.join("::"));
+    source::register(
+        &mut tree.plan,
+        &tree.project.name.crate_name(),
+        &registration,
+    )
+}
+
+fn already_there(cause: &str) -> Error {
+    Error::new(
+        cause,
+        "edit it under src/webhooks, or pass --force to write it again and lose your edits",
+    )
+}
+
+fn add_conversion(
+    tree: &mut Tree,
+    description: &mut Description,
+    hub: &Api,
+    version: &Version,
+) -> Result<()> {
+    let kind = &hub.kind;
+    let place = |version: &Version| {
+        let mut apis = tree.project.apis.iter();
+        let place =
+            apis.position(|it| it.resource && it.is_same_kind(hub) && it.version == *version);
+        place.ok_or_else(|| {
+            Error::new(
+                format!("this project defines no {kind} in {version}"),
+                format!("add it with `opgen create api --kind {kind} --version {version}`"),
+            )
+        })
+    };
+    let (hub_index, spoke_index) = (place(&hub.version)?, place(version)?);
+    let mut spoke = tree.project.apis[spoke_index].clone();
+    let versions = tree.project.apis.iter().filter(|it| it.is_same_kind(hub));
+    let mut hubs = versions.filter_map(|it| it.converts_to.as_ref());
+    if let Some(other) = hubs.find(|it| **it != hub.version) {
+        let cause = format!("the hub of {kind} is {other}, and a kind has only one");
+        return Err(Error::new(cause, format!("pass `--version {other}`")));
+    }
+    if hub_index == spoke_index {
+        let cause = format!("{version} cannot be both the hub and a spoke");
+        return Err(Error::new(
+            cause,
+            "name the hub with --version, and another version with --spoke",
+        ));
+    }
+    if spoke.converts_to.replace(hub.version.clone()).is_some() && !tree.replaces_scaffolds {
+        return Err(already_there(&format!(
+            "{kind} already has a conversion for {version}"
+        )));
+    }
+
+    let (hub_types, hub_layout) = types_of(tree, hub_index)?;
+    let (spoke_types, spoke_layout) = types_of(tree, spoke_index)?;
+    let mut imports = [(&hub_layout, "hub"), (&spoke_layout, "spoke")]
+        .map(|(layout, alias)| format!("{} as {alias}", layout.types.join("::")));
+    imports.sort_by(|a, b| rustfmt_order(a, b));
+    let ways = json!([
+        way(("Spoke", &spoke_types), ("Hub", &hub_types)),
+        way(("Hub", &hub_types), ("Spoke", &spoke_types)),
+    ]);
+    let has_status = hub_types.has_status() || spoke_types.has_status();
+    let variables = json!({
+        "type_name": kind.type_name(),
+        "hub": hub.version,
+        "spoke": version,
+        "imports": imports,
+        "recasts": has_status || ways.to_string().contains("recast(") || ways.to_string().contains("[]"),
+        "ways": ways,
+        "has_status": has_status,
+        "sample_path": spoke_layout.sample,
+    });
+    let name = format!("conversion-{version}");
+    write(
+        tree,
+        &spoke_layout,
+        &name,
+        "webhook/conversion.rs.tera",
+        &variables,
+    )?;
+    expected::add_webhook(description, &spoke, Sort::Conversion);
+    tree.record(&spoke, Some(spoke_index))
+}
+
+/// Field by field, so that renaming or adding one later is a compile error and not a silent loss.
+fn way(from: (&str, &KindTypes), to: (&str, &KindTypes)) -> Value {
+    let sources = from.1.spec_fields();
+    let fields = to.1.spec_fields().into_iter().map(|field| {
+        let name = &field.name;
+        match sources.iter().find(|it| it.name == *name) {
+            None => format!("{name}: Default::default(), // The other version has no such field."),
+            Some(it) if it.portable_type.is_some() && it.portable_type == field.portable_type => {
+                format!("{name}: from.spec.{name},")
+            }
+            Some(_) => format!("{name}: recast(from.spec.{name})?,"),
+        }
+    });
+    json!({"from": from.0, "to": to.0, "spec": to.1.spec_name(), "fields": fields.collect::<Vec<_>>()})
+}

@@ -1,0 +1,68 @@
+//! Answers the `request` of a ConversionReview.
+
+use serde_json::{Value, json};
+
+use super::{Action, Convert, Webhook};
+use crate::{
+    Error, Result,
+    engine::{caught_now, drop_nulls},
+};
+
+pub(super) const PATH: &str = "/convert";
+
+pub(super) fn convert(webhooks: &[Webhook], request: &Value) -> Value {
+    let wanted = request["desiredAPIVersion"].as_str().unwrap_or_default();
+    let objects = request["objects"].as_array().into_iter().flatten();
+    let converted = objects.map(|object| {
+        let converted = caught_now(|| convert_one(webhooks, object, wanted));
+        let converted = converted.unwrap_or_else(|panic| Err(Error::terminal(panic)));
+        converted.map_err(|error| {
+            let name = &object["metadata"]["name"];
+            error.while_doing(format!("cannot convert {name} to {wanted}"))
+        })
+    });
+    match converted.collect::<Result<Vec<_>>>() {
+        Ok(objects) => json!({"result": {"status": "Success"}, "convertedObjects": objects}),
+        Err(error) => {
+            tracing::error!("{error}");
+            json!({"result": {"status": "Failure", "message": error.message}})
+        }
+    }
+}
+
+fn convert_one(webhooks: &[Webhook], object: &Value, wanted: &str) -> Result<Value> {
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let current = object["apiVersion"].as_str().unwrap_or_default();
+    let mut converted = object.clone();
+    if let Some((to_hub, _)) = steps(webhooks, kind, current)? {
+        converted = to_hub(&converted)?;
+    }
+    if let Some((_, from_hub)) = steps(webhooks, kind, wanted)? {
+        converted = from_hub(&converted)?;
+    }
+    drop_nulls(&mut converted);
+    converted["apiVersion"] = wanted.into();
+    Ok(converted)
+}
+
+/// The ways to and from the hub; `None` for the hub itself.
+fn steps(webhooks: &[Webhook], kind: &str, version: &str) -> Result<Option<(Convert, Convert)>> {
+    for webhook in webhooks.iter().filter(|it| it.kind.name() == kind) {
+        if let Action::Convert {
+            hub,
+            to_hub,
+            from_hub,
+        } = &webhook.action
+        {
+            if hub.resource.api_version == version {
+                return Ok(None);
+            }
+            if webhook.kind.resource.api_version == version {
+                return Ok(Some((*to_hub, *from_hub)));
+            }
+        }
+    }
+    Err(Error::terminal(format!(
+        "no conversion of {kind} covers {version}"
+    )))
+}
