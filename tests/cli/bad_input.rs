@@ -95,7 +95,10 @@ fn kinds_that_clash_are_refused() {
         ("--kind Myapp", "share a name"),
         ("--kind MyAppList", "share a name"),
         ("--kind Other --plural myapps", "share a name"),
-        ("--kind Unknown --resource=false", "needs an existing type"),
+        (
+            "--kind Unknown --resource=false",
+            "neither this project nor Kubernetes",
+        ),
         (
             "--kind Other --resource=false --controller=false",
             "nothing to create",

@@ -10,3 +10,4 @@ mod generate;
 mod insertion;
 mod programs;
 mod scaffold;
+mod webhooks;

@@ -78,9 +78,18 @@ fn chart_and_kustomize_give_the_same_objects() {
         project
             .opgen("create api --kind Zone --namespaced=false --template blank")
             .ok();
+        for command in [
+            "api --version v2",
+            "webhook --defaulting --programmatic-validation --conversion --spoke v1",
+        ] {
+            project
+                .opgen(&format!("create {command} --kind MyApp"))
+                .ok();
+        }
+        project.opgen("create webhook --kind Pod --defaulting").ok();
         let tracked = project.files();
         project
-            .make("build-installer IMG=localhost:5000/same:7")
+            .make("build-installer OPGEN=not-installed IMG=localhost:5000/same:7")
             .ok();
         assert!(project.files() == tracked);
         let plain = comparable(yaml_documents(&project.read("dist/install.yaml")));
@@ -147,6 +156,9 @@ fn every_value_has_an_effect_that_the_server_accepts() {
     }
     let space = CLUSTER.new_space();
     let project = Project::init("valued", "--group valued --kind MyApp").on(&space.kubectl);
+    project
+        .opgen("create webhook --kind MyApp --defaulting")
+        .ok();
     let defaults = yaml_documents(&project.read("charts/valued/values.yaml")).remove(0);
     let changed =
         std::fs::read_to_string(repository().join("tests/fixtures/changed-values.yaml")).unwrap();
@@ -177,6 +189,9 @@ fn every_value_has_an_effect_that_the_server_accepts() {
         {
             *enabled = true.into();
         }
+        if path == "/webhooks/issuerRef" {
+            values["webhooks"]["certificates"] = "certManager".into();
+        }
         let before = render(&values);
         *values.pointer_mut(&path).unwrap() = changed.pointer(&path).expect(&path).clone();
         let mut objects = render(&values);
@@ -185,6 +200,8 @@ fn every_value_has_an_effect_that_the_server_accepts() {
         objects.retain(|it| {
             !before.contains(it) && (monitor_crd.is_some() || it["kind"] != "ServiceMonitor")
         });
+        // The webhook tests check these against their CRDs.
+        objects.retain(|it| it["apiVersion"] != "cert-manager.io/v1");
         if !objects.is_empty() {
             let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
             let dry_run = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
@@ -197,6 +214,9 @@ fn every_value_has_an_effect_that_the_server_accepts() {
 fn names_stay_valid_and_distinct() {
     let name = "p".repeat(53);
     let project = Project::init(&name, "--group long --kind MyApp");
+    project
+        .opgen("create webhook --kind MyApp --defaulting")
+        .ok();
     let namespaces = ["m", "n"].map(|it| it.repeat(63));
     let releases = [
         "r".repeat(53),

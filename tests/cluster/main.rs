@@ -11,6 +11,7 @@ mod failures;
 mod outside;
 mod start_up;
 mod status;
+mod webhooks;
 
 use std::sync::LazyLock;
 

@@ -32,7 +32,7 @@ fn uninstall(helm: Program, space: &Space) {
     until(|| operator_pods(space), Vec::is_empty);
 }
 
-fn operator_pods(space: &Space) -> Vec<Value> {
+pub fn operator_pods(space: &Space) -> Vec<Value> {
     space.list("pods -l control-plane=controller-manager")
 }
 

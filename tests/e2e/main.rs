@@ -5,6 +5,7 @@ mod support;
 
 mod installs;
 mod walk_through;
+mod webhooks;
 
 use std::sync::LazyLock;
 

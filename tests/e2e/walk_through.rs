@@ -50,10 +50,11 @@ fn exercise_myapp() {
         let address = format!("http://{}", service["spec"]["clusterIP"].as_str().unwrap());
         until(|| http(&address, &[]), |(_, body)| answers(body));
     }
-    until(
+    let page = until(
         || proxied(&space, "services/myapp-test-service:80", "/"),
-        |it| it.as_deref().is_ok_and(answers),
+        Result::is_ok,
     );
+    assert!(answers(&page.unwrap()));
 
     space.patch(app, json!({"spec": {"replicas": 3}}));
     running(3);
@@ -95,6 +96,11 @@ fn with_make_run() {
         CLUSTER.admin.as_account("make-run").unwrap().kubeconfig(),
     );
     let operator = Process::spawn(make, &CLUSTER.scratch.path().join("run.log")).unwrap();
+    within(
+        seconds(600),
+        || operator.log(),
+        |log| log.contains("ready, watching"),
+    );
     exercise_myapp();
     assert_lacks(operator.log(), &["ERROR"]);
     remove_crds();

@@ -66,3 +66,60 @@ pub fn config_map(name: &str, value: &str) -> Value {
 pub fn apply(child: &Value) -> String {
     format!("apply {child}")
 }
+
+/// The example after [`evolve`].
+pub static HOOKS: LazyLock<Built> = LazyLock::new(|| {
+    let project = Project::init("hooks", "--kind MyApp");
+    evolve(&project);
+    Built::new(project)
+});
+
+/// Follows docs/versions.md: a stored v2 that renames `image`. Then adds admission webhooks.
+pub fn evolve(project: &Project) {
+    let [v1, v2] = ["v1", "v2"].map(|it| format!("src/api/apps/{it}/my_app.rs"));
+    project.opgen("create api --kind MyApp --version v2").ok();
+    project
+        .opgen("create webhook --kind MyApp --conversion --spoke v1")
+        .ok();
+    project.replace(&v2, "pub image:", "pub container_image:");
+    let conversion = "src/webhooks/my_app/conversion_v1.rs";
+    project.replace(
+        conversion,
+        " image: from.spec.image",
+        " container_image: from.spec.image",
+    );
+    project.replace(
+        conversion,
+        " image: from.spec.image",
+        " image: from.spec.container_image",
+    );
+    project.replace(
+        "config/samples/apps_v2_myapp.yaml",
+        "image:",
+        "containerImage:",
+    );
+    project.replace(&v2, "    storage = false,\n", "");
+    project.replace(
+        &v1,
+        "version = \"v1\",",
+        "version = \"v1\",\n    storage = false,\n    deprecated,",
+    );
+    project.replace(
+        "src/controllers/my_app.rs",
+        "apps::v1::my_app",
+        "apps::v2::my_app",
+    );
+    project.replace(
+        "src/controllers/my_app.rs",
+        "spec.image",
+        "spec.container_image",
+    );
+
+    project
+        .opgen("create webhook --kind MyApp --defaulting --programmatic-validation")
+        .ok();
+    project
+        .opgen("create webhook --group core --kind Pod --defaulting")
+        .ok();
+    project.overlay("hooks");
+}

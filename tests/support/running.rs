@@ -61,29 +61,11 @@ impl Account {
     }
 
     pub fn launch_with(&self, watched: &str, flags: &str, variables: &[(&str, &str)]) -> Running {
-        let (health, metrics) = (free_port().unwrap(), free_port().unwrap());
         let mut command = Command::new(&self.built.executable);
-        command.env("KUBECONFIG", self.kubectl.kubeconfig());
         command
             .env("WATCH_NAMESPACE", watched)
-            .env_remove("RUST_LOG");
-        command.arg(format!("--health-probe-bind-address=127.0.0.1:{health}"));
-        command.arg(format!("--metrics-bind-address=127.0.0.1:{metrics}"));
-        if !flags.contains("--metrics-secure") {
-            command.arg("--metrics-secure=false");
-        }
-        command
-            .args(flags.split_whitespace())
             .envs(variables.iter().copied());
-        let log = self
-            .kubectl
-            .kubeconfig()
-            .with_file_name(format!("{health}.log"));
-        Running {
-            process: Process::spawn(command, &log).unwrap(),
-            health,
-            metrics,
-        }
+        Running::launch(command, &self.kubectl, flags)
     }
 
     /// Its requests so far, from the API server's audit log.
@@ -144,6 +126,25 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn launch(mut command: Command, account: &Kubectl, flags: &str) -> Self {
+        let (health, metrics) = (free_port().unwrap(), free_port().unwrap());
+        command
+            .env("KUBECONFIG", account.kubeconfig())
+            .env_remove("RUST_LOG");
+        command.arg(format!("--health-probe-bind-address=127.0.0.1:{health}"));
+        command.arg(format!("--metrics-bind-address=127.0.0.1:{metrics}"));
+        if !flags.contains("--metrics-secure") {
+            command.arg("--metrics-secure=false");
+        }
+        command.args(flags.split_whitespace());
+        let log = account.kubeconfig().with_file_name(format!("{health}.log"));
+        Self {
+            process: Process::spawn(command, &log).unwrap(),
+            health,
+            metrics,
+        }
+    }
+
     pub fn probe(&self, path: &str) -> (u16, String) {
         http(&format!("http://127.0.0.1:{}{path}", self.health), &[])
     }
