@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    commands::{create_api, create_webhook, generate, init},
+    commands::{create_api, create_webhook, diff_crd, generate, init},
     diagnostic::{Context, Result},
     ui,
 };
@@ -31,6 +31,8 @@ enum Command {
     Create(Create),
     /// Regenerate the CRDs, roles, chart and kustomize base from the code
     Gen(generate::Args),
+    /// Report the changes between two CRD files that would break users
+    DiffCrd(diff_crd::Args),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Print opgen's version
@@ -58,6 +60,7 @@ impl Cli {
             Command::Create(Create::Api(args)) => create_api::run(&folder()?, args),
             Command::Create(Create::Webhook(args)) => create_webhook::run(&folder()?, args),
             Command::Gen(args) => generate::run(&folder()?, &args),
+            Command::DiffCrd(args) => diff_crd::run(&folder()?, &args),
             Command::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "opgen", &mut script);

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::schema::{Shapes, shapes_in};
+
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +26,11 @@ pub struct Crd {
     pub type_path: String,
     #[serde(default)]
     pub definition: Value,
+    #[serde(default)]
+    pub shapes: Shapes,
+    /// schemars's own schema, as the operator sends it. Only its shapes are recorded.
+    #[serde(default, skip_serializing)]
+    pub schema: Value,
     /// Why there is no definition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -89,6 +96,7 @@ impl Description {
             .sort_by(|a, b| (&a.group, &a.kind).cmp(&(&b.group, &b.kind)));
         for crd in &mut self.crds {
             spell_whole_numbers(&mut crd.definition);
+            crd.shapes.extend(shapes_in(&crd.schema.take()));
         }
         for controller in &mut self.controllers {
             controller.rules = merged(&controller.rules);
@@ -99,7 +107,7 @@ impl Description {
 
     /// The versions of each kind. They are side by side once this is normalized.
     pub fn kinds(&self) -> impl Iterator<Item = &[Crd]> {
-        (self.crds).chunk_by(|a, b| (a.group(), a.plural()) == (b.group(), b.plural()))
+        self.crds.chunk_by(Crd::is_same_kind)
     }
 
     pub fn conversions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Webhook> {
@@ -143,6 +151,10 @@ impl Crd {
 
     pub fn has_status(&self) -> bool {
         self.entry()["subresources"]["status"].is_object()
+    }
+
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        (self.group(), self.plural()) == (other.group(), other.plural())
     }
 
     pub fn identity(&self) -> (&str, &str, &str) {

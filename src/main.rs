@@ -1,18 +1,28 @@
 //! opgen generates Kubernetes operators in Rust. docs/architecture.md maps the modules.
 
 mod cargo;
+mod check;
 mod cli;
 mod commands;
+mod compat;
+mod crd_file;
 mod description;
 mod diagnostic;
 mod disk;
 mod fingerprint;
+mod git;
+mod lint;
+// The test kit's control plane, of which opgen needs only part.
+#[allow(dead_code, unused_imports)]
+#[path = "../templates/runtime/testkit/src/local/mod.rs"]
+mod local;
 mod manifests;
 mod names;
 mod plan;
 mod project;
 mod render;
 mod scaffold;
+mod schema;
 mod source;
 mod state;
 mod tree;

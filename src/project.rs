@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{ArrayOfTables, DocumentMut, Item};
 
 use crate::{
+    check::Check,
+    description::Crd,
     diagnostic::{Context, Error, Result},
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
 };
@@ -21,6 +23,7 @@ pub struct Project {
     pub namespaced: bool,
     pub owner: Option<String>,
     pub license: Option<License>,
+    pub max_description_length: Option<usize>,
     /// Checks of `gen` that are switched off.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Check>,
@@ -33,12 +36,6 @@ pub struct Project {
 pub enum License {
     Apache2,
     None,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Check {
-    UnconvertedVersions,
 }
 
 /// One version of one kind.
@@ -63,6 +60,12 @@ pub struct Api {
     pub validation: bool,
     /// The hub, if this version is a spoke.
     pub converts_to: Option<Version>,
+    /// Whether `gen` adds bounds, list types and defaults to the kind's schemas.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub added_constraints: bool,
+    /// Checks of `gen` that are switched off for the kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Check>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -72,6 +75,14 @@ pub enum Template {
     Workload,
     /// One example field, and a reconciler that does nothing yet
     Blank,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_true(value: &bool) -> bool {
+    *value
 }
 
 fn is_false(value: &bool) -> bool {
@@ -89,6 +100,11 @@ impl Project {
             "# What opgen was asked to create. The code, not this file, defines the CRDs.";
         let settings = toml_edit::ser::to_string(self).or_bug()?;
         Ok(format!("{heading}\n{settings}"))
+    }
+
+    pub fn versions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Api> {
+        let apis = self.apis.iter();
+        apis.filter(|it| *it.group == *crd.group() && *it.kind == *crd.kind())
     }
 
     pub fn chart_folder(&self) -> String {

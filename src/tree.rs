@@ -181,7 +181,9 @@ fn read_record(plan: &Plan, path: &str) -> Result<String> {
 }
 
 fn where_it_belongs(path: &str) -> &'static str {
-    if path.contains("/crd") && !path.contains("/templates/") {
+    if path == "docs/api.md" {
+        "it comes from the doc comments in src/api"
+    } else if path.contains("/crd") && !path.contains("/templates/") {
         "a CRD comes from its Rust types in src/api"
     } else if path.starts_with("config/rbac/") || path.ends_with("/bundle.yaml") {
         "rules come from a reconciler's parameters, or from Controller::rule"

@@ -24,6 +24,11 @@ pub fn status(verb: &str, what: impl Display) {
     to_stderr(format_args!("{style}{verb:>12}{style:#} {what}"));
 }
 
+/// A report that has its own layout and colours.
+pub fn rendered(text: &str) {
+    to_stderr(format_args!("{text}\n"));
+}
+
 pub fn note(text: impl Display) {
     labelled("note", AnsiColor::Cyan, text);
 }

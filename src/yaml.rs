@@ -26,3 +26,28 @@ pub fn scalar(text: &str) -> Result<String> {
 pub fn parse_template(text: &str) -> Result<Value> {
     serde_saphyr::from_str(text).or_bug()
 }
+
+/// The objects in a user's file: its documents, without the empty ones, and the items of any `List`.
+pub fn objects(text: &str) -> Result<Vec<Value>, String> {
+    // The largest public CRDs have a twentieth of these nodes, and half this depth.
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_depth: 100,
+            max_nodes: 2_000_000,
+            max_events: 4_000_000,
+        },
+    };
+    let documents: Vec<Value> =
+        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|it| it.to_string())?;
+    let objects = documents.into_iter().flat_map(|mut document| {
+        let is_list = document["kind"]
+            .as_str()
+            .is_some_and(|it| it.ends_with("List"));
+        match document.get_mut("items").filter(|_| is_list) {
+            Some(Value::Array(items)) => std::mem::take(items),
+            _ => vec![document],
+        }
+    });
+    Ok(objects.filter(|it| !it.is_null()).collect())
+}

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use super::diff_crd::{self, Output};
 use crate::{
-    cargo,
+    cargo, compat, crd_file,
     diagnostic::{Error, Result, listed},
     fingerprint::Fingerprint,
-    manifests,
+    git, lint, manifests,
     tree::Tree,
     ui,
 };
@@ -24,12 +25,37 @@ pub struct Args {
     /// Always build, and overwrite generated files that were edited by hand
     #[arg(long)]
     force: bool,
+
+    /// Cut each description to N characters; 0 removes them
+    #[arg(long, value_name = "N")]
+    max_description_length: Option<usize>,
+
+    /// Also have a throwaway local API server judge the CRDs and samples
+    #[arg(long)]
+    server_check: bool,
+
+    /// Fail if a change to the CRDs since this commit would break users
+    #[arg(long, value_name = "GIT_REF")]
+    against: Option<String>,
+
+    /// How --against prints the breaking changes [default: text]
+    #[arg(long, requires = "against")]
+    output: Option<Output>,
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let mut tree = Tree::open(folder)?;
     tree.discards_edits = args.force;
     let root = tree.plan.root().to_owned();
+
+    tree.project.max_description_length = args
+        .max_description_length
+        .or(tree.project.max_description_length);
+    let released = args
+        .against
+        .as_deref()
+        .map(|it| crds_at(&root, it))
+        .transpose()?;
 
     let mut inputs = None;
     let mut description = if args.check || args.force || Fingerprint::if_current(&root).is_none() {
@@ -43,8 +69,20 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         ui::status("Fresh", "the code has not changed, so it was not built");
         tree.description()?
     };
+    description.normalize();
+    lint::report(&tree, lint::findings(&tree, &description)?)?;
+    if args.server_check {
+        lint::report(&tree, lint::ask_server(&tree, &description)?)?;
+    }
+    if let Some(released) = released {
+        let shipped = manifests::ship(&tree.project, &description)?.into_iter();
+        let current: Vec<_> = shipped.map(|it| it.definition).collect();
+        diff_crd::report(
+            &compat::breakages(&released, &current),
+            args.output.unwrap_or(Output::Text),
+        )?;
+    }
     manifests::write(&mut tree, &mut description)?;
-    manifests::check_conversions(&tree.project, &description)?;
 
     if args.check {
         return check(&mut tree);
@@ -59,6 +97,14 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     }
     ui::status("Finished", "the manifests match the code");
     Ok(())
+}
+
+fn crds_at(root: &Path, revision: &str) -> Result<Vec<serde_json::Value>> {
+    let mut crds = Vec::new();
+    for (path, text) in git::files_at(root, revision, "config/crd/bases")? {
+        crds.extend(crd_file::parse(&format!("{revision}:{path}"), &text)?);
+    }
+    Ok(crds)
 }
 
 fn check(tree: &mut Tree) -> Result<()> {

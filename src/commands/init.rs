@@ -76,6 +76,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         namespaced: args.namespaced,
         owner: args.owner,
         license: args.license,
+        max_description_length: None,
         allow: Vec::new(),
         apis: Vec::new(),
     };

@@ -2,6 +2,7 @@
 
 pub mod create_api;
 pub mod create_webhook;
+pub mod diff_crd;
 pub mod generate;
 pub mod init;
 
@@ -48,7 +49,7 @@ fn create(
 
     report_changes(&tree);
     // The next `create` may be what cures it.
-    if let Err(unfinished) = manifests::check_conversions(&tree.project, &description) {
+    for (_, unfinished) in manifests::unconverted(&description) {
         ui::note(format!(
             "{}; {}",
             unfinished.cause,

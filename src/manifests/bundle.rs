@@ -18,6 +18,7 @@ use super::{
 use crate::{
     description::{Description, Rule, merged},
     diagnostic::Result,
+    project::Project,
 };
 
 #[derive(Serialize)]
@@ -55,15 +56,15 @@ pub struct Probes {
 }
 
 impl Bundle {
-    pub fn new(project: &str, description: &Description) -> Result<Self> {
-        let crds = crds::ship(description)?;
+    pub fn new(project: &Project, description: &Description) -> Result<Self> {
+        let crds = crds::ship(project, description)?;
         Ok(Self {
             rules: Rules::new(description.all_rules()),
             kind_roles: kind_roles(&crds)
                 .into_iter()
                 .chain(migrator_role(&crds))
                 .collect(),
-            webhooks: Webhooks::new(project, description, &crds),
+            webhooks: Webhooks::new(&project.name, description, &crds),
             health_port: 8081,
             probes: Probes {
                 liveness_probe: probe("/healthz", 20),

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{schema, versions};
+use super::{refined, versions};
 use crate::{
     description::{Crd, Description},
     diagnostic::{Error, Result},
     names::{Group, Plural},
+    project::Project,
 };
 
 pub struct Shipped {
@@ -29,23 +30,16 @@ impl Shipped {
 }
 
 /// `description` must be normalized.
-pub fn ship(description: &Description) -> Result<Vec<Shipped>> {
+pub fn ship(project: &Project, description: &Description) -> Result<Vec<Shipped>> {
     description.crds.iter().try_for_each(check)?;
     description
         .kinds()
-        .map(|versions| ship_kind(description, versions))
+        .map(|versions| ship_kind(project, description, versions))
         .collect()
 }
 
 fn check(crd: &Crd) -> Result<()> {
     let path = &crd.type_path;
-    if let Some(panic) = &crd.error {
-        return Err(Error::new(
-            format!("the schema of {path} cannot be derived: {panic}"),
-            "Kubernetes has no schema for an enum with #[serde(tag)], or one that mixes unit and \
-             data variants; use a struct with an optional field for each case",
-        ));
-    }
     // These two make a file's name.
     let valid = Group::new(crd.group()).and(Plural::new(crd.plural()));
     valid.map(drop).map_err(|error| {
@@ -56,12 +50,11 @@ fn check(crd: &Crd) -> Result<()> {
     })
 }
 
-fn ship_kind(description: &Description, versions: &[Crd]) -> Result<Shipped> {
+fn ship_kind(project: &Project, description: &Description, versions: &[Crd]) -> Result<Shipped> {
     let stored = versions::storage(versions)?;
-    let mut entries: Vec<Value> = versions.iter().map(|it| it.entry().clone()).collect();
-    entries.iter_mut().for_each(schema::refine);
+
     let mut definition = stored.definition.clone();
-    definition["spec"]["versions"] = entries.into();
+    definition["spec"]["versions"] = versions.iter().map(|it| refined(project, it)).collect();
     Ok(Shipped {
         group: stored.group().to_owned(),
         kind: stored.kind().to_owned(),

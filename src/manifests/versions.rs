@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::schema;
 use crate::{
     description::{Crd, Description},
     diagnostic::{Error, Result, listed},
-    project::{Check, Project},
+    schema,
 };
 
 /// The version that is stored. Its type gives the names that all versions share.
@@ -45,51 +44,47 @@ pub fn storage(versions: &[Crd]) -> Result<&Crd> {
     }
 }
 
-/// Without a conversion the server only relabels objects, and drops the fields that do not fit.
-pub fn check_conversions(project: &Project, description: &Description) -> Result<()> {
-    for versions in description.kinds() {
-        let stored = storage(versions)?;
-        let conversions: Vec<_> = description.conversions_of(stored).collect();
-        let hub = conversions.iter().find_map(|it| it.hub.as_deref());
-        let is_unsound = |crd: &&Crd| match hub {
-            Some(hub) => {
-                crd.version() != hub && !conversions.iter().any(|it| it.version == crd.version())
-            }
-            None => {
-                meaning(crd) != meaning(stored)
-                    && !project.allow.contains(&Check::UnconvertedVersions)
-            }
-        };
-        let Some(unsound) = versions.iter().find(is_unsound) else {
+/// The versions that no conversion reaches, and that need one. Without it the server only relabels
+/// objects, and drops the fields that do not fit.
+pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
+    let mut found = Vec::new();
+    for versions in description.kinds().filter(|it| it.len() > 1) {
+        let Ok(stored) = storage(versions) else {
             continue;
         };
-        let (kind, version) = (stored.kind(), unsound.version());
+        let conversions: Vec<_> = description.conversions_of(stored).collect();
+        let hub = conversions.iter().find_map(|it| it.hub.as_deref());
+        let (kind, home) = (stored.kind(), stored.version());
         let create = format!("opgen create webhook --kind {kind} --conversion");
-        return Err(match hub {
-            Some(hub) => Error::new(
-                format!("the conversion of {kind} does not cover {version}"),
-                format!("run `{create} --version {hub} --spoke {version}`"),
-            ),
-            None => Error::new(
-                format!(
-                    "{kind} has different schemas in {} and {version}, and no conversion",
-                    stored.version()
+        for crd in versions {
+            let version = crd.version();
+            let problem = match hub {
+                Some(hub)
+                    if version != hub && !conversions.iter().any(|it| it.version == version) =>
+                {
+                    Error::new(
+                        format!("the conversion of {kind} does not cover {version}"),
+                        format!("run `{create} --version {hub} --spoke {version}`"),
+                    )
+                }
+                None if meaning(crd) != meaning(stored) => Error::new(
+                    format!(
+                        "{kind} has different schemas in {home} and {version}, and no conversion"
+                    ),
+                    format!("run `{create} --version {version} --spoke {home}`"),
                 ),
-                format!(
-                    "run `{create} --version {version} --spoke {}`; or, if fields may be lost, put \
-                     `allow = [\"unconverted-versions\"]` at the top of opgen.toml",
-                    stored.version()
-                ),
-            ),
-        });
+                _ => continue,
+            };
+            found.push((crd, problem));
+        }
     }
-    Ok(())
+    found
 }
 
 /// The schema without its prose.
 fn meaning(crd: &Crd) -> Value {
-    let mut root = crd.entry()["schema"]["openAPIV3Schema"].clone();
-    schema::each_node(&mut root, &mut |node| {
+    let mut root = schema::root(crd.entry()).clone();
+    schema::walk_mut(&mut root, "", &mut |_, node| {
         node.retain(|keyword, _| keyword != "description" && keyword != "title");
     });
     root

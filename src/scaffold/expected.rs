@@ -6,14 +6,24 @@ use crate::{
     description::{Controller, Crd, Description, Rule, Sort, Webhook},
     diagnostic::Result,
     project::{Api, Template},
-    render, yaml,
+    render,
+    schema::Shape,
+    yaml,
 };
+
+const CONDITION: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.Condition";
 
 pub fn add_crd(description: &mut Description, type_path: String, variables: &Value) -> Result<()> {
     let definition = render::file("api/crd.yaml.tera", variables)?;
     let crd = Crd {
         type_path,
         definition: yaml::parse_template(&definition)?,
+        shapes: [(
+            ".status.conditions[*]".to_owned(),
+            Shape::BuiltIn(CONDITION.to_owned()),
+        )]
+        .into(),
+        schema: Value::Null,
         error: None,
     };
     description.crds.retain(|it| it.type_path != crd.type_path);

@@ -103,6 +103,8 @@ impl Request {
             defaulting: existing.is_some_and(|it| it.defaulting),
             validation: existing.is_some_and(|it| it.validation),
             converts_to: None,
+            added_constraints: existing.is_none_or(|it| it.added_constraints),
+            allow: existing.map_or(Vec::new(), |it| it.allow.clone()),
         };
         check_crd_name(&api)?;
         let others = project.apis.iter().filter(|it| !it.is_same_kind(&api));
@@ -224,6 +226,8 @@ pub(super) fn find_kind(
         defaulting: false,
         validation: false,
         converts_to: None,
+        added_constraints: true,
+        allow: Vec::new(),
     };
     Ok((api, None))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Item, ItemStruct, Meta};
+use syn::{Attribute, Item, ItemStruct, Meta};
 
 use super::SourceFile;
 use crate::{
@@ -38,7 +38,9 @@ impl KindTypes {
         let file = SourceFile::read(plan, path)?.ok_or_else(missing)?;
         let quoted = format!("{kind:?}");
         let spec = file.syntax.items.iter().find_map(|item| match item {
-            Item::Struct(it) => (setting(it, "kind")?.to_string() == quoted).then(|| it.clone()),
+            Item::Struct(it) => {
+                (setting(&it.attrs, "kube", "kind")?.to_string() == quoted).then(|| it.clone())
+            }
             _ => None,
         });
         let spec = spec.ok_or_else(missing)?;
@@ -50,7 +52,7 @@ impl KindTypes {
     }
 
     pub fn has_status(&self) -> bool {
-        setting(&self.spec, "status").is_some()
+        setting(&self.spec.attrs, "kube", "status").is_some()
     }
 
     pub fn spec_fields(&self) -> Vec<Field> {
@@ -80,13 +82,13 @@ impl KindTypes {
     /// The file's text as another version, which is not the one that is stored.
     pub fn as_version(&self, version: &str) -> String {
         let mut edits: Vec<(Range<usize>, String)> = Vec::new();
-        let storage = setting(&self.spec, "storage");
+        let storage = setting(&self.spec.attrs, "kube", "storage");
         edits.extend(
             storage
                 .iter()
                 .map(|it| (it.span().byte_range(), "false".to_owned())),
         );
-        if let Some(old) = setting(&self.spec, "version") {
+        if let Some(old) = setting(&self.spec.attrs, "kube", "version") {
             let gap = match self.file.indentation(old.span()) {
                 "" => " ".to_owned(),
                 indentation => format!("\n{indentation}"),
@@ -103,16 +105,18 @@ impl KindTypes {
     }
 }
 
-/// The value of `name = ...` in a struct's `#[kube(...)]` attributes.
-fn setting(item: &ItemStruct, name: &str) -> Option<TokenTree> {
-    let lists = item
-        .attrs
-        .iter()
-        .filter_map(|attribute| match &attribute.meta {
-            Meta::List(list) if list.path.is_ident("kube") => Some(list.tokens.clone()),
-            _ => None,
-        });
-    let tokens: Vec<TokenTree> = lists.flat_map(TokenStream::into_iter).collect();
+/// All that stands in the brackets of the attributes called `attribute`.
+pub(super) fn tokens_of(attributes: &[Attribute], attribute: &str) -> Vec<TokenTree> {
+    let lists = attributes.iter().filter_map(|it| match &it.meta {
+        Meta::List(list) if list.path.is_ident(attribute) => Some(list.tokens.clone()),
+        _ => None,
+    });
+    lists.flat_map(TokenStream::into_iter).collect()
+}
+
+/// The value of `name = ...` there.
+pub(super) fn setting(attributes: &[Attribute], attribute: &str, name: &str) -> Option<TokenTree> {
+    let tokens = tokens_of(attributes, attribute);
     tokens.windows(3).find_map(|window| match window {
         [TokenTree::Ident(key), TokenTree::Punct(sign), value]
             if key == name && sign.as_char() == '=' =>

@@ -1,17 +1,20 @@
 //! Small insertions into the author's Rust, placed by syn's spans. Nothing is ever reprinted.
 
 mod kind_types;
+mod locate;
 mod modules;
 mod registration;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 
 pub use kind_types::KindTypes;
+pub use locate::{Location, TypeIndex};
 pub use modules::{declare_modules, module_file};
 pub use registration::{Registration, register};
 
 use crate::{
     diagnostic::{Error, Result},
+    disk,
     plan::{BYTE_ORDER_MARK, Plan, line_ending},
 };
 
@@ -74,6 +77,17 @@ impl SourceFile {
         let line = &self.text[self.line_start(span.byte_range().start)..];
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
+}
+
+fn sources(plan: &Plan) -> Result<Vec<String>> {
+    let files = disk::files_under(&plan.root().join("src"))?;
+    let relative = files.iter().flat_map(|it| it.strip_prefix(plan.root()));
+    let relative = relative.filter_map(|path| path.to_str());
+    let others = relative.filter(|path| path.ends_with(".rs") && *path != modules::LIBRARY);
+    Ok(others
+        .chain([modules::LIBRARY])
+        .map(str::to_owned)
+        .collect())
 }
 
 fn parse(text: &str) -> syn::Result<syn::File> {

@@ -8,10 +8,9 @@ use syn::{
     visit::{self, Visit},
 };
 
-use super::{SourceFile, modules::LIBRARY};
+use super::{SourceFile, modules::LIBRARY, sources};
 use crate::{
     diagnostic::{Context, Error, Result, listed},
-    disk,
     plan::Plan,
 };
 
@@ -89,14 +88,6 @@ pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) 
     };
     let line = format!("\n{}{deeper}{call}", file.indentation(chain.last_call));
     file.insert(plan, file.after(chain.end), &line)
-}
-
-fn sources(plan: &Plan) -> Result<Vec<String>> {
-    let files = disk::files_under(&plan.root().join("src"))?;
-    let relative = files.iter().flat_map(|it| it.strip_prefix(plan.root()));
-    let relative = relative.filter_map(|path| path.to_str());
-    let others = relative.filter(|path| path.ends_with(".rs") && *path != LIBRARY);
-    Ok(others.chain([LIBRARY]).map(str::to_owned).collect())
 }
 
 fn no_single_place(found: &[(SourceFile, Vec<Chain>)], call: &str) -> Error {

@@ -25,3 +25,20 @@ jobs:
         with:
           install_only: true
       - run: make test-e2e
+
+  # To turn this on, set the repository variable OPGEN_GIT_URL to where you install opgen from.
+  manifests:
+    if: vars.OPGEN_GIT_URL != ''
+    runs-on: ubuntu-latest
+    env:
+      OPGEN_GIT_URL: ${{ vars.OPGEN_GIT_URL }}
+      BASE: ${{ github.event.pull_request.base.sha }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo install --locked --git "$OPGEN_GIT_URL" opgen
+      - run: opgen gen --check
+      - if: github.event_name == 'pull_request'
+        run: opgen gen --against "$BASE"

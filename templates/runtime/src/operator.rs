@@ -8,6 +8,7 @@ use std::{
 use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Client, CustomResourceExt};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::{Controller, KubeObject, Result, Rule, Webhook, controller::Spec, kind::Kind, manager};
 
@@ -32,6 +33,7 @@ pub(crate) struct Crd {
     pub kind: Kind,
     pub type_name: &'static str,
     pub build: fn() -> CustomResourceDefinition,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
 impl Operator {
@@ -65,11 +67,12 @@ impl Operator {
     }
 
     /// Ships the CRD of `K`, and lets the runtime write its status.
-    pub fn crd<K: KubeObject + CustomResourceExt>(mut self) -> Self {
+    pub fn crd<K: KubeObject + CustomResourceExt + JsonSchema>(mut self) -> Self {
         self.crds.push(Crd {
             kind: Kind::of::<K>(),
             type_name: std::any::type_name::<K>(),
             build: K::crd,
+            schema: K::json_schema,
         });
         self
     }

@@ -15,9 +15,19 @@ const FORMAT: u32 = 1;
 
 pub(super) fn print(operator: &Operator) -> Result<()> {
     check(operator)?;
-    let crds = operator.crds.iter().map(|crd| match caught_now(crd.build) {
-        Ok(definition) => json!({"type": crd.type_name, "definition": definition}),
-        Err(panic) => json!({"type": crd.type_name, "error": panic}),
+    let crds = operator.crds.iter().map(|crd| {
+        let (definition, error) = match caught_now(crd.build) {
+            Ok(definition) => (Some(definition), None),
+            Err(panic) => (None, Some(panic)),
+        };
+        // It still has the types' names and the keywords that a CRD cannot hold.
+        let schema = caught_now(|| {
+            let mut generator = schemars::SchemaGenerator::default();
+            let mut schema = (crd.schema)(&mut generator);
+            schema.insert("$defs".to_owned(), generator.take_definitions(false).into());
+            schema
+        });
+        json!({"type": crd.type_name, "definition": definition, "error": error, "schema": schema.ok()})
     });
     let controllers = operator.controllers.iter().map(|spec| {
         json!({

@@ -74,11 +74,16 @@ impl Kubectl {
         if path.exists() {
             let path = &path.to_string_lossy();
             self.run(&["apply", "--server-side", "--force-conflicts", "-f", path])?;
-            let wait = || self.run(&["wait", "--for=condition=Established", "-f", path]);
-            // kubectl fails at once on a CRD so new that it has no conditions.
-            wait().or_else(|_| wait())?;
+            self.await_crds(&["-f", path])?;
         }
         Ok(())
+    }
+
+    /// Waits until the CRDs that these arguments select are served.
+    pub fn await_crds(&self, which: &[&str]) -> Result<()> {
+        let wait = || self.run(&[&["wait", "--for=condition=Established"], which].concat());
+        // kubectl fails at once on a CRD so new that it has no conditions.
+        wait().or_else(|_| wait()).or_else(|_| wait()).map(drop)
     }
 
     /// The rules of all roles in a file.

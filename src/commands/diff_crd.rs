@@ -1,0 +1,57 @@
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use crate::{
+    compat::{self, Breakage},
+    crd_file,
+    diagnostic::{Error, Result},
+    state::to_json,
+    ui,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file with the CRDs as users have them
+    old: PathBuf,
+
+    /// A file with the CRDs as they would become
+    new: PathBuf,
+
+    /// How to print the breaking changes
+    #[arg(long, default_value = "text")]
+    output: Output,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+}
+
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let read = |path| crd_file::read(&folder.join(path));
+    report(
+        &compat::breakages(&read(&args.old)?, &read(&args.new)?),
+        args.output,
+    )
+}
+
+/// Prints the breakages, and fails if there are any.
+pub fn report(breakages: &[Breakage], output: Output) -> Result<()> {
+    match output {
+        Output::Text => breakages
+            .iter()
+            .for_each(|it| ui::output(&format!("{it}\n"))),
+        Output::Json => ui::output(&to_json(&json!({"breaking": breakages}))?),
+    }
+    if breakages.is_empty() {
+        ui::status("Compatible", "no change breaks a user");
+        return Ok(());
+    }
+    Err(Error::new(
+        format!("{} of the changes would break users", breakages.len()),
+        "undo them, or make them in a new version with `opgen create api --version`",
+    ))
+}

@@ -1,0 +1,151 @@
+//! Changes to a CRD that break its users or its stored objects.
+
+mod fields;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    crd_file::name_of,
+    schema::{self, list, text},
+};
+
+#[derive(Debug, Serialize)]
+pub struct Breakage {
+    pub crd: String,
+    /// Empty if it concerns all versions.
+    pub version: String,
+    /// Empty if it concerns no one field.
+    pub path: String,
+    /// A stable name for the sort of change.
+    pub change: &'static str,
+    pub message: String,
+}
+
+impl fmt::Display for Breakage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = [&self.crd, &self.version, &self.path].into_iter();
+        let place: Vec<&str> = place
+            .filter(|it| !it.is_empty())
+            .map(String::as_str)
+            .collect();
+        write!(
+            formatter,
+            "{}: {} [{}]",
+            place.join(" "),
+            self.message,
+            self.change
+        )
+    }
+}
+
+/// Collects what is found in one version of one CRD.
+struct Findings<'a> {
+    crd: String,
+    version: &'a str,
+    found: &'a mut Vec<Breakage>,
+}
+
+impl Findings<'_> {
+    fn add(&mut self, path: &str, change: &'static str, message: impl ToString) {
+        self.found.push(Breakage {
+            crd: self.crd.clone(),
+            version: self.version.to_owned(),
+            path: path.to_owned(),
+            change,
+            message: message.to_string(),
+        });
+    }
+}
+
+pub fn breakages(old: &[Value], new: &[Value]) -> Vec<Breakage> {
+    let mut found = Vec::new();
+    for old in old {
+        let mut findings = Findings {
+            crd: name_of(old),
+            version: "",
+            found: &mut found,
+        };
+        let Some(new) = new.iter().find(|it| name_of(it) == findings.crd) else {
+            findings.add(
+                "",
+                "crd-removed",
+                "the CRD is gone, and with it would go every object",
+            );
+            continue;
+        };
+        names(&mut findings, &old["spec"], &new["spec"]);
+        for version in list(&old["spec"]["versions"]) {
+            findings.version = text(&version["name"]);
+            let was_stored = version["storage"] == true
+                || list(&old["status"]["storedVersions"]).contains(&version["name"]);
+            let mut versions = list(&new["spec"]["versions"]).iter();
+            match versions.find(|it| it["name"] == version["name"]) {
+                Some(new) => in_version(&mut findings, version, new),
+                None if was_stored => findings.add(
+                    "",
+                    "stored-version-removed",
+                    "objects are stored in this version; first release with another as the storage \
+                     version, and run the operator's `migrate-storage`",
+                ),
+                None if version["served"] == true => {
+                    findings.add("", "version-removed", "this served version is gone")
+                }
+                None => {}
+            }
+        }
+    }
+    found
+}
+
+fn names(findings: &mut Findings, old: &Value, new: &Value) {
+    for (change, pointer) in [("scope-changed", "/scope"), ("kind-changed", "/names/kind")] {
+        let [old, new] = [old, new].map(|it| it.pointer(pointer).unwrap_or(&Value::Null));
+        if old != new {
+            findings.add("", change, format!("{old} became {new}"));
+        }
+    }
+    for names in ["shortNames", "categories"] {
+        for gone in missing(&old["names"][names], &new["names"][names]) {
+            findings.add(
+                "",
+                "name-removed",
+                format!("{gone} is no longer among its {names}"),
+            );
+        }
+    }
+}
+
+fn in_version(findings: &mut Findings, old: &Value, new: &Value) {
+    if old["served"] == true && new["served"] != true {
+        findings.add("", "version-removed", "this version is no longer served");
+    }
+    for name in ["status", "scale"] {
+        if old["subresources"][name].is_object() && new["subresources"][name].is_null() {
+            findings.add(
+                "",
+                "subresource-removed",
+                format!("the {name} subresource is gone"),
+            );
+        }
+    }
+    for gone in missing(&old["selectableFields"], &new["selectableFields"]) {
+        findings.add(
+            text(&gone["jsonPath"]),
+            "selectable-field-removed",
+            "it can no longer be selected on",
+        );
+    }
+    fields::compare(findings, "", schema::root(old), schema::root(new));
+}
+
+/// The items of the list `these` that the list `those` lacks.
+fn missing<'a>(these: &'a Value, those: &'a Value) -> impl Iterator<Item = &'a Value> {
+    list(these)
+        .iter()
+        .filter(|it| !list(those).iter().any(|other| schema::same(it, other)))
+}
