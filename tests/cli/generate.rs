@@ -101,7 +101,10 @@ fn faults_in_the_code_pass_through_and_nothing_is_written() {
     let store = "#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]\n#[serde(tag = \"driver\")]\n\
                  pub enum Store { Disk { path: String }, Cloud { bucket: String } }\n";
     project.write(TYPES, &(project.read(TYPES) + store));
-    project.refuses("gen", &["MyApp cannot be derived", "serde(tag)"]);
+    project.refuses(
+        "gen",
+        &["error[schema-shape]", "serde(tag)", "pub size: Store"],
+    );
 
     project.replace(
         CONTROLLER,

@@ -6,6 +6,7 @@ mod support;
 mod bad_input;
 mod distribution;
 mod docs;
+mod gate;
 mod generate;
 mod insertion;
 mod programs;

@@ -313,6 +313,11 @@ fn awkward_text_reaches_the_server_as_written() {
         "#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)] pub enum Word {{ {variants} }} fn text() -> String {{ {text:?}.into() }}"
     );
     project.write(types, &(project.read(types) + &added));
+    project.replace(
+        "config/samples/awkward_v1_note.yaml",
+        "message: Hello",
+        "\"y\": \"on\"",
+    );
     project.opgen("gen").ok();
 
     let space = CLUSTER.new_space();

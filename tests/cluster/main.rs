@@ -9,6 +9,7 @@ mod deletion;
 mod drift;
 mod failures;
 mod outside;
+mod schemas;
 mod start_up;
 mod status;
 mod webhooks;

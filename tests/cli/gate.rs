@@ -1,0 +1,265 @@
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const TYPES: &str = "src/api/apps/v1/my_app.rs";
+const SAMPLE: &str = "config/samples/apps_v1_myapp.yaml";
+const CRD: &str = "config/crd/bases/apps.example.com_myapps.yaml";
+
+fn line_of(project: &Project, path: &str, text: &str) -> String {
+    let line = project
+        .read(path)
+        .lines()
+        .position(|it| it.contains(text))
+        .unwrap();
+    format!("{path}:{}:", line + 1)
+}
+
+#[test]
+fn every_finding_comes_in_one_run_with_its_line() {
+    let project = Project::init("gated", "--kind MyApp");
+    let derive =
+        "#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]";
+    project.write("src/menus.rs", &format!(
+        "\u{feff}// é\r\n{derive}\r\npub struct Bar {{\r\n#[serde(flatten)]\r\npub inner: Menu }}\r\n{derive}\r\npub struct Menu {{\r\n\
+         #[serde(rename = \"children\")]\r\npub submenus: Vec<Menu>,\r\n}}\r\n"
+    ));
+    project.replace("src/lib.rs", "pub mod api;", "pub mod api;\npub mod menus;");
+    project.replace(
+        TYPES,
+        "pub port: i32,",
+        "pub port: i32,\npub menu_bar: Option<crate::menus::Bar>,",
+    );
+    project.replace(TYPES, "range(min = 0)", "range(min = 3)");
+    project.replace(
+        TYPES,
+        "pub service_url: Option<String>,",
+        "pub service_url: Option<String>,\npub pair: Option<(u8, bool)>,",
+    );
+    project.replace(TYPES, ".status.serviceURL", ".status.serviceUrl");
+    project.replace(TYPES, "\".spec.replicas\",", "\".spec.image\",");
+    project.replace(SAMPLE, "port: 80", "prot: 80");
+    project.refuses("gen", &[
+        "error[schema-shape]: MyApp.spec.menuBar.children[*].children[*]",
+        "Menu -> Menu",
+        &line_of(&project, "src/menus.rs", "submenus"),
+        &line_of(&project, TYPES, "pub pair"),
+        "error[default]: MyApp.spec.replicas: its default must be at least 3",
+        &line_of(&project, TYPES, "pub replicas"),
+        "there is no field `serviceUrl`",
+        "specReplicasPath uses .spec.image, which must be of type integer",
+        "error[sample]: MyApp.spec.prot is not a field, and would be dropped; did you mean `port`?",
+        &line_of(&project, SAMPLE, "prot"),
+        "found 7 errors",
+    ]);
+}
+
+#[test]
+fn samples_are_read_as_people_save_them_and_checks_can_be_allowed() {
+    let project = Project::init("sampled", "--kind MyApp");
+    let good = project.read(SAMPLE);
+    let bad = good.replace("replicas: 2", "replicas: many");
+    let other = "apiVersion: v1\nkind: Secret\nanything: 1\n";
+    project.write(
+        SAMPLE,
+        &format!("\u{feff}---\n# none\n---\n{good}---\n{other}---\n{bad}---\n")
+            .replace('\n', "\r\n"),
+    );
+    project.refuses(
+        "gen",
+        &[
+            "must be of type integer",
+            &line_of(&project, SAMPLE, "many"),
+            "found 1 error",
+        ],
+    );
+    project.write(SAMPLE, &good.replace("/v1", "/v7"));
+    project.refuses("gen", &["not a kind of this operator"]);
+    project.write(SAMPLE, "spec: [");
+    project.refuses("gen", &["cannot be read"]);
+
+    project.write(SAMPLE, &bad);
+    project.replace(
+        "opgen.toml",
+        "template =",
+        "allow = [\"sampel\"]\ntemplate =",
+    );
+    project.refuses("gen", &["sampel", "`sample`"]);
+    project.replace("opgen.toml", "sampel", "sample");
+    project.opgen("gen").ok();
+    project.refuses(
+        "gen --server-check",
+        &["error[server]", SAMPLE, "must be of type integer"],
+    );
+    project.write(SAMPLE, &good);
+    project.opgen("gen --server-check").ok();
+}
+
+#[test]
+fn added_constraints_can_be_turned_off() {
+    let project = Project::init("unconstrained", "--kind MyApp");
+    let added = [
+        "2147483647",
+        "x-kubernetes-list-type",
+        "observedGeneration: -1",
+        "default: {}",
+    ];
+    assert_has(project.read(CRD), &added);
+    project.replace(
+        "opgen.toml",
+        "template =",
+        "added-constraints = false\ntemplate =",
+    );
+    project.opgen("gen").ok();
+    assert_lacks(project.read(CRD), &added);
+}
+
+#[test]
+fn descriptions_keep_their_prose_and_the_reference_escapes_it() {
+    let project = Project::init("prose", "--kind MyApp");
+    let comment = "/// See [`Thing`] and [the other](crate::api), not [a-z] or [this](https://example.com).\n///\n\
+                   /// ```ignore\n/// let x = 1;\n/// ```\n///\n/// ```yaml\n/// a: 1\n/// ```\n/// Ends | <b>here</b>.";
+    project.replace(TYPES, "/// The container image.", comment);
+    project.opgen("gen").ok();
+    let crd = yaml_documents(&project.read(CRD)).remove(0);
+    assert_eq!(
+        crd.pointer(
+            "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/image/description"
+        )
+        .unwrap(),
+        "See `Thing` and the other, not [a-z] or [this](https://example.com).\n\n```yaml\na: 1\n```\nEnds | <b>here</b>."
+    );
+    assert_has(
+        project.read("docs/api.md"),
+        &[
+            r"Ends \| \<b\>here\</b\>. |",
+            "| spec.port | integer | 80 | minimum 1; maximum 65535 |",
+            "| status.conditions | list of [Condition](",
+            "| MyApp (apps.example.com) | deployments (apps) | create, delete, get, list, patch, watch |",
+        ],
+    );
+}
+
+#[test]
+fn gen_against_a_commit_stops_a_breaking_change() {
+    let project = Project::init("versioned", "--kind MyApp");
+    let identity = "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false";
+    // The project is a folder inside its repository.
+    for step in ["init", "add versioned", "commit --message=released"] {
+        project.run("git", &format!("-C .. {identity} {step}")).ok();
+    }
+    project.refuses("gen --against nowhere", &["cannot find \"nowhere\""]);
+    project.replace(
+        TYPES,
+        "pub port: i32,",
+        "pub port: i32,\n    pub added: Option<bool>,",
+    );
+    project.opgen("gen --against HEAD").ok();
+
+    project.replace(TYPES, "pub added: Option<bool>", "pub added: bool");
+    project.replace(SAMPLE, "port: 80", "added: true");
+    project.refuses(
+        "gen --against HEAD",
+        &["myapps.apps.example.com v1 .spec.added: it is now required"],
+    );
+    let report: Value = project
+        .opgen("gen --against HEAD --output json")
+        .stdout
+        .parse()
+        .unwrap();
+    assert!(
+        items(&report["breaking"])
+            .iter()
+            .any(|it| it["change"] == "newly-required")
+    );
+}
+
+#[test]
+fn diff_crd_needs_no_project_and_reads_any_form() {
+    let folder = Project::empty("diffs");
+    let text = std::fs::read_to_string(repository().join("generated-example").join(CRD)).unwrap();
+    let old = yaml_documents(&text).remove(0);
+    folder.write("old.yaml", &text);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [old]}).to_string();
+    for same in [
+        list,
+        format!("\u{feff}---\n# note\n---\nkind: Other\n---\n{text}").replace('\n', "\r\n"),
+    ] {
+        folder.write("new.yaml", &same);
+        assert_eq!(folder.opgen("diff-crd old.yaml new.yaml").ok().stdout, "");
+    }
+
+    let schema = "/spec/versions/0/schema/openAPIV3Schema/properties";
+    for (path, value, expected) in [
+        (
+            format!("{schema}/status/required"),
+            json!(["status"]),
+            "v1 .status.status: it is now required",
+        ),
+        (
+            "/spec/versions/0/name".into(),
+            json!("v2"),
+            "migrate-storage",
+        ),
+        (
+            "/spec/versions/0/served".into(),
+            json!(false),
+            "v1: this version is no longer served",
+        ),
+        ("/spec/scope".into(), json!("Cluster"), "[scope-changed]"),
+        (
+            "/spec/names/plural".into(),
+            json!("others"),
+            "[crd-removed]",
+        ),
+        (
+            "/spec/versions/0/subresources".into(),
+            json!({}),
+            "the scale subresource is gone",
+        ),
+        (
+            format!("{schema}/spec/properties/port/exclusiveMaximum"),
+            json!(true),
+            ".spec.port: its exclusiveMaximum",
+        ),
+    ] {
+        let mut new = old.clone();
+        let patch: json_patch::Patch =
+            serde_json::from_value(json!([{"op": "add", "path": path, "value": value}])).unwrap();
+        json_patch::patch(&mut new, &patch).unwrap();
+        folder.write("new.yaml", &new.to_string());
+        folder.refuses("diff-crd old.yaml new.yaml", &[expected]);
+    }
+
+    let beta = |field: &str| {
+        format!(
+            "apiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition\nspec:\n  group: a.b\n  version: v1\n  \
+         names: {{kind: A, plural: as}}\n  validation: {{openAPIV3Schema: {{properties: {{{field}: {{type: string}}}}}}}}\n"
+        )
+    };
+    folder.write("beta.yaml", &beta("first"));
+    let laughs = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
+    for (text, part) in [
+        (beta("second"), "as.a.b v1 .first: it is gone"),
+        (
+            "kind: Deployment\n".to_owned(),
+            "holds no CustomResourceDefinition",
+        ),
+        (
+            format!("{{{{- if .Values.crds }}}}\n{text}"),
+            "is a Helm template",
+        ),
+        (
+            "kind: CustomResourceDefinition\nspec: 7\n".to_owned(),
+            "lacks its group",
+        ),
+        ("[".repeat(100_000), "cannot read"),
+        (
+            format!("a0: &a0 x\n{}", String::from_iter(laughs)),
+            "cannot read",
+        ),
+    ] {
+        folder.write("new.yaml", &text);
+        folder.refuses("diff-crd beta.yaml new.yaml", &[part]);
+    }
+}
