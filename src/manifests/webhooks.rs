@@ -70,7 +70,7 @@ impl Webhooks {
                 ..allow(
                     "apiextensions.k8s.io",
                     "customresourcedefinitions",
-                    &KEEPING,
+                    &["get", "list", "patch", "watch"],
                 )
             },
             // To notice that the release which served the conversion has gone.

@@ -205,3 +205,24 @@ fn a_watched_object_triggers_only_those_that_read_it() {
     space.wait("trial/reader", |it| it["status"]["seen"].is_null());
     assert_eq!(operator.log().matches("running idle").count(), 1);
 }
+
+#[test]
+fn a_child_that_was_read_elsewhere_or_failed_to_apply_is_not_pruned() {
+    let (space, _account, _operator) = start(&LAB, "");
+    space.apply(&trial(
+        "t",
+        &["password-once read", &map("watched"), &map("refused")],
+    ));
+    space.wait_ready("trial/t");
+    let mut invalid = config_map("refused", "v");
+    invalid["data"] = json!({"not a key": "v"});
+    space.apply(&trial(
+        "t",
+        &["peek read", "watch watched", &format!("try {invalid}")],
+    ));
+    space.wait_ready("trial/t");
+    assert_eq!(
+        space.names("secrets,configmaps"),
+        ["read", "refused", "watched"]
+    );
+}

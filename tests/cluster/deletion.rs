@@ -150,3 +150,28 @@ fn deleting_the_namespace_is_no_error() {
     space.run(&format!("delete namespace {} --timeout=90s", space.name));
     assert_lacks(operator.log(), &["ERROR", "WARN"]);
 }
+
+#[test]
+fn an_object_that_does_not_decode_can_be_deleted() {
+    let (space, _account, _operator) = start(&LAB, "");
+    space.apply(&custom("lab", "Gadget", "g", json!({"address": "banana"})));
+    until(
+        || space.events("g").concat(),
+        |it| it.contains("InvalidObject"),
+    );
+    space.run("delete gadget/g --timeout=20s");
+}
+
+#[test]
+fn a_cleanup_that_a_terminating_namespace_blocks_says_so() {
+    let space = CLUSTER.new_space();
+    let account = Account::powerless(&LAB, &space);
+    account.grant(None, &["role"], |_| true);
+    let operator = account.run("");
+    let mut gadget = custom("lab", "Gadget", "g", json!({}));
+    gadget["metadata"]["annotations"] = json!({"backup": "yes"});
+    space.apply(&gadget);
+    space.wait("gadget/g", |it| it["status"]["phase"] == "Made");
+    space.run(&format!("delete namespace {} --wait=false", space.name));
+    operator.wait_for_log("is being terminated");
+}

@@ -151,3 +151,36 @@ fn child_caches_are_label_scoped_and_shared() {
     // Three controllers own ConfigMaps.
     assert_eq!(labelled("/configmaps?").iter().filter(|it| **it).count(), 1);
 }
+
+#[test]
+fn a_field_applied_as_empty_is_repaired() {
+    let (space, _account, _operator) = start(&LAB, "");
+    space.apply(&custom("lab", "Gadget", "g", json!({})));
+    let original = space.wait_for("networkpolicy/g");
+    for edit in [
+        json!({"ingress": [{}]}),
+        json!({"podSelector": {"matchLabels": {"a": "b"}}}),
+    ] {
+        space.patch("networkpolicy/g", json!({"spec": edit}));
+        space.wait("networkpolicy/g", |it| it["spec"] == original["spec"]);
+    }
+}
+
+#[test]
+fn a_fight_over_the_runtimes_own_marks_slows_down_too() {
+    let (space, _account, _operator) = start(&LAB, "");
+    for (name, field) in [("hash", "annotations"), ("label", "labels")] {
+        space.apply(&trial(name, &[&apply(&config_map(name, "v"))]));
+        space.wait_ready(&format!("trial/{name}"));
+        let strip = || {
+            space.patch(
+                &format!("configmap/{name}"),
+                json!({"metadata": {field: null}}),
+            );
+            space.get(&format!("trial/{name}"))
+        };
+        until(strip, |it| {
+            condition(it, "Ready")["reason"] == "FieldConflict"
+        });
+    }
+}

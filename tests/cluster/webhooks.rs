@@ -193,6 +193,26 @@ fn a_built_in_kind_is_defaulted_and_unknown_fields_stay_where_they_were() {
 }
 
 #[test]
+fn conversion_keeps_the_nulls_that_it_was_given_and_adds_none() {
+    let convert = |spec: Value| {
+        let request = json!({"uid": "u", "desiredAPIVersion": "apps.example.com/v2", "objects": [myapp("a", spec)]});
+        let answer: Value = SHARED
+            .0
+            .post("/convert", &json!({"request": request}).to_string())
+            .1
+            .parse()
+            .unwrap();
+        answer["response"]["convertedObjects"][0]["spec"]
+            .get("appName")
+            .cloned()
+    };
+    assert_eq!(
+        [convert(json!({})), convert(json!({"appName": null}))],
+        [None, Some(Value::Null)]
+    );
+}
+
+#[test]
 fn bad_requests_are_refused_and_the_server_stays_up() {
     let install = &SHARED.0;
     let path = "/mutate-apps-example-com-v2-myapp";
@@ -359,7 +379,18 @@ fn old_objects_are_converted_at_a_cold_start_and_an_interrupted_migration_is_fin
     assert_eq!(stored_versions(), json!(["v2"]));
     drop(operator);
     space.run("delete mutatingwebhookconfigurations,validatingwebhookconfigurations --all");
-    space.patch(CRD, json!([{"op": "remove", "path": "/spec/versions/0"}, {"op": "remove", "path": "/spec/conversion"}]));
+    let mut crd = yaml_documents(
+        &HOOKS
+            .project
+            .read("charts/hooks/files/crds/apps.example.com_myapps.yaml"),
+    )
+    .remove(0);
+    crd["spec"]["versions"].as_array_mut().unwrap().remove(0);
+    space.apply(&crd);
+    assert_eq!(
+        space.get(CRD)["spec"]["conversion"],
+        json!({"strategy": "None"})
+    );
     let objects = space.list("myapps.v2.apps.example.com");
     assert_eq!(objects.len(), 210);
     for object in &objects {

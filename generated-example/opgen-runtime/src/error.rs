@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub(crate) const TERMINATING: &str = "NamespaceTerminating";
+
 /// The result of a reconciler or cleanup function.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -74,9 +76,7 @@ impl<E: std::error::Error + 'static> From<E> for Error {
         };
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         let (class, reason) = match status.code {
-            403 if causes.any(|cause| cause.reason == "NamespaceTerminating") => {
-                (Class::Stale, "Stale")
-            }
+            403 if causes.any(|cause| cause.reason == TERMINATING) => (Class::Stale, TERMINATING),
             403 => (Class::Blocked, "Forbidden"),
             422 => (Class::Blocked, "Invalid"),
             _ => (Class::Transient, "ReconcileError"),

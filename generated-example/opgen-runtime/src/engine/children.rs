@@ -107,6 +107,8 @@ impl Children {
         let metadata = &desired["metadata"];
         let namespace = metadata["namespace"].as_str().unwrap_or(&self.namespace);
         let key = self.key(namespace, metadata["name"].as_str().unwrap_or_default())?;
+        // Even if this fails, and the author carries on.
+        self.session.keep(self.kind(), &key);
         let body = drift::body_for(&self.session, self.kind(), &key, desired)?;
         let redactor = || body.clone();
         self.session.record().redactor.learn(self.kind(), redactor);
@@ -137,6 +139,13 @@ impl Children {
     }
 
     async fn update(&self, live: Arc<Object>, body: Value, mode: Mode) -> Result<Arc<Object>> {
+        let lost_its_marks = match &live.owner {
+            Some(_) => live.is_owned_by(&self.session.owner) && !live.labelled,
+            None => is_our_orphan(&live),
+        };
+        if lost_its_marks && self.holds_off(&live, &body).await? {
+            return Ok(live);
+        }
         let live = self.claim(live, &body).await?;
         if matches!(self.recorded(&live.key), Some(ChildState::NotFound)) {
             return Err(Error::stale("it exists, though a read found nothing"));
@@ -144,21 +153,13 @@ impl Children {
         if mode == Mode::CreateOnce || live.deleting {
             return Ok(live);
         }
-        if live.applied_hash.as_deref() == body["metadata"]["annotations"][APPLIED_HASH].as_str() {
-            if !self.has_drifted(&live, &body) {
-                return Ok(live);
-            }
-            let repair = self.session.record().memory.try_repair(&live.uid);
-            if let Err(resume_after) = repair {
-                let whole = self.api().get_whole(self.kind(), &live.key).await;
-                let whole = whole.map_err(stale_if_outdated)?;
-                let rival = drift::name_rival(&body, &whole, self.api().operator);
-                self.session.record().fight = Some(Fight {
-                    message: format!("{} {}: {rival}", self.kind().name(), live.key.name),
-                    resume_after,
-                });
-                return Ok(live);
-            }
+        let is_repair = match live.applied_hash.as_deref() {
+            Some(hash) if body["metadata"]["annotations"][APPLIED_HASH] != hash => false,
+            Some(_) if !self.has_drifted(&live, &body) => return Ok(live),
+            _ => true,
+        };
+        if is_repair && !lost_its_marks && self.holds_off(&live, &body).await? {
+            return Ok(live);
         }
 
         // With its uid, an apply can neither bring the child back nor reach a namesake.
@@ -179,6 +180,24 @@ impl Children {
             known.push((applied.uid.clone(), applied.owned_fields.clone()));
         }
         Ok(applied)
+    }
+
+    /// Counts a repair of `live`. If those keep being undone, notes the fight and says to wait.
+    async fn holds_off(&self, live: &Object, body: &Value) -> Result<bool> {
+        let Err(resume_after) = self.session.record().memory.try_repair(&live.uid) else {
+            return Ok(false);
+        };
+        let whole = self.api().get_whole(self.kind(), &live.key).await;
+        let rival = drift::name_rival(
+            body,
+            &whole.map_err(stale_if_outdated)?,
+            self.api().operator,
+        );
+        self.session.record().fight = Some(Fight {
+            message: format!("{} {}: {rival}", self.kind().name(), live.key.name),
+            resume_after,
+        });
+        Ok(true)
     }
 
     fn has_drifted(&self, live: &Object, body: &Value) -> bool {
@@ -210,8 +229,7 @@ impl Children {
                 return Err(Error::new(Class::Waiting, "Waiting", message));
             }
             Some(its) => return Err(clash(format!("belongs to {} {}", its.kind, its.name))),
-            // One of ours that `kubectl delete --cascade=orphan` or an edit left without an owner.
-            None if live.labelled && live.applied_hash.is_some() => {
+            None if is_our_orphan(&live) => {
                 self.session.confirm_owner().await?;
                 let mut owners = live.value()["metadata"]["ownerReferences"].take();
                 let ours = body["metadata"]["ownerReferences"][0].clone();
@@ -322,11 +340,13 @@ impl Session {
                 continue;
             }
             for child in cache.owned_by(&self.owner) {
-                let wanted = self
-                    .record()
-                    .children
-                    .iter()
-                    .any(|it| it.is(cache, &child.key));
+                let wanted = {
+                    let record = self.record();
+                    record
+                        .kept
+                        .contains(&(cache.kind.qualified_plural(), child.key.clone()))
+                        || record.children.iter().any(|it| it.is(cache, &child.key))
+                };
                 if !wanted {
                     self.delete_child(cache, &child).await?;
                 }
@@ -347,6 +367,11 @@ impl Session {
         self.record().writes.push(write);
         Ok(())
     }
+}
+
+/// One of ours that `kubectl delete --cascade=orphan` or an edit left without an owner.
+fn is_our_orphan(object: &Object) -> bool {
+    object.owner.is_none() && object.labelled && object.applied_hash.is_some()
 }
 
 pub(super) fn stale_if_outdated(error: kube::Error) -> Error {

@@ -222,6 +222,9 @@ fn lost_behind<'a>(
             (!live.is_null() && !within(wanted, live)).then(Vec::new)
         }
         _ if owned_whole => None,
+        // The server records an empty map as ours, and an empty list if that is atomic.
+        Value::Object(fields) if fields.is_empty() => owned.is_null().then(Vec::new),
+        Value::Array(items) if items.is_empty() => live.get(0).map(|_| Vec::new()),
         Value::Object(fields) => fields
             .iter()
             .find_map(|(name, wanted)| lost_behind(Step::Field(name), wanted, owned, &live[name])),

@@ -2,7 +2,7 @@
 
 //! One reconcile of one object: what its handles share, and what it has done so far.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
@@ -31,6 +31,8 @@ pub(super) struct Record {
     pub latest: Arc<Object>,
     pub owner_confirmed: bool,
     pub children: Vec<Child>,
+    /// Children that are safe from pruning though not among those, by qualified plural.
+    pub kept: HashSet<(String, Key)>,
     pub fight: Option<Fight>,
     pub writes: Vec<Write>,
     pub redactor: Redactor,
@@ -91,6 +93,7 @@ impl Session {
                 latest: owner.clone(),
                 owner_confirmed: false,
                 children: Vec::new(),
+                kept: HashSet::new(),
                 fight: None,
                 writes: Vec::new(),
                 redactor,
@@ -129,8 +132,29 @@ impl Session {
         self.record().redactor.learn(kind, || object.value());
     }
 
+    pub(super) fn keep(&self, kind: &Kind, key: &Key) {
+        let child = (kind.qualified_plural(), key.clone());
+        self.record().kept.insert(child);
+    }
+
+    /// Reading a child keeps it, through whichever handle.
+    fn note_read(&self, kind: &Kind, object: &Object) {
+        self.note_secrets(kind, object);
+        if object.is_owned_by(&self.owner) {
+            self.keep(kind, &object.key);
+        }
+    }
+
     pub(crate) fn decode_owner<K: DeserializeOwned>(&self) -> Result<K> {
-        self.owner.decode().map_err(undecodable)
+        let decoded = self.owner.decode().or_else(|error| {
+            // A CRD may let the spec be left out, which kube's types do not.
+            let mut object = self.owner_value.as_object().cloned().unwrap_or_default();
+            match object.insert("spec".to_owned(), Value::Object(Default::default())) {
+                None => serde_json::from_str(&Value::Object(object).to_string()),
+                Some(_) => Err(error),
+            }
+        });
+        decoded.map_err(undecodable)
     }
 
     pub(super) fn finalizers(&self) -> Vec<&str> {
@@ -150,7 +174,7 @@ impl Session {
         let found = found.map_err(|error| {
             Error::from(error).while_doing(format!("cannot read {} {key}", kind.name()))
         })?;
-        Ok(found.inspect(|object| self.note_secrets(kind, object)))
+        Ok(found.inspect(|object| self.note_read(kind, object)))
     }
 
     pub(crate) fn watched(
@@ -161,7 +185,7 @@ impl Session {
     ) -> Result<Option<Arc<Object>>> {
         let key = locate(kind, namespace, name)?;
         let found = self.depend_on(kind, key.clone())?.get(&key);
-        Ok(found.inspect(|object| self.note_secrets(kind, object)))
+        Ok(found.inspect(|object| self.note_read(kind, object)))
     }
 
     pub(crate) fn all_watched(&self, kind: &Kind, namespace: &str) -> Result<Vec<Arc<Object>>> {
@@ -169,7 +193,7 @@ impl Session {
         let found = self.depend_on(kind, Key::new(namespace, ""))?;
         let found = found.list(namespace);
         for object in &found {
-            self.note_secrets(kind, object);
+            self.note_read(kind, object);
         }
         Ok(found)
     }

@@ -12,7 +12,12 @@ use super::{
     status::Authored,
     verdict::{Progress, Verdict},
 };
-use crate::{Error, Result, error::Class, manager::Ending, object::Object};
+use crate::{
+    Error, Result,
+    error::{Class, TERMINATING},
+    manager::Ending,
+    object::Object,
+};
 
 /// How often to look at an obstacle that no watch reports on, such as a missing permission.
 const SLOWEST_POLL: Duration = Duration::from_secs(10);
@@ -51,12 +56,15 @@ async fn attempt(session: &Arc<Session>, held: bool) -> Result<Option<Duration>>
     let spec = &session.worker.spec;
     let mut finalizers = session.finalizers();
     let cleanup = spec.cleanup.as_ref().filter(|_| session.owner.deleting);
+    // This decodes the object, and runs nothing yet. One that does not decode gets no finalizer,
+    // as no cleanup could ever take it off.
+    let work = cleanup.unwrap_or(&spec.reconcile)(session)?;
     if spec.cleanup.is_some() && !held {
         finalizers.push(&spec.finalizer);
         set_finalizers(session, &finalizers).await?;
     }
 
-    let outcome = cleanup.unwrap_or(&spec.reconcile)(session)?.await?;
+    let outcome = work.await?;
     match (&outcome.waiting_for, cleanup) {
         (Some(_), _) => {}
         (None, None) => session.prune().await?,
@@ -81,6 +89,10 @@ async fn attempt(session: &Arc<Session>, held: bool) -> Result<Option<Duration>>
 
 async fn fail(session: &Arc<Session>, mut error: Error) -> (Ending, Option<Duration>) {
     let backoff = session.record().memory.back_off();
+    // An ordinary reconcile is about to lose its object, but a cleanup holds the namespace up.
+    if error.reason == TERMINATING && session.owner.deleting {
+        error.class = Class::Blocked;
+    }
     if error.class != Class::Stale && has_vanished(session) {
         error = Error::stale("the object has gone");
     }

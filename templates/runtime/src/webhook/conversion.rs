@@ -1,12 +1,11 @@
 //! Answers the `request` of a ConversionReview.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{Action, Convert, Webhook};
-use crate::{
-    Error, Result,
-    engine::{caught_now, drop_nulls},
-};
+use crate::{Error, Result, engine::caught_now};
 
 pub(super) const PATH: &str = "/convert";
 
@@ -40,7 +39,9 @@ fn convert_one(webhooks: &[Webhook], object: &Value, wanted: &str) -> Result<Val
     if let Some((_, from_hub)) = steps(webhooks, kind, wanted)? {
         converted = from_hub(&converted)?;
     }
-    drop_nulls(&mut converted);
+    let mut given = HashSet::new();
+    null_fields(object, &mut given);
+    drop_other_nulls(&mut converted, &given);
     converted["apiVersion"] = wanted.into();
     Ok(converted)
 }
@@ -65,4 +66,29 @@ fn steps(webhooks: &[Webhook], kind: &str, version: &str) -> Result<Option<(Conv
     Err(Error::terminal(format!(
         "no conversion of {kind} covers {version}"
     )))
+}
+
+fn null_fields<'a>(value: &'a Value, names: &mut HashSet<&'a str>) {
+    for (name, field) in value.as_object().into_iter().flatten() {
+        names.extend(field.is_null().then_some(name.as_str()));
+        null_fields(field, names);
+    }
+    for item in value.as_array().into_iter().flatten() {
+        null_fields(item, names);
+    }
+}
+
+/// serde writes a null for each `None`, but one that was `given` may be data. They go by name, as
+/// a conversion may have moved them.
+fn drop_other_nulls(value: &mut Value, given: &HashSet<&str>) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, it| !it.is_null() || given.contains(name.as_str()));
+            fields
+                .values_mut()
+                .for_each(|it| drop_other_nulls(it, given));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| drop_other_nulls(it, given)),
+        _ => {}
+    }
 }

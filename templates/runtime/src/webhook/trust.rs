@@ -26,6 +26,7 @@ use crate::{
 
 pub(super) const TICK: Duration = Duration::from_secs(1);
 const INJECT_FROM: &str = "cert-manager.io/inject-ca-from";
+const DISOWN_ATTEMPTS: usize = 5;
 const TOPIC: &str = "webhook trust";
 
 pub(super) struct Trust {
@@ -182,7 +183,28 @@ impl Trust {
             "metadata": {"annotations": {INJECT_FROM: certificate}},
             "spec": {"conversion": {"webhook": {"clientConfig": client}}},
         });
-        self.patch(named, &live, patch).await.map(|()| false)
+        self.patch(named, &live, patch).await?;
+        self.disown(named).await.map(|()| false)
+    }
+
+    /// An apply removes a CRD's conversion only if nobody else owns a field in it. Otherwise the
+    /// bundle stays behind on its own, and the server refuses the CRD.
+    async fn disown(&self, named: &Named) -> Result<()> {
+        let kind = &named.cache.kind;
+        for _ in 0..DISOWN_ATTEMPTS {
+            let mut crd = self.api.get_whole(kind, &named.key).await?;
+            let live = Object::parse(&crd.to_string(), self.api.operator)?;
+            let managers = crd["metadata"]["managedFields"].take();
+            let mut managers: Vec<Value> = serde_json::from_value(managers).unwrap_or_default();
+            let before = managers.len();
+            managers.retain(|entry| entry["manager"] != self.api.operator);
+            if managers.len() == before {
+                break;
+            }
+            let patch = json!({"metadata": {"managedFields": managers}});
+            self.patch(named, &live, patch).await?;
+        }
+        Ok(())
     }
 
     /// Losing a race is fine: the winner is another replica, or the next tick tries again.
