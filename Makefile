@@ -3,7 +3,7 @@ IN_EXAMPLE := cd generated-example && CARGO_TARGET_DIR="$(CURDIR)/target/project
 RUNTIME_ROOTS := templates/runtime/src/lib.rs templates/runtime/testkit/src/lib.rs
 SCRIPTS := .ci/run scripts/refresh-example $(wildcard scripts/pods/*)
 
-.PHONY: help test test-stress test-e2e lint fmt example
+.PHONY: help test test-stress test-e2e test-corpus test-migration lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,10 +19,16 @@ test-e2e: ## Real pods, on kind or else on a one-node cluster
 	cargo test --locked --test e2e -- --exact prepare
 	scripts/pods/with-cluster cargo test --locked --test e2e -- --test-threads=1 $(ONLY)
 
+test-corpus: ## Import every CRD in OPGEN_CRD_CORPUS
+	cargo test --locked --test cluster -- --ignored every_public_crd
+
+test-migration: ## Replace an operator that kubebuilder made; needs Go
+	cargo test --locked --test migration
+
 lint: ## rustfmt, clippy and shellcheck, with warnings denied
 	cargo fmt --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
-	cargo clippy --locked --all-targets --test stress --test e2e -- -D warnings
+	cargo clippy --locked --all-targets --test stress --test e2e --test migration -- -D warnings
 	$(IN_EXAMPLE) $(MAKE) lint
 	shellcheck $(SCRIPTS)
 

@@ -102,14 +102,35 @@ fn upgrade(crd: &mut Value) {
                 version[field] = value.clone();
             }
         }
+        let columns = version
+            .get_mut("additionalPrinterColumns")
+            .and_then(Value::as_array_mut);
+        for column in columns
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object_mut)
+        {
+            column
+                .remove("JSONPath")
+                .map(|it| column.insert("jsonPath".to_owned(), it));
+        }
         if !schema::root(version).is_object() {
             version["schema"] = json!({"openAPIV3Schema": {"type": "object"}});
         }
+        version["schema"]["openAPIV3Schema"]["type"] = "object".into();
         schema::walk_mut(
             &mut version["schema"]["openAPIV3Schema"],
             "",
             &mut |path, node| {
+                // v1beta1 let a schema leave out a type that its other keywords imply.
+                for (keyword, implied) in [("properties", "object"), ("items", "array")] {
+                    if node.contains_key(keyword) {
+                        node.entry("type").or_insert(implied.into());
+                    }
+                }
                 if !prunes
+                    && !node.contains_key(schema::INT_OR_STRING)
+                    && !node.contains_key("additionalProperties")
                     && !path.starts_with(".metadata")
                     && node.get("type").is_none_or(|it| it == "object")
                 {
@@ -119,6 +140,17 @@ fn upgrade(crd: &mut Value) {
         );
     }
     spec["versions"] = versions;
+    if let Some(conversion) = spec.get_mut("conversion").and_then(Value::as_object_mut)
+        && let Some(client) = conversion.remove("webhookClientConfig")
+    {
+        let reviews = conversion
+            .remove("conversionReviewVersions")
+            .unwrap_or(json!(["v1beta1"]));
+        conversion.insert(
+            "webhook".to_owned(),
+            json!({"clientConfig": client, "conversionReviewVersions": reviews}),
+        );
+    }
     if spec["scope"].is_null() {
         spec["scope"] = "Namespaced".into();
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::schema::{Shapes, shapes_in};
+use crate::schema::{Shapes, make_exact, shapes_in};
 
 pub const FORMAT: u32 = 1;
 
@@ -26,6 +26,9 @@ pub struct Crd {
     pub type_path: String,
     #[serde(default)]
     pub definition: Value,
+    /// Whether the schema is the type's own, and not kube's reading of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
     #[serde(default)]
     pub shapes: Shapes,
     /// schemars's own schema, as the operator sends it. Only its shapes are recorded.
@@ -95,6 +98,7 @@ impl Description {
         self.controllers
             .sort_by(|a, b| (&a.group, &a.kind).cmp(&(&b.group, &b.kind)));
         for crd in &mut self.crds {
+            crd.exact |= make_exact(&mut crd.definition, &crd.schema);
             spell_whole_numbers(&mut crd.definition);
             crd.shapes.extend(shapes_in(&crd.schema.take()));
         }

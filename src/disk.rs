@@ -27,14 +27,27 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened.context_and_cure(what(), "check that path and its permissions")?,
     };
-    if file.metadata().context(what())?.len() > SIZE_LIMIT {
-        let cause = format!("{} is larger than 64 MiB", path.display());
-        return Err(Error::new(cause, "check that it is the right file"));
+    read_limited(file, &path.display().to_string()).map(Some)
+}
+
+pub fn read_standard_input() -> Result<String> {
+    read_limited(std::io::stdin(), "standard input")
+}
+
+fn read_limited(source: impl Read, name: &str) -> Result<String> {
+    let (what, mut bytes) = (format!("cannot read {name}"), Vec::new());
+    let cure = "it must be a text file, saved as UTF-8";
+    source
+        .take(SIZE_LIMIT + 1)
+        .read_to_end(&mut bytes)
+        .context_and_cure(&what, cure)?;
+    if bytes.len() as u64 > SIZE_LIMIT {
+        return Err(Error::new(
+            format!("{name} is larger than 64 MiB"),
+            "check that it is the right file",
+        ));
     }
-    let mut text = String::new();
-    let read = file.take(SIZE_LIMIT).read_to_string(&mut text);
-    read.context_and_cure(what(), "it must be a text file, saved as UTF-8")?;
-    Ok(Some(text))
+    String::from_utf8(bytes).context_and_cure(what, cure)
 }
 
 /// The files under `folder`, in order; none if it does not exist.

@@ -11,6 +11,7 @@ mod diagnostic;
 mod disk;
 mod fingerprint;
 mod git;
+mod import;
 mod lint;
 // The test kit's control plane, of which opgen needs only part.
 #[allow(dead_code, unused_imports)]
@@ -21,6 +22,7 @@ mod names;
 mod plan;
 mod project;
 mod render;
+mod replay;
 mod scaffold;
 mod schema;
 mod source;

@@ -18,9 +18,9 @@ const SUBDOMAIN_LIMIT: usize = 253;
 const RESERVED_PACKAGES: &str = "alloc build core deps examples incremental proc-macro std test";
 
 /// Types that the scaffolded files name, or that their derives expand to.
-const TYPES_IN_USE: &str = "Arc BTreeMap Box Change Clone Condition Container ContainerPort Controller \
+pub const TYPES_IN_USE: &str = "Arc BTreeMap Box Change Clone Condition Container ContainerPort Controller \
     Copy CustomResource Debug Default Deployment Deserialize Err Findings From IntOrString Into JsonSchema \
-    LabelSelector None ObjectMeta Ok Option Owns PartialEq PodSpec PodTemplateSpec Probe \
+    LabelSelector None ObjectMeta Ok Option Owns PartialEq PodSpec PodTemplateSpec Probe Quantity Value \
     ResourceExt Result Self Send Serialize Service ServicePort ServiceSpec Sized Some String Sync \
     TCPSocketAction TestEnv Vec Webhook OPERATOR SAMPLE";
 
@@ -121,7 +121,7 @@ pub fn module_name(text: &str, parent: &str) -> String {
     }
 }
 
-fn is_keyword(word: &str) -> bool {
+pub fn is_keyword(word: &str) -> bool {
     word == "gen" || syn::parse_str::<syn::Ident>(word).is_err()
 }
 

@@ -52,6 +52,9 @@ pub struct Api {
     pub resource: bool,
     pub controller: bool,
     pub template: Template,
+    /// Whether the types were made from a CRD.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub imported: bool,
     pub image: Option<Image>,
     pub image_container_port: Option<u16>,
     #[serde(default, skip_serializing_if = "is_false")]
@@ -105,6 +108,11 @@ impl Project {
     pub fn versions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Api> {
         let apis = self.apis.iter();
         apis.filter(|it| *it.group == *crd.group() && *it.kind == *crd.kind())
+    }
+
+    pub fn allows(&self, check: Check, crd: Option<&Crd>) -> bool {
+        let mut versions = crd.into_iter().flat_map(|crd| self.versions_of(crd));
+        self.allow.contains(&check) || versions.any(|it| it.allow.contains(&check))
     }
 
     pub fn chart_folder(&self) -> String {

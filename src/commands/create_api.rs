@@ -1,19 +1,29 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ArgAction::Set;
 
 use crate::{
+    crd_file,
     diagnostic::Result,
     names::{Group, Image, Kind, Plural, Version},
     project::Template,
-    scaffold::{self, Request},
+    scaffold::{self, Certainty, ImportRequest, Request},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The kind, such as MyApp
-    #[arg(long)]
-    kind: String,
+    #[arg(long, required_unless_present = "from_crd")]
+    kind: Option<String>,
+
+    /// Make the types from a CRD in this file, or in standard input for -
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["version", "plural", "template", "image", "image_container_port", "namespaced", "resource"])]
+    from_crd: Option<PathBuf>,
+
+    /// With --from-crd, write types only: the CRD is somebody else's
+    #[arg(long, requires = "from_crd")]
+    external: bool,
 
     #[command(flatten)]
     api: ApiArgs,
@@ -34,7 +44,7 @@ pub struct Args {
 
 /// The flags that `init` takes too.
 #[derive(clap::Args)]
-#[group(requires = "kind", multiple = true)]
+#[group(id = "api", multiple = true)]
 pub struct ApiArgs {
     /// The API group, before the domain [default: the latest used, else apps]
     #[arg(long)]
@@ -71,6 +81,7 @@ impl ApiArgs {
         Ok(Request {
             kind: Kind::new(kind)?,
             group: self.group.as_deref().map(Group::new).transpose()?,
+            keeps_group: false,
             version: self.version.as_deref().map(Version::new).transpose()?,
             plural: self.plural.as_deref().map(Plural::new).transpose()?,
             namespaced: None,
@@ -84,12 +95,30 @@ impl ApiArgs {
 }
 
 pub fn run(folder: &Path, args: Args) -> Result<()> {
+    if let Some(file) = &args.from_crd {
+        return import(folder, file, &args);
+    }
     let request = Request {
         namespaced: args.namespaced,
         resource: args.resource,
-        ..args.api.request(&args.kind)?
+        ..args.api.request(args.kind.as_deref().unwrap_or_default())?
     };
     super::create(folder, &args.writing, |tree, description| {
         scaffold::api(tree, description, request)
+    })
+}
+
+fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
+    let crds = match file.to_str() {
+        Some("-") => crd_file::parse("standard input", &crate::disk::read_standard_input()?)?,
+        _ => crd_file::read(&folder.join(file))?,
+    };
+    let crd = scaffold::select_crd(crds, args.kind.as_deref(), args.api.group.as_deref())?;
+    let request = ImportRequest {
+        external: args.external,
+        controller: args.api.controller.unwrap_or(!args.external),
+    };
+    super::create(folder, &args.writing, |tree, description| {
+        scaffold::imported(tree, description, &crd, request).map(|()| Certainty::Likely)
     })
 }

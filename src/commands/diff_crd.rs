@@ -52,6 +52,6 @@ pub fn report(breakages: &[Breakage], output: Output) -> Result<()> {
     }
     Err(Error::new(
         format!("{} of the changes would break users", breakages.len()),
-        "undo them, or make them in a new version with `opgen create api --version`",
+        "undo them; a change to a schema can go into a new version, with `opgen create api --version`",
     ))
 }

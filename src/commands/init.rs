@@ -13,12 +13,14 @@ use crate::{
     manifests,
     names::{Domain, ProjectName},
     project::{License, Project},
+    replay::Original,
     scaffold,
     tree::Tree,
     ui,
 };
 
 #[derive(clap::Args)]
+#[command(mut_group("api", |group| group.requires("kind")))]
 pub struct Args {
     /// The project's folder, which is created if need be [default: the current one]
     dir: Option<PathBuf>,
@@ -26,6 +28,10 @@ pub struct Args {
     /// The end of every API group
     #[arg(long, default_value = "example.com")]
     domain: String,
+
+    /// Take the kinds and webhooks from an opgen.toml or a kubebuilder PROJECT
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["domain", "kind"])]
+    from: Option<PathBuf>,
 
     /// The name of the crate, the binary and the chart [default: the folder's]
     #[arg(long, value_name = "NAME")]
@@ -70,7 +76,12 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         .as_ref()
         .map_or(folder.into(), |it| folder.join(it));
     let root = root.canonicalize().unwrap_or(root);
-    let project = Project {
+    let original = args
+        .from
+        .as_ref()
+        .map(|it| Original::read(&folder.join(it)))
+        .transpose()?;
+    let mut project = Project {
         name: project_name(&root, &args)?,
         domain: Domain::new(&args.domain)?,
         namespaced: args.namespaced,
@@ -80,12 +91,25 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         allow: Vec::new(),
         apis: Vec::new(),
     };
+    if let Some(Original { project: old, .. }) = &original {
+        project = Project {
+            name: project.name,
+            namespaced: project.namespaced || old.namespaced,
+            owner: project.owner.or(old.owner.clone()),
+            license: project.license.or(old.license),
+            apis: Vec::new(),
+            ..old.clone()
+        };
+    }
     let mut tree = Tree::create(&root, project)?;
     let mut description = Description::default();
     scaffold::project(&mut tree)?;
     if let Some(kind) = &args.kind {
         let request = args.api.request(kind)?;
         scaffold::api(&mut tree, &mut description, request)?;
+    }
+    if let Some(original) = &original {
+        original.replay(&mut tree, &mut description)?;
     }
     manifests::write(&mut tree, &mut description)?;
     super::finish(&mut tree, args.dry_run)?;
@@ -94,10 +118,15 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     }
 
     let root = root.canonicalize().unwrap_or(root);
-    Fingerprint::renew(&root, BTreeSet::new())?;
+    if original.is_none() {
+        Fingerprint::renew(&root, BTreeSet::new())?;
+    }
     let place = root.display();
     ui::status("Created", format!("{} in {place}", tree.project.name));
     ui::note(match args.kind {
+        _ if original.is_some() => {
+            "there, run `opgen gen` to build the manifests from the new types"
+        }
         Some(_) => "there, `make test` tests it and `make install run` runs it on your cluster",
         None => "there, add a kind with `opgen create api --kind MyApp`",
     });

@@ -9,8 +9,8 @@ pub mod init;
 use std::path::Path;
 
 use crate::{
-    description::Description, diagnostic::Result, fingerprint::Fingerprint, manifests,
-    scaffold::Certainty, tree::Tree, ui,
+    check::Check, description::Description, diagnostic::Result, fingerprint::Fingerprint,
+    manifests, scaffold::Certainty, tree::Tree, ui,
 };
 
 /// The flags of every `create` command.
@@ -49,7 +49,10 @@ fn create(
 
     report_changes(&tree);
     // The next `create` may be what cures it.
-    for (_, unfinished) in manifests::unconverted(&description) {
+    let unconverted = manifests::unconverted(&description).into_iter();
+    for (_, unfinished) in
+        unconverted.filter(|(crd, _)| !tree.project.allows(Check::UnconvertedVersions, Some(crd)))
+    {
         ui::note(format!(
             "{}; {}",
             unfinished.cause,

@@ -11,6 +11,7 @@ mod structure;
 use serde_json::Value;
 
 pub use report::report;
+pub use samples::faults as sample_faults;
 pub use server::ask_server;
 
 use crate::{
@@ -102,6 +103,28 @@ pub fn findings<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Fin
     }
     findings.extend(samples::findings(&tree.plan, description, &shipped)?);
     Ok(findings)
+}
+
+/// The checks that an existing CRD fails with an error.
+pub fn failed_checks(crd: &Value) -> Vec<Check> {
+    let versions = schema::list(&crd["spec"]["versions"]);
+    let flaws = versions
+        .iter()
+        .flat_map(in_version)
+        .chain(oversize(crd.to_string().len()));
+    let mut checks: Vec<Check> = flaws
+        .map(|it| it.check)
+        .filter(|it| !it.is_warning())
+        .collect();
+    if versions
+        .windows(2)
+        .any(|pair| manifests::lacks_conversion(crd, &pair[0], &pair[1]))
+    {
+        checks.push(Check::UnconvertedVersions);
+    }
+    checks.sort_by_key(|it| it.name());
+    checks.dedup();
+    checks
 }
 
 /// The flaws of one entry of a CRD's `versions`.

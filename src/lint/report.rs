@@ -39,13 +39,8 @@ pub fn report(tree: &Tree, mut findings: Vec<Finding>) -> Result<()> {
 
 /// Where there is no CRD at all, there is nothing to let through.
 fn is_allowed(tree: &Tree, finding: &Finding) -> bool {
-    let mut of_kind = finding
-        .crd
-        .into_iter()
-        .flat_map(|crd| tree.project.versions_of(crd));
     finding.crd.is_none_or(|crd| crd.error.is_none())
-        && (tree.project.allow.contains(&finding.check)
-            || of_kind.any(|it| it.allow.contains(&finding.check)))
+        && tree.project.allows(finding.check, finding.crd)
 }
 
 fn in_file(tree: &Tree, path: &str, offset: usize) -> Result<Option<Location>> {

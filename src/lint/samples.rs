@@ -96,7 +96,7 @@ pub(super) fn findings<'a>(
     Ok(findings)
 }
 
-fn faults(root: &Value, object: &Value) -> Vec<Fault> {
+pub fn faults(root: &Value, object: &Value) -> Vec<Fault> {
     let object = schema::defaulted(root, object.clone());
     let faults = schema::faults(root, &object, true);
     let mut has_rules = false;

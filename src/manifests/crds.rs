@@ -15,7 +15,7 @@ pub struct Shipped {
     pub kind: String,
     pub plural: String,
     pub is_converted: bool,
-    /// Without a conversion, which names the Service of an install.
+    /// Without the operator's own conversion, which names the Service of an install.
     pub definition: Value,
 }
 
@@ -55,11 +55,16 @@ fn ship_kind(project: &Project, description: &Description, versions: &[Crd]) -> 
 
     let mut definition = stored.definition.clone();
     definition["spec"]["versions"] = versions.iter().map(|it| refined(project, it)).collect();
+    let is_converted = description.conversions_of(stored).next().is_some();
+    // The operator's own conversion replaces one that was imported.
+    if let Some(spec) = definition["spec"].as_object_mut().filter(|_| is_converted) {
+        spec.remove("conversion");
+    }
     Ok(Shipped {
         group: stored.group().to_owned(),
         kind: stored.kind().to_owned(),
         plural: stored.plural().to_owned(),
-        is_converted: description.conversions_of(stored).next().is_some(),
+        is_converted,
         definition,
     })
 }

@@ -22,7 +22,9 @@ pub fn refined(project: &Project, crd: &Crd) -> Value {
     let constrains = project.versions_of(crd).all(|api| api.added_constraints);
     schema::walk_mut(root, "", &mut |path, node| {
         let shape = crd.shapes.get(path);
-        keep_data(node, shape);
+        if !crd.exact {
+            keep_data(node, shape);
+        }
         if constrains {
             bound_integer(node);
             constrain(node, shape);

@@ -67,12 +67,14 @@ pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
                         format!("run `{create} --version {hub} --spoke {version}`"),
                     )
                 }
-                None if meaning(crd) != meaning(stored) => Error::new(
-                    format!(
-                        "{kind} has different schemas in {home} and {version}, and no conversion"
-                    ),
-                    format!("run `{create} --version {version} --spoke {home}`"),
-                ),
+                None if lacks_conversion(&stored.definition, stored.entry(), crd.entry()) => {
+                    Error::new(
+                        format!(
+                            "{kind} has different schemas in {home} and {version}, and no conversion"
+                        ),
+                        format!("run `{create} --version {version} --spoke {home}`"),
+                    )
+                }
                 _ => continue,
             };
             found.push((crd, problem));
@@ -81,9 +83,14 @@ pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
     found
 }
 
+/// Whether two entries of `crd`'s `versions` differ, and it names no webhook to convert them.
+pub fn lacks_conversion(crd: &Value, a: &Value, b: &Value) -> bool {
+    crd["spec"]["conversion"]["strategy"] != "Webhook" && meaning(a) != meaning(b)
+}
+
 /// The schema without its prose.
-fn meaning(crd: &Crd) -> Value {
-    let mut root = schema::root(crd.entry()).clone();
+fn meaning(version: &Value) -> Value {
+    let mut root = schema::root(version).clone();
     schema::walk_mut(&mut root, "", &mut |_, node| {
         node.retain(|keyword, _| keyword != "description" && keyword != "title");
     });

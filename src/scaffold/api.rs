@@ -56,17 +56,7 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
         source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))?;
     }
     if resolved.writes_controller {
-        let template = match api.template {
-            Template::Workload => "api/workload_controller.rs.tera",
-            Template::Blank => "api/blank_controller.rs.tera",
-        };
-        write_module(tree, &layout.controller, template, &variables)?;
-        if api.resource {
-            tree.scaffold(&layout.test, &render::file("api/test.rs.tera", &variables)?)?;
-        }
-        expected::add_controller(description, api);
-        let registration = Registration::Controller(layout.controller.join("::"));
-        source::register(&mut tree.plan, &crate_name, &registration)?;
+        add_controller(tree, description, api, &layout, &variables)?;
     }
 
     tree.record(api, *index)?;
@@ -74,6 +64,31 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
         (None, Types::Fresh | Types::Existing) => Certainty::Exact,
         _ => Certainty::Likely,
     })
+}
+
+pub(super) fn add_controller(
+    tree: &mut Tree,
+    description: &mut Description,
+    api: &Api,
+    layout: &Layout,
+    variables: &Value,
+) -> Result<()> {
+    let template = match api.template {
+        Template::Workload => "api/workload_controller.rs.tera",
+        Template::Blank => "api/blank_controller.rs.tera",
+    };
+    write_module(tree, &layout.controller, template, variables)?;
+    // The test reads conditions of a shape that only the scaffolded types are sure to have.
+    if api.resource && !api.imported {
+        tree.scaffold(&layout.test, &render::file("api/test.rs.tera", variables)?)?;
+    }
+    expected::add_controller(description, api);
+    let registration = Registration::Controller(layout.controller.join("::"));
+    source::register(
+        &mut tree.plan,
+        &tree.project.name.crate_name(),
+        &registration,
+    )
 }
 
 pub(super) fn write_module(
@@ -88,7 +103,8 @@ pub(super) fn write_module(
 }
 
 pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
-    let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.resource);
+    let built_in =
+        BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.resource && !api.imported);
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let conditions = render::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;
@@ -108,7 +124,7 @@ pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result
         "image": image,
         "image_yaml": yaml::scalar(image)?,
         "port": api.image_container_port.unwrap_or(DEFAULT_PORT),
-        "built_in": built_in.is_some(),
+        "returns_status": api.resource && !api.imported,
         "type_name": built_in.as_ref().map_or(api.kind.type_name(), |it| it.kind.to_owned()),
         "module": layout.types.join("::"),
         "type_module": built_in.map_or(format!("crate::{}", layout.types.join("::")), |it| it.module_path()),

@@ -41,6 +41,10 @@ impl BuiltIn {
     }
 }
 
+pub fn is_built_in(api: &crate::project::Api) -> bool {
+    BuiltIn::find(Some(&api.group), &api.kind).is_some_and(|it| it.version == &*api.version)
+}
+
 fn all() -> Vec<BuiltIn> {
     macro_rules! kinds {
         ($($module:ident $version:ident: $($kind:ident)*;)*) => {

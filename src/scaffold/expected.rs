@@ -23,6 +23,7 @@ pub fn add_crd(description: &mut Description, type_path: String, variables: &Val
             Shape::BuiltIn(CONDITION.to_owned()),
         )]
         .into(),
+        exact: false,
         schema: Value::Null,
         error: None,
     };

@@ -28,7 +28,7 @@ impl Layout {
         };
         let mut owned = earlier
             .iter()
-            .filter(|other| other.resource && api.resource);
+            .filter(|other| (other.resource || other.imported) && (api.resource || api.imported));
         if let Some(other) = owned.find(|other| types_module(project, other) == types) {
             return Err(Error::new(
                 format!(

@@ -11,6 +11,8 @@ use crate::{
 pub struct Request {
     pub kind: Kind,
     pub group: Option<Group>,
+    /// Whether the group is whole, whatever the project's domain.
+    pub keeps_group: bool,
     pub version: Option<Version>,
     pub plural: Option<Plural>,
     pub namespaced: Option<bool>,
@@ -61,6 +63,7 @@ impl Request {
     fn new_kind(self, project: &Project, force: bool) -> Result<Resolved> {
         let own = || project.apis.iter().filter(|api| api.resource);
         let group = match (&self.group, own().next_back()) {
+            (Some(group), _) if self.keeps_group => group.clone(),
             (Some(group), _) => project.qualify(group)?,
             (None, Some(latest)) => latest.group.clone(),
             (None, None) => project.qualify(&Group::new("apps")?)?,
@@ -98,6 +101,7 @@ impl Request {
             resource: true,
             controller: writes_controller || existing.is_some_and(|it| it.controller),
             template: self.template.unwrap_or(Template::Workload),
+            imported: false,
             image: self.image,
             image_container_port: self.port,
             defaulting: existing.is_some_and(|it| it.defaulting),
@@ -206,7 +210,12 @@ pub(super) fn find_kind(
     }
     let built_in = built_in.filter(|it| version.is_none_or(|version| version == it.version));
     let built_in = built_in.ok_or_else(|| {
-        let place = version.map_or("that group".to_owned(), |it| format!("{it} of that group"));
+        let place: Vec<&str> = group.into_iter().chain(version).collect();
+        let place = if place.is_empty() {
+            "any group".to_owned()
+        } else {
+            place.join("/")
+        };
         Error::new(
             format!("neither this project nor Kubernetes has {kind} in {place}"),
             format!("check --group and --version, or add it with `opgen create api --kind {kind}`"),
@@ -221,6 +230,7 @@ pub(super) fn find_kind(
         resource: false,
         controller: false,
         template: Template::Blank,
+        imported: false,
         image: None,
         image_container_port: None,
         defaulting: false,
@@ -262,7 +272,7 @@ fn check_crd_name(api: &Api) -> Result<()> {
 }
 
 /// The API server serves only the first of two CRDs in a group that share a name.
-fn check_distinct(api: &Api, other: &Api) -> Result<()> {
+pub(super) fn check_distinct(api: &Api, other: &Api) -> Result<()> {
     let names = |api: &Api| [api.plural.to_string(), api.kind.to_lowercase()];
     let is_list_of = |a: &Api, b: &Api| *a.kind == format!("{}List", b.kind);
     let shares = names(api).iter().any(|it| names(other).contains(it));

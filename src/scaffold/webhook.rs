@@ -159,15 +159,13 @@ fn add_conversion(
         way(("Spoke", &spoke_types), ("Hub", &hub_types)),
         way(("Hub", &hub_types), ("Spoke", &spoke_types)),
     ]);
-    let has_status = hub_types.has_status() || spoke_types.has_status();
     let variables = json!({
         "type_name": kind.type_name(),
         "hub": hub.version,
         "spoke": version,
         "imports": imports,
-        "recasts": has_status || ways.to_string().contains("recast(") || ways.to_string().contains("[]"),
+        "recasts": ways.to_string().contains("recast("),
         "ways": ways,
-        "has_status": has_status,
         "sample_path": spoke_layout.sample,
     });
     let name = format!("conversion-{version}");
@@ -195,5 +193,12 @@ fn way(from: (&str, &KindTypes), to: (&str, &KindTypes)) -> Value {
             Some(_) => format!("{name}: recast(from.spec.{name})?,"),
         }
     });
-    json!({"from": from.0, "to": to.0, "spec": to.1.spec_name(), "fields": fields.collect::<Vec<_>>()})
+    let status = to.1.has_status().then(|| {
+        if from.1.has_status() {
+            "recast(from.status)?"
+        } else {
+            "None"
+        }
+    });
+    json!({"status": status, "from": from.0, "to": to.0, "spec": to.1.spec_name(), "fields": fields.collect::<Vec<_>>()})
 }

@@ -2,11 +2,13 @@
 //!
 //! A path names a place in an object: `.spec.ports[*].name`, with `.*` for the values of a map.
 
+mod exact;
 mod shapes;
 mod values;
 
 use serde_json::{Map, Value};
 
+pub use exact::{EXACT, OMITTED, TEXT_FENCE, VERBATIM, make_exact};
 pub use shapes::{Shape, Shapes, shapes_in};
 pub use values::{Fault, defaulted, faults};
 

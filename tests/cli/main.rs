@@ -8,6 +8,7 @@ mod distribution;
 mod docs;
 mod gate;
 mod generate;
+mod import;
 mod insertion;
 mod programs;
 mod scaffold;

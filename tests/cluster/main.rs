@@ -8,6 +8,7 @@ mod children;
 mod deletion;
 mod drift;
 mod failures;
+mod import;
 mod outside;
 mod schemas;
 mod start_up;

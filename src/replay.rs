@@ -1,0 +1,268 @@
+//! Starts a project with the kinds and webhooks of another: opgen's or kubebuilder's.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{
+    crd_file,
+    description::Description,
+    diagnostic::{Error, Result, listed},
+    disk,
+    names::{Domain, Group, Kind, Plural, ProjectName, Version},
+    plan::plain,
+    project::{Api, Project, Template},
+    scaffold::{self, ImportRequest, Request, WebhookRequest},
+    schema::{list, text},
+    tree::Tree,
+    ui, yaml,
+};
+
+/// A project to replay, and the folder that its CRDs and samples are in.
+pub struct Original {
+    pub project: Project,
+    folder: PathBuf,
+}
+
+impl Original {
+    pub fn read(file: &Path) -> Result<Self> {
+        let text = disk::read(file)?.map(|it| plain(&it)).ok_or_else(|| {
+            Error::new(
+                format!("there is no file {}", file.display()),
+                "name an opgen.toml or a kubebuilder PROJECT",
+            )
+        })?;
+        let project = match file.extension().is_some_and(|it| it == "toml") {
+            true => Project::parse(&text)?,
+            false => from_kubebuilder(&text).map_err(|error| {
+                let cause = format!(
+                    "cannot read {} as a kubebuilder PROJECT: {}",
+                    file.display(),
+                    error.cause
+                );
+                Error::new(
+                    cause,
+                    "it must have `version: \"3\"`, a domain and a projectName",
+                )
+            })?,
+        };
+        let folder = file.parent().unwrap_or(file).to_owned();
+        Ok(Self { project, folder })
+    }
+
+    pub fn replay(&self, tree: &mut Tree, description: &mut Description) -> Result<()> {
+        let mut crds = Vec::new();
+        for file in disk::files_under(&self.folder.join("config/crd/bases"))? {
+            crds.extend(crd_file::read(&file)?);
+        }
+        let (apis, mut to_port) = (&self.project.apis, Vec::new());
+        for api in apis.iter().filter(|it| it.resource) {
+            let mut crds = crds.iter().filter(|it| it["spec"]["group"] == *api.group);
+            match crds
+                .find(|it| it["spec"]["names"]["kind"] == *api.kind)
+                .filter(|_| api.imported)
+            {
+                Some(_) if tree.project.apis.iter().any(|it| it.is_same_kind(api)) => {}
+                Some(crd) => {
+                    let request = ImportRequest {
+                        external: false,
+                        controller: false,
+                    };
+                    scaffold::imported(tree, description, crd, request)?;
+                }
+                None => {
+                    to_port.extend(api.imported.then(|| {
+                        format!(
+                            "the fields of {}: its CRD is not in config/crd/bases",
+                            api.kind
+                        )
+                    }));
+                    scaffold::api(tree, description, types_request(api, tree))?;
+                }
+            }
+        }
+        for api in apis {
+            if !api.resource && !scaffold::is_built_in(api) {
+                to_port.push(format!(
+                    "{} of {}: add it with `opgen create api --from-crd FILE --external`",
+                    api.kind, api.group
+                ));
+                continue;
+            }
+            if api.controller {
+                let request = Request {
+                    resource: false,
+                    controller: Some(true),
+                    ..base_request(api)
+                };
+                scaffold::api(tree, description, request)?;
+            }
+            let spokes = apis
+                .iter()
+                .filter(|it| it.is_same_kind(api) && it.converts_to.as_ref() == Some(&api.version));
+            let request = WebhookRequest {
+                kind: api.kind.clone(),
+                group: Some(api.group.clone()),
+                version: Some(api.version.clone()),
+                defaulting: api.defaulting && is_first_with(apis, api, |it| it.defaulting),
+                validation: api.validation && is_first_with(apis, api, |it| it.validation),
+                spokes: spokes.map(|it| it.version.clone()).collect(),
+            };
+            if request.defaulting || request.validation || !request.spokes.is_empty() {
+                scaffold::webhook(tree, description, &request)?;
+            }
+        }
+        self.copy_samples(tree)?;
+
+        to_port.extend(self.logic()?);
+        if !to_port.is_empty() {
+            ui::note(format!("left to port:{}", listed(to_port)));
+        }
+        Ok(())
+    }
+
+    /// Over the generated samples where the names match, which they do for kubebuilder's.
+    fn copy_samples(&self, tree: &mut Tree) -> Result<()> {
+        for file in disk::files_under(&self.folder.join("config/samples"))? {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            if name.ends_with(".yaml") && name != "kustomization.yaml" {
+                let (path, text) = (
+                    format!("config/samples/{name}"),
+                    plain(&disk::read(&file)?.unwrap_or_default()),
+                );
+                if tree
+                    .plan
+                    .changes()
+                    .any(|(it, change)| it == path && change.old.is_none())
+                {
+                    tree.plan.set_exact(&path, None)?;
+                }
+                tree.hand_over(&path, &text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that hold what no manifest says.
+    fn logic(&self) -> Result<Vec<String>> {
+        let endings = ["_controller.go", "_webhook.go", "_conversion.go"];
+        let mut found = Vec::new();
+        for folder in [
+            "api",
+            "controllers",
+            "internal",
+            "src/controllers",
+            "src/webhooks",
+        ] {
+            for file in disk::files_under(&self.folder.join(folder))? {
+                let path = file
+                    .strip_prefix(&self.folder)
+                    .unwrap_or(&file)
+                    .display()
+                    .to_string();
+                if endings.iter().any(|it| path.ends_with(it))
+                    || path.ends_with(".rs") && !path.ends_with("/mod.rs")
+                {
+                    found.push(path);
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// One webhook of a sort serves all versions of its kind.
+fn is_first_with(apis: &[Api], api: &Api, has: fn(&Api) -> bool) -> bool {
+    let first = apis.iter().find(|it| it.is_same_kind(api) && has(it));
+    first.is_some_and(|it| it.version == api.version)
+}
+
+fn base_request(api: &Api) -> Request {
+    Request {
+        kind: api.kind.clone(),
+        group: Some(api.group.clone()),
+        keeps_group: true,
+        version: Some(api.version.clone()),
+        plural: None,
+        namespaced: None,
+        resource: true,
+        controller: Some(false),
+        template: None,
+        image: None,
+        port: None,
+    }
+}
+
+fn types_request(api: &Api, tree: &Tree) -> Request {
+    if tree.project.apis.iter().any(|it| it.is_same_kind(api)) {
+        return base_request(api);
+    }
+    Request {
+        plural: Some(api.plural.clone()),
+        namespaced: Some(api.namespaced),
+        template: Some(api.template),
+        image: api.image.clone(),
+        port: api.image_container_port,
+        ..base_request(api)
+    }
+}
+
+fn from_kubebuilder(text_of_file: &str) -> Result<Project> {
+    let documents = yaml::objects(text_of_file).map_err(|why| Error::new(why, ""))?;
+    let file = documents.first().unwrap_or(&Value::Null);
+    let resources = list(&file["resources"]);
+    let mut apis = resources.iter().map(api_of).collect::<Result<Vec<_>>>()?;
+    for (hub, resource) in apis
+        .clone()
+        .iter()
+        .zip(resources)
+        .filter(|(_, it)| it["webhooks"]["conversion"] == true)
+    {
+        // Older projects do not list the spokes.
+        let spokes = list(&resource["webhooks"]["spoke"]);
+        for api in apis
+            .iter_mut()
+            .filter(|it| it.is_same_kind(hub) && it.version != hub.version)
+        {
+            if spokes.is_empty() || spokes.iter().any(|it| *it == *api.version) {
+                api.converts_to = Some(hub.version.clone());
+            }
+        }
+    }
+    Ok(Project {
+        name: ProjectName::new(text(&file["projectName"]))?,
+        domain: Domain::new(text(&file["domain"]))?,
+        namespaced: file["namespaced"] == true,
+        owner: None,
+        license: None,
+        max_description_length: None,
+        allow: Vec::new(),
+        apis,
+    })
+}
+
+fn api_of(resource: &Value) -> Result<Api> {
+    let parts = [&resource["group"], &resource["domain"]].map(text);
+    let group: Vec<&str> = parts.into_iter().filter(|it| !it.is_empty()).collect();
+    let kind = Kind::new(text(&resource["kind"]))?;
+    Ok(Api {
+        group: Group::new(&group.join(".").replace("core.k8s.io", "core"))?,
+        version: Version::new(text(&resource["version"]))?,
+        plural: resource["plural"]
+            .as_str()
+            .map_or_else(|| kind.default_plural(), Plural::new)?,
+        kind,
+        namespaced: resource["api"]["namespaced"] == true,
+        resource: resource["api"].is_object(),
+        controller: resource["controller"] == true || resource["controllers"].is_array(),
+        template: Template::Blank,
+        imported: true,
+        image: None,
+        image_container_port: None,
+        defaulting: resource["webhooks"]["defaulting"] == true,
+        validation: resource["webhooks"]["validation"] == true,
+        converts_to: None,
+        added_constraints: false,
+        allow: Vec::new(),
+    })
+}

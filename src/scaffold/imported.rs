@@ -1,0 +1,202 @@
+//! A kind whose types come from an existing CRD.
+
+use serde_json::Value;
+
+use super::{
+    api::{add_controller, variables},
+    layout::Layout,
+    request::check_distinct,
+};
+use crate::{
+    check::Check,
+    crd_file,
+    description::{Crd, Description},
+    diagnostic::{Error, Result, listed},
+    import, lint,
+    names::{Group, Kind, Plural, Version},
+    project::{Api, Template},
+    schema::{Shapes, list, text},
+    source::{self, Registration},
+    tree::Tree,
+    ui,
+};
+
+#[derive(Clone, Copy)]
+pub struct ImportRequest {
+    /// Types only: the CRD is somebody else's.
+    pub external: bool,
+    pub controller: bool,
+}
+
+/// The one CRD of a file that `kind` and `group` mean.
+pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> Result<Value> {
+    let kind_of = |crd: &Value| text(&crd["spec"]["names"]["kind"]).to_owned();
+    let all = listed(
+        crds.iter()
+            .map(|it| format!("{} ({})", kind_of(it), crd_file::name_of(it))),
+    );
+    crds.retain(|it| {
+        kind.is_none_or(|kind| kind_of(it) == kind)
+            && group.is_none_or(|group| it["spec"]["group"] == group)
+    });
+    match crds.pop() {
+        Some(crd) if crds.is_empty() => Ok(crd),
+        Some(_) => Err(Error::new(
+            format!("the file holds several CRDs:{all}"),
+            "choose one with --kind, and if need be --group",
+        )),
+        None => Err(Error::new(
+            format!("the file holds no such CRD, only:{all}"),
+            "check --kind and --group",
+        )),
+    }
+}
+
+pub fn add(
+    tree: &mut Tree,
+    description: &mut Description,
+    crd: &Value,
+    request: ImportRequest,
+) -> Result<()> {
+    let (spec, versions) = (&crd["spec"], list(&crd["spec"]["versions"]));
+    if versions.iter().filter(|it| it["storage"] == true).count() != 1 {
+        let cause = format!(
+            "{} does not have exactly one storage version",
+            crd_file::name_of(crd)
+        );
+        return Err(Error::new(
+            cause,
+            "set `storage: true` on one, as the API server requires",
+        ));
+    }
+    let allow = if request.external {
+        Vec::new()
+    } else {
+        lint::failed_checks(crd)
+    };
+    let mut losses = Vec::new();
+    for version in versions {
+        let api = entry(spec, version, request, &allow).map_err(|error| {
+            Error::new(
+                format!("cannot import this CRD: {}", error.cause),
+                "correct the file",
+            )
+        })?;
+        let index = tree
+            .project
+            .apis
+            .iter()
+            .position(|it| it.is_same_kind(&api) && it.version == api.version);
+        if index.is_some() && !tree.replaces_scaffolds {
+            let cause = format!(
+                "{} already exists in {}/{}",
+                api.kind, api.group, api.version
+            );
+            return Err(Error::new(
+                cause,
+                "pass --force to import it again and lose your edits",
+            ));
+        }
+        let mut others = tree.project.apis.iter().filter(|it| !it.is_same_kind(&api));
+        others.try_for_each(|it| check_distinct(&api, it))?;
+        let layout = Layout::of(&tree.project, &api, index)?;
+
+        let types = import::version(crd, version, &api.kind.type_name())?;
+        source::declare_modules(&mut tree.plan, &layout.types)?;
+        tree.hand_over(
+            &source::module_file(&tree.plan, &layout.types)?,
+            &types.main,
+        )?;
+        for (name, text) in &types.parts {
+            tree.hand_over(&format!("src/{}/{name}.rs", layout.types.join("/")), text)?;
+        }
+        let in_version = |loss: String| {
+            if loss.starts_with('.') {
+                format!("{} {loss}", api.version)
+            } else {
+                loss
+            }
+        };
+        losses.extend(types.losses.into_iter().map(in_version));
+        if api.resource {
+            ship(tree, description, crd, version, &api, &layout)?;
+        }
+        if api.controller {
+            let variables = variables(&tree.project, &api, &layout)?;
+            add_controller(tree, description, &api, &layout, &variables)?;
+        }
+        tree.record(&api, index)?;
+    }
+
+    losses.sort();
+    losses.dedup();
+    if !losses.is_empty() {
+        ui::note(format!("not carried over:{}", listed(losses)));
+    }
+    if !allow.is_empty() {
+        let names = listed(allow.iter().map(|it| it.name()));
+        ui::note(format!(
+            "the original fails these checks, which opgen.toml now allows for it:{names}"
+        ));
+    }
+    Ok(())
+}
+
+fn entry(spec: &Value, version: &Value, request: ImportRequest, allow: &[Check]) -> Result<Api> {
+    let is_stored = version["storage"] == true;
+    Ok(Api {
+        group: Group::new(text(&spec["group"]))?,
+        version: Version::new(text(&version["name"]))?,
+        kind: Kind::new(text(&spec["names"]["kind"]))?,
+        plural: Plural::new(text(&spec["names"]["plural"]))?,
+        namespaced: spec["scope"] != "Cluster",
+        resource: !request.external,
+        controller: request.controller && is_stored,
+        template: Template::Blank,
+        imported: true,
+        image: None,
+        image_container_port: None,
+        defaulting: false,
+        validation: false,
+        converts_to: None,
+        added_constraints: false,
+        allow: allow.iter().copied().filter(|_| is_stored).collect(),
+    })
+}
+
+/// Until `gen` has built the types, the original stands in for what they describe.
+fn ship(
+    tree: &mut Tree,
+    description: &mut Description,
+    crd: &Value,
+    version: &Value,
+    api: &Api,
+    layout: &Layout,
+) -> Result<()> {
+    if version["served"] == true {
+        let name = format!("{}-sample-{}", api.kind.to_lowercase(), api.version);
+        tree.hand_over(&layout.sample, &import::sample(crd, version, &name)?)?;
+    }
+    let crate_name = tree.project.name.crate_name();
+    let type_path = format!("{}::{}", layout.types.join("::"), api.kind.type_name());
+    let mut spec = crd["spec"].clone();
+    spec["versions"] = [version.clone()].into();
+    let approval = &crd["metadata"]["annotations"]["api-approved.kubernetes.io"];
+    let mut metadata = serde_json::json!({"name": crd_file::name_of(crd)});
+    if approval.is_string() {
+        metadata["annotations"]["api-approved.kubernetes.io"] = approval.clone();
+    }
+    let described = Crd {
+        type_path: format!("{crate_name}::{type_path}"),
+        definition: serde_json::json!({"apiVersion": crd["apiVersion"], "kind": crd["kind"], "metadata": metadata, "spec": spec}),
+        exact: true,
+        shapes: Shapes::new(),
+        schema: Value::Null,
+        error: None,
+    };
+    description
+        .crds
+        .retain(|it| it.identity() != described.identity());
+    description.crds.push(described);
+    source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))
+}
