@@ -18,7 +18,7 @@ APPLY = $(KUBECTL) apply --server-side --force-conflicts
 AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established -f config/crd/bases
 
 .DEFAULT_GOAL := help
-.PHONY: help manifests generate refresh fmt lint test test-e2e smoke-test build run docker-build \
+.PHONY: help manifests generate refresh dev verify fmt lint test test-e2e smoke-test build run docker-build \
 	docker-push docker-buildx kind-load build-installer install uninstall deploy undeploy \
 	delete-objects
 
@@ -33,6 +33,12 @@ generate: manifests ## The same: Rust needs no generated code
 refresh:
 	@if command -v $(OPGEN) >/dev/null; then $(OPGEN) gen; \
 	else echo "opgen is not installed, so the manifests are used as they are" >&2; fi
+
+dev: ## Run the operator on a throwaway control plane, and again at every change
+	$(OPGEN) dev
+
+verify: ## Test the operator's behaviour from its samples
+	$(OPGEN) verify
 
 fmt: ## Format the code
 	cargo fmt --all

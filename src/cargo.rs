@@ -18,6 +18,7 @@ use crate::{
 
 pub struct Built {
     pub description: Description,
+    pub executable: PathBuf,
     /// Every local file that went into the build; `None` if a build script may have read others.
     pub inputs: Option<BTreeSet<PathBuf>>,
 }
@@ -48,6 +49,7 @@ pub fn describe(root: &Path, binary: &str) -> Result<Built> {
         if origin.source_dir.as_deref().is_none_or(is_here) {
             return Ok(Built {
                 description: parse(&json)?,
+                executable: artifacts.executable,
                 inputs: artifacts.inputs,
             });
         }

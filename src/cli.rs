@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    commands::{create_api, create_webhook, diff_crd, generate, init},
+    commands::{create_api, create_webhook, dev, diff_crd, doctor, generate, init, verify},
     diagnostic::{Context, Result},
     ui,
 };
@@ -33,6 +33,12 @@ enum Command {
     Gen(generate::Args),
     /// Report the changes between two CRD files that would break users
     DiffCrd(diff_crd::Args),
+    /// Run the operator on a throwaway control plane, and again at every change
+    Dev(dev::Args),
+    /// Test the operator's behaviour from its samples
+    Verify(verify::Args),
+    /// Find what is wrong with the install in a cluster, or with one object
+    Doctor(doctor::Args),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Print opgen's version
@@ -61,6 +67,9 @@ impl Cli {
             Command::Create(Create::Webhook(args)) => create_webhook::run(&folder()?, args),
             Command::Gen(args) => generate::run(&folder()?, &args),
             Command::DiffCrd(args) => diff_crd::run(&folder()?, &args),
+            Command::Dev(args) => dev::run(&folder()?, &args),
+            Command::Verify(args) => verify::run(&folder()?, &args),
+            Command::Doctor(args) => doctor::run(&folder()?, &args),
             Command::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "opgen", &mut script);

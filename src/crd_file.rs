@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionSpec;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -59,6 +61,13 @@ pub fn parse(name: &str, text: &str) -> Result<Vec<Value>> {
         if versions.is_empty() || !names.all(Value::is_string) {
             let cause = format!("a CRD in {name} lacks its group, kind, plural or versions");
             return Err(refusal(cause, "give the whole CRD, not a patch to one"));
+        }
+        if let Err(error) = CustomResourceDefinitionSpec::deserialize(&crd["spec"]) {
+            let cause = format!("the CRD {} in {name} is malformed: {error}", name_of(crd));
+            return Err(refusal(
+                cause,
+                "correct that value; the API server would refuse it too",
+            ));
         }
     }
     Ok(crds)

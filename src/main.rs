@@ -3,12 +3,14 @@
 mod cargo;
 mod check;
 mod cli;
+mod cluster;
 mod commands;
 mod compat;
 mod crd_file;
 mod description;
 mod diagnostic;
 mod disk;
+mod doctor;
 mod fingerprint;
 mod git;
 mod import;
@@ -29,6 +31,7 @@ mod source;
 mod state;
 mod tree;
 mod ui;
+mod verify;
 mod yaml;
 
 use std::process::ExitCode;

@@ -29,6 +29,11 @@ pub fn rendered(text: &str) {
     to_stderr(format_args!("{text}\n"));
 }
 
+/// Another program's output, as it is.
+pub fn relayed(bytes: &[u8]) {
+    let _ = std::io::stderr().write_all(bytes);
+}
+
 pub fn note(text: impl Display) {
     labelled("note", AnsiColor::Cyan, text);
 }

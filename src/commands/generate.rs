@@ -1,10 +1,12 @@
 //! `opgen gen`. The word is reserved in Rust.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::diff_crd::{self, Output};
 use crate::{
-    cargo, compat, crd_file,
+    cargo,
+    cluster::Build,
+    compat, crd_file,
     diagnostic::{Error, Result, listed},
     fingerprint::Fingerprint,
     git, lint, manifests,
@@ -12,7 +14,7 @@ use crate::{
     ui,
 };
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// Always build, write nothing, and fail with a diff if a file is out of date
     #[arg(long, conflicts_with_all = ["dry_run", "force"])]
@@ -44,7 +46,23 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    generate(&mut Tree::open(folder)?, args, args.check || args.force).map(drop)
+}
+
+/// A plain `gen` that always builds, for the commands that then run the operator.
+pub fn build(folder: &Path) -> Result<Build> {
     let mut tree = Tree::open(folder)?;
+    let executable = generate(&mut tree, &Args::default(), true)?;
+    Ok(Build {
+        root: tree.plan.root().to_owned(),
+        description: tree.description()?,
+        executable: executable.ok_or_else(|| Error::bug("nothing was built"))?,
+        project: tree.project,
+    })
+}
+
+/// Returns the executable, if it was built.
+fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<PathBuf>> {
     tree.discards_edits = args.force;
     let root = tree.plan.root().to_owned();
 
@@ -57,22 +75,23 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         .map(|it| crds_at(&root, it))
         .transpose()?;
 
-    let mut inputs = None;
-    let mut description = if args.check || args.force || Fingerprint::if_current(&root).is_none() {
+    let (mut inputs, mut executable) = (None, None);
+    let mut description = if must_build || Fingerprint::if_current(&root).is_none() {
         let before = Fingerprint::take(&root, Default::default());
         let built = cargo::describe(&root, &tree.project.name)?;
         // A file saved during the build may or may not be in it.
         let undisturbed = before == Fingerprint::take(&root, Default::default());
         inputs = built.inputs.filter(|_| undisturbed);
+        executable = Some(built.executable);
         built.description
     } else {
         ui::status("Fresh", "the code has not changed, so it was not built");
         tree.description()?
     };
     description.normalize();
-    lint::report(&tree, lint::findings(&tree, &description)?)?;
+    lint::report(tree, lint::findings(tree, &description)?)?;
     if args.server_check {
-        lint::report(&tree, lint::ask_server(&tree, &description)?)?;
+        lint::report(tree, lint::ask_server(tree, &description)?)?;
     }
     if let Some(released) = released {
         let shipped = manifests::ship(&tree.project, &description)?.into_iter();
@@ -82,21 +101,21 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             args.output.unwrap_or(Output::Text),
         )?;
     }
-    manifests::write(&mut tree, &mut description)?;
+    manifests::write(tree, &mut description)?;
 
     if args.check {
-        return check(&mut tree);
+        return check(tree).map(|()| executable);
     }
-    super::finish(&mut tree, args.dry_run)?;
+    super::finish(tree, args.dry_run)?;
     if args.dry_run {
-        return Ok(());
+        return Ok(executable);
     }
     super::report_changes(&tree);
     if let Some(inputs) = inputs {
         Fingerprint::renew(&root, inputs)?;
     }
     ui::status("Finished", "the manifests match the code");
-    Ok(())
+    Ok(executable)
 }
 
 fn crds_at(root: &Path, revision: &str) -> Result<Vec<serde_json::Value>> {

@@ -2,9 +2,12 @@
 
 pub mod create_api;
 pub mod create_webhook;
+pub mod dev;
 pub mod diff_crd;
+pub mod doctor;
 pub mod generate;
 pub mod init;
+pub mod verify;
 
 use std::path::Path;
 

@@ -11,7 +11,7 @@ mod structure;
 use serde_json::Value;
 
 pub use report::report;
-pub use samples::faults as sample_faults;
+pub use samples::{faults as sample_faults, read as sample_files};
 pub use server::ask_server;
 
 use crate::{
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// What fits in the annotation where client-side apply keeps its copy.
-const CLIENT_SIDE_LIMIT: usize = 262_144;
+pub const CLIENT_SIDE_LIMIT: usize = 262_144;
 /// etcd's 1.5 MiB, less room for the status and field ownership that the server adds.
 const STORAGE_LIMIT: usize = 1_568_000;
 
@@ -138,8 +138,8 @@ fn in_version(version: &Value) -> Vec<Flaw> {
 
 fn oversize(size: usize) -> Option<Flaw> {
     let (check, consequence) = match size {
-        0..=CLIENT_SIDE_LIMIT => return None,
-        ..=STORAGE_LIMIT => (
+        _ if size <= CLIENT_SIDE_LIMIT => return None,
+        _ if size <= STORAGE_LIMIT => (
             Check::ClientSideSize,
             "`kubectl apply` without --server-side stops at 262144; `make install` and Helm work",
         ),

@@ -14,13 +14,13 @@ use crate::{
     yaml,
 };
 
-pub(super) struct SampleFile {
+pub struct SampleFile {
     pub path: String,
     pub text: String,
     pub objects: Result<Vec<Value>, String>,
 }
 
-pub(super) fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
+pub fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
     let mut files = Vec::new();
     for file in disk::files_under(&plan.root().join("config/samples"))? {
         let path = file

@@ -5,6 +5,7 @@ mod chart;
 mod crds;
 mod dashboard;
 mod kustomize;
+mod local;
 mod prose;
 mod reference;
 mod refine;
@@ -25,6 +26,7 @@ use crate::{
 };
 
 pub use crds::ship;
+pub use local::{LocalInstall, local_install};
 pub use refine::refined;
 pub use versions::{lacks_conversion, unconverted};
 

@@ -1,8 +1,6 @@
-//! Whether a child has reached what its spec asks for.
+//! Whether a child has reached what its spec asks for. `opgen doctor` compiles this same source.
 
 use serde_json::Value;
-
-use crate::kind::Kind;
 
 /// The state of one child. Its text is shown on the owner, after the child's kind and name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,15 +18,15 @@ use Readiness::{Failed, Pending, Ready};
 
 /// Judges `object` by the conventions of its kind. `has_status` says whether the kind has a status
 /// subresource: silence from a kind without one means nothing.
-pub(crate) fn judge(kind: &Kind, has_status: bool, object: &Value) -> Readiness {
+pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Readiness {
     let (spec, status) = (&object["spec"], &object["status"]);
     let observed = status["observedGeneration"].as_i64();
     let silent = observed == Some(-1) || status.as_object().is_none_or(|it| it.is_empty());
     let never_reported = || Pending("it has never reported a status".to_owned());
     let outdated = observed.is_some() && observed < object["metadata"]["generation"].as_i64();
-    let custom = kind.group().contains('.') && !kind.group().ends_with(".k8s.io");
+    let custom = group.contains('.') && !group.ends_with(".k8s.io");
 
-    match (kind.group(), kind.name()) {
+    match (group, kind) {
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet") if observed.is_none() => {
             never_reported()
         }

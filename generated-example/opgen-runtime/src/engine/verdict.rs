@@ -44,7 +44,7 @@ impl Session {
         }
         let with_status = self.context().kinds_with_status.get();
         let has_status = with_status.is_some_and(|kinds| kinds.contains(kind));
-        readiness::judge(kind, has_status, &child.value())
+        readiness::judge(kind.group(), kind.name(), has_status, &child.value())
     }
 
     /// The verdict on a reconcile that returned `Ok`.

@@ -3,7 +3,10 @@
 //! kube's client, with a count of its requests and a gate on its writes.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
     task::{Context, Poll},
 };
 
@@ -64,6 +67,7 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (method, host) = (request.method().clone(), self.host.clone());
         let mandate = self.mandate.clone().filter(|_| method != Method::GET);
+        let is_write = method != Method::GET && !request.uri().path().ends_with("reviews");
         let mut sending = Box::pin(self.inner.call(request));
         Box::pin(async move {
             // Checked at every step, as connecting and kube's own retries can outlast the lease.
@@ -75,7 +79,20 @@ where
             })
             .await;
             metrics::requested(&method, &host, response.as_ref().ok().map(Response::status));
+            if is_write && cfg!(debug_assertions) {
+                crash_if_asked();
+            }
             response
         })
+    }
+}
+
+/// Lets `opgen verify` end the process between any two writes. Release builds never call it.
+fn crash_if_asked() {
+    static WRITES: AtomicUsize = AtomicUsize::new(0);
+    static LIMIT: LazyLock<Option<usize>> =
+        LazyLock::new(|| std::env::var("OPGEN_CRASH_AFTER_WRITES").ok()?.parse().ok());
+    if *LIMIT == Some(WRITES.fetch_add(1, Ordering::Relaxed) + 1) {
+        std::process::exit(137);
     }
 }

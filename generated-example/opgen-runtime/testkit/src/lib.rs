@@ -162,7 +162,7 @@ impl Shared {
         let crds = Path::new("config/crd/bases");
         let existing = std::env::var("USE_EXISTING_CLUSTER").is_ok_and(|it| it == "true");
         let (admin, control_plane) = if existing {
-            let admin = Kubectl::current(folder.path())?;
+            let admin = Kubectl::of_context(folder.path(), None)?;
             admin.install_crds(crds)?;
             (admin, None)
         } else {

@@ -32,10 +32,11 @@ impl Kubectl {
         Self::with_config(path, &config.to_string())
     }
 
-    /// The user's current context, copied into `folder`.
-    pub fn current(folder: &Path) -> Result<Self> {
+    /// One of the user's contexts, by default the current one, copied into `folder`.
+    pub fn of_context(folder: &Path, context: Option<&str>) -> Result<Self> {
         let mut view = Command::new(Program::Kubectl.path()?);
         view.args(["config", "view", "--minify", "--flatten", "--output=json"]);
+        view.args(context.map(|name| format!("--context={name}")));
         Self::with_config(folder.join("kubeconfig"), &output_of(&mut view, "")?)
     }
 

@@ -5,6 +5,7 @@
 use std::{
     env,
     fs::{self, File},
+    io::IsTerminal,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -194,9 +195,9 @@ impl Installer {
         if prefix.exists() {
             fs::remove_dir_all(prefix)?;
         }
-        create.args(["create", "--yes", "--quiet", "--override-channels"]);
+        create.args(["create", "--yes", "--override-channels"]);
         create.args(["--channel", "conda-forge", package, "--prefix"]);
-        output_of(create.arg(prefix), "").map(drop)
+        with_progress(create.arg(prefix), "--quiet")
     }
 
     fn download(&self, program: Program, destination: &Path) -> Result<()> {
@@ -231,11 +232,21 @@ impl Installer {
             .as_ref()
             .map(|it| url.replacen("https:/", it, 1));
         let mut curl = Command::new("curl");
-        curl.args(["--fail", "--silent", "--show-error", "--location"]);
+        curl.args(["--fail", "--progress-bar", "--show-error", "--location"]);
         curl.args(["--connect-timeout", "20", "--output"]);
         curl.arg(destination)
             .arg(mirrored.as_deref().unwrap_or(url));
-        output_of(&mut curl, "")?;
+        with_progress(&mut curl, "--silent")?;
         Ok(destination.to_owned())
     }
+}
+
+/// On a terminal the program shows its own progress bar. Elsewhere it is run with `quiet`.
+fn with_progress(command: &mut Command, quiet: &str) -> Result<()> {
+    if !std::io::stderr().is_terminal() {
+        return output_of(command.arg(quiet), "").map(drop);
+    }
+    let status = command.stdout(std::io::stderr()).status()?;
+    ensure!(status.success(), "{:?} failed", command.get_program());
+    Ok(())
 }

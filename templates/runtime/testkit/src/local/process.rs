@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    io::Write,
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -72,7 +72,17 @@ impl Process {
 
     /// All that it has printed.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(&self.log_from(0)).into_owned()
+    }
+
+    /// What it has printed after the first `offset` bytes.
+    pub fn log_from(&self, offset: u64) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let _ = File::open(&self.log).and_then(|mut file| {
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_to_end(&mut bytes)
+        });
+        bytes
     }
 
     /// The last lines that it printed.
@@ -124,7 +134,7 @@ impl ScratchDir {
 pub fn output_of(command: &mut Command, input: &str) -> Result<String> {
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input.as_bytes())?;
-    std::io::Seek::rewind(&mut stdin)?;
+    stdin.rewind()?;
     let output = command.stdin(stdin).output();
     let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
     let (stdout, stderr) = (&output.stdout, &output.stderr);

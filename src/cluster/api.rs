@@ -1,0 +1,123 @@
+//! kube's client, blocking and on plain JSON.
+
+use std::{path::Path, time::Duration};
+
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::diagnostic::{Context, Error, Result};
+
+const CURE: &str = "check that the cluster is running, and that `kubectl config current-context` names the right one";
+
+pub struct Api {
+    runtime: Runtime,
+    client: Client,
+    /// Its context and address, for messages.
+    pub place: String,
+}
+
+impl Api {
+    /// With the user's kubeconfig unless `file` names one, and its current context unless `context` does.
+    pub fn connect(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .or_bug()?;
+        let cure = "set KUBECONFIG, or choose a context with `kubectl config use-context`";
+        let kubeconfig = file.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let kubeconfig = kubeconfig.context_and_cure("found no cluster", cure)?;
+        let options = KubeConfigOptions {
+            context: context
+                .map(str::to_owned)
+                .or(kubeconfig.current_context.clone()),
+            ..KubeConfigOptions::default()
+        };
+        let config = runtime.block_on(Config::from_custom_kubeconfig(kubeconfig, &options));
+        let mut config = config.context_and_cure("found no cluster", cure)?;
+        config.connect_timeout = Some(Duration::from_secs(5));
+        config.read_timeout = Some(Duration::from_secs(30));
+        config.default_retry = false;
+        let place = format!(
+            "context {} ({})",
+            options.context.unwrap_or_default(),
+            config.cluster_url
+        );
+        let client = runtime.block_on(async { Client::try_from(config) });
+        let client = client.context_and_cure(format!("cannot use {place}"), CURE)?;
+        Ok(Self {
+            runtime,
+            client,
+            place,
+        })
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// `None` for a 404.
+    pub fn text(&self, method: &str, path: &str, body: &Value) -> Result<Option<String>> {
+        let content_type = match (method, body) {
+            ("PATCH", Value::Array(_)) => "application/json-patch+json",
+            ("PATCH", _) => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = http::Request::builder().method(method).uri(path);
+        let request = request.header("Content-Type", content_type).body(body);
+        let request =
+            request.context_and_cure(format!("cannot ask for {path}"), "check the names given")?;
+        match self.runtime.block_on(self.client.request_text(request)) {
+            Ok(text) => Ok(Some(text)),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            Err(kube::Error::Api(status)) => {
+                let cure = "check that this is the right context, and that its user may do this";
+                Err(Error::new(
+                    format!("{} refuses: {}", self.place, status.message),
+                    cure,
+                ))
+            }
+            Err(error) => Err(Error::new(
+                format!("cannot reach {}: {error}", self.place),
+                CURE,
+            )),
+        }
+    }
+
+    /// Null for a 404.
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+        let text = self.text(method, path, body)?;
+        serde_json::from_str(text.as_deref().unwrap_or("null"))
+            .context(format!("cannot read {path}"))
+    }
+
+    pub fn get(&self, path: &str) -> Result<Value> {
+        self.send("GET", path, &Value::Null)
+    }
+
+    /// The items of a collection, each with its kind and version, which built-in lists leave out.
+    pub fn list(&self, path: &str) -> Result<Vec<Value>> {
+        let mut list = self.get(path)?;
+        let kind = list["kind"]
+            .as_str()
+            .and_then(|it| it.strip_suffix("List"))
+            .map(Value::from);
+        let version = list["apiVersion"].clone();
+        let items = list.get_mut("items").and_then(Value::as_array_mut);
+        let mut items = items.map(std::mem::take).unwrap_or_default();
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.entry("kind")
+                .or_insert(kind.clone().unwrap_or_default());
+            item.entry("apiVersion").or_insert(version.clone());
+        }
+        Ok(items)
+    }
+}

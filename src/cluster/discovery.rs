@@ -1,0 +1,85 @@
+//! The kinds that a cluster serves.
+
+use serde_json::Value;
+
+use super::Api;
+use crate::{
+    diagnostic::Result,
+    schema::{list, text},
+};
+
+/// A listable kind, in its preferred version.
+#[derive(Clone)]
+pub struct Resource {
+    pub group: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub has_status: bool,
+    /// All that kubectl would take for it, without the group.
+    aliases: Vec<String>,
+    prefix: String,
+}
+
+impl Resource {
+    /// An empty namespace means all of them.
+    pub fn path(&self, namespace: &str) -> String {
+        match namespace {
+            _ if namespace.is_empty() || !self.namespaced => {
+                format!("{}/{}", self.prefix, self.plural)
+            }
+            _ => format!("{}/namespaces/{namespace}/{}", self.prefix, self.plural),
+        }
+    }
+
+    pub fn path_of(&self, object: &Value) -> String {
+        format!(
+            "{}/{}",
+            self.path(super::namespace(object)),
+            super::name(object)
+        )
+    }
+
+    /// As in `deploy`, `Deployment` or `deployments.apps`.
+    pub fn is_called(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        let (alias, group) = name.split_once('.').unwrap_or((&name, &self.group));
+        group == self.group && self.aliases.iter().any(|it| it == alias)
+    }
+}
+
+impl Api {
+    pub fn resources(&self) -> Result<Vec<Resource>> {
+        let groups = self.get("/apis")?;
+        let groups = list(&groups["groups"]).iter().map(|group| {
+            let version = text(&group["preferredVersion"]["groupVersion"]);
+            (text(&group["name"]), format!("/apis/{version}"))
+        });
+        let mut resources = Vec::new();
+        for (group, prefix) in [("", "/api/v1".to_owned())].into_iter().chain(groups) {
+            // One extension server that is down must not hide the rest.
+            let served = self.get(&prefix).unwrap_or_default();
+            let served = list(&served["resources"]);
+            for entry in served
+                .iter()
+                .filter(|it| list(&it["verbs"]).contains(&"list".into()))
+            {
+                let (plural, kind) = (text(&entry["name"]), text(&entry["kind"]));
+                let names = [plural, kind, text(&entry["singularName"])].into_iter();
+                let names = names.chain(list(&entry["shortNames"]).iter().map(text));
+                resources.push(Resource {
+                    group: group.to_owned(),
+                    kind: kind.to_owned(),
+                    plural: plural.to_owned(),
+                    namespaced: entry["namespaced"] == true,
+                    has_status: served
+                        .iter()
+                        .any(|it| it["name"] == format!("{plural}/status")),
+                    aliases: names.map(str::to_lowercase).collect(),
+                    prefix: prefix.clone(),
+                });
+            }
+        }
+        Ok(resources)
+    }
+}

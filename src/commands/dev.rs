@@ -1,0 +1,123 @@
+use std::{
+    path::{Path, PathBuf},
+    thread::sleep,
+    time::{Duration, SystemTime},
+};
+
+use super::generate;
+use crate::{
+    cluster::{Build, Stage},
+    diagnostic::Result,
+    disk,
+    local::Process,
+    ui,
+};
+
+const POLL_EVERY: Duration = Duration::from_millis(250);
+const WATCHED_FOLDERS: [&str; 2] = ["src", "config/samples"];
+const WATCHED_FILES: [&str; 3] = ["Cargo.toml", "build.rs", "opgen.toml"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use the cluster of this kubectl context, instead of a throwaway one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+/// Runs until it is interrupted. Watchdogs then end all that it started.
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let build = generate::build(folder)?;
+    let mut sources = modification_times(&build.root);
+    ui::status(
+        "Starting",
+        args.context.as_deref().unwrap_or("a control plane"),
+    );
+    let stage = Stage::new(&build, args.context.as_deref())?;
+    let mut operator = None;
+    start(&stage, &build, &mut operator)?;
+    match &args.context {
+        None => {
+            ui::note("pods are simulated: they are marked as running, but nothing runs in them");
+            ui::output(&format!(
+                "export KUBECONFIG={}\n",
+                stage.admin.kubeconfig().display()
+            ));
+        }
+        Some(_) => ui::note("webhooks are off, as that cluster cannot reach this machine"),
+    }
+    ui::status("Ready", "and watching for changes; Ctrl-C stops everything");
+
+    loop {
+        sleep(POLL_EVERY);
+        if operator.as_mut().is_some_and(|it| !it.relay()) {
+            ui::note("the operator has ended; it starts again at the next change");
+            operator = None;
+        }
+        let current = modification_times(&build.root);
+        if current == sources {
+            continue;
+        }
+        sources = current;
+        let restarted = generate::build(&build.root).and_then(|build| {
+            stage.install(&build)?;
+            start(&stage, &build, &mut operator)
+        });
+        match restarted {
+            Ok(()) => ui::status("Restarted", "with the objects as they were"),
+            Err(error) => {
+                ui::error(&error);
+                operator
+                    .iter()
+                    .for_each(|_| ui::note("the operator keeps running as it was"));
+            }
+        }
+    }
+}
+
+fn start(stage: &Stage, build: &Build, operator: &mut Option<Operator>) -> Result<()> {
+    // The old one must let go of the webhooks' port first.
+    *operator = None;
+    let process = stage.start_operator(build, &[])?;
+    *operator = Some(Operator {
+        process,
+        relayed: 0,
+    });
+    stage.apply_samples(&build.samples()?)
+}
+
+struct Operator {
+    process: Process,
+    /// How much of its log has been shown.
+    relayed: u64,
+}
+
+impl Operator {
+    /// Shows what it has logged, and returns whether it still runs.
+    fn relay(&mut self) -> bool {
+        let is_running = self.process.exit_status().is_none();
+        let news = self.process.log_from(self.relayed);
+        self.relayed += news.len() as u64;
+        ui::relayed(&news);
+        is_running
+    }
+}
+
+fn modification_times(root: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let in_folders = WATCHED_FOLDERS
+        .iter()
+        .flat_map(|it| disk::files_under(&root.join(it)).unwrap_or_default());
+    let files = in_folders.chain(WATCHED_FILES.map(|it| root.join(it)));
+    // Editors keep swap files beside the real ones.
+    let files = files.filter(|it| {
+        it.file_name()
+            .is_some_and(|it| !it.to_string_lossy().starts_with(['.', '#']))
+    });
+    files
+        .map(|file| {
+            (
+                file.clone(),
+                file.metadata().and_then(|it| it.modified()).ok(),
+            )
+        })
+        .collect()
+}

@@ -1,0 +1,45 @@
+use std::{path::Path, time::Duration};
+
+use super::generate;
+use crate::{
+    diagnostic::{Error, Result},
+    ui,
+    verify::{self, Verdict},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How long the operator gets for each thing that it should do
+    #[arg(long, default_value_t = 30, value_name = "SECONDS")]
+    timeout: u32,
+}
+
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let build = generate::build(folder)?;
+    let rows = verify::run(&build, Duration::from_secs(args.timeout.into()))?;
+    for row in &rows {
+        let word = match row.verdict {
+            Verdict::Passed => "ok",
+            Verdict::Failed => "FAILED",
+            Verdict::NotRun => "not run",
+            Verdict::Noted => "note",
+        };
+        ui::output(&format!("{word:<8} {:<12} {}\n", row.name, row.claim));
+        row.evidence
+            .iter()
+            .for_each(|line| ui::output(&format!("{:24}{line}\n", "")));
+    }
+    let failed = rows.iter().filter(|it| it.verdict == Verdict::Failed);
+    match failed
+        .map(|it| it.name)
+        .collect::<Vec<_>>()
+        .join(", ")
+        .as_str()
+    {
+        "" => Ok(()),
+        names => Err(Error::new(
+            format!("the operator fails: {names}"),
+            "the evidence is above; `opgen dev` shows it live",
+        )),
+    }
+}

@@ -1,0 +1,86 @@
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::Problem;
+use crate::{
+    cluster::{self, Api, condition},
+    compat, crd_file,
+    lint::CLIENT_SIDE_LIMIT,
+    schema::{list, text},
+};
+
+/// A cleanup may simply be under way for this long.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
+
+pub fn compare(api: &Api, ours: &Value, live: &Value) -> Option<Problem> {
+    let name = crd_file::name_of(ours);
+    let cure = match ours.to_string().len() > CLIENT_SIDE_LIMIT {
+        true => {
+            "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
+                 it is past the 262144-byte limit on annotations"
+        }
+        false => "run `make install`, or upgrade the release that owns it",
+    };
+    if live.is_null() {
+        let cause = format!("the CRD {name} is not installed in {}", api.place);
+        return Some(Problem::new(
+            "crd",
+            cause,
+            format!("if that is the right context, {cure}"),
+        ));
+    }
+    // What breaks in either direction is what differs in meaning.
+    let (ours, live) = (std::slice::from_ref(ours), std::slice::from_ref(live));
+    let lacking = compat::breakages(ours, live)
+        .into_iter()
+        .map(|it| ("the project's", it));
+    let extra = compat::breakages(live, ours)
+        .into_iter()
+        .map(|it| ("the cluster's", it));
+    let (from, first) = lacking.chain(extra).next()?;
+    let cause = format!(
+        "the CRD {name} differs from the project's; coming from {from}, {} {}: {}",
+        first.version, first.path, first.message
+    );
+    Some(Problem::new("crd", cause, cure))
+}
+
+pub fn stuck_objects(api: &Api, crd: &Value) -> Vec<Problem> {
+    let spec = &crd["spec"];
+    let stored = list(&spec["versions"])
+        .iter()
+        .find(|it| it["storage"] == true);
+    let version = stored.map_or("", |it| text(&it["name"]));
+    let path = format!(
+        "/apis/{}/{version}/{}",
+        text(&spec["group"]),
+        text(&spec["names"]["plural"])
+    );
+    let objects = match api.list(&path) {
+        Ok(objects) => objects,
+        Err(error) => {
+            return vec![Problem::new(
+                "objects",
+                error.cause,
+                "mend any webhook problem that is listed too",
+            )];
+        }
+    };
+    let is_stuck = |it: &&Value| {
+        let since = text(&it["metadata"]["deletionTimestamp"]).parse::<Timestamp>();
+        since.is_ok_and(|since| Timestamp::now().duration_since(since) > STUCK_AFTER)
+    };
+    let problems = objects.iter().filter(is_stuck).map(|object| {
+        let (title, finalizers) = (cluster::title(object), &object["metadata"]["finalizers"]);
+        let why = Some(text(&condition(object, "Ready")["message"])).filter(|it| !it.is_empty());
+        let cause = format!(
+            "{title} is being deleted, but held by {finalizers}{}",
+            why.map_or(String::new(), |it| format!(": {it}"))
+        );
+        Problem::new("finalizer", cause, FINALIZER_CURE)
+    });
+    problems.collect()
+}
+
+pub const FINALIZER_CURE: &str = "run the operator that set the finalizer, so that it can clean up; to skip \
+    the cleanup, remove the finalizer with `kubectl edit`";

@@ -1,0 +1,362 @@
+//! The checks. Each returns what is wrong, and leaves the cluster as the next one needs it.
+
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    audit::{self, Request},
+    world::{self, Object, Objects, World},
+};
+use crate::{
+    cluster::{self, Build, Readiness, Stage, condition},
+    diagnostic::{Error, Result},
+    local::Process,
+    schema::{self, list, text},
+};
+
+const POLL_EVERY: Duration = Duration::from_millis(100);
+const QUIET: Duration = Duration::from_millis(1500);
+/// An operator that writes without end would otherwise be tested without end.
+const MOST_KILLS: usize = 40;
+/// Read by debug builds of the runtime.
+const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
+
+pub struct Trial<'a> {
+    build: &'a Build,
+    operator: Option<Process>,
+    stage: Stage,
+    world: World,
+    samples: Vec<Value>,
+    patience: Duration,
+    /// The state that the first convergence reached, and how many writes it took.
+    converged: Objects,
+    writes_to_converge: usize,
+}
+
+impl<'a> Trial<'a> {
+    pub fn start(build: &'a Build, patience: Duration) -> Result<Self> {
+        let samples = build.samples()?;
+        if samples.is_empty() {
+            return Err(Error::new(
+                "there is no sample to test with",
+                "put an object in config/samples",
+            ));
+        }
+        let stage = Stage::new(build, None)?;
+        let operator = Some(stage.start_operator(build, &[])?);
+        let world = World::new(stage.api()?, &build.description)?;
+        let (converged, writes_to_converge) = (Objects::new(), 0);
+        Ok(Self {
+            build,
+            operator,
+            stage,
+            world,
+            samples,
+            patience,
+            converged,
+            writes_to_converge,
+        })
+    }
+
+    pub fn converges(&mut self) -> Result<Vec<String>> {
+        self.stage.apply_samples(&self.samples)?;
+        let faults = self.until_none(Self::unready)?;
+        self.await_quiet()?;
+        (self.converged, self.writes_to_converge) = (self.world.objects()?, self.writes()?.len());
+        Ok(faults)
+    }
+
+    pub fn status_is_conventional(&mut self) -> Result<Vec<String>> {
+        let mut faults = Vec::new();
+        for (title, object) in self
+            .converged
+            .iter()
+            .filter(|(_, it)| self.has_conditions(it))
+        {
+            let (object, mut fault) = (&object.value, |what: String| {
+                faults.push(format!("{title}: {what}"))
+            });
+            if object["status"]["observedGeneration"] != object["metadata"]["generation"] {
+                fault(
+                    ".status.observedGeneration is not its generation; the status needs that field"
+                        .to_owned(),
+                );
+            }
+            if condition(object, "Ready").is_null() {
+                fault(".status.conditions has no Ready".to_owned());
+            }
+            let is_word = |it: &str| {
+                it.starts_with(char::is_uppercase) && it.chars().all(char::is_alphanumeric)
+            };
+            for entry in list(&object["status"]["conditions"]) {
+                let type_ = text(&entry["type"]);
+                if !is_word(type_.rsplit('/').next().unwrap_or(type_))
+                    || !entry["reason"].as_str().is_none_or(is_word)
+                {
+                    fault(format!(
+                        "the type and reason of the condition {type_:?} must each be one CamelCase word"
+                    ));
+                }
+                if !["True", "False", "Unknown"].contains(&text(&entry["status"])) {
+                    fault(format!(
+                        "the condition {type_:?} must be True, False or Unknown"
+                    ));
+                }
+            }
+        }
+        Ok(faults)
+    }
+
+    /// A restart reconciles everything again.
+    pub fn settles(&mut self) -> Result<Vec<String>> {
+        let before = self.writes()?.len();
+        self.restart(None)?;
+        self.await_quiet()?;
+        let writes = self
+            .writes()?
+            .into_iter()
+            .skip(before)
+            .filter(|it| it.resource != "events");
+        let writes: Vec<String> = writes.map(|it| format!("it sent {it}")).collect();
+        Ok([
+            world::differences(&self.converged, &self.world.objects()?),
+            writes,
+        ]
+        .concat())
+    }
+
+    pub fn repairs(&mut self) -> Result<Vec<String>> {
+        let mut faults = Vec::new();
+        for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
+            let (api, path) = (&self.world.api, child.resource.path_of(&child.value));
+            if let Some((pointer, original)) = self.edit(child, &path) {
+                let is_restored =
+                    api_holds(self, &path, |it| it.pointer(&pointer) == Some(&original))?;
+                faults.extend(
+                    (!is_restored).then(|| format!("{title}: an edit of {pointer} stayed")),
+                );
+            }
+            // Deleting a claim destroys data, and an operator may rightly not replace it.
+            if child.resource.kind != "PersistentVolumeClaim" {
+                let old = api.get(&path)?["metadata"]["uid"].clone();
+                api.send("DELETE", &path, &Value::Null)?;
+                let is_back = api_holds(self, &path, |it| {
+                    !it.is_null() && it["metadata"]["uid"] != old
+                })?;
+                faults.extend(
+                    (!is_back).then(|| format!("{title}: it did not come back after a delete")),
+                );
+            }
+            faults.extend(self.until_none(Self::unready)?);
+        }
+        Ok(faults)
+    }
+
+    pub fn deletes(&mut self) -> Result<Vec<String>> {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.samples}).to_string();
+        let delete = ["delete", "--wait=false", "--ignore-not-found", "-f", "-"];
+        if let Err(refusal) = self.stage.admin.pipe(&delete, &list) {
+            return Ok(vec![refusal.to_string()]);
+        }
+        self.until_none(|trial| {
+            let left = trial.world.objects()?.into_iter().map(|(title, it)| {
+                match cluster::is_deleting(&it.value) {
+                    true => format!("{title} is held by {}", it.value["metadata"]["finalizers"]),
+                    false => format!("{title} is left"),
+                }
+            });
+            Ok(left.collect())
+        })
+    }
+
+    pub fn recovers(&mut self) -> Result<Vec<String>> {
+        for write in 1..=self.writes_to_converge.min(MOST_KILLS) {
+            self.restart(Some(write))?;
+            self.stage.apply_samples(&self.samples)?;
+            // This run may need fewer writes than the first.
+            let started = Instant::now();
+            while self
+                .operator
+                .as_mut()
+                .is_some_and(|it| it.exit_status().is_none())
+                && started.elapsed() < self.patience
+                && (started.elapsed() < QUIET || !self.unready()?.is_empty())
+            {
+                sleep(POLL_EVERY);
+            }
+            let last = self
+                .writes()?
+                .pop()
+                .map(|it| it.to_string())
+                .unwrap_or_default();
+            self.restart(None)?;
+            let mut faults =
+                self.until_none(|it| Ok(world::differences(&it.converged, &it.world.objects()?)))?;
+            faults.extend(self.deletes()?);
+            if !faults.is_empty() {
+                faults.insert(0, format!("after being killed at write {write} ({last}):"));
+                return Ok(faults);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    pub fn is_permitted(&mut self) -> Result<Vec<String>> {
+        let refused = self.requests()?.into_iter().filter(|it| it.code == 403);
+        let refused = refused.map(|it| format!("{it}: {}", it.refusal));
+        Ok(Vec::from_iter(
+            refused.collect::<std::collections::BTreeSet<_>>(),
+        ))
+    }
+
+    pub fn unused_permissions(&self) -> Result<Vec<String>> {
+        let (requests, rules) = (self.requests()?, self.build.description.all_rules());
+        // No request names that subresource: the server checks it when an owner reference is set.
+        let rules = rules
+            .iter()
+            .filter(|it| !it.resource.ends_with("/finalizers"));
+        let unused = rules.filter_map(|rule| {
+            let is_used = |verb: &str| {
+                requests.iter().any(|it| {
+                    it.group == rule.group && it.resource == rule.resource && it.used(verb)
+                })
+            };
+            let verbs: Vec<&str> = rule
+                .verbs
+                .iter()
+                .map(String::as_str)
+                .filter(|it| !is_used(it))
+                .collect();
+            (!verbs.is_empty()).then(|| format!("{}: {}", rule.resource, verbs.join(", ")))
+        });
+        Ok(unused.collect())
+    }
+
+    /// Changes some field that the operator owns and the server lets change. Returns where, and from what.
+    fn edit(&self, child: &Object, path: &str) -> Option<(String, Value)> {
+        // A Secret is often made once on purpose.
+        let mut managers = list(&child.value["metadata"]["managedFields"])
+            .iter()
+            .filter(|_| child.resource.kind != "Secret");
+        let owned = &managers.find(|it| it["manager"] == *self.build.project.name)?["fieldsV1"];
+        let mut pending = vec![(String::new(), owned, &child.value)];
+        while let Some((pointer, owned, value)) = pending.pop() {
+            let changed = match value {
+                Value::Number(number) => json!(number.as_i64().map(|it| it + 1)),
+                Value::String(text) => json!(format!("{text}x")),
+                _ => Value::Null,
+            };
+            let patch = json!([{"op": "replace", "path": pointer, "value": changed}]);
+            if !changed.is_null() && self.world.api.send("PATCH", path, &patch).is_ok() {
+                return Some((pointer, value.clone()));
+            }
+            for (name, field) in value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(it, _)| *it != "metadata")
+            {
+                let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+                pending.extend(
+                    owned
+                        .get(format!("f:{name}"))
+                        .map(|owned| (pointer, owned, field)),
+                );
+            }
+        }
+        None
+    }
+
+    fn is_child(&self, object: &Object) -> bool {
+        let metadata = &object.value["metadata"];
+        metadata["labels"]["app.kubernetes.io/managed-by"] == *self.build.project.name
+            && metadata["ownerReferences"].is_array()
+    }
+
+    fn has_conditions(&self, object: &Object) -> bool {
+        let (description, resource) = (&self.build.description, &object.resource);
+        let mut crds = description
+            .crds
+            .iter()
+            .filter(|it| it.group() == resource.group && it.kind() == resource.kind);
+        world::is_reconciled(description, resource)
+            && crds.any(|it| {
+                schema::root(it.entry())["properties"]["status"]["properties"]["conditions"]
+                    .is_object()
+            })
+    }
+
+    fn unready(&self) -> Result<Vec<String>> {
+        let objects = self.world.objects()?;
+        let reporting = objects.iter().filter(|(_, it)| self.has_conditions(it));
+        let unready = reporting.filter_map(|(title, it)| {
+            match cluster::judge(&it.resource.group, &it.resource.kind, true, &it.value) {
+                Readiness::Ready => None,
+                Readiness::Pending(why) | Readiness::Failed(why) => Some(format!("{title}: {why}")),
+            }
+        });
+        Ok(unready.collect())
+    }
+
+    fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
+        self.operator = None;
+        let variables = Vec::from_iter(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
+        self.operator = Some(self.stage.start_operator(self.build, &variables)?);
+        Ok(())
+    }
+
+    fn requests(&self) -> Result<Vec<Request>> {
+        audit::requests(
+            &self.stage.audit_log().unwrap_or_default(),
+            &self.build.account(),
+        )
+    }
+
+    fn writes(&self) -> Result<Vec<Request>> {
+        Ok(self
+            .requests()?
+            .into_iter()
+            .filter(Request::is_write)
+            .collect())
+    }
+
+    fn await_quiet(&self) -> Result<()> {
+        let still_writing = self.until_none(|trial| {
+            let before = trial.writes()?.len();
+            sleep(QUIET);
+            Ok(trial
+                .writes()?
+                .iter()
+                .skip(before)
+                .map(Request::to_string)
+                .collect())
+        });
+        still_writing.map(drop)
+    }
+
+    /// Returns what `faults` still finds when patience runs out.
+    fn until_none(&self, faults: impl Fn(&Self) -> Result<Vec<String>>) -> Result<Vec<String>> {
+        let started = Instant::now();
+        loop {
+            let found = faults(self)?;
+            if found.is_empty() || started.elapsed() > self.patience {
+                return Ok(found);
+            }
+            sleep(POLL_EVERY);
+        }
+    }
+}
+
+/// Whether the object at `path` comes to satisfy `holds`.
+fn api_holds(trial: &Trial, path: &str, holds: impl Fn(&Value) -> bool) -> Result<bool> {
+    let unmet = |it: &Trial| {
+        Ok(Vec::from_iter(
+            (!holds(&it.world.api.get(path)?)).then(String::new),
+        ))
+    };
+    Ok(trial.until_none(unmet)?.is_empty())
+}
