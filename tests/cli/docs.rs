@@ -19,7 +19,16 @@ fn flags_in(help: &str) -> Vec<&str> {
 #[test]
 fn the_reference_names_every_flag() {
     let folder = Project::empty("help");
-    for command in ["init", "create api", "create webhook", "gen", "diff-crd"] {
+    for command in [
+        "init",
+        "create api",
+        "create webhook",
+        "gen",
+        "diff-crd",
+        "dev",
+        "verify",
+        "doctor",
+    ] {
         let help = folder.opgen(&format!("{command} --help")).ok().stdout;
         assert_has(page("docs/commands.md"), &flags_in(&help));
     }

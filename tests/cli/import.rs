@@ -70,6 +70,11 @@ fn what_cannot_be_imported_is_said() {
             "not a valid group",
         ),
         (
+            awkward().replace("maxLength: 20", "maxLength: \"20\""),
+            "",
+            "invalid type: string \"20\"",
+        ),
+        (
             format!("{{{{- if .Values.crds }}}}\n{}", awkward()),
             "",
             "Helm template",

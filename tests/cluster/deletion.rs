@@ -54,6 +54,13 @@ fn a_named_finalizer_is_honoured_until_cleanup_succeeds() {
         items(&space.get("gadget/g")["metadata"]["finalizers"]).len(),
         2
     );
+    let nowhere = Project::empty("no-project").on(&space.kubectl);
+    nowhere
+        .opgen(&format!("doctor gadget/g -n {}", space.name))
+        .failed(&[
+            "held by [\"legacy.example.com/finalizer\"",
+            "the vault is down",
+        ]);
     space.run("annotate gadget/g hold-");
     space.wait("gadget/g", |it| {
         it["metadata"]["finalizers"] == json!(["example.com/other"])

@@ -5,6 +5,7 @@ mod support;
 
 mod chart;
 mod children;
+mod daily;
 mod deletion;
 mod drift;
 mod failures;

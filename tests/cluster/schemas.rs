@@ -276,6 +276,10 @@ fn three_pod_templates_warn_install_and_can_be_trimmed() {
         );
     };
     add(&["a", "b", "c"]);
+    project.opgen("gen").ok();
+    project
+        .opgen("doctor")
+        .failed(&["is not installed", "262144"]);
     assert_has(
         project.make("install").ok().stderr,
         &["warning[client-side-size]", "max-description-length"],

@@ -240,6 +240,20 @@ fn a_parent_names_the_child_that_never_reported() {
         &["Warning", "cannot write the status"],
     );
 
+    let nowhere = Project::empty("no-project").on(&space.kubectl);
+    let doctor = || nowhere.opgen(&format!("doctor cluster/shop -n {}", space.name));
+    let tree = doctor().failed(&[
+        "Component shop-proxy  not ready: it has never reported a status  <- blocks",
+        "Pod shop-proxy-0  ready",
+        "cannot write the status",
+    ]);
+    assert_eq!(
+        tree.stdout.matches("<- blocks").count(),
+        1,
+        "{}",
+        tree.stdout
+    );
+
     space.run(&format!(
         "delete validatingadmissionpolicybinding {}",
         space.name

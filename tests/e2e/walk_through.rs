@@ -34,6 +34,15 @@ fn exercise_myapp() {
         "myapp-test-service.default.svc.cluster.local:80"
     );
     assert_has(space.run("get myapp"), &["myapp-test", "Running"]);
+    assert_eq!(
+        EXAMPLE
+            .opgen(&format!("doctor {app}"))
+            .ok()
+            .stdout
+            .matches("─ Pod ")
+            .count(),
+        2
+    );
 
     let service = space.get("service/myapp-test-service");
     assert_eq!(
@@ -125,6 +134,25 @@ fn with_helm_install() {
         format!("install {release} CHART --create-namespace --set image.tag=v1.0.0 --wait");
     EXAMPLE.helm(Program::Helm4, &install).ok();
     exercise_myapp();
+    EXAMPLE.opgen("doctor").ok();
+    for (fault, cause) in [
+        (
+            "image.tag=missing,image.pullPolicy=Never",
+            "ErrImageNeverPull",
+        ),
+        (
+            "image.tag=v1.0.0,singleNamespace=true,extraArgs={--watch-namespace=}",
+            "its log says: not ready: missing permission",
+        ),
+    ] {
+        EXAMPLE
+            .helm(
+                Program::Helm4,
+                &format!("upgrade {release} CHART --set {fault}"),
+            )
+            .ok();
+        until(|| EXAMPLE.opgen("doctor").stdout, |it| it.contains(cause));
+    }
     EXAMPLE
         .helm(Program::Helm4, &format!("uninstall {release} --wait"))
         .ok();

@@ -38,8 +38,10 @@ impl Cluster {
         let state = std::env::var("STATE").expect("run this through `make test-e2e`");
         assert!(std::env::var("KUBECONFIG").unwrap().starts_with(&state));
         let scratch = ScratchDir::new().unwrap();
+        // A file in place of kubectl's cache: here one CRD comes and goes in different versions.
+        std::fs::write(scratch.path().join("cache"), "").unwrap();
         Self {
-            admin: Kubectl::current(scratch.path()).unwrap(),
+            admin: Kubectl::of_context(scratch.path(), None).unwrap(),
             control_plane: None,
             scratch,
         }

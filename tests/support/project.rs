@@ -57,6 +57,8 @@ impl Project {
         let scratch = ScratchDir::new().unwrap();
         let root = scratch.path().join(name);
         fs::create_dir_all(&root).unwrap();
+        // A file, so that kubectl cannot remember versions that a test has removed.
+        fs::write(scratch.path().join("kube-cache"), "").unwrap();
         Self {
             root,
             name: name.to_owned(),

@@ -1,0 +1,285 @@
+//! `opgen dev`, `opgen verify` and `opgen doctor`.
+
+use serde_json::{Value, json};
+
+use crate::{
+    CLUSTER,
+    support::{
+        local::{Kubectl, Process, Program::Helm4},
+        operators::*,
+        *,
+    },
+};
+
+fn dev(project: &Project, flags: &[&str]) -> Process {
+    let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
+    command.arg("dev").args(flags);
+    let process = Process::spawn(command, &project.root.with_file_name("dev.log")).unwrap();
+    wait_for_log(&process, "watching for changes");
+    process
+}
+
+/// Long enough for a build that has to queue behind the other tests'.
+#[track_caller]
+fn wait_for_log(process: &Process, text: &str) {
+    within(
+        seconds(400),
+        || process.log_tail(60),
+        |log| log.contains(text),
+    );
+}
+
+#[test]
+fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
+    let project = Project::init("developed", "--kind MyApp");
+    project
+        .opgen("create webhook --kind MyApp --defaulting")
+        .ok();
+    let dev = dev(&project, &[]);
+    assert_has(dev.log(), &["pods are simulated"]);
+    let log = dev.log();
+    let kubeconfig = log
+        .lines()
+        .find_map(|it| it.strip_prefix("export KUBECONFIG="))
+        .unwrap();
+    let config: Value = std::fs::read_to_string(kubeconfig)
+        .unwrap()
+        .parse()
+        .unwrap();
+    let token = config["users"][0]["user"]["token"].as_str().unwrap();
+    let kubectl = Kubectl::create(
+        project.root.with_file_name("kubeconfig"),
+        &config["clusters"][0]["cluster"],
+        token,
+    )
+    .unwrap();
+    let space = Space {
+        name: "default".to_owned(),
+        kubectl,
+        audit_log: None,
+    };
+    let app = space.wait("myapp/myapp-sample", |it| {
+        it["status"]["status"] == "Running"
+    });
+    assert_eq!(
+        app["metadata"]["annotations"]["example.com/defaulted"],
+        "true"
+    );
+
+    let types = "src/api/apps/v1/my_app.rs";
+    project.replace(
+        types,
+        "pub port: i32,",
+        "pub port: i32, pub colour: Option<Missing>,",
+    );
+    wait_for_log(&dev, "keeps running as it was");
+    space.run("delete service/myapp-sample-service");
+    space.wait_for("service/myapp-sample-service");
+
+    project.replace(types, "Missing", "String");
+    wait_for_log(&dev, "Restarted");
+    space.patch("myapp/myapp-sample", json!({"spec": {"colour": "red"}}));
+    let after = space.wait_ready("myapp/myapp-sample");
+    assert_eq!(
+        (&after["spec"]["colour"], &after["metadata"]["uid"]),
+        (&json!("red"), &app["metadata"]["uid"])
+    );
+
+    let children = project
+        .run("pgrep", &format!("-P {}", dev.id()))
+        .ok()
+        .stdout;
+    assert!(children.lines().count() >= 4, "{children}");
+    Outcome::of(
+        project
+            .command("sh")
+            .args(["-c", &format!("kill -9 {}", dev.id())]),
+    )
+    .ok();
+    // A process that nobody has reaped yet is dead all the same.
+    let living = || {
+        project
+            .run(
+                "ps",
+                &format!("-o stat= -p {}", children.trim().replace('\n', ",")),
+            )
+            .stdout
+    };
+    until(living, |states| {
+        states.lines().all(|it| it.starts_with('Z'))
+    });
+    assert!(!std::path::Path::new(kubeconfig).exists());
+}
+
+#[test]
+fn dev_uses_an_existing_cluster_only_when_it_is_named() {
+    let project = Project::init("visitor", "--group visitor --kind Guest --template blank")
+        .on(&CLUSTER.admin);
+    project
+        .opgen("dev --context elsewhere")
+        .failed(&["cannot use that context"]);
+    let _dev = dev(&project, &["--context", "test"]);
+    CLUSTER.space("default").wait_ready("guest/guest-sample");
+}
+
+#[test]
+fn verify_passes_the_example() {
+    let table = Project::init("verified", "--kind MyApp")
+        .opgen("verify")
+        .ok()
+        .stdout;
+    assert_eq!(
+        table.lines().filter(|it| it.starts_with("ok ")).count(),
+        7,
+        "{table}"
+    );
+}
+
+fn problems(project: &Project, arguments: &str) -> Vec<String> {
+    let outcome = project.opgen(&format!("doctor {arguments} --output json"));
+    let report: Value = outcome.stdout.parse().expect(&outcome.stderr);
+    let problems = items(&report["problems"]);
+    assert_eq!(outcome.code, Some(i32::from(!problems.is_empty())));
+    problems
+        .iter()
+        .map(|it| format!("{}: {} / {}", it["check"], it["cause"], it["cure"]))
+        .collect()
+}
+
+#[test]
+fn doctor_names_what_is_wrong_with_an_install() {
+    let project = Project::init("ailing", "--group ailing --kind Patient");
+    assert_has(
+        problems(&project, "").concat(),
+        &["found no cluster", "KUBECONFIG"],
+    );
+    let closed = json!({"server": format!("https://127.0.0.1:{}", local::free_port().unwrap())});
+    let project =
+        project.on(&Kubectl::create(CLUSTER.scratch.path().join("closed"), &closed, "x").unwrap());
+    assert_has(
+        problems(&project, "").concat(),
+        &["cannot reach context test", "current-context"],
+    );
+
+    let project = project.on(&CLUSTER.admin);
+    assert_has(
+        problems(&project, "").concat(),
+        &[
+            "patients.ailing.example.com is not installed",
+            "make install",
+        ],
+    );
+    let [first, second] = [(); 2].map(|()| CLUSTER.new_space());
+    let install = |space: &Space, values: &str| {
+        project
+            .helm(
+                Helm4,
+                &format!(
+                    "upgrade --install op CHART -n {} --set {values}",
+                    space.name
+                ),
+            )
+            .ok();
+    };
+    install(&first, "replicaCount=0");
+    assert_eq!(problems(&project, ""), [""; 0]);
+
+    let port = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/port";
+    first.patch(
+        "crd/patients.ailing.example.com",
+        json!([{"op": "remove", "path": port}]),
+    );
+    assert_has(
+        problems(&project, "").concat(),
+        &["differs from the project's", ".spec.port: it is gone"],
+    );
+    project.make("install").ok();
+
+    install(
+        &first,
+        "singleNamespace=true,extraArgs={--watch-namespace=}",
+    );
+    install(&second, "singleNamespace=true");
+    let mut held = custom("ailing", "Patient", "held", json!({}));
+    held["metadata"]["finalizers"] = json!(["example.com/never"]);
+    until(
+        || first.attempt("create -f -", &held.to_string()).err(),
+        Option::is_none,
+    );
+    first.run("delete patient/held --wait=false");
+    let found = until(
+        || problems(&project, "").join("\n"),
+        |it| it.contains("example.com/never"),
+    );
+    assert_has(
+        &found,
+        &[
+            "may not get, list, watch patients cluster-wide",
+            "watch the same objects",
+            "it is not scheduled",
+        ],
+    );
+    assert_lacks(
+        &found,
+        &[
+            &format!("{}/op-ailing-controller-manager may not", second.name),
+            "\"crd\"",
+        ],
+    );
+}
+
+#[test]
+fn doctor_names_webhooks_that_cannot_be_reached_or_trusted() {
+    let project = Project::init("unhooked", "--group unhooked --kind Hook").on(&CLUSTER.admin);
+    project
+        .opgen("create webhook --kind Hook --defaulting")
+        .ok();
+    let space = CLUSTER.new_space();
+    project
+        .helm(
+            Helm4,
+            &format!(
+                "install unhooked CHART -n {} --set replicaCount=0",
+                space.name
+            ),
+        )
+        .ok();
+    assert_has(
+        problems(&project, "").concat(),
+        &["has no endpoint", "have no certificate"],
+    );
+
+    let host = format!("unhooked-webhook.{}.svc", space.name);
+    let configuration =
+        space.run("get mutatingwebhookconfigurations -l app.kubernetes.io/name=unhooked -o name");
+    let issue = |host: &str, last_year| {
+        let mut params = rcgen::CertificateParams::new([host.to_owned()]).unwrap();
+        params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+        json!(k8s_openapi::ByteString(
+            params
+                .self_signed(&rcgen::KeyPair::generate().unwrap())
+                .unwrap()
+                .pem()
+                .into()
+        ))
+    };
+    let (good, expired, misnamed) = (issue(&host, 2200), issue(&host, 2000), issue("other", 2200));
+    for (served, bundle, fault) in [
+        (&expired, &expired, Some("expired")),
+        (&misnamed, &misnamed, Some("another name")),
+        (&good, &expired, Some("does not trust")),
+        (&good, &good, None),
+    ] {
+        space.patch(
+            "secret/unhooked-webhook-cert",
+            json!({"data": {"tls.crt": served}}),
+        );
+        space.patch(
+            &configuration,
+            json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]),
+        );
+        let found = problems(&project, "");
+        assert_eq!(found.len(), 1 + usize::from(fault.is_some()), "{found:?}");
+        assert_has(found.concat(), fault.as_slice());
+    }
+}
