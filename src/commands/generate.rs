@@ -110,7 +110,7 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
     if args.dry_run {
         return Ok(executable);
     }
-    super::report_changes(&tree);
+    super::report_changes(tree);
     if let Some(inputs) = inputs {
         Fingerprint::renew(&root, inputs)?;
     }

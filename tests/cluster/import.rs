@@ -32,6 +32,7 @@ fn plain(value: &Value, is_name_map: bool) -> Value {
         let field = match name.as_str() {
             _ if is_name_map => plain(field, false),
             "description" => return None,
+            "properties" if *field == json!({}) => return None,
             "anyOf" if is_int_or_string => return None,
             "default" | "enum" => field.clone(),
             "required" => {

@@ -9,7 +9,7 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
         ("none", "", "configmaps: delete"),
         (
             "timestamp",
-            "settles",
+            "settles recovers",
             "differs at /status/conditions/0/message",
         ),
         ("random-name", "settles recovers", "is new"),
