@@ -64,6 +64,18 @@ pub fn describe(root: &Path, binary: &str) -> Result<Built> {
     ))
 }
 
+/// The folder of the nearest workspace above `root`, unless that excludes it.
+pub fn workspace_around(root: &Path) -> Option<PathBuf> {
+    let (folder, workspace) = root.ancestors().skip(1).find_map(|folder| {
+        let text = disk::read(&folder.join("Cargo.toml")).ok()??;
+        let mut manifest: toml_edit::DocumentMut = text.parse().ok()?;
+        Some((folder, manifest.remove("workspace")?))
+    })?;
+    let excluded = workspace.get("exclude").and_then(|it| it.as_array());
+    let mut excluded = excluded.into_iter().flatten().filter_map(|it| it.as_str());
+    (!excluded.any(|it| root.starts_with(folder.join(it)))).then(|| folder.to_owned())
+}
+
 fn cargo(root: &Path) -> Command {
     let mut cargo = Command::new("cargo");
     cargo.current_dir(root).stdin(Stdio::null());

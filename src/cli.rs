@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    commands::{create_api, create_webhook, dev, diff_crd, doctor, generate, init, verify},
+    commands::{
+        create_api, create_webhook, delete, dev, diff_crd, doctor, generate, init, upgrade, verify,
+    },
     diagnostic::{Context, Result},
     ui,
 };
@@ -29,6 +31,9 @@ enum Command {
     /// Add to the project
     #[command(subcommand)]
     Create(Create),
+    /// Undo a `create`
+    #[command(subcommand)]
+    Delete(Delete),
     /// Regenerate the CRDs, roles, chart and kustomize base from the code
     Gen(generate::Args),
     /// Report the changes between two CRD files that would break users
@@ -39,6 +44,8 @@ enum Command {
     Verify(verify::Args),
     /// Find what is wrong with the install in a cluster, or with one object
     Doctor(doctor::Args),
+    /// Bring the project to this opgen's templates, keeping your edits
+    Upgrade(upgrade::Args),
     /// Print a completion script for a shell
     Completion { shell: clap_complete::Shell },
     /// Print opgen's version
@@ -53,6 +60,14 @@ enum Create {
     Webhook(create_webhook::Args),
 }
 
+#[derive(Subcommand)]
+enum Delete {
+    /// Remove a kind, one of its versions, or its reconciler
+    Api(delete::ApiArgs),
+    /// Remove webhooks from a kind
+    Webhook(delete::WebhookArgs),
+}
+
 impl Cli {
     pub fn run(self) -> Result<()> {
         let folder = self.directory.unwrap_or_else(|| ".".into());
@@ -65,6 +80,9 @@ impl Cli {
             Command::Init(args) => init::run(&folder()?, args),
             Command::Create(Create::Api(args)) => create_api::run(&folder()?, args),
             Command::Create(Create::Webhook(args)) => create_webhook::run(&folder()?, args),
+            Command::Delete(Delete::Api(args)) => delete::api(&folder()?, &args),
+            Command::Delete(Delete::Webhook(args)) => delete::webhook(&folder()?, &args),
+            Command::Upgrade(args) => upgrade::run(&folder()?, &args),
             Command::Gen(args) => generate::run(&folder()?, &args),
             Command::DiffCrd(args) => diff_crd::run(&folder()?, &args),
             Command::Dev(args) => dev::run(&folder()?, &args),

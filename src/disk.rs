@@ -12,6 +12,7 @@ use tempfile::TempPath;
 use crate::{
     diagnostic::{Context, Error, Result},
     plan::Change,
+    state::hash,
     ui,
 };
 
@@ -74,6 +75,15 @@ pub fn lock(folder: &Path) -> Result<File> {
     Ok(handle)
 }
 
+/// Creates `folder`, and runs `fill` with it locked.
+pub fn in_new_folder(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+    let missing: Vec<&Path> = folder.ancestors().take_while(|it| !it.exists()).collect();
+    let what = format!("cannot create {}", folder.display());
+    let created = fs::create_dir_all(folder).context_and_cure(what, WRITE_CURE);
+    let filled = created.and_then(|()| lock(folder)).and_then(|_lock| fill());
+    filled.inspect_err(|_| missing.iter().for_each(|it| drop(fs::remove_dir(it))))
+}
+
 /// Makes all the changes or none. Each new text goes to a temporary file first, so that whatever
 /// can fail does so before any file is replaced; then they are renamed in the order given.
 pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
@@ -112,17 +122,22 @@ fn stage(
         return Err(Error::new(format!("{what}: it is read-only"), WRITE_CURE));
     }
     let Some(text) = &change.new else {
-        return Ok((target, None));
+        // A link goes, and not what it points to.
+        return Ok((root.join(path), None));
     };
     let written = (|| {
         for folder in missing.iter().skip(1).rev() {
             fs::create_dir(folder)?;
             new_folders.push(folder.to_path_buf());
         }
+        // Always the same name, so that a rerun clears away what a killed command left.
+        let name = format!(".opgen-tmp-{}", hash(path));
+        let folder = target.parent().unwrap_or(root);
+        let _ = fs::remove_file(folder.join(&name));
         let mut builder = tempfile::Builder::new();
-        builder.prefix(".opgen-tmp-");
+        builder.prefix(&name).rand_bytes(0);
         builder.permissions(Permissions::from_mode(0o666));
-        let mut file = builder.tempfile_in(target.parent().unwrap_or(root))?;
+        let mut file = builder.tempfile_in(folder)?;
         if let Some(permissions) = permissions {
             file.as_file().set_permissions(permissions)?;
         }

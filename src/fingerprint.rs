@@ -18,14 +18,14 @@ use crate::{
 
 const FILE: &str = ".opgen/fingerprint";
 const FOLDERS: [&str; 3] = ["src", "opgen-runtime/src", ".cargo"];
-const FILES: [&str; 7] = [
+const FILES: [&str; 3] = ["build.rs", "opgen-runtime/Cargo.toml", DESCRIPTION_FILE];
+/// cargo and rustup also look for these in every folder above the project.
+const INHERITED: [&str; 5] = [
     "Cargo.toml",
     "Cargo.lock",
-    "build.rs",
-    "opgen-runtime/Cargo.toml",
+    ".cargo/config.toml",
     "rust-toolchain",
     "rust-toolchain.toml",
-    DESCRIPTION_FILE,
 ];
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn take(root: &Path, inputs: BTreeSet<PathBuf>) -> Option<Self> {
         let mut usual: BTreeSet<PathBuf> = FILES.iter().map(|file| root.join(file)).collect();
+        for folder in root.ancestors() {
+            usual.extend(INHERITED.map(|file| folder.join(file)));
+        }
         for folder in FOLDERS {
             usual.extend(disk::files_under(&root.join(folder)).ok()?);
         }

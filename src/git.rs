@@ -1,4 +1,4 @@
-//! Reads files as they were at a commit.
+//! Asks git about a project. Nothing here changes a repository.
 
 use std::{path::Path, process::Command};
 
@@ -25,6 +25,15 @@ pub fn files_at(root: &Path, revision: &str, folder: &str) -> Result<Vec<(String
         Ok((path.to_owned(), text))
     });
     files.collect()
+}
+
+/// The files under `root` that differ from the last commit; none outside a repository.
+pub fn uncommitted(root: &Path) -> Result<Vec<String>> {
+    if !root.ancestors().any(|it| it.join(".git").exists()) {
+        return Ok(Vec::new());
+    }
+    let status = ["--no-optional-locks", "status", "--short", "--", "."];
+    Ok(git(root, &status)?.lines().map(str::to_owned).collect())
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Result<String> {

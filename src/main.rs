@@ -23,6 +23,7 @@ mod manifests;
 mod names;
 mod plan;
 mod project;
+mod project_file;
 mod render;
 mod replay;
 mod scaffold;
@@ -31,6 +32,7 @@ mod source;
 mod state;
 mod tree;
 mod ui;
+mod upgrade;
 mod verify;
 mod yaml;
 

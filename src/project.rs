@@ -1,13 +1,14 @@
 //! `opgen.toml`: what the project was asked to contain.
 
+use std::path::Path;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use toml_edit::{ArrayOfTables, DocumentMut, Item};
 
 use crate::{
     check::Check,
     description::Crd,
-    diagnostic::{Context, Error, Result},
+    diagnostic::{Context, Result},
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
 };
 
@@ -27,6 +28,9 @@ pub struct Project {
     /// Checks of `gen` that are switched off.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Check>,
+    /// Files and folders of opgen's that the author has taken over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub eject: Vec<String>,
     #[serde(default, rename = "api", skip_serializing)]
     pub apis: Vec<Api>,
 }
@@ -52,6 +56,11 @@ pub struct Api {
     pub resource: bool,
     pub controller: bool,
     pub template: Template,
+    /// The reconciler's, if it was added later and differs from that of the types.
+    pub controller_template: Option<Template>,
+    /// What the kind's controller, test and webhooks are called, if that no longer follows from
+    /// the entries above this one.
+    pub module: Option<String>,
     /// Whether the types were made from a CRD.
     #[serde(default, skip_serializing_if = "is_false")]
     pub imported: bool,
@@ -92,10 +101,28 @@ fn is_false(value: &bool) -> bool {
     !value
 }
 
+/// Of the words that serde expected, the one most like the unknown one.
+fn nearest(complaint: &str) -> Option<&str> {
+    let mut quoted = complaint
+        .strip_prefix("unknown ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
+    let given = quoted.next()?.to_lowercase();
+    let scored = quoted.map(|word| (strsim::jaro(&given, word), word));
+    let (likeness, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.7).then_some(word)
+}
+
 impl Project {
     pub fn parse(text: &str) -> Result<Self> {
-        let cure = "correct that line, or restore the file from version control";
-        toml_edit::de::from_str(text).context_and_cure(format!("cannot read {PROJECT_FILE}"), cure)
+        let parsed = toml_edit::de::from_str(text);
+        let meant = parsed.as_ref().err().and_then(|it| nearest(it.message()));
+        let cure = match meant {
+            Some(word) => format!("did you mean `{word}`?"),
+            None => "correct that line, or restore the file from version control".to_owned(),
+        };
+        parsed.context_and_cure(format!("cannot read {PROJECT_FILE}"), cure)
     }
 
     pub fn to_toml(&self) -> Result<String> {
@@ -113,6 +140,11 @@ impl Project {
     pub fn allows(&self, check: Check, crd: Option<&Crd>) -> bool {
         let mut versions = crd.into_iter().flat_map(|crd| self.versions_of(crd));
         self.allow.contains(&check) || versions.any(|it| it.allow.contains(&check))
+    }
+
+    pub fn is_ejected(&self, path: &str) -> bool {
+        let mut ejected = self.eject.iter().map(|it| it.trim_start_matches("./"));
+        ejected.any(|it| !it.is_empty() && Path::new(path).starts_with(it))
     }
 
     pub fn chart_folder(&self) -> String {
@@ -147,30 +179,16 @@ impl Api {
         self.group == other.group && self.kind == other.kind
     }
 
-    /// `text` with this entry at `index`, or at the end. Comments and layout stay.
-    pub fn record_in(&self, text: &str, index: Option<usize>) -> Result<String> {
-        let mut document: DocumentMut = text.parse().or_bug()?;
-        let entry = toml_edit::ser::to_document(self).or_bug()?.into_table();
-        let apis = document.entry("api");
-        let apis = apis.or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
-        let apis = apis.as_array_of_tables_mut().ok_or_else(|| {
-            let cause = format!("`api` in {PROJECT_FILE} is written inline");
-            Error::new(cause, "give each entry an [[api]] heading")
-        })?;
-        let Some(existing) = index.and_then(|index| apis.get_mut(index)) else {
-            let mut table = toml_edit::Table::new();
-            table.extend(entry);
-            apis.push(table);
-            return Ok(document.to_string());
-        };
-        existing.retain(|key, _| entry.contains_key(key));
-        for (key, mut item) in entry {
-            let old = existing.get(&key).and_then(Item::as_value);
-            if let (Some(old), Some(new)) = (old, item.as_value_mut()) {
-                *new.decor_mut() = old.decor().clone();
-            }
-            existing[&key] = item;
+    /// The entry as its reconciler's template sees it.
+    pub fn as_controller(&self) -> Self {
+        Self {
+            template: self.controller_template.unwrap_or(self.template),
+            ..self.clone()
         }
-        Ok(document.to_string())
+    }
+
+    /// Whether its types are in this project.
+    pub fn has_types(&self) -> bool {
+        self.resource || self.imported
     }
 }

@@ -18,6 +18,12 @@ pub fn raw(path: &str) -> Result<&'static str> {
     text.ok_or_else(|| Error::bug(format!("there is no template {path}")))
 }
 
+/// Grows whenever a template changes: `make example` sees to that.
+pub fn revision() -> Result<u32> {
+    let number = raw("revision")?.split(' ').next().unwrap_or_default();
+    number.parse().or_bug()
+}
+
 pub fn file(path: &str, variables: &Value) -> Result<String> {
     let Some(name) = path.strip_suffix(SUFFIX) else {
         return raw(path).map(str::to_owned);

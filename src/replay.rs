@@ -93,6 +93,7 @@ impl Original {
                 let request = Request {
                     resource: false,
                     controller: Some(true),
+                    template: api.controller_template,
                     ..base_request(api)
                 };
                 scaffold::api(tree, description, request)?;
@@ -237,6 +238,7 @@ fn from_kubebuilder(text_of_file: &str) -> Result<Project> {
         license: None,
         max_description_length: None,
         allow: Vec::new(),
+        eject: Vec::new(),
         apis,
     })
 }
@@ -256,6 +258,8 @@ fn api_of(resource: &Value) -> Result<Api> {
         resource: resource["api"].is_object(),
         controller: resource["controller"] == true || resource["controllers"].is_array(),
         template: Template::Blank,
+        controller_template: None,
+        module: None,
         imported: true,
         image: None,
         image_container_port: None,

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Context, Error, Result};
+use crate::{
+    diagnostic::{Context, Error, Result},
+    render,
+};
 
 pub const STATE_FILE: &str = ".opgen/state.json";
 pub const RESTORE_CURE: &str = "restore it from version control; after a merge conflict, take either side and run `opgen gen --force`";
@@ -16,23 +19,29 @@ const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct State {
     format: u32,
+    /// That of the templates which the project was made from, or last upgraded to.
+    #[serde(default)]
+    pub revision: u32,
     /// The hash of each file that `gen` writes.
     pub generated: BTreeMap<String, String>,
     /// The hash of each file of the runtime.
     pub vendored: BTreeMap<String, String>,
-}
-
-impl Default for State {
-    fn default() -> Self {
-        Self {
-            format: FORMAT,
-            generated: BTreeMap::new(),
-            vendored: BTreeMap::new(),
-        }
-    }
+    /// The hash of each of the author's files that came from no template, as it was written.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub copied: BTreeMap<String, String>,
 }
 
 impl State {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            format: FORMAT,
+            revision: render::revision()?,
+            generated: BTreeMap::new(),
+            vendored: BTreeMap::new(),
+            copied: BTreeMap::new(),
+        })
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {

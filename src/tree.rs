@@ -8,10 +8,14 @@ use crate::{
     disk,
     plan::Plan,
     project::{Api, PROJECT_FILE, Project},
+    project_file, render,
     state::{RESTORE_CURE, STATE_FILE, State, hash, to_json},
 };
 
 pub const DESCRIPTION_FILE: &str = ".opgen/description.json";
+
+const BASES: &str = ".opgen/base/";
+const MARK: &str = "@generated";
 
 pub struct Tree {
     pub plan: Plan,
@@ -23,19 +27,15 @@ pub struct Tree {
     state: State,
     in_the_way: Vec<String>,
     hand_edited: Vec<String>,
-    _lock: Option<File>,
+    /// None while the project's folder does not exist.
+    lock: Option<File>,
 }
 
 impl Tree {
     pub fn create(root: &Path, project: Project) -> Result<Self> {
         let lock = root.is_dir().then(|| disk::lock(root)).transpose()?;
-        if root.join(PROJECT_FILE).exists() {
-            return Err(Error::new(
-                format!("{} is already an opgen project", root.display()),
-                "add a kind with `opgen create api --kind NAME`, or choose another folder",
-            ));
-        }
-        let mut tree = Self::new(Plan::new(root), project, State::default(), lock);
+        require_no_project(root)?;
+        let mut tree = Self::new(Plan::new(root), project, State::new()?, lock);
         tree.plan.write(PROJECT_FILE, &tree.project.to_toml()?)?;
         Ok(tree)
     }
@@ -69,7 +69,7 @@ impl Tree {
             state,
             in_the_way: Vec::new(),
             hand_edited: Vec::new(),
-            _lock: lock,
+            lock,
         }
     }
 
@@ -83,19 +83,55 @@ impl Tree {
 
     /// Puts `api` into `opgen.toml` at `index`, or at the end.
     pub fn record(&mut self, api: &Api, index: Option<usize>) -> Result<()> {
-        let text = api.record_in(&read_record(&self.plan, PROJECT_FILE)?, index)?;
-        self.project = Project::parse(&text)?;
-        self.plan.write(PROJECT_FILE, &text)
+        let text = read_record(&self.plan, PROJECT_FILE)?;
+        self.set_project(&match index {
+            Some(index) => project_file::update(&text, index, &self.project.apis[index], api)?,
+            None => project_file::append(&text, api)?,
+        })
+    }
+
+    pub fn unrecord(&mut self, index: usize) -> Result<()> {
+        let text = read_record(&self.plan, PROJECT_FILE)?;
+        self.set_project(&project_file::remove(&text, index)?)
+    }
+
+    fn set_project(&mut self, text: &str) -> Result<()> {
+        self.project = Project::parse(text)?;
+        self.plan.write(PROJECT_FILE, text)
+    }
+
+    /// Marks the project as having this opgen's templates, unless it has newer ones.
+    pub fn advance_revision(&mut self) -> Result<()> {
+        let (theirs, ours) = (self.state.revision, render::revision()?);
+        if theirs > ours {
+            return Err(Error::new(
+                format!(
+                    "that would be a downgrade: the project has revision {theirs} of the templates, \
+                     and this opgen has {ours}"
+                ),
+                "install a newer opgen",
+            ));
+        }
+        self.state.revision = ours;
+        Ok(())
     }
 
     /// Writes a file that is the author's from now on, and keeps a copy to merge against.
     pub fn scaffold(&mut self, path: &str, text: &str) -> Result<()> {
-        self.hand_over(path, text)?;
-        self.plan.write(&format!(".opgen/base/{path}.base"), text)
+        self.write_new(path, text)?;
+        self.state.copied.remove(path);
+        self.set_base(path, text)
     }
 
-    /// Writes a file that opgen never looks at again.
+    /// The same for a file that comes from no template, so that there will be nothing to merge.
     pub fn hand_over(&mut self, path: &str, text: &str) -> Result<()> {
+        self.write_new(path, text)?;
+        self.state.copied.insert(path.to_owned(), hash(text));
+        self.plan.set_exact(&base_of(path), None)
+    }
+
+    /// Writes a file, and keeps no record of it.
+    pub fn write_new(&mut self, path: &str, text: &str) -> Result<()> {
         // The same text is what an interrupted run of this command left.
         if !self.replaces_scaffolds && self.plan.read(path)?.is_some_and(|it| it != text) {
             self.in_the_way.push(path.to_owned());
@@ -103,35 +139,80 @@ impl Tree {
         self.plan.write(path, text)
     }
 
-    pub fn vendor(&mut self, path: &str, text: &str) -> Result<()> {
-        self.state.vendored.insert(path.to_owned(), hash(text));
-        self.hand_over(path, text)
+    /// What the template of one of the author's files last gave.
+    pub fn base(&self, path: &str) -> Result<Option<String>> {
+        self.plan.read(&base_of(path))
     }
 
-    /// Makes `files` the generated files, and removes those that no longer are.
+    pub fn set_base(&mut self, path: &str, text: &str) -> Result<()> {
+        self.plan.write(&base_of(path), text)
+    }
+
+    /// The files under `folder` that were handed over.
+    pub fn copied_under(&self, folder: &str) -> Vec<String> {
+        let paths = self.state.copied.keys();
+        let inside = paths.filter(|path| Path::new(path).parent() == Some(Path::new(folder)));
+        inside.cloned().collect()
+    }
+
+    /// Whether `text` is what opgen wrote to the author's file at `path`.
+    pub fn is_pristine(&self, path: &str, text: &str) -> Result<bool> {
+        let is_copy = self.state.copied.get(path) == Some(&hash(text));
+        Ok(is_copy || self.base(path)?.is_some_and(|base| base == text))
+    }
+
+    /// Drops the records of one of the author's files.
+    pub fn forget(&mut self, path: &str) -> Result<()> {
+        self.state.copied.remove(path);
+        self.plan.set_exact(&base_of(path), None)
+    }
+
+    /// Makes `files` the runtime.
+    pub fn vendor(&mut self, files: &BTreeMap<String, String>) -> Result<()> {
+        let previous = std::mem::take(&mut self.state.vendored);
+        self.state.vendored = self.replace_own(previous, files)?;
+        Ok(())
+    }
+
+    /// Makes `files` the generated files.
     pub fn generate(&mut self, files: &BTreeMap<String, String>) -> Result<()> {
-        let mut previous = std::mem::take(&mut self.state.generated);
+        let previous = std::mem::take(&mut self.state.generated);
+        self.state.generated = self.replace_own(previous, files)?;
+        Ok(())
+    }
+
+    /// Writes `files`, removes the rest of `previous`, and returns the new hashes.
+    fn replace_own(
+        &mut self,
+        mut previous: BTreeMap<String, String>,
+        files: &BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let mut hashes = BTreeMap::new();
         for (path, text) in files {
             let written = previous.remove(path);
-            self.state.generated.insert(path.clone(), hash(text));
+            if self.project.is_ejected(path) {
+                // So that its edits still count as edits if it is handed back.
+                hashes.extend(written.map(|hash| (path.clone(), hash)));
+                continue;
+            }
+            hashes.insert(path.clone(), hash(text));
             match (self.plan.read(path)?, written) {
                 (Some(current), _) if current == *text => continue,
+                (Some(current), None) if !current.contains(MARK) => {
+                    self.in_the_way.push(path.clone());
+                }
                 _ if self.discards_edits => {}
-                (Some(_), None) => self.in_the_way.push(path.clone()),
-                (Some(current), Some(written)) if hash(&current) != written => {
+                (Some(current), written) if Some(hash(&current)) != written => {
                     self.hand_edited.push(path.clone());
                 }
                 _ => {}
             }
             self.plan.write(path, text)?;
         }
+        previous.retain(|path, _| !self.project.is_ejected(path));
         for (path, written) in previous {
             // The list may have been edited too, and must not reach the author's files.
-            let Some(current) = self
-                .plan
-                .read(&path)?
-                .filter(|it| it.contains("@generated"))
-            else {
+            let Some(current) = self.plan.read(&path)?.filter(|it| it.contains(MARK)) else {
                 continue;
             };
             if !self.discards_edits && hash(current) != written {
@@ -139,7 +220,7 @@ impl Tree {
             }
             self.plan.set_exact(&path, None)?;
         }
-        Ok(())
+        Ok(hashes)
     }
 
     /// Completes the plan, or refuses it because somebody's work would be lost.
@@ -156,12 +237,21 @@ impl Tree {
         if !self.hand_edited.is_empty() {
             let edited = self.hand_edited.iter();
             let edited = edited.map(|path| format!("{path}: {}", where_it_belongs(path)));
+            let first = &self.hand_edited[0];
+            let is_runtime = |path: &String| path.starts_with("opgen-runtime/");
+            let command = match self.hand_edited.iter().any(is_runtime) {
+                true => "upgrade",
+                false => "gen",
+            };
             return Err(Error::new(
                 format!(
                     "these generated files were edited by hand:{}",
                     listed(edited)
                 ),
-                "move each change to where it belongs, then run `opgen gen --force`",
+                format!(
+                    "move each change to where it belongs, then run `opgen {command} --force`; \
+                     or keep the file as yours, with `eject = [{first:?}]` at the top of {PROJECT_FILE}"
+                ),
             ));
         }
         self.plan.write(STATE_FILE, &to_json(&self.state)?)
@@ -170,9 +260,37 @@ impl Tree {
     /// The records go last, so that a command that is killed part-way can be run again.
     pub fn save(&self) -> Result<()> {
         let mut changes: Vec<_> = self.plan.changes().collect();
-        changes.sort_by_key(|(path, _)| (*path == PROJECT_FILE, *path == STATE_FILE));
-        disk::apply(self.plan.root(), &changes)
+        changes.sort_by_key(|(path, _)| {
+            (
+                *path == PROJECT_FILE,
+                *path == STATE_FILE,
+                path.starts_with(BASES),
+            )
+        });
+        let root = self.plan.root();
+        if self.lock.is_some() {
+            return disk::apply(root, &changes);
+        }
+        disk::in_new_folder(root, || {
+            // Another `init` may have been quicker.
+            require_no_project(root)?;
+            disk::apply(root, &changes)
+        })
     }
+}
+
+fn require_no_project(root: &Path) -> Result<()> {
+    if root.join(PROJECT_FILE).exists() {
+        return Err(Error::new(
+            format!("{} is already an opgen project", root.display()),
+            "add a kind with `opgen create api --kind NAME`, or choose another folder",
+        ));
+    }
+    Ok(())
+}
+
+fn base_of(path: &str) -> String {
+    format!("{BASES}{path}.base")
 }
 
 fn read_record(plan: &Plan, path: &str) -> Result<String> {
@@ -181,7 +299,9 @@ fn read_record(plan: &Plan, path: &str) -> Result<String> {
 }
 
 fn where_it_belongs(path: &str) -> &'static str {
-    if path == "docs/api.md" {
+    if path.starts_with("opgen-runtime/") {
+        "code of your own goes under src"
+    } else if path == "docs/api.md" {
         "it comes from the doc comments in src/api"
     } else if path.contains("/crd") && !path.contains("/templates/") {
         "a CRD comes from its Rust types in src/api"

@@ -38,6 +38,10 @@ pub fn note(text: impl Display) {
     labelled("note", AnsiColor::Cyan, text);
 }
 
+pub fn warning(text: impl Display) {
+    labelled("warning", AnsiColor::Yellow, text);
+}
+
 pub fn error(error: &Error) {
     labelled("error", AnsiColor::Red, &error.cause);
     if let Some(cure) = &error.cure {

@@ -7,6 +7,7 @@ use clap::ArgAction::Set;
 
 use super::create_api::ApiArgs;
 use crate::{
+    cargo,
     description::Description,
     diagnostic::{Error, Result},
     fingerprint::Fingerprint,
@@ -89,6 +90,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         license: args.license,
         max_description_length: None,
         allow: Vec::new(),
+        eject: Vec::new(),
         apis: Vec::new(),
     };
     if let Some(Original { project: old, .. }) = &original {
@@ -97,6 +99,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
             namespaced: project.namespaced || old.namespaced,
             owner: project.owner.or(old.owner.clone()),
             license: project.license.or(old.license),
+            eject: Vec::new(),
             apis: Vec::new(),
             ..old.clone()
         };
@@ -123,6 +126,14 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     }
     let place = root.display();
     ui::status("Created", format!("{} in {place}", tree.project.name));
+    if let Some(outer) = cargo::workspace_around(&root) {
+        let inner = root.strip_prefix(&outer).unwrap_or(&root);
+        ui::note(format!(
+            "it is a Cargo workspace of its own; so that the one around it leaves it alone, \
+             add {inner:?} to `exclude` in {}",
+            outer.join("Cargo.toml").display()
+        ));
+    }
     ui::note(match args.kind {
         _ if original.is_some() => {
             "there, run `opgen gen` to build the manifests from the new types"

@@ -2,11 +2,13 @@
 
 pub mod create_api;
 pub mod create_webhook;
+pub mod delete;
 pub mod dev;
 pub mod diff_crd;
 pub mod doctor;
 pub mod generate;
 pub mod init;
+pub mod upgrade;
 pub mod verify;
 
 use std::path::Path;

@@ -47,7 +47,7 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
         write_module(tree, &layout.types, "api/types.rs.tera", &variables)?;
         let sample = render::file("api/sample.yaml.tera", &variables)?;
         tree.scaffold(&layout.sample, &sample)?;
-        let type_path = format!("{}::{}", layout.types.join("::"), api.kind.type_name());
+        let type_path = layout.type_path(api);
         expected::add_crd(
             description,
             format!("{crate_name}::{type_path}"),
@@ -56,7 +56,7 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
         source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))?;
     }
     if resolved.writes_controller {
-        add_controller(tree, description, api, &layout, &variables)?;
+        add_controller(tree, description, api, &layout)?;
     }
 
     tree.record(api, *index)?;
@@ -71,13 +71,15 @@ pub(super) fn add_controller(
     description: &mut Description,
     api: &Api,
     layout: &Layout,
-    variables: &Value,
 ) -> Result<()> {
-    let template = match api.template {
-        Template::Workload => "api/workload_controller.rs.tera",
-        Template::Blank => "api/blank_controller.rs.tera",
-    };
-    write_module(tree, &layout.controller, template, variables)?;
+    let api = &api.as_controller();
+    let variables = &variables(&tree.project, api, layout)?;
+    write_module(
+        tree,
+        &layout.controller,
+        controller_template(api),
+        variables,
+    )?;
     // The test reads conditions of a shape that only the scaffolded types are sure to have.
     if api.resource && !api.imported {
         tree.scaffold(&layout.test, &render::file("api/test.rs.tera", variables)?)?;
@@ -89,6 +91,13 @@ pub(super) fn add_controller(
         &tree.project.name.crate_name(),
         &registration,
     )
+}
+
+pub(super) fn controller_template(api: &Api) -> &'static str {
+    match api.template {
+        Template::Workload => "api/workload_controller.rs.tera",
+        Template::Blank => "api/blank_controller.rs.tera",
+    }
 }
 
 pub(super) fn write_module(

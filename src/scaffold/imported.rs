@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    api::{add_controller, variables},
-    layout::Layout,
-    request::check_distinct,
-};
+use super::{api::add_controller, layout::Layout, request::check_distinct};
 use crate::{
     check::Check,
     crd_file,
@@ -76,17 +72,15 @@ pub fn add(
     };
     let mut losses = Vec::new();
     for version in versions {
-        let api = entry(spec, version, request, &allow).map_err(|error| {
+        let mut api = entry(spec, version, request, &allow).map_err(|error| {
             Error::new(
                 format!("cannot import this CRD: {}", error.cause),
                 "correct the file",
             )
         })?;
-        let index = tree
-            .project
-            .apis
-            .iter()
-            .position(|it| it.is_same_kind(&api) && it.version == api.version);
+        let apis = &tree.project.apis;
+        let index = (apis.iter()).position(|it| it.is_same_kind(&api) && it.version == api.version);
+        api.module = index.and_then(|index| apis[index].module.clone());
         if index.is_some() && !tree.replaces_scaffolds {
             let cause = format!(
                 "{} already exists in {}/{}",
@@ -122,8 +116,7 @@ pub fn add(
             ship(tree, description, crd, version, &api, &layout)?;
         }
         if api.controller {
-            let variables = variables(&tree.project, &api, &layout)?;
-            add_controller(tree, description, &api, &layout, &variables)?;
+            add_controller(tree, description, &api, &layout)?;
         }
         tree.record(&api, index)?;
     }
@@ -153,6 +146,8 @@ fn entry(spec: &Value, version: &Value, request: ImportRequest, allow: &[Check])
         resource: !request.external,
         controller: request.controller && is_stored,
         template: Template::Blank,
+        controller_template: None,
+        module: None,
         imported: true,
         image: None,
         image_container_port: None,
@@ -178,7 +173,7 @@ fn ship(
         tree.hand_over(&layout.sample, &import::sample(crd, version, &name)?)?;
     }
     let crate_name = tree.project.name.crate_name();
-    let type_path = format!("{}::{}", layout.types.join("::"), api.kind.type_name());
+    let type_path = layout.type_path(api);
     let mut spec = crd["spec"].clone();
     spec["versions"] = [version.clone()].into();
     let approval = &crd["metadata"]["annotations"]["api-approved.kubernetes.io"];

@@ -1,7 +1,7 @@
 use crate::{
     diagnostic::{Error, Result},
     names::module_name,
-    project::{Api, Project},
+    project::{Api, PROJECT_FILE, Project},
 };
 
 /// Where a kind's files are.
@@ -15,20 +15,12 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Of two kinds with one name, the later has its group in its controller's and test's names.
     pub fn of(project: &Project, api: &Api, index: Option<usize>) -> Result<Self> {
         let earlier = &project.apis[..index.unwrap_or(project.apis.len())];
         let types = types_module(project, api);
-        let snake = |api: &Api| module_name(&api.kind, "controllers");
         let short_group = project.short_group(&api.group);
-        let mut other_kinds = earlier.iter().take_while(|other| !other.is_same_kind(api));
-        let name = match other_kinds.any(|other| snake(other) == snake(api)) {
-            true => module_name(&format!("{short_group}-{}", api.kind), ""),
-            false => snake(api),
-        };
-        let mut owned = earlier
-            .iter()
-            .filter(|other| (other.resource || other.imported) && (api.resource || api.imported));
+        let name = Self::name_of(project, api)?;
+        let mut owned = (earlier.iter()).filter(|other| other.has_types() && api.has_types());
         if let Some(other) = owned.find(|other| types_module(project, other) == types) {
             return Err(Error::new(
                 format!(
@@ -48,6 +40,38 @@ impl Layout {
             name,
             sample: format!("config/samples/{short_group}_{}_{kind}.yaml", api.version),
         })
+    }
+
+    /// Of two kinds with one name, the later has its group in its controller's and test's names.
+    pub fn name_of(project: &Project, api: &Api) -> Result<String> {
+        let snake = |api: &Api| module_name(&api.kind, "controllers");
+        let mut versions = project.apis.iter().filter(|it| it.is_same_kind(api));
+        if let Some(name) = versions.find_map(|it| it.module.as_ref()) {
+            return match syn::parse_str::<syn::Ident>(name) {
+                Ok(parsed) if parsed == name => Ok(name.clone()),
+                _ => Err(Error::new(
+                    format!("`module = {name:?}` in {PROJECT_FILE} is not a module's name"),
+                    "restore that line from version control",
+                )),
+            };
+        }
+        let mut earlier = project.apis.iter().take_while(|it| !it.is_same_kind(api));
+        let (name, group) = (snake(api), project.short_group(&api.group));
+        Ok(match earlier.any(|other| snake(other) == name) {
+            true => module_name(&format!("{group}-{}", api.kind), ""),
+            false => name,
+        })
+    }
+
+    /// From the crate's root.
+    pub fn type_path(&self, api: &Api) -> String {
+        format!("{}::{}", self.types.join("::"), api.kind.type_name())
+    }
+
+    pub fn webhook(&self, name: &str) -> Vec<String> {
+        let kind = module_name(&self.name, "webhooks");
+        let name = module_name(name, &kind);
+        vec!["webhooks".to_owned(), kind, name]
     }
 }
 

@@ -6,7 +6,9 @@ mod expected;
 mod imported;
 mod layout;
 mod lockfile;
+mod pristine;
 mod project_files;
+mod removal;
 mod request;
 mod version;
 mod webhook;
@@ -14,6 +16,11 @@ mod webhook;
 pub use api::{Certainty, add as api};
 pub use built_in::is_built_in;
 pub use imported::{ImportRequest, add as imported, select as select_crd};
-pub use project_files::{add as project, variables as project_variables};
+pub use pristine::files as kind_files;
+pub use project_files::{
+    add as project, files as project_files, runtime, runtime_version,
+    variables as project_variables,
+};
+pub use removal::{Removal, Selection};
 pub use request::Request;
 pub use webhook::{WebhookRequest, add as webhook};

@@ -1,5 +1,7 @@
 //! The files of a project that has no API yet.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::lockfile;
@@ -25,26 +27,35 @@ pub fn variables(project: &Project) -> Value {
 }
 
 pub fn add(tree: &mut Tree) -> Result<()> {
-    let version = runtime_version()?;
-    tree.hand_over(
-        "Cargo.lock",
-        &lockfile::render(&tree.project.name, &version)?,
-    )?;
-    for (path, text) in render::folder("project", &variables(&tree.project))? {
-        match path.strip_prefix("chart/") {
-            Some(path) => tree.scaffold(&format!("{}/{path}", tree.project.chart_folder()), &text),
-            None => tree.scaffold(path, &text),
-        }?;
+    let lockfile = lockfile::render(&tree.project.name, &runtime_version()?)?;
+    tree.write_new("Cargo.lock", &lockfile)?;
+    for (path, text) in files(&tree.project)? {
+        tree.scaffold(&path, &text)?;
     }
-    for (path, text) in render::folder("runtime", &json!({"runtime_version": version}))? {
-        let comment = if path.ends_with(".rs") { "//" } else { "#" };
-        let text = format!("{comment} {VENDORED_NOTICE}\n\n{text}");
-        tree.vendor(&format!("opgen-runtime/{path}"), &text)?;
-    }
-    Ok(())
+    tree.vendor(&runtime()?)
 }
 
-fn runtime_version() -> Result<String> {
+/// Those that become the author's.
+pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
+    let files = render::folder("project", &variables(project))?.into_iter();
+    let placed = files.map(|(path, text)| match path.strip_prefix("chart/") {
+        Some(path) => (format!("{}/{path}", project.chart_folder()), text),
+        None => (path.to_owned(), text),
+    });
+    Ok(placed.collect())
+}
+
+pub fn runtime() -> Result<BTreeMap<String, String>> {
+    let files = render::folder("runtime", &json!({"runtime_version": runtime_version()?}))?;
+    let marked = files.into_iter().map(|(path, text)| {
+        let comment = if path.ends_with(".rs") { "//" } else { "#" };
+        let text = format!("{comment} {VENDORED_NOTICE}\n\n{text}");
+        (format!("opgen-runtime/{path}"), text)
+    });
+    Ok(marked.collect())
+}
+
+pub fn runtime_version() -> Result<String> {
     let source: Result<String> = render::paths_in("runtime")
         .into_iter()
         .map(render::raw)

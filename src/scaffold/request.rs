@@ -101,6 +101,8 @@ impl Request {
             resource: true,
             controller: writes_controller || existing.is_some_and(|it| it.controller),
             template: self.template.unwrap_or(Template::Workload),
+            controller_template: None,
+            module: existing.and_then(|it| it.module.clone()),
             imported: false,
             image: self.image,
             image_container_port: self.port,
@@ -140,10 +142,10 @@ impl Request {
             ));
         }
         api.controller = true;
-        api.template = self
+        // A workload's reconciler needs a workload's types.
+        api.controller_template = self
             .template
-            .filter(|it| *it == Template::Blank)
-            .unwrap_or(api.template);
+            .filter(|it| *it == Template::Blank && api.template != Template::Blank);
         Ok(Resolved {
             api,
             index,
@@ -175,6 +177,7 @@ impl Request {
         let api = Api {
             version,
             controller: writes_controller,
+            controller_template: None,
             defaulting: false,
             validation: false,
             converts_to: None,
@@ -230,6 +233,8 @@ pub(super) fn find_kind(
         resource: false,
         controller: false,
         template: Template::Blank,
+        controller_template: None,
+        module: None,
         imported: false,
         image: None,
         image_container_port: None,

@@ -41,7 +41,7 @@ pub fn copy(
     }
 
     let crate_name = tree.project.name.crate_name();
-    let type_path = format!("{}::{}", layout.types.join("::"), api.kind.type_name());
+    let type_path = layout.type_path(api);
     let is_version = |it: &crate::description::Crd, version: &str| {
         (it.group(), it.kind(), it.version()) == (&api.group, &api.kind, version)
     };

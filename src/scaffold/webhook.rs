@@ -13,7 +13,7 @@ use super::{
 use crate::{
     description::{Description, Sort},
     diagnostic::{Error, Result},
-    names::{Group, Kind, Version, module_name, rustfmt_order},
+    names::{Group, Kind, Version, rustfmt_order},
     project::Api,
     source::{self, KindTypes, Registration},
     tree::Tree,
@@ -89,12 +89,7 @@ fn write(
     template: &str,
     variables: &Value,
 ) -> Result<()> {
-    let kind = module_name(&layout.name, "webhooks");
-    let path = [
-        "webhooks".to_owned(),
-        kind.clone(),
-        module_name(name, &kind),
-    ];
+    let path = layout.webhook(name);
     write_module(tree, &path, template, variables)?;
     let registration = Registration::Webhook(path.join("::"));
     source::register(

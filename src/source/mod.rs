@@ -1,16 +1,18 @@
-//! Small insertions into the author's Rust, placed by syn's spans. Nothing is ever reprinted.
+//! Small insertions into the author's Rust and their undoing, placed by syn's spans. Nothing is ever reprinted.
 
 mod kind_types;
 mod locate;
 mod modules;
 mod registration;
 
+use std::ops::Range;
+
 use proc_macro2::{Span, TokenStream, TokenTree};
 
 pub use kind_types::KindTypes;
 pub use locate::{Location, TypeIndex};
-pub use modules::{declare_modules, module_file};
-pub use registration::{Registration, register};
+pub use modules::{declare_modules, module_file, undeclare_module};
+pub use registration::{Registration, register, unregister};
 
 use crate::{
     diagnostic::{Error, Result},
@@ -31,9 +33,11 @@ struct SourceFile {
 
 impl SourceFile {
     fn read(plan: &Plan, path: &str) -> Result<Option<Self>> {
-        let Some(saved) = plan.read_exact(path)? else {
-            return Ok(None);
-        };
+        let saved = plan.read_exact(path)?;
+        saved.map(|saved| Self::new(path, &saved)).transpose()
+    }
+
+    fn new(path: &str, saved: &str) -> Result<Self> {
         let text = saved.trim_start_matches(BYTE_ORDER_MARK);
         let syntax = parse(text).map_err(|error| {
             let start = error.span().start();
@@ -42,17 +46,25 @@ impl SourceFile {
                 "fix that first; `cargo check` explains it",
             )
         })?;
-        Ok(Some(Self {
+        Ok(Self {
             path: path.to_owned(),
             text: text.to_owned(),
             has_mark: text.len() != saved.len(),
             syntax,
-        }))
+        })
     }
 
     fn insert(&self, plan: &mut Plan, offset: usize, insertion: &str) -> Result<()> {
+        self.save(plan, self.spliced(offset..offset, insertion))
+    }
+
+    fn spliced(&self, range: Range<usize>, replacement: &str) -> String {
         let mut text = self.text.clone();
-        text.insert_str(offset, &insertion.replace('\n', line_ending(&self.text)));
+        text.replace_range(range, &replacement.replace('\n', line_ending(&self.text)));
+        text
+    }
+
+    fn save(&self, plan: &mut Plan, mut text: String) -> Result<()> {
         if self.has_mark {
             text.insert(0, BYTE_ORDER_MARK);
         }
@@ -69,6 +81,13 @@ impl SourceFile {
         }
     }
 
+    /// The end of the line before the one that `offset` is in, if only blanks lie between.
+    fn break_before(&self, offset: usize) -> Option<usize> {
+        let before = self.text[..offset].trim_end_matches([' ', '\t']);
+        let before = before.strip_suffix('\n')?;
+        Some(before.strip_suffix('\r').unwrap_or(before).len())
+    }
+
     fn line_start(&self, offset: usize) -> usize {
         self.text[..offset].rfind('\n').map_or(0, |it| it + 1)
     }
@@ -79,15 +98,35 @@ impl SourceFile {
     }
 }
 
+/// The files under `src` and `tests` that will still hold `text` after the plan.
+pub fn files_with(plan: &Plan, text: &str) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for path in [rust_files(plan, "src")?, rust_files(plan, "tests")?].concat() {
+        let is_named = |source: String| {
+            let mut after = source.split(text).skip(1);
+            after.any(|it| !it.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+        };
+        if plan.read(&path)?.is_some_and(is_named) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
 fn sources(plan: &Plan) -> Result<Vec<String>> {
-    let files = disk::files_under(&plan.root().join("src"))?;
+    let mut files = rust_files(plan, "src")?;
+    // During `init` it is only in the plan.
+    files.retain(|path| path != modules::LIBRARY);
+    files.push(modules::LIBRARY.to_owned());
+    Ok(files)
+}
+
+fn rust_files(plan: &Plan, folder: &str) -> Result<Vec<String>> {
+    let files = disk::files_under(&plan.root().join(folder))?;
     let relative = files.iter().flat_map(|it| it.strip_prefix(plan.root()));
     let relative = relative.filter_map(|path| path.to_str());
-    let others = relative.filter(|path| path.ends_with(".rs") && *path != modules::LIBRARY);
-    Ok(others
-        .chain([modules::LIBRARY])
-        .map(str::to_owned)
-        .collect())
+    let rust = relative.filter(|path| path.ends_with(".rs"));
+    Ok(rust.map(str::to_owned).collect())
 }
 
 fn parse(text: &str) -> syn::Result<syn::File> {

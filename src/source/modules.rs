@@ -1,4 +1,6 @@
-//! Declares modules, wherever the author keeps their parents.
+//! Declares and undeclares modules, wherever the author keeps their parents.
+
+use std::ops::Range;
 
 use proc_macro2::Span;
 use syn::{Item, ItemMod, ext::IdentExt, spanned::Spanned};
@@ -54,6 +56,86 @@ pub fn declare_modules(plan: &mut Plan, path: &[String]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Undoes [`declare_modules`]: takes out the declaration of the module at `path`, and each parent
+/// that this leaves empty. The module's own file is the caller's job.
+pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result<()> {
+    let Some((name, parents)) = path.split_last() else {
+        return Ok(());
+    };
+    // The parents below the nearest one that has a file can only be inline.
+    let mut file_depth = parents.len();
+    let file = loop {
+        let file_path = match file_depth {
+            0 => LIBRARY.to_owned(),
+            _ => module_file(plan, &parents[..file_depth])?,
+        };
+        match SourceFile::read(plan, &file_path)? {
+            Some(file) => break file,
+            None if file_depth == 0 => return Ok(()),
+            None => file_depth -= 1,
+        }
+    };
+    let inline = &parents[file_depth..];
+    let mut items = &file.syntax.items;
+    for (depth, parent) in inline.iter().enumerate() {
+        match find(items, parent).map(|it| (it, &it.content)) {
+            Some((_, Some((_, content)))) => items = content,
+            // An interrupted run removed that parent's file, but not yet its declaration.
+            Some((module, None)) if !has_own_path(module) => {
+                return undeclare_module(plan, &parents[..=file_depth + depth], force);
+            }
+            _ => return Ok(()),
+        }
+    }
+    let Some(module) = find(items, name) else {
+        return Ok(());
+    };
+    if (module.content.is_some() || !module.attrs.is_empty()) && !force {
+        let line = module.span().start().line;
+        return Err(Error::new(
+            format!(
+                "{}:{line}: you have added to the declaration of `{name}`",
+                file.path
+            ),
+            "remove it by hand first, or pass --force",
+        ));
+    }
+    let text = without(&file, inline, name, module.span().byte_range());
+    if file_depth == 0 || !text.trim().is_empty() {
+        return file.save(plan, text);
+    }
+    undeclare_module(plan, parents, force)?;
+    plan.set_exact(&file.path, None)
+}
+
+/// The text that inserting the declaration at `range` would have turned into the file's. If the
+/// author has rearranged it since, the file's text less the declaration and its line.
+fn without(file: &SourceFile, inline: &[String], name: &str, range: Range<usize>) -> String {
+    let line_start = file.break_before(range.start);
+    let rest = &file.text[range.end..];
+    let blanks = &rest[..rest.len() - rest.trim_start().len()];
+    let starts = [line_start, Some(range.start)].into_iter().flatten();
+    // An insertion ends with two line breaks and an indentation at most.
+    let ends = (0..=blanks.len().min(80)).filter(|it| blanks.is_char_boundary(*it));
+    let mut candidates = starts.flat_map(|start| {
+        let ends = ends.clone();
+        ends.map(move |extra| file.spliced(start..range.end + extra, ""))
+    });
+    let original = candidates.find(|text| {
+        SourceFile::new(&file.path, text).is_ok_and(|before| {
+            let (offset, line) = Parent::inside(&before, inline).place_for(&before, name);
+            before.spliced(offset..offset, &line).replace('\r', "") == file.text.replace('\r', "")
+                && text.matches('\r').count() == text.matches("\r\n").count()
+        })
+    });
+    original.unwrap_or_else(|| match blanks.find('\n') {
+        Some(line_end) if line_start.is_some() || range.start == 0 => {
+            file.spliced(file.line_start(range.start)..range.end + line_end + 1, "")
+        }
+        _ => file.spliced(range, ""),
+    })
 }
 
 struct Parent<'a> {

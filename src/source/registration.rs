@@ -1,4 +1,6 @@
-//! Adds a call to the chain that starts with `Operator::new`, in whichever file that now is.
+//! Adds and removes calls in the chain that starts with `Operator::new`, wherever that now is.
+
+use std::ops::Range;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -54,7 +56,8 @@ impl Registration {
     }
 }
 
-pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) -> Result<()> {
+/// The files that have chains, with those.
+fn chains(plan: &Plan) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
     let mut chains = Vec::new();
     for path in sources(plan)? {
         if plan.read(&path)?.is_some_and(|it| it.contains("Operator"))
@@ -67,6 +70,11 @@ pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) 
             }
         }
     }
+    Ok(chains)
+}
+
+pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) -> Result<()> {
+    let chains = chains(plan)?;
     let (file, chain) = match &chains[..] {
         [(file, found)] if found.len() == 1 => (file, &found[0]),
         _ => return Err(no_single_place(&chains, &registration.text("")?)),
@@ -78,7 +86,7 @@ pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) 
         _ => "crate::".to_owned(),
     };
     let call = registration.text(&prefix)?;
-    if chain.tokens.contains(&call) {
+    if chain.calls.iter().any(|it| it.text == call) {
         return Ok(());
     }
     let deeper = if chain.last_is_on_first_line {
@@ -88,6 +96,50 @@ pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) 
     };
     let line = format!("\n{}{deeper}{call}", file.indentation(chain.last_call));
     file.insert(plan, file.after(chain.end), &line)
+}
+
+/// Undoes [`register`]. Returns the call if no chain has it.
+pub fn unregister(
+    plan: &mut Plan,
+    crate_name: &str,
+    registration: &Registration,
+    force: bool,
+) -> Result<Option<String>> {
+    let wanted = registration.text("")?;
+    let opening = wanted.trim_end_matches(')');
+    for (file, chains) in chains(plan)? {
+        for call in chains.iter().flat_map(|it| &it.calls) {
+            let text = ["crate", crate_name]
+                .iter()
+                .fold(call.text.clone(), |text, root| {
+                    text.replace(&format!("({root}::"), "(")
+                        .replace(&format!("<{root}::"), "<")
+                });
+            if !text.starts_with(opening) {
+                continue;
+            }
+            let Range { start, end } = call.range;
+            if (text != wanted || file.text[start..end].contains('/')) && !force {
+                let line = file.text[..start].lines().count();
+                return Err(Error::new(
+                    format!("{}:{line}: you have added to `{wanted}`", file.path),
+                    "remove that call by hand first, or pass --force",
+                ));
+            }
+            // What follows the call must not end up inside a comment on the line above.
+            let is_last = file.text[end..]
+                .lines()
+                .next()
+                .is_none_or(|it| it.trim().is_empty());
+            let follows_comment = file.text[call.receiver_end..start].contains("//");
+            let line_break = file
+                .break_before(start)
+                .filter(|_| is_last || !follows_comment);
+            file.save(plan, file.spliced(line_break.unwrap_or(start)..end, ""))?;
+            return Ok(None);
+        }
+    }
+    Ok(Some(wanted))
 }
 
 fn no_single_place(found: &[(SourceFile, Vec<Chain>)], call: &str) -> Error {
@@ -109,8 +161,32 @@ struct Chain {
     end: Span,
     last_is_on_first_line: bool,
     in_module: bool,
-    /// Its text without spaces.
-    tokens: String,
+    calls: Vec<Call>,
+}
+
+struct Call {
+    /// Without spaces, comments and trailing commas.
+    text: String,
+    /// From its dot to its closing bracket.
+    range: Range<usize>,
+    receiver_end: usize,
+}
+
+impl Call {
+    fn of(call: &ExprMethodCall) -> Self {
+        let (method, generics, arguments) = (&call.method, &call.turbofish, &call.args);
+        let text = squeezed(&quote!(.#method #generics (#arguments)));
+        let receiver_end = match &*call.receiver {
+            Expr::MethodCall(it) => it.paren_token.span.close(),
+            other => other.span(),
+        };
+        let [start, end] = [call.dot_token.span(), call.paren_token.span.close()];
+        Self {
+            text: text.replace(",>", ">").replace(",)", ")"),
+            range: start.byte_range().start..end.byte_range().end,
+            receiver_end: receiver_end.byte_range().end,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -135,10 +211,10 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_expr(&mut self, expression: &'ast Expr) {
-        let (mut root, mut last): (_, Option<&ExprMethodCall>) = (expression, None);
+        let (mut root, mut calls) = (expression, Vec::new());
         while let Expr::MethodCall(call) = root {
             if BUILDER_METHODS.iter().any(|name| call.method == name) {
-                last = last.or(Some(call));
+                calls.push(call);
             }
             root = &call.receiver;
         }
@@ -149,6 +225,7 @@ impl<'ast> Visit<'ast> for Finder {
         if function != "Operator::new" && !function.ends_with("::Operator::new") {
             return visit::visit_expr(self, expression);
         }
+        let last = calls.first();
         let last_call = last.map_or(constructor.span(), |call| call.method.span());
         let brackets = last.map_or(&constructor.paren_token, |call| &call.paren_token);
         self.chains.push(Chain {
@@ -156,7 +233,7 @@ impl<'ast> Visit<'ast> for Finder {
             end: brackets.span.close(),
             last_is_on_first_line: last_call.start().line == constructor.span().start().line,
             in_module: self.module_depth > 0,
-            tokens: squeezed(expression),
+            calls: calls.into_iter().map(Call::of).collect(),
         });
     }
 }

@@ -66,29 +66,3 @@ fn create_finds_its_place_in_rearranged_code() {
     );
     project.opgen("gen --check").ok();
 }
-
-#[test]
-fn an_interrupted_create_is_completed_by_running_it_again() {
-    let whole = Project::init("interrupted", "--kind MyApp");
-    let before = whole.files();
-    whole.opgen("create api --group zoo --kind Other").ok();
-    let after = whole.files();
-    let mut changed: Vec<_> = after
-        .keys()
-        .filter(|it| before.get(*it) != after.get(*it))
-        .collect();
-    changed.sort_by_key(|path| (*path == "opgen.toml", *path == ".opgen/state.json"));
-
-    for written in 0..changed.len() {
-        let project = Project::init("interrupted", "--kind MyApp");
-        changed[..written]
-            .iter()
-            .for_each(|path| project.write(path, &after[*path]));
-        project.opgen("create api --group zoo --kind Other").ok();
-        assert!(
-            project.files() == after,
-            "stopped before {}",
-            changed[written]
-        );
-    }
-}

@@ -4,6 +4,7 @@
 mod support;
 
 mod bad_input;
+mod delete;
 mod distribution;
 mod docs;
 mod gate;
@@ -12,4 +13,7 @@ mod import;
 mod insertion;
 mod programs;
 mod scaffold;
+mod sequences;
+mod surroundings;
+mod upgrade;
 mod webhooks;

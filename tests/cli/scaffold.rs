@@ -91,6 +91,12 @@ fn every_shape_and_awkward_name_compiles_installs_and_survives_gen() {
         "--group self --kind Crate --template blank",
         "--group 3d --kind DNS --template blank",
         "--group api --kind TLSRoute --template blank",
+        "--kind S3Bucket --template blank --controller=false",
+        "--kind EMQX --template blank --controller=false",
+        "--kind Redis --template blank",
+        "--kind Proxy --template blank --controller=false",
+        "--kind Gateway --template blank --controller=false",
+        "--kind Mod --template blank",
         "--group north --kind Depot --template blank",
         "--group south --kind Depot --template blank",
         "--group core --kind ConfigMap --resource=false",
@@ -105,6 +111,7 @@ fn every_shape_and_awkward_name_compiles_installs_and_survives_gen() {
 
     project.opgen("gen --check").ok();
     project.lint();
+    assert_has(project.read("config/rbac/role.yaml"), &["- redises\n"]);
     assert_has(
         project.read("config/rbac/role.yaml"),
         &["edge-cache.infra.example.com", "caches"],

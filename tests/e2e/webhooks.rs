@@ -201,13 +201,8 @@ fn objects_survive_a_rename_a_migration_and_the_removal_of_their_version() {
     Outcome::of(migrate.arg("migrate-storage")).ok();
     assert_eq!(space.get(CRD)["status"]["storedVersions"], json!(["v2"]));
 
-    next.replace("src/lib.rs", ".crd::<api::apps::v1::my_app::MyApp>()", "");
-    next.replace(
-        "src/lib.rs",
-        ".webhook(webhooks::my_app::conversion_v1::webhook())",
-        "",
-    );
-    std::fs::remove_file(next.root.join("config/samples/apps_v1_myapp.yaml")).unwrap();
+    next.opgen("delete api --kind MyApp --version v1 --force")
+        .ok();
     release(&next, "v3");
     install(&next, Helm4, &space, "image.tag=v3");
     assert_eq!(items(&space.get(CRD)["spec"]["versions"]).len(), 1);

@@ -1,6 +1,7 @@
 //! What the test suites share. Each uses only part of it.
 #![allow(dead_code, unused_imports)]
 
+mod aging;
 mod cluster;
 #[path = "../../templates/runtime/testkit/src/local/mod.rs"]
 pub mod local;
@@ -9,6 +10,7 @@ mod project;
 mod running;
 
 use std::{
+    collections::BTreeMap,
     fmt::Debug,
     path::{Path, PathBuf},
     process::Command,
@@ -73,6 +75,17 @@ pub fn assert_has(text: impl AsRef<str>, parts: &[&str]) {
     let text = text.as_ref();
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_same_files(
+    found: &BTreeMap<String, String>,
+    expected: &BTreeMap<String, String>,
+    story: &str,
+) {
+    for path in found.keys().chain(expected.keys()) {
+        assert_eq!(found.get(path), expected.get(path), "{path}, after {story}");
     }
 }
 

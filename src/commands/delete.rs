@@ -1,0 +1,112 @@
+use std::path::Path;
+
+use clap::ArgAction::Set;
+
+use crate::{
+    diagnostic::Result,
+    manifests,
+    names::{Group, Kind, Version},
+    scaffold::{Removal, Selection},
+    tree::Tree,
+    ui,
+};
+
+#[derive(clap::Args)]
+pub struct ApiArgs {
+    #[command(flatten)]
+    target: Target,
+
+    /// Whether the types and the CRD go too, and not only the reconciler
+    #[arg(long, action = Set, default_value_t = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    resource: bool,
+}
+
+#[derive(clap::Args)]
+pub struct WebhookArgs {
+    #[command(flatten)]
+    target: Target,
+
+    /// Remove the defaulting webhook [default: all webhooks]
+    #[arg(long)]
+    defaulting: bool,
+
+    /// Remove the validating webhook
+    #[arg(long)]
+    programmatic_validation: bool,
+
+    /// Remove the conversions
+    #[arg(long)]
+    conversion: bool,
+
+    /// Only the conversions of these versions, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "VERSION")]
+    #[arg(requires = "conversion")]
+    spoke: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// The kind, such as MyApp
+    #[arg(long)]
+    kind: String,
+
+    /// The kind's group, if two have a kind of that name
+    #[arg(long)]
+    group: Option<String>,
+
+    /// Only this version [default: all]
+    #[arg(long)]
+    version: Option<String>,
+
+    /// Also delete the files that you have edited
+    #[arg(long)]
+    force: bool,
+
+    /// Print the changes as a diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn api(folder: &Path, args: &ApiArgs) -> Result<()> {
+    delete(folder, &args.target, |removal, selection| {
+        removal.api(selection, args.resource)
+    })
+}
+
+pub fn webhook(folder: &Path, args: &WebhookArgs) -> Result<()> {
+    let spokes = args.spoke.iter().map(|it| Version::new(it));
+    let spokes = spokes.collect::<Result<Vec<_>>>()?;
+    let sorts = [
+        args.defaulting,
+        args.programmatic_validation,
+        args.conversion,
+    ];
+    delete(folder, &args.target, |removal, selection| {
+        removal.webhooks(selection, sorts, &spokes)
+    })
+}
+
+fn delete(
+    folder: &Path,
+    target: &Target,
+    remove: impl FnOnce(&mut Removal, &Selection) -> Result<()>,
+) -> Result<()> {
+    let selection = Selection {
+        kind: Kind::new(&target.kind)?,
+        group: target.group.as_deref().map(Group::new).transpose()?,
+        version: target.version.as_deref().map(Version::new).transpose()?,
+    };
+    let mut tree = Tree::open(folder)?;
+    let mut description = tree.description()?;
+    let mut removal = Removal::new(&mut tree, &mut description, target.force);
+    remove(&mut removal, &selection)?;
+    let notes = removal.finish()?;
+    manifests::write(&mut tree, &mut description)?;
+    super::finish(&mut tree, target.dry_run)?;
+    if !target.dry_run {
+        super::report_changes(&tree);
+    }
+    notes.iter().for_each(ui::warning);
+    Ok(())
+}

@@ -1,0 +1,78 @@
+use std::path::Path;
+
+use crate::{
+    diagnostic::{Error, Result, listed},
+    git, manifests,
+    tree::Tree,
+    ui, upgrade,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go ahead although the project has uncommitted changes
+    #[arg(long)]
+    allow_dirty: bool,
+
+    /// Replace generated files and the runtime even if they were edited by hand
+    #[arg(long)]
+    force: bool,
+
+    /// Print the changes as a diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let mut tree = Tree::open(folder)?;
+    tree.discards_edits = args.force;
+    tree.advance_revision()?;
+    if !args.allow_dirty && !args.dry_run {
+        require_committed(tree.plan.root())?;
+    }
+    let mut description = tree.description()?;
+    let report = upgrade::apply(&mut tree)?;
+    manifests::write(&mut tree, &mut description)?;
+    super::finish(&mut tree, args.dry_run)?;
+
+    if !args.dry_run {
+        super::report_changes(&tree);
+    }
+    for (path, change) in &report.not_applied {
+        ui::note(format!(
+            "you edited {path}, so it was left alone. Its template has changed:"
+        ));
+        ui::rendered(change);
+    }
+    if !report.conflicts.is_empty() {
+        let conflicts = listed(&report.conflicts);
+        return Err(Error::new(
+            format!("your edits and the template's conflict in:{conflicts}"),
+            match args.dry_run {
+                true => "a real run marks each conflict for you to settle",
+                false => {
+                    "the rest is upgraded; settle what lies between <<<<<<< and >>>>>>>, then run `opgen gen`"
+                }
+            },
+        ));
+    }
+    if tree.plan.changes().next().is_none() {
+        ui::status("Finished", "the project already has this opgen's templates");
+    } else if !args.dry_run {
+        ui::status(
+            "Finished",
+            "now run `opgen gen`, which also updates Cargo.lock",
+        );
+    }
+    Ok(())
+}
+
+fn require_committed(root: &Path) -> Result<()> {
+    let cure =
+        "commit first, so that the upgrade can be reviewed and undone, or pass --allow-dirty";
+    let files = git::uncommitted(root).map_err(|error| Error::new(error.cause, cure))?;
+    if files.is_empty() {
+        return Ok(());
+    }
+    let cause = format!("the project has uncommitted changes:{}", listed(files));
+    Err(Error::new(cause, cure))
+}

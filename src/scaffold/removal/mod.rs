@@ -1,0 +1,255 @@
+//! Undoes scaffolding: decides which parts of a kind go.
+
+mod parts;
+
+use parts::Part;
+
+use super::{built_in::BuiltIn, layout::Layout};
+use crate::{
+    description::Description,
+    diagnostic::{Error, Result, listed},
+    names::{Group, Kind, Version},
+    project::{Api, Project},
+    source,
+    tree::Tree,
+};
+
+/// A kind as the command line names it.
+pub struct Selection {
+    pub kind: Kind,
+    pub group: Option<Group>,
+    pub version: Option<Version>,
+}
+
+pub struct Removal<'a> {
+    tree: &'a mut Tree,
+    description: &'a mut Description,
+    /// Whether what the author edited goes too.
+    force: bool,
+    /// The edited files that were left in place.
+    kept: Vec<String>,
+    /// The paths of the modules that are gone.
+    modules: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Selection {
+    /// The places in the project of the kind's versions, whatever version was named.
+    fn all_versions(&self, project: &Project) -> Result<Vec<usize>> {
+        let built_in = BuiltIn::find(self.group.as_deref(), &self.kind);
+        let is_meant = |api: &Api| {
+            let names = [&api.group, project.short_group(&api.group)];
+            let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
+            api.kind == self.kind
+                && (self.group.as_deref()).is_none_or(|it| names.contains(&it) || is_built_in)
+        };
+        let apis = &project.apis;
+        let found: Vec<usize> = (0..apis.len()).filter(|it| is_meant(&apis[*it])).collect();
+        let shown = |api: &Api| format!("{} in {}/{}", api.kind, api.group, api.version);
+        if !found.iter().any(|it| self.takes(&apis[*it].version)) {
+            let cause = match listed(apis.iter().map(shown)).as_str() {
+                "" => "this project has no kinds".to_owned(),
+                all => format!("this project has no such {}, only:{all}", self.kind),
+            };
+            return Err(Error::new(cause, "check --kind, --group and --version"));
+        }
+        if found
+            .iter()
+            .any(|it| apis[*it].group != apis[found[0]].group)
+        {
+            let all = listed(found.iter().map(|it| shown(&apis[*it])));
+            let cause = format!("more than one group has a {}:{all}", self.kind);
+            return Err(Error::new(cause, "choose one with --group"));
+        }
+        Ok(found)
+    }
+
+    fn takes(&self, version: &Version) -> bool {
+        self.version.as_ref().is_none_or(|it| it == version)
+    }
+}
+
+impl<'a> Removal<'a> {
+    pub fn new(tree: &'a mut Tree, description: &'a mut Description, force: bool) -> Self {
+        Self {
+            tree,
+            description,
+            force,
+            kept: Vec::new(),
+            modules: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Removes the selected versions with all that was made for them, or only their reconciler.
+    pub fn api(&mut self, selection: &Selection, with_types: bool) -> Result<()> {
+        let apis = self.tree.project.apis.clone();
+        let versions = selection.all_versions(&self.tree.project)?;
+        let (going, staying): (Vec<usize>, Vec<usize>) =
+            (versions.iter()).partition(|it| selection.takes(&apis[**it].version));
+        let first = &apis[going[0]];
+        if !with_types || !first.has_types() {
+            let index = going.iter().find(|it| apis[**it].controller);
+            let index = index.ok_or_else(|| {
+                let cure = "check --version; webhooks go with `opgen delete webhook`";
+                Error::new(format!("{} has no controller", first.kind), cure)
+            })?;
+            return self.remove(*index, Part::Controller);
+        }
+
+        if let Some(&heir) = staying.last() {
+            self.check_dispensable(going[0], &staying)?;
+            self.bequeath(going[0], heir)?;
+        }
+        for index in going {
+            for part in Part::ALL {
+                self.remove(index, part)?;
+            }
+        }
+        let (crd, version) = (format!("{}.{}", first.plural, first.group), &first.version);
+        self.notes.extend(first.resource.then(|| match staying[..] {
+            [] => format!(
+                "no cluster was touched. Removing the CRD {crd} from one deletes every {} in it",
+                first.kind
+            ),
+            _ => format!(
+                "a cluster that has stored objects as {version} refuses a CRD without it, \
+                 until the operator's `migrate-storage` has run there"
+            ),
+        }));
+        Ok(())
+    }
+
+    /// With no sort named, all of the kind's webhooks go.
+    pub fn webhooks(
+        &mut self,
+        selection: &Selection,
+        [defaulting, validation, conversion]: [bool; 3],
+        spokes: &[Version],
+    ) -> Result<()> {
+        let versions = selection.all_versions(&self.tree.project)?;
+        let apis = self.tree.project.apis.clone();
+        let mut wanted = vec![
+            (defaulting, Part::Defaulting, None),
+            (validation, Part::Validation, None),
+            (conversion && spokes.is_empty(), Part::Conversion, None),
+        ];
+        wanted.extend(spokes.iter().map(|it| (true, Part::Conversion, Some(it))));
+        let takes_all = !wanted.iter().any(|(named, ..)| *named);
+        let lacks = |what: String| {
+            let cause = format!("{} has no {what}", selection.kind);
+            Error::new(cause, "check the flags against its entries in opgen.toml")
+        };
+
+        let mut removed = 0;
+        for (named, part, spoke) in wanted.into_iter().filter(|it| it.0 || takes_all) {
+            let is_meant = |api: &Api| {
+                let hub = api
+                    .converts_to
+                    .as_ref()
+                    .filter(|_| part == Part::Conversion);
+                part.is_in(api)
+                    && selection.takes(hub.unwrap_or(&api.version))
+                    && spoke.is_none_or(|it| *it == api.version)
+            };
+            let before = removed;
+            for index in versions.iter().filter(|it| is_meant(&apis[**it])) {
+                self.remove(*index, part)?;
+                removed += 1;
+            }
+            if named && removed == before {
+                let of = spoke.map_or(String::new(), |it| format!(" for {it}"));
+                return Err(lacks(format!("{} webhook{of}", part.name())));
+            }
+        }
+        (removed > 0)
+            .then_some(())
+            .ok_or_else(|| lacks("webhooks".to_owned()))
+    }
+
+    /// Drops the entries that have nothing left, and returns what the author should know.
+    pub fn finish(mut self) -> Result<Vec<String>> {
+        let before = self.tree.project.clone();
+        let is_empty = |api: &Api| !Part::ALL.iter().any(|part| part.is_in(api));
+        for index in (0..before.apis.len())
+            .rev()
+            .filter(|it| is_empty(&before.apis[*it]))
+        {
+            self.tree.unrecord(index)?;
+        }
+        // A kind whose namesake has gone keeps the files that it has.
+        for index in 0..self.tree.project.apis.len() {
+            let mut api = self.tree.project.apis[index].clone();
+            let name = Layout::name_of(&before, &api)?;
+            if Layout::name_of(&self.tree.project, &api)? != name {
+                api.module = Some(name);
+                self.tree.record(&api, Some(index))?;
+            }
+        }
+
+        let mut users = std::collections::BTreeSet::new();
+        for module in &self.modules {
+            users.extend(source::files_with(&self.tree.plan, module)?);
+        }
+        users.retain(|path| !self.kept.contains(path));
+        if !users.is_empty() {
+            let users = listed(users);
+            self.notes
+                .push(format!("these still name code that is gone:{users}"));
+        }
+        if !self.kept.is_empty() {
+            self.notes.push(format!(
+                "you edited these, so they were kept; move or delete them:{}",
+                listed(&self.kept)
+            ));
+        }
+        Ok(self.notes)
+    }
+
+    /// Refuses to remove a version that the others depend on.
+    fn check_dispensable(&self, index: usize, staying: &[usize]) -> Result<()> {
+        let apis = &self.tree.project.apis;
+        let Api { kind, version, .. } = &apis[index];
+        let mut hubs = staying
+            .iter()
+            .filter_map(|it| apis[*it].converts_to.as_ref());
+        if hubs.any(|hub| hub == version) {
+            return Err(Error::new(
+                format!("other versions of {kind} convert to {version}"),
+                format!("first run `opgen delete webhook --kind {kind} --conversion`"),
+            ));
+        }
+        let mut crds = self.description.crds.iter();
+        if crds.any(|it| parts::describes(it, &apis[index]) && it.entry()["storage"] == true) {
+            return Err(Error::new(
+                format!("{version} is the version that {kind} is stored in"),
+                "give it `storage = false`, take that off another version, and run `opgen gen`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A reconciler or webhook that the author has pointed at another version outlives its own.
+    fn bequeath(&mut self, index: usize, heir: usize) -> Result<()> {
+        let [mut old, mut new] = [index, heir].map(|it| self.tree.project.apis[it].clone());
+        let layout = Layout::of(&self.tree.project, &old, Some(index))?;
+        let users = source::files_with(&self.tree.plan, &layout.types[2..].join("::"))?;
+        for part in [Part::Controller, Part::Defaulting, Part::Validation] {
+            let file = source::module_file(&self.tree.plan, &part.module(&old, &layout))?;
+            let Some(text) = self.tree.plan.read(&file)?.filter(|_| part.is_in(&old)) else {
+                continue;
+            };
+            if !users.contains(&file) {
+                part.set(&mut old, false);
+                part.set(&mut new, true);
+            } else if !self.force && !self.tree.is_pristine(&file, &text)? {
+                return Err(Error::new(
+                    format!("{file} still uses {} of {}", old.version, old.kind),
+                    "point it at another version first, or pass --force to delete it too",
+                ));
+            }
+        }
+        self.tree.record(&old, Some(index))?;
+        self.tree.record(&new, Some(heir))
+    }
+}

@@ -1,0 +1,227 @@
+use std::fs;
+
+use crate::support::{local::Program, *};
+
+const TYPES: &str = "src/api/apps/v1/my_app.rs";
+const CONTROLLER: &str = "src/controllers/my_app.rs";
+
+#[test]
+fn a_project_that_is_up_to_date_is_not_changed() {
+    let project = Project::init("current", "--kind MyApp --owner Ops --namespaced");
+    for command in [
+        "create api --kind MyApp --version v2",
+        "create webhook --kind MyApp --defaulting --programmatic-validation",
+        "create api --group zoo --kind MyApp --controller=false --image a:1",
+        "create api --group zoo --kind MyApp --resource=false --template blank",
+        "create api --group core --kind ConfigMap --resource=false",
+    ] {
+        project.opgen(command).ok();
+    }
+    let before = project.files();
+    assert_has(project.opgen("upgrade").ok().stderr, &["already has"]);
+    assert_same_files(&project.files(), &before, "upgrade");
+}
+
+#[test]
+fn an_unedited_project_becomes_what_init_writes() {
+    let project = Project::init("unedited", "--kind MyApp");
+    let fresh = project.files();
+    project.make_old();
+    assert!(project.files() != fresh);
+    project.opgen("upgrade").ok();
+    assert_same_files(&project.files(), &fresh, "upgrade");
+}
+
+#[test]
+fn edits_are_merged_or_left_alone_and_deleted_files_stay_deleted() {
+    let project = Project::init("merged", "--kind MyApp");
+    let fresh = project.files();
+    project.make_old();
+    let edits = [
+        ("Makefile", "KIND ?= kind\n", "KIND ?= kind\nMINE := é\n"),
+        ("Cargo.toml", "serde = ", "rand = \"0.9\" # Ours.\nserde = "),
+        ("Cargo.toml", "schemars = \"1\"", "schemars = \"1.1\""),
+        (CONTROLLER, "Some(5)", "Some(6)"),
+    ];
+    for (path, old, new) in edits {
+        project.replace(path, old, new);
+    }
+    project.write("Makefile", &project.read("Makefile").replace('\n', "\r\n"));
+    fs::remove_file(project.root.join("Dockerfile")).unwrap();
+    let (before, controller) = (project.files(), project.read(CONTROLLER));
+
+    assert_has(
+        project.opgen("upgrade --dry-run").ok().stdout,
+        &["+++ b/Makefile"],
+    );
+    assert_same_files(&project.files(), &before, "--dry-run");
+    let upgraded = project.opgen("upgrade").ok();
+    assert_has(
+        upgraded.stderr,
+        &[&format!("you edited {CONTROLLER}"), "-// Old."],
+    );
+
+    let mut expected = fresh;
+    for (path, old, new) in edits {
+        expected.insert(path.to_owned(), expected[path].replacen(old, new, 1));
+    }
+    expected.insert(
+        "Makefile".to_owned(),
+        expected["Makefile"].replace('\n', "\r\n"),
+    );
+    expected.insert(CONTROLLER.to_owned(), controller);
+    expected.remove("Dockerfile");
+    assert_same_files(&project.files(), &expected, "upgrade");
+    assert_lacks(project.read(TYPES), &["// Old."]);
+    assert_has(project.opgen("upgrade").ok().stderr, &["already has"]);
+}
+
+#[test]
+fn a_conflict_is_marked_and_the_rest_is_upgraded() {
+    let project = Project::init("conflicting", "--kind MyApp");
+    project.age("Dockerfile", "rust:1.95", "rust:1.80");
+    project.replace("Dockerfile", "rust:1.80", "ours:1.80");
+    project.age("Makefile", "KIND ?= kind\n", "");
+    let upgraded = project.opgen("upgrade").failed(&["conflict", "Dockerfile"]);
+    assert_eq!(upgraded.code, Some(1));
+    assert_has(
+        project.read("Dockerfile"),
+        &[
+            "<<<<<<< ours\nFROM docker.io/library/ours:1.80",
+            "=======\nFROM docker.io/library/rust:1.95",
+            ">>>>>>> theirs\n",
+        ],
+    );
+    assert_has(project.read("Makefile"), &["KIND ?= kind"]);
+
+    project.refuses("upgrade", &["Dockerfile:1", "not settled"]);
+    project.write("Dockerfile", "FROM ours\n");
+    assert_has(project.opgen("upgrade").ok().stderr, &["already has"]);
+}
+
+#[test]
+fn an_edit_to_one_of_opgens_files_must_be_given_up_or_ejected() {
+    for (path, command) in [
+        ("opgen-runtime/src/lib.rs", "upgrade"),
+        ("config/rbac/role.yaml", "gen"),
+    ] {
+        let project = Project::init("ejecting", "--kind MyApp");
+        let (original, settings) = (project.read(path), project.read("opgen.toml"));
+        let edited = format!("{original}\n");
+        project.write(path, &edited);
+        let eject = format!("eject = [\"{path}\"]");
+        project.refuses(
+            "upgrade",
+            &[path, &format!("opgen {command} --force"), &eject],
+        );
+
+        project.write("opgen.toml", &format!("{eject}\n{settings}"));
+        for command in [
+            "create api --kind Other",
+            "upgrade --force",
+            "delete api --kind Other",
+        ] {
+            project.opgen(command).ok();
+            assert_eq!(project.read(path), edited);
+        }
+        project.write("opgen.toml", &settings);
+        project.refuses("upgrade", &["edited by hand"]);
+        project.opgen("upgrade --force").ok();
+        assert_eq!(project.read(path), original);
+    }
+}
+
+#[test]
+fn a_downgrade_and_a_newer_format_are_refused() {
+    let project = Project::init("newer", "--kind MyApp");
+    project.replace(".opgen/state.json", "\"revision\": ", "\"revision\": 9999");
+    project.opgen("create api --kind Other").ok();
+    project.refuses("upgrade", &["downgrade", "newer opgen"]);
+    project.replace(".opgen/state.json", "\"format\": 1", "\"format\": 2");
+    project.replace("opgen.toml", "name =", "new-key = 1\nname =");
+    for command in ["upgrade", "gen", "delete api --kind Other"] {
+        project.refuses(command, &["format 2", "newer opgen"]);
+    }
+}
+
+#[test]
+fn the_revision_counts_every_change_to_the_templates() {
+    let script = "find templates -type f ! -name revision -print0 | LC_ALL=C sort -z | xargs -0 cksum | cksum";
+    let mut shell = std::process::Command::new("sh");
+    let sum = Outcome::of(shell.current_dir(repository()).args(["-c", script])).ok();
+    let recorded = fs::read_to_string(repository().join("templates/revision")).unwrap();
+    assert_eq!(
+        recorded.split_once(' ').unwrap().1,
+        sum.stdout,
+        "run `make example`"
+    );
+}
+
+#[test]
+fn uncommitted_work_needs_allow_dirty_and_git_is_left_alone() {
+    let project = Project::init("dirty", "--kind MyApp");
+    project.make_old();
+    let git = |arguments: &str| {
+        let identity = "-C .. -c user.name=test -c user.email=test@example.com";
+        project
+            .run("git", &format!("{identity} {arguments}"))
+            .ok()
+            .stdout
+    };
+    git("init");
+    project.refuses("upgrade", &["uncommitted", "--allow-dirty"]);
+    project.opgen("upgrade --dry-run").ok();
+    git("add dirty");
+    git("commit -m first");
+    let history = git("log --all --oneline --decorate");
+
+    project.write("../beside-the-project.txt", "");
+    project.opgen("upgrade").ok();
+    project.refuses("upgrade", &["Makefile", "--allow-dirty"]);
+    project.opgen("upgrade --allow-dirty").ok();
+    assert_eq!(git("log --all --oneline --decorate"), history);
+    assert_eq!(git("diff --cached"), "");
+}
+
+/// Each archive is an edited project as an earlier opgen left it. Never change one; add another.
+#[test]
+fn a_project_of_every_released_format_opens_upgrades_and_builds() {
+    for (archive, name) in [("format-1.tar.gz", "first-format")] {
+        let project = Project::empty(name);
+        let archive = repository().join("tests/fixtures/frozen").join(archive);
+        Outcome::of(project.command("tar").arg("-xzf").arg(archive)).ok();
+        let edits = |project: &Project| {
+            let mut files = project.files();
+            files.values_mut().for_each(|text| {
+                *text = text
+                    .lines()
+                    .filter(|line| line.contains("Edited: "))
+                    .collect();
+            });
+            files.retain(|_, text| !text.is_empty());
+            files
+        };
+        let before = edits(&project);
+        assert!(before.len() >= 7, "{before:?}");
+
+        project.opgen("create api --kind Later").ok();
+        project
+            .opgen("delete webhook --kind MyApp --defaulting")
+            .ok();
+        project.opgen("gen").ok();
+        project.opgen("upgrade").ok();
+        let runtime = |root: &std::path::Path| snapshot(&root.join("opgen-runtime"));
+        let current = runtime(&repository().join("generated-example"));
+        assert_same_files(&runtime(&project.root), &current, "the runtime");
+        project.backdate_runtime();
+        project.opgen("gen").ok();
+        project
+            .run("cargo", "clippy --locked --all-targets -- -D warnings")
+            .ok();
+        project.helm(Program::Helm4, "lint --strict CHART").ok();
+
+        assert_eq!(edits(&project), before);
+        assert_has(project.read("config/rbac/role.yaml"), &["secrets"]);
+        assert!(!project.root.join(".github").exists());
+    }
+}
