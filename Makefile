@@ -3,7 +3,7 @@ IN_EXAMPLE := cd generated-example && CARGO_TARGET_DIR="$(CURDIR)/target/project
 RUNTIME_ROOTS := templates/runtime/src/lib.rs templates/runtime/testkit/src/lib.rs
 SCRIPTS := .ci/run scripts/refresh-example $(wildcard scripts/pods/*)
 
-.PHONY: help test test-stress test-e2e test-corpus test-migration lint fmt example
+.PHONY: help test test-stress test-e2e test-corpus test-migration bench lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,12 +25,16 @@ test-corpus: ## Import every CRD in OPGEN_CRD_CORPUS
 test-migration: ## Replace an operator that kubebuilder made; needs Go
 	cargo test --locked --test migration
 
-lint: ## rustfmt, clippy and shellcheck, with warnings denied
+bench: ## Measure against kubebuilder; needs Go, and takes about an hour
+	cargo bench --locked --bench peer -- $(ONLY)
+
+lint: ## rustfmt, clippy, shellcheck and gofmt, with warnings denied
 	cargo fmt --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
 	cargo clippy --locked --all-targets --test stress --test e2e --test migration -- -D warnings
 	$(IN_EXAMPLE) $(MAKE) lint
 	shellcheck $(SCRIPTS)
+	! gofmt -l benches 2>&1 | grep .
 
 fmt: ## Format the code, the runtime and the fixtures
 	cargo fmt

@@ -117,6 +117,11 @@ impl ControlPlane {
         ready.context("kube-apiserver did not start")
     }
 
+    /// From now on nothing collects garbage or acts on a Deployment.
+    pub fn stop_controller_manager(&mut self) {
+        self.controller_manager = None;
+    }
+
     fn start_controller_manager(&mut self) -> Result<()> {
         let arguments = [
             "--kubeconfig=kubeconfig",
