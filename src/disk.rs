@@ -121,10 +121,8 @@ fn stage(
     if permissions.as_ref().is_some_and(Permissions::readonly) {
         return Err(Error::new(format!("{what}: it is read-only"), WRITE_CURE));
     }
-    let Some(text) = &change.new else {
-        // A link goes, and not what it points to.
-        return Ok((root.join(path), None));
-    };
+    // For a removal this only shows that the folder can be written to.
+    let text = change.new.as_deref().unwrap_or_default();
     let written = (|| {
         for folder in missing.iter().skip(1).rev() {
             fs::create_dir(folder)?;
@@ -144,7 +142,12 @@ fn stage(
         file.write_all(text.as_bytes())?;
         std::io::Result::Ok(file.into_temp_path())
     })();
-    Ok((target, Some(written.context_and_cure(what, WRITE_CURE)?)))
+    let written = written.context_and_cure(what, WRITE_CURE)?;
+    Ok(match change.new {
+        Some(_) => (target, Some(written)),
+        // A link goes, and not what it points to.
+        None => (root.join(path), None),
+    })
 }
 
 /// Where `path` really is, which must be inside `root` whatever links it passes through.

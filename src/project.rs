@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     check::Check,
     description::Crd,
-    diagnostic::{Context, Result},
+    diagnostic::{Context, Error, Result},
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
 };
 
@@ -108,8 +108,16 @@ fn nearest(complaint: &str) -> Option<&str> {
         .split('`')
         .skip(1)
         .step_by(2);
-    let given = quoted.next()?.to_lowercase();
-    let scored = quoted.map(|word| (strsim::jaro(&given, word), word));
+    most_like(&quoted.next()?.to_lowercase(), quoted)
+}
+
+fn covers(entry: &str, path: &str) -> bool {
+    let entry = entry.trim_start_matches("./");
+    !entry.is_empty() && Path::new(path).starts_with(entry)
+}
+
+fn most_like<'a>(given: &str, words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = words.map(|word| (strsim::jaro(given, word), word));
     let (likeness, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (likeness > 0.7).then_some(word)
 }
@@ -143,8 +151,25 @@ impl Project {
     }
 
     pub fn is_ejected(&self, path: &str) -> bool {
-        let mut ejected = self.eject.iter().map(|it| it.trim_start_matches("./"));
-        ejected.any(|it| !it.is_empty() && Path::new(path).starts_with(it))
+        self.eject.iter().any(|entry| covers(entry, path))
+    }
+
+    /// An entry that covers none of `paths` protects nothing, though the author thinks it does.
+    pub fn check_ejected(&self, paths: &[&str]) -> Result<()> {
+        let mut entries = self.eject.iter();
+        let Some(stray) = entries.find(|entry| !paths.iter().any(|path| covers(entry, path)))
+        else {
+            return Ok(());
+        };
+        let places = paths.iter().flat_map(|it| Path::new(it).ancestors());
+        let cure = match most_like(stray, places.filter_map(Path::to_str)) {
+            Some(place) => format!("did you mean `{place}`? Files that are yours need no ejecting"),
+            None => "take it off the list; files that are yours need no ejecting".to_owned(),
+        };
+        let cause = format!(
+            "{PROJECT_FILE} ejects {stray:?}, which is not one of opgen's files or folders"
+        );
+        Err(Error::new(cause, cure))
     }
 
     pub fn chart_folder(&self) -> String {

@@ -50,13 +50,23 @@ fn edit(text: &str, change: impl FnOnce(&mut ArrayOfTables)) -> Result<String> {
         let cause = format!("`api` in {PROJECT_FILE} is written inline");
         Error::new(cause, "give each entry an [[api]] heading")
     })?);
-    Ok(with_comments_of(text, document.to_string()))
+    let mut edited = with_comments_of(text, document.to_string());
+    if !text.ends_with('\n') {
+        edited.pop();
+    }
+    Ok(edited)
 }
 
 /// Puts the comments of what was removed at the end.
 pub fn with_comments_of(before: &str, mut after: String) -> String {
     fn comments(text: &str) -> impl Iterator<Item = &str> {
-        text.lines().filter_map(|line| line.get(line.find('#')?..))
+        text.lines().filter_map(|line| {
+            let mut marks = line.match_indices('#').map(|(at, _)| line.split_at(at));
+            let is_outside = |code: &str| code.matches('"').count().is_multiple_of(2);
+            marks
+                .find(|(code, _)| is_outside(code))
+                .map(|(_, comment)| comment)
+        })
     }
     let mut kept = std::collections::BTreeMap::new();
     for comment in comments(&after) {

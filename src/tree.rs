@@ -192,7 +192,7 @@ impl Tree {
             let written = previous.remove(path);
             if self.project.is_ejected(path) {
                 // So that its edits still count as edits if it is handed back.
-                hashes.extend(written.map(|hash| (path.clone(), hash)));
+                hashes.insert(path.clone(), written.unwrap_or_default());
                 continue;
             }
             hashes.insert(path.clone(), hash(text));
@@ -209,7 +209,7 @@ impl Tree {
             }
             self.plan.write(path, text)?;
         }
-        previous.retain(|path, _| !self.project.is_ejected(path));
+        hashes.extend(previous.extract_if(.., |path, _| self.project.is_ejected(path)));
         for (path, written) in previous {
             // The list may have been edited too, and must not reach the author's files.
             let Some(current) = self.plan.read(&path)?.filter(|it| it.contains(MARK)) else {
@@ -225,6 +225,13 @@ impl Tree {
 
     /// Completes the plan, or refuses it because somebody's work would be lost.
     pub fn seal(&mut self) -> Result<()> {
+        let own = self
+            .state
+            .generated
+            .keys()
+            .chain(self.state.vendored.keys());
+        self.project
+            .check_ejected(&own.map(String::as_str).collect::<Vec<_>>())?;
         if !self.in_the_way.is_empty() {
             return Err(Error::new(
                 format!(

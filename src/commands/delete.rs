@@ -59,7 +59,7 @@ struct Target {
     #[arg(long)]
     version: Option<String>,
 
-    /// Also delete the files that you have edited
+    /// Also delete your own files for it if you have edited them
     #[arg(long)]
     force: bool,
 

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use crate::{
     diagnostic::{Error, Result, listed},
-    git, manifests,
+    git,
     tree::Tree,
     ui, upgrade,
 };
@@ -29,9 +29,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     if !args.allow_dirty && !args.dry_run {
         require_committed(tree.plan.root())?;
     }
-    let mut description = tree.description()?;
     let report = upgrade::apply(&mut tree)?;
-    manifests::write(&mut tree, &mut description)?;
     super::finish(&mut tree, args.dry_run)?;
 
     if !args.dry_run {
@@ -41,7 +39,11 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         ui::note(format!(
             "you edited {path}, so it was left alone. Its template has changed:"
         ));
-        ui::rendered(change);
+        match args.dry_run {
+            // Standard output stays a patch that applies.
+            true => ui::rendered(change),
+            false => ui::output(change),
+        }
     }
     if !report.conflicts.is_empty() {
         let conflicts = listed(&report.conflicts);

@@ -2,6 +2,7 @@
 
 mod kind_types;
 mod locate;
+mod mentions;
 mod modules;
 mod registration;
 
@@ -11,6 +12,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 
 pub use kind_types::KindTypes;
 pub use locate::{Location, TypeIndex};
+pub use mentions::files_naming;
 pub use modules::{declare_modules, module_file, undeclare_module};
 pub use registration::{Registration, register, unregister};
 
@@ -98,19 +100,12 @@ impl SourceFile {
     }
 }
 
-/// The files under `src` and `tests` that will still hold `text` after the plan.
-pub fn files_with(plan: &Plan, text: &str) -> Result<Vec<String>> {
-    let mut found = Vec::new();
-    for path in [rust_files(plan, "src")?, rust_files(plan, "tests")?].concat() {
-        let is_named = |source: String| {
-            let mut after = source.split(text).skip(1);
-            after.any(|it| !it.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
-        };
-        if plan.read(&path)?.is_some_and(is_named) {
-            found.push(path);
-        }
-    }
-    Ok(found)
+/// `template`, a text of `src/lib.rs`, with the insertions that `current` has had.
+pub fn with_insertions(template: &str, current: &str) -> Result<String> {
+    let read = |text: &str| SourceFile::new(modules::LIBRARY, text);
+    let current = read(current)?;
+    let registered = registration::copy(&current, &read(template)?);
+    modules::copy(&current, read(&registered)?)
 }
 
 fn sources(plan: &Plan) -> Result<Vec<String>> {

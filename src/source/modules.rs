@@ -92,7 +92,8 @@ pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result
     let Some(module) = find(items, name) else {
         return Ok(());
     };
-    if (module.content.is_some() || !module.attrs.is_empty()) && !force {
+    let has_comment = file.text[module.span().byte_range()].contains('/');
+    if (module.content.is_some() || !module.attrs.is_empty() || has_comment) && !force {
         let line = module.span().start().line;
         return Err(Error::new(
             format!(
@@ -136,6 +137,18 @@ fn without(file: &SourceFile, inline: &[String], name: &str, range: Range<usize>
         }
         _ => file.spliced(range, ""),
     })
+}
+
+/// The text of `to`, with the modules that `from` declares at its top level.
+pub(super) fn copy(from: &SourceFile, mut to: SourceFile) -> Result<String> {
+    for module in modules(&from.syntax.items).filter(|it| it.content.is_none()) {
+        let name = module.ident.to_string();
+        if find(&to.syntax.items, &name).is_none() {
+            let (offset, line) = Parent::inside(&to, &[]).place_for(&to, &name);
+            to = SourceFile::new(&to.path, &to.spliced(offset..offset, &line))?;
+        }
+    }
+    Ok(to.text)
 }
 
 struct Parent<'a> {

@@ -63,10 +63,9 @@ fn chains(plan: &Plan) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
         if plan.read(&path)?.is_some_and(|it| it.contains("Operator"))
             && let Some(file) = SourceFile::read(plan, &path)?
         {
-            let mut finder = Finder::default();
-            finder.visit_file(&file.syntax);
-            if !finder.chains.is_empty() {
-                chains.push((file, finder.chains));
+            let found = chains_in(&file);
+            if !found.is_empty() {
+                chains.push((file, found));
             }
         }
     }
@@ -142,6 +141,30 @@ pub fn unregister(
     Ok(Some(wanted))
 }
 
+/// The text of `to`, with the registrations that end the chain in `from`.
+pub(super) fn copy(from: &SourceFile, to: &SourceFile) -> String {
+    let [source, target] = [from, to].map(|file| chains_in(file).pop());
+    let is_registration = |call: &&Call| {
+        let mut openings = [".crd::", ".controller(", ".webhook("].into_iter();
+        openings.any(|it| call.text.starts_with(it))
+    };
+    let calls = source.iter().flat_map(|it| &it.calls);
+    let calls: Vec<&Call> = calls.take_while(is_registration).collect();
+    match (calls.last(), calls.first(), target) {
+        (Some(first), Some(last), Some(target)) => {
+            let end = target.end.byte_range().end;
+            to.spliced(end..end, &from.text[first.receiver_end..last.range.end])
+        }
+        _ => to.text.clone(),
+    }
+}
+
+fn chains_in(file: &SourceFile) -> Vec<Chain> {
+    let mut finder = Finder::default();
+    finder.visit_file(&file.syntax);
+    finder.chains
+}
+
 fn no_single_place(found: &[(SourceFile, Vec<Chain>)], call: &str) -> Error {
     let places = found.iter().flat_map(|(file, chains)| {
         let lines = chains.iter().map(|chain| chain.last_call.start().line);
@@ -161,6 +184,7 @@ struct Chain {
     end: Span,
     last_is_on_first_line: bool,
     in_module: bool,
+    /// The last comes first.
     calls: Vec<Call>,
 }
 

@@ -1,10 +1,10 @@
 //! Merges Cargo.toml by key, so that neither its order nor its layout can cause a conflict.
 
-use cargo_metadata::semver::VersionReq;
+use cargo_metadata::semver::{Op, VersionReq};
 use serde_json::Value as Meaning;
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::{Merged, merge_lines};
+use super::lines::{self, Merged};
 use crate::{
     diagnostic::{Context, Result},
     project_file::with_comments_of,
@@ -38,9 +38,32 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Result<Merged> {
             false,
             side,
         );
+        if let (Some(old), Some(new)) = (base.get("dependencies"), template.get("dependencies")) {
+            merge_namesakes(old, merged.as_table_mut(), new, "dependencies", side);
+        }
         with_comments_of(ours, merged.to_string())
     });
-    Ok(merge_lines(&old, &author, &new))
+    Ok(lines::merge(&old, &author, &new))
+}
+
+/// A crate of the template's must move with it in every other table that names it.
+fn merge_namesakes(old: &Item, ours: &mut dyn TableLike, new: &Item, done: &str, side: Side) {
+    for (name, table) in ours.iter_mut().filter(|(name, _)| name.get() != done) {
+        let Some(table) = table.as_table_like_mut() else {
+            continue;
+        };
+        if !names_crates(&name) {
+            merge_namesakes(old, table, new, "", side);
+            continue;
+        }
+        for (key, mine) in table.iter_mut() {
+            if let (Some(old), Some(new)) = (old.get(key.get()), new.get(key.get()))
+                && meaning(old) != meaning(new)
+            {
+                merge_item(&key, Some(old), mine, new, true, side);
+            }
+        }
+    }
 }
 
 fn merge_table(
@@ -50,6 +73,10 @@ fn merge_table(
     lists_crates: bool,
     side: Side,
 ) {
+    // cargo allows nothing beside `workspace = true`.
+    if ours.get("workspace").is_some_and(Item::is_bool) {
+        return;
+    }
     let dropped = base.iter().filter(|(key, _)| !theirs.contains_key(key));
     // The author's code may use a crate that the template no longer does.
     for (key, old) in dropped.filter(|_| !lists_crates) {
@@ -107,10 +134,12 @@ fn merge_item(
     if (is_crate || key.ends_with("version"))
         && let (Some(have), Some(offered)) = (lowest_version(mine), lowest_version(new))
     {
-        if have < offered {
-            replace(mine, new);
+        if have >= offered {
+            return;
         }
-        return;
+        if !is_pinned(mine) {
+            return replace(mine, new);
+        }
     }
     match (old, side) {
         _ if meaning(mine) == meaning(new) => {}
@@ -127,7 +156,11 @@ fn merge_list(old: Option<&toml_edit::Array>, mine: &mut toml_edit::Array, new: 
     let has =
         |list: &toml_edit::Array, item: &Value| list.iter().any(|it| it.as_str() == item.as_str());
     let was_there = |item: &Value| old.is_some_and(|old| has(old, item));
-    let kubernetes = |item: &Value| item.as_str()?.strip_prefix("v1_")?.parse::<u32>().ok();
+    let kubernetes = |item: &Value| match item.as_str()? {
+        "earliest" => Some(0),
+        "latest" => Some(u32::MAX),
+        feature => feature.strip_prefix("v1_")?.parse().ok(),
+    };
     // k8s-openapi takes exactly one version feature, and it must not go down.
     let newest = mine.iter().chain(new).filter_map(kubernetes).max();
     let is_outdated = |item: &Value| kubernetes(item).is_some_and(|it| Some(it) < newest);
@@ -164,6 +197,15 @@ fn lowest_version(requirement: &Item) -> Option<[u64; 3]> {
     Some(bound.map_or([u64::MAX; 3], |it| {
         [it.major, it.minor.unwrap_or(0), it.patch.unwrap_or(0)]
     }))
+}
+
+/// Whether the author has ruled out later versions.
+fn is_pinned(requirement: &Item) -> bool {
+    let requirement = requirement
+        .as_str()
+        .and_then(|it| VersionReq::parse(it).ok());
+    let mut bounds = requirement.iter().flat_map(|it| &it.comparators);
+    bounds.any(|it| matches!(it.op, Op::Exact | Op::Less | Op::LessEq))
 }
 
 /// Keeps the comment beside a value.
@@ -211,7 +253,32 @@ mod tests {
         for [base, ours, theirs, expected] in [
             ["a = '1'", "a = '1' # why", "a = '2'", "a = '2' # why"],
             ["a = '1'", "a = '3'", "a = '2'", "a = '3'"],
-            ["a = '1'", "a = '=1.9.2'", "a = '1.10'", "a = '1.10'"],
+            ["a = '1'", "a = '1.9.2'", "a = '1.10'", "a = '1.10'"],
+            [
+                "a = '1'",
+                "a.workspace = true\n[workspace.dependencies]\na = '1'",
+                "a = '2'",
+                "a.workspace = true\n[workspace.dependencies]\na = '2'",
+            ],
+            [
+                "a = '1'",
+                "a = '1'\n[dev-dependencies]\na = '1'",
+                "a = '2'",
+                "a = '2'\n[dev-dependencies]\na = '2'",
+            ],
+            [
+                "",
+                "[lints]\nworkspace = true",
+                "[lints.clippy]\nx = 1",
+                "[lints]\nworkspace = true",
+            ],
+            ["[p]\nurl = 'x/#a'", "[p]\nurl = 'x/#a'", "[p]", "[p]"],
+            [
+                "a = { version = '1', features = ['v1_33'] }",
+                "a = { version = '1', features = ['latest'] }",
+                "a = { version = '1', features = ['v1_34'] }",
+                "a = { version = '1', features = ['latest'] }",
+            ],
             ["a = '2'", "a = '2'", "a = '1'", "a = '2'"],
             ["a = '1'", "a = '*'", "a = '2'", "a = '*'"],
             ["a = '1'", "b = '1'", "a = '2'", "b = '1'"],
@@ -263,6 +330,14 @@ mod tests {
             let merged = merge(&file(base), &file(ours), &file(theirs)).unwrap();
             assert_eq!(merged, Ok(file(expected)), "{ours} with {theirs}");
         }
+    }
+
+    #[test]
+    fn a_pin_below_the_new_version_is_a_conflict() {
+        let [base, ours, theirs] =
+            ["1", "=1.9", "2"].map(|it| format!("[dependencies]\na = {it:?}\n"));
+        let marked = merge(&base, &ours, &theirs).unwrap().unwrap_err();
+        assert!(marked.contains("<<<<<<< ours\na = \"=1.9\"\n"), "{marked}");
     }
 
     #[test]

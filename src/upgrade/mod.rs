@@ -1,12 +1,14 @@
 //! Carries the changes between the templates that a project has and today's into its files.
 
+mod lines;
 mod manifest;
 
-use diffy::{ConflictStyle, DiffOptions, MergeOptions};
+use diffy::DiffOptions;
+use lines::Merged;
 
 use crate::{
     diagnostic::{Context, Error, Result},
-    scaffold,
+    manifests, scaffold, source,
     tree::Tree,
 };
 
@@ -19,36 +21,64 @@ pub struct Report {
 }
 
 pub fn apply(tree: &mut Tree) -> Result<Report> {
-    let mut report = Report::default();
+    let (mut report, mut description) = (Report::default(), tree.description()?);
+    let mut marked = Vec::new();
     for (path, fresh) in scaffold::project_files(&tree.project)? {
-        let (base, current) = (tree.base(&path)?, tree.plan.read(&path)?);
-        current
-            .iter()
-            .try_for_each(|it| require_settled(&path, it))?;
-        let merged = match (base.as_deref(), current) {
-            (Some(base), _) if base == fresh => continue,
-            // The author deleted it.
-            (Some(_), None) => None,
-            (None, None) => Some(Ok(fresh.clone())),
-            (Some(base), Some(current)) if path == "Cargo.toml" => {
-                Some(manifest::merge(base, &current, &fresh)?)
-            }
-            (base, Some(current)) => Some(merge_lines(base.unwrap_or_default(), &current, &fresh)),
-        };
-        if let Some(Ok(text) | Err(text)) = &merged {
-            tree.plan.write(&path, text)?;
+        match merge_file(tree, &path, &fresh)? {
+            Some(Ok(text)) => tree.plan.write(&path, &text)?,
+            Some(Err(text)) => marked.push((path.clone(), text)),
+            None => {}
         }
         tree.set_base(&path, &fresh)?;
-        if let Some(Err(_)) = merged {
-            report.conflicts.push(path);
-        }
     }
     for (path, fresh) in scaffold::kind_files(&tree.project)? {
         refresh_code(tree, path, &fresh, &mut report)?;
     }
     tree.vendor(&scaffold::runtime()?)?;
     relock_runtime(tree)?;
+    // Before any markers go in, as the chart is made from one of the author's files.
+    manifests::write(tree, &mut description)?;
+    for (path, text) in marked {
+        tree.plan.write(&path, &text)?;
+        report.conflicts.push(path);
+    }
     Ok(report)
+}
+
+/// `None` if the file stays as it is.
+fn merge_file(tree: &Tree, path: &str, fresh: &str) -> Result<Option<Merged>> {
+    let base = tree.base(path)?;
+    if base.as_deref() == Some(fresh) {
+        let current = tree.plan.read(path).ok().flatten();
+        return Ok(current.filter(|it| lines::has_conflict(it)).map(Err));
+    }
+    let Some(current) = tree.plan.read(path)? else {
+        // With a base, the author deleted it.
+        return Ok(base.is_none().then(|| Ok(fresh.to_owned())));
+    };
+    let base = base.unwrap_or_default();
+    let merge = |current: &str| match path {
+        "Cargo.toml" => manifest::merge(&base, current, fresh),
+        // What opgen inserted is no edit, and must not conflict with the lines beside it.
+        "src/lib.rs" => Ok(lines::merge(
+            &source::with_insertions(&base, current)?,
+            current,
+            &source::with_insertions(fresh, current)?,
+        )),
+        _ => Ok(lines::merge(&base, current, fresh)),
+    };
+    if !lines::has_conflict(&current) {
+        return merge(&current).map(Some);
+    }
+    // An interrupted run of this upgrade left it, if the template's side has nothing more to get.
+    let theirs = lines::template_side(&current);
+    if merge(&theirs)? == Ok(theirs) {
+        return Ok(Some(Err(current)));
+    }
+    Err(Error::new(
+        format!("{path} still has a conflict from an earlier upgrade"),
+        "settle what lies between <<<<<<< and >>>>>>>, then run this again",
+    ))
 }
 
 /// A merge that happens to be clean could still change what edited code means, so there is none.
@@ -76,25 +106,6 @@ fn refresh_code(tree: &mut Tree, path: String, fresh: &str, report: &mut Report)
         }
     }
     Ok(())
-}
-
-/// `Err` holds the text with conflict markers.
-type Merged = Result<String, String>;
-
-fn merge_lines(base: &str, ours: &str, theirs: &str) -> Merged {
-    let mut options = MergeOptions::new();
-    options.set_conflict_style(ConflictStyle::Diff3);
-    options.merge(base, ours, theirs)
-}
-
-fn require_settled(path: &str, text: &str) -> Result<()> {
-    match text.lines().position(|line| line.starts_with("<<<<<<< ")) {
-        None => Ok(()),
-        Some(line) => Err(Error::new(
-            format!("{path}:{}: this conflict is not settled", line + 1),
-            "settle what lies between <<<<<<< and >>>>>>>, then run this again",
-        )),
-    }
 }
 
 /// Lets `cargo build --locked` work at once, unless the dependencies have changed too.

@@ -67,6 +67,7 @@ fn it_does_so_in_rearranged_code_saved_on_windows() {
          pub fn operator() -> Operator { let it = Operator::new(\"x\").crd::<api::apps::v1::my_app::MyApp>(); it }\n",
     );
     project.replace("opgen.toml", "\"MyApp\"", "'MyApp'   # é");
+    project.write("opgen.toml", project.read("opgen.toml").trim_end());
     for (path, text) in project.files() {
         project.write(&path, &format!("\u{feff}{}", text.replace('\n', "\r\n")));
     }
@@ -180,6 +181,7 @@ fn what_the_author_added_to_a_registration_or_declaration_is_not_lost() {
             "my_app::controller() /* why */",
         ),
         ("src/controllers/mod.rs", "pub mod", "/// Ours.\npub mod"),
+        ("src/controllers/mod.rs", "pub mod", "pub mod /* ours */"),
     ] {
         let project = Project::init("added-to", "--kind MyApp");
         project.replace(file, old, new);
@@ -209,6 +211,30 @@ fn what_the_author_added_to_a_registration_or_declaration_is_not_lost() {
         &["// Imported.\n        .state(1)"],
     );
     assert_has(project.read("src/controllers/mod.rs"), &["// Ours."]);
+}
+
+#[test]
+fn code_that_names_what_went_is_listed_however_it_does_so() {
+    let project = Project::init("named", "--kind MyApp");
+    let users = [
+        (
+            "src/grouped.rs",
+            "use crate::api::apps::{v1::{my_app as it, other}};",
+        ),
+        (
+            "src/api/apps/v1/sibling.rs",
+            "mod inner { use super::super::my_app::*; }",
+        ),
+        ("src/imported.rs", "fn f(_: Vec<v1::my_app::MyApp>) {}"),
+        ("tests/outside.rs", "use named::api::apps::v1::my_app;"),
+    ];
+    users
+        .iter()
+        .for_each(|(path, text)| project.write(path, text));
+    project.write("src/namesake.rs", "use crate::api::zoo::v1::my_app::MyApp;");
+    let deleted = project.opgen("delete api --kind MyApp").ok();
+    assert_has(&deleted.stderr, &users.map(|(path, _)| path));
+    assert_lacks(&deleted.stderr, &["namesake"]);
 }
 
 #[test]

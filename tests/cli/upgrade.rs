@@ -27,6 +27,12 @@ fn an_unedited_project_becomes_what_init_writes() {
     let project = Project::init("unedited", "--kind MyApp");
     let fresh = project.files();
     project.make_old();
+    project.age("src/lib.rs", "CARGO_MANIFEST_DIR", "PWD");
+    project.age(
+        "src/lib.rs",
+        "use opgen_runtime::Operator;",
+        "use old::Operator;",
+    );
     assert!(project.files() != fresh);
     project.opgen("upgrade").ok();
     assert_same_files(&project.files(), &fresh, "upgrade");
@@ -56,10 +62,8 @@ fn edits_are_merged_or_left_alone_and_deleted_files_stay_deleted() {
     );
     assert_same_files(&project.files(), &before, "--dry-run");
     let upgraded = project.opgen("upgrade").ok();
-    assert_has(
-        upgraded.stderr,
-        &[&format!("you edited {CONTROLLER}"), "-// Old."],
-    );
+    assert_has(upgraded.stderr, &[&format!("you edited {CONTROLLER}")]);
+    assert_has(upgraded.stdout, &["-// Old."]);
 
     let mut expected = fresh;
     for (path, old, new) in edits {
@@ -82,7 +86,15 @@ fn a_conflict_is_marked_and_the_rest_is_upgraded() {
     project.age("Dockerfile", "rust:1.95", "rust:1.80");
     project.replace("Dockerfile", "rust:1.80", "ours:1.80");
     project.age("Makefile", "KIND ?= kind\n", "");
-    let upgraded = project.opgen("upgrade").failed(&["conflict", "Dockerfile"]);
+    let schema = "charts/conflicting/values.extra.schema.json";
+    project.write(&format!(".opgen/base/{schema}.base"), "{}");
+    project.write(schema, "{\"title\": \"ours\"}");
+    let upgraded = project
+        .opgen("upgrade")
+        .failed(&["conflict", "Dockerfile", schema]);
+    assert_has(project.read(schema), &["\"ours\"}\n|||||||"]);
+    project.write(schema, "{}");
+    project.opgen("upgrade").failed(&["conflict", "Dockerfile"]);
     assert_eq!(upgraded.code, Some(1));
     assert_has(
         project.read("Dockerfile"),
@@ -94,8 +106,16 @@ fn a_conflict_is_marked_and_the_rest_is_upgraded() {
     );
     assert_has(project.read("Makefile"), &["KIND ?= kind"]);
 
-    project.refuses("upgrade", &["Dockerfile:1", "not settled"]);
+    // As a kill leaves it, and then as a later opgen finds it.
+    let (base, marked) = (".opgen/base/Dockerfile.base", project.files());
+    project.replace(base, "rust:1.95", "rust:1.80");
+    project.opgen("upgrade").failed(&["conflict", "Dockerfile"]);
+    assert_same_files(&project.files(), &marked, "a rerun");
+    project.age("Dockerfile", "USER 65532:65532\n", "");
+    project.refuses("upgrade", &["Dockerfile", "earlier upgrade"]);
+    project.write(base, &marked[base]);
     project.write("Dockerfile", "FROM ours\n");
+    fs::write(project.root.join("README.md"), b"caf\xe9\n").unwrap();
     assert_has(project.opgen("upgrade").ok().stderr, &["already has"]);
 }
 
@@ -129,6 +149,25 @@ fn an_edit_to_one_of_opgens_files_must_be_given_up_or_ejected() {
         project.opgen("upgrade --force").ok();
         assert_eq!(project.read(path), original);
     }
+}
+
+#[test]
+fn an_ejected_path_that_protects_nothing_is_refused() {
+    let project = Project::init("ejecting", "--kind MyApp");
+    let settings = project.read("opgen.toml");
+    for (entry, cure) in [
+        ("config/manger", "`config/manager`"),
+        ("config/manager/*", "`config/manager`"),
+        ("Makefile", "need no ejecting"),
+    ] {
+        project.write("opgen.toml", &format!("eject = [{entry:?}]\n{settings}"));
+        project.refuses("upgrade --force", &[entry, cure]);
+    }
+    let crd = "config/crd/bases/apps.example.com_myapps.yaml";
+    project.write("opgen.toml", &format!("eject = [{crd:?}]\n{settings}"));
+    project.opgen("delete api --kind MyApp").ok();
+    project.opgen("upgrade").ok();
+    assert!(project.root.join(crd).exists());
 }
 
 #[test]
@@ -186,10 +225,12 @@ fn uncommitted_work_needs_allow_dirty_and_git_is_left_alone() {
 /// Each archive is an edited project as an earlier opgen left it. Never change one; add another.
 #[test]
 fn a_project_of_every_released_format_opens_upgrades_and_builds() {
-    for (archive, name) in [("format-1.tar.gz", "first-format")] {
-        let project = Project::empty(name);
-        let archive = repository().join("tests/fixtures/frozen").join(archive);
+    let archives = fs::read_dir(repository().join("tests/fixtures/frozen")).unwrap();
+    for archive in archives.map(|it| it.unwrap().path()) {
+        let mut project = Project::empty("frozen");
         Outcome::of(project.command("tar").arg("-xzf").arg(archive)).ok();
+        let settings: toml_edit::DocumentMut = project.read("opgen.toml").parse().unwrap();
+        project.name = settings["name"].as_str().unwrap().to_owned();
         let edits = |project: &Project| {
             let mut files = project.files();
             files.values_mut().for_each(|text| {

@@ -29,7 +29,7 @@ pub struct Removal<'a> {
     /// The edited files that were left in place.
     kept: Vec<String>,
     /// The paths of the modules that are gone.
-    modules: Vec<String>,
+    modules: Vec<Vec<String>>,
     notes: Vec<String>,
 }
 
@@ -189,7 +189,7 @@ impl<'a> Removal<'a> {
 
         let mut users = std::collections::BTreeSet::new();
         for module in &self.modules {
-            users.extend(source::files_with(&self.tree.plan, module)?);
+            users.extend(self.files_naming(module)?);
         }
         users.retain(|path| !self.kept.contains(path));
         if !users.is_empty() {
@@ -204,6 +204,14 @@ impl<'a> Removal<'a> {
             ));
         }
         Ok(self.notes)
+    }
+
+    fn files_naming(&self, module: &[String]) -> Result<Vec<String>> {
+        source::files_naming(
+            &self.tree.plan,
+            &self.tree.project.name.crate_name(),
+            module,
+        )
     }
 
     /// Refuses to remove a version that the others depend on.
@@ -233,7 +241,7 @@ impl<'a> Removal<'a> {
     fn bequeath(&mut self, index: usize, heir: usize) -> Result<()> {
         let [mut old, mut new] = [index, heir].map(|it| self.tree.project.apis[it].clone());
         let layout = Layout::of(&self.tree.project, &old, Some(index))?;
-        let users = source::files_with(&self.tree.plan, &layout.types[2..].join("::"))?;
+        let users = self.files_naming(&layout.types)?;
         for part in [Part::Controller, Part::Defaulting, Part::Validation] {
             let file = source::module_file(&self.tree.plan, &part.module(&old, &layout))?;
             let Some(text) = self.tree.plan.read(&file)?.filter(|_| part.is_in(&old)) else {

@@ -85,8 +85,8 @@ impl Removal<'_> {
             Part::Types => api
                 .resource
                 .then(|| Registration::Crd(layout.type_path(&api))),
-            Part::Controller => Some(Registration::Controller(path.clone())),
-            _ => Some(Registration::Webhook(path.clone())),
+            Part::Controller => Some(Registration::Controller(path)),
+            _ => Some(Registration::Webhook(path)),
         };
         let (crate_name, plan) = (self.tree.project.name.crate_name(), &mut self.tree.plan);
         if let Some(registration) = registration
@@ -96,7 +96,7 @@ impl Removal<'_> {
             self.notes.push(note);
         }
         source::undeclare_module(plan, &module, self.force)?;
-        self.modules.push(path);
+        self.modules.push(module);
 
         self.take_back(&[&format!("{stem}.rs"), &format!("{stem}/mod.rs")])?;
         for file in self.tree.copied_under(&stem) {
