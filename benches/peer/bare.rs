@@ -64,7 +64,9 @@ async fn write(client: &Client, app: &Value, with_event: bool) {
         ),
         ("/api/v1/namespaces/default/services", "service", service),
     ] {
-        let path = format!("{collection}/{name}-{suffix}?force=true&fieldManager=bare");
+        let path = format!(
+            "{collection}/{name}-{suffix}?force=true&fieldManager=bare&fieldValidation=Ignore"
+        );
         send(client, "PATCH", &path, APPLY, child).await;
     }
 

@@ -3,7 +3,6 @@
 //! A mirror of one kind, kept current by kube-runtime's watcher and shared between controllers.
 
 use std::{
-    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     pin::pin,
     sync::Arc,
@@ -11,15 +10,8 @@ use std::{
 };
 
 use futures::StreamExt;
-use kube::{
-    Resource,
-    api::{ApiResource, ObjectMeta},
-    core::DynamicResourceScope,
-    runtime::watcher::{self, Event},
-};
+use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -31,9 +23,10 @@ use crate::{
     kind::Kind,
     manager::Health,
     object::{Key, Object},
+    received::Received,
 };
 
-const PAGE_SIZE: u32 = 200;
+const PAGE_SIZE: u32 = 500;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(3);
 /// A resumed watch announces nothing, so this long without an error counts as recovery.
@@ -165,7 +158,7 @@ impl Cache {
     async fn watch(&self, api: &Api, health: &Health, namespace: &str) {
         let client = api.client.clone();
         let source = match namespace {
-            "" => kube::Api::<Wire>::all_with(client, &self.kind.resource),
+            "" => kube::Api::<Received>::all_with(client, &self.kind.resource),
             _ => kube::Api::namespaced_with(client, namespace, &self.kind.resource),
         };
         let mut config = watcher::Config::default().page_size(PAGE_SIZE);
@@ -209,20 +202,19 @@ impl Cache {
         }
     }
 
-    fn absorb(&self, event: Event<Wire>, watch: &str, listed: &mut BTreeSet<Key>, operator: &str) {
-        let parse = |wire: &Wire| {
-            let object = Object::parse(wire.text.get(), operator).map(Arc::new);
-            object
-                .inspect_err(|error| tracing::warn!("unreadable {}: {error}", self.kind.name()))
-                .ok()
-        };
-        let revision = match &event {
+    fn absorb(
+        &self,
+        event: Event<Received>,
+        watch: &str,
+        listed: &mut BTreeSet<Key>,
+        operator: &str,
+    ) {
+        let revision = match event {
             Event::Init => None,
-            Event::InitApply(wire) => {
-                if let Some(object) = parse(wire) {
-                    listed.insert(object.key.clone());
-                    self.put(&object);
-                }
+            Event::InitApply(received) => {
+                let object = Arc::new(received.seen_by(operator));
+                listed.insert(object.key.clone());
+                self.put(&object);
                 None
             }
             Event::InitDone => {
@@ -232,12 +224,16 @@ impl Cache {
                 gone.iter().for_each(|object| self.remove(object));
                 Some(present.iter().map(|it| it.revision()).max().unwrap_or(0))
             }
-            Event::Apply(wire) => parse(wire)
-                .inspect(|it| self.put(it))
-                .map(|it| it.revision()),
-            Event::Delete(wire) => parse(wire)
-                .inspect(|object| self.remove(object))
-                .map(|object| object.revision()),
+            Event::Apply(received) => {
+                let object = Arc::new(received.seen_by(operator));
+                self.put(&object);
+                Some(object.revision())
+            }
+            Event::Delete(received) => {
+                let object = received.seen_by(operator);
+                self.remove(&object);
+                Some(object.revision())
+            }
         };
         if let Some(revision) = revision {
             let mut store = self.store.lock();
@@ -309,63 +305,5 @@ fn explain(error: &watcher::Error) -> String {
     match request_error(error) {
         Some(kube::Error::Api(status)) => status.message.clone(),
         _ => with_causes(error),
-    }
-}
-
-/// What the watcher carries: the text as it came, and the version that it resumes from.
-#[derive(Clone, Debug)]
-struct Wire {
-    metadata: ObjectMeta,
-    text: Box<RawValue>,
-}
-
-impl<'de> Deserialize<'de> for Wire {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Outline {
-            metadata: Version,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Version {
-            resource_version: Option<String>,
-        }
-        let text = Box::<RawValue>::deserialize(deserializer)?;
-        let outline: Outline =
-            serde_json::from_str(text.get()).map_err(serde::de::Error::custom)?;
-        let metadata = ObjectMeta {
-            resource_version: outline.metadata.resource_version,
-            ..ObjectMeta::default()
-        };
-        Ok(Self { metadata, text })
-    }
-}
-
-impl Resource for Wire {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

@@ -24,6 +24,7 @@ mod operator;
 mod outcome;
 mod params;
 mod readiness;
+mod received;
 mod webhook;
 
 pub use controller::Controller;

@@ -39,7 +39,11 @@ impl Api {
     }
 
     pub async fn apply(&self, kind: &Kind, key: &Key, body: &Value) -> kube::Result<Arc<Object>> {
-        let params = PatchParams::apply(self.operator).force();
+        // An apply refuses unknown fields anyway. Looking for repeated ones, which a `Value` cannot
+        // have, would make the server parse the body a second time.
+        let params = PatchParams::apply(self.operator)
+            .force()
+            .validation_ignore();
         let request = collection(kind, key).patch(&key.name, &params, &Patch::Apply(body));
         self.object(request).await
     }
@@ -50,10 +54,14 @@ impl Api {
         &self,
         kind: &Kind,
         key: &Key,
-        mut body: Value,
+        body: &mut Value,
     ) -> kube::Result<Arc<Object>> {
         body["metadata"]["resourceVersion"] = "1".into();
-        self.apply(kind, key, &body).await
+        let created = self.apply(kind, key, body).await;
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.remove("resourceVersion");
+        }
+        created
     }
 
     /// Merges `patch` into exactly this version of `target`, or fails with 404 or 409. A uid alone

@@ -67,10 +67,22 @@ impl Session {
         }
         self.record().memory.wait = Some(Wait {
             subject: verdict.subject.clone(),
+            reason: verdict.reason,
             message: verdict.message.clone(),
             announce_at,
         });
         announce_at.map(|due| due - now)
+    }
+
+    /// Publishes the wait that the last reconcile found, as nothing has changed since.
+    pub(super) async fn announce_lasting_wait(&self) {
+        let wait = self.record().memory.wait.take();
+        if let Some(mut wait) = wait {
+            wait.announce_at = None;
+            self.send_event(Severity::Normal, wait.reason, &wait.message)
+                .await;
+            self.record().memory.wait = Some(wait);
+        }
     }
 
     async fn send_event(&self, severity: Severity, reason: &str, note: &str) {

@@ -40,6 +40,7 @@ pub(super) struct Published {
 /// A wait that gets an Event if it lasts.
 pub(super) struct Wait {
     pub subject: String,
+    pub reason: &'static str,
     pub message: String,
     pub announce_at: Option<Instant>,
 }

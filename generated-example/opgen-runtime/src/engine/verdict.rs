@@ -2,7 +2,7 @@
 
 //! The one place that turns the result of a reconcile into a state, a reason and a message.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{Session, session::ChildState};
 use crate::{Error, Readiness, error::Class, kind::Kind, object::Object, readiness};
@@ -34,7 +34,23 @@ struct Laggard {
 }
 
 impl Session {
-    pub(super) fn judge(&self, kind: &Kind, child: &Object) -> Readiness {
+    pub(super) fn judge(&self, kind: &Kind, child: &Arc<Object>) -> Readiness {
+        if let Some((_, known)) = self
+            .record()
+            .judged
+            .iter()
+            .find(|it| Arc::ptr_eq(&it.0, child))
+        {
+            return known.clone();
+        }
+        let readiness = self.judge_afresh(kind, child);
+        self.record()
+            .judged
+            .push((child.clone(), readiness.clone()));
+        readiness
+    }
+
+    fn judge_afresh(&self, kind: &Kind, child: &Object) -> Readiness {
         if child.deleting {
             return Readiness::Pending("it is being deleted".to_owned());
         }

@@ -123,9 +123,9 @@ impl Children {
         Ok(child)
     }
 
-    async fn create(&self, key: &Key, body: Value, mode: Mode) -> Result<Arc<Object>> {
+    async fn create(&self, key: &Key, mut body: Value, mode: Mode) -> Result<Arc<Object>> {
         self.session.confirm_owner().await?;
-        match self.api().create(self.kind(), key, body.clone()).await {
+        match self.api().create(self.kind(), key, &mut body).await {
             Ok(created) => Ok(self.stored(created)),
             Err(error) if code(&error) == Some(409) => {
                 let live = self.api().get(self.kind(), key).await?;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::{Stream, channel::mpsc};
+use futures::{Stream, channel::mpsc, stream::select};
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -25,6 +25,14 @@ impl Stamp {
     }
 }
 
+/// Why an object is due.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Job {
+    Reconcile,
+    /// Its wait has lasted long enough for an Event.
+    Announce,
+}
+
 pub(super) struct Queue {
     state: Mutex<State>,
     metrics: ControllerMetrics,
@@ -33,10 +41,16 @@ pub(super) struct Queue {
 #[derive(Default)]
 struct State {
     /// Absent while this replica does not lead.
-    requests: Option<mpsc::UnboundedSender<ScheduleRequest<Key>>>,
-    due: HashMap<Key, Instant>,
+    senders: Option<Senders>,
+    due: HashMap<Key, (Instant, Job)>,
     /// The objects being reconciled, with the changes that arrived meanwhile.
     running: HashMap<Key, Vec<Stamp>>,
+}
+
+struct Senders {
+    /// Past the scheduler, whose timer would round the wait up to a millisecond or two.
+    now: mpsc::UnboundedSender<Key>,
+    timed: mpsc::UnboundedSender<ScheduleRequest<Key>>,
 }
 
 impl Queue {
@@ -49,12 +63,12 @@ impl Queue {
 
     /// Starts afresh, and returns the keys as they fall due.
     pub fn open(&self) -> impl Stream<Item = Key> + use<> {
-        let (sender, receiver) = mpsc::unbounded();
+        let ((now, keys), (timed, requests)) = (mpsc::unbounded(), mpsc::unbounded());
         *self.state.lock() = State {
-            requests: Some(sender),
+            senders: Some(Senders { now, timed }),
             ..State::default()
         };
-        scheduler(receiver)
+        select(keys, scheduler(requests))
     }
 
     pub fn close(&self) {
@@ -66,30 +80,28 @@ impl Queue {
         let mut state = self.state.lock();
         match state.running.get_mut(key) {
             Some(changes) => changes.push(Stamp::of(changed)),
-            None => self.schedule(&mut state, key, Duration::ZERO),
+            None => self.schedule(&mut state, key, Duration::ZERO, Job::Reconcile),
         }
     }
 
-    /// Claims a key from the scheduler. False for a request that an earlier run already answered.
-    pub fn start(&self, key: &Key) -> bool {
+    /// Claims a key from the scheduler. None for a request that an earlier run already answered.
+    pub fn start(&self, key: &Key) -> Option<Job> {
         let mut state = self.state.lock();
-        let Some(due) = state.due.remove(key) else {
-            return false;
-        };
+        let (due, job) = state.due.remove(key)?;
         self.metrics.waited_in_queue(due.elapsed());
         state.running.insert(key.clone(), Vec::new());
-        true
+        Some(job)
     }
 
     /// Runs `key` again at once if anything but its own writes changed meanwhile. Ignoring those
     /// saves a reconcile, and keeps a status write from cutting a backoff short.
-    pub fn finish(&self, key: &Key, own_writes: &[Stamp], again_after: Option<Duration>) {
+    pub fn finish(&self, key: &Key, own_writes: &[Stamp], next: Option<(Duration, Job)>) {
         let mut state = self.state.lock();
         let changes = state.running.remove(key).unwrap_or_default();
         if changes.iter().any(|change| !own_writes.contains(change)) {
-            self.schedule(&mut state, key, Duration::ZERO);
-        } else if let Some(delay) = again_after {
-            self.schedule(&mut state, key, delay);
+            self.schedule(&mut state, key, Duration::ZERO, Job::Reconcile);
+        } else if let Some((delay, job)) = next {
+            self.schedule(&mut state, key, delay, job);
         }
     }
 
@@ -97,21 +109,25 @@ impl Queue {
     pub fn depth(&self) -> usize {
         let now = Instant::now();
         let state = self.state.lock();
-        state.due.values().filter(|due| **due <= now).count()
+        state.due.values().filter(|(due, _)| *due <= now).count()
     }
 
-    fn schedule(&self, state: &mut State, key: &Key, delay: Duration) {
-        let run_at = Instant::now() + delay.min(LONGEST_DELAY);
-        if state.due.get(key).is_some_and(|due| *due <= run_at) {
+    fn schedule(&self, state: &mut State, key: &Key, delay: Duration, job: Job) {
+        let Some(senders) = &state.senders else {
             return;
-        }
-        let request = ScheduleRequest {
-            message: key.clone(),
-            run_at,
         };
-        let requests = state.requests.as_ref();
-        if requests.is_some_and(|requests| requests.unbounded_send(request).is_ok()) {
-            state.due.insert(key.clone(), run_at);
+        let (message, run_at) = (key.clone(), Instant::now() + delay.min(LONGEST_DELAY));
+        let is_sent = match state.due.get_mut(key) {
+            Some((due, waiting)) if *due <= run_at => return *waiting = job,
+            None if delay.is_zero() => senders.now.unbounded_send(message).is_ok(),
+            // Also to replace a timer that the key has.
+            _ => (senders
+                .timed
+                .unbounded_send(ScheduleRequest { message, run_at }))
+            .is_ok(),
+        };
+        if is_sent {
+            state.due.insert(key.clone(), (run_at, job));
             self.metrics.queued();
         }
     }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout};
 use super::{
     Session, Severity, caught,
     children::stale_if_outdated,
+    queue::Job,
     session::Write,
     status::Authored,
     verdict::{Progress, Verdict},
@@ -22,8 +23,10 @@ use crate::{
 /// How often to look at an obstacle that no watch reports on, such as a missing permission.
 const SLOWEST_POLL: Duration = Duration::from_secs(10);
 
-/// Returns when to reconcile again if nothing changes.
-pub(super) async fn reconcile(session: &Arc<Session>) -> Option<Duration> {
+/// What to do if nothing changes, and after how long.
+type Next = Option<(Duration, Job)>;
+
+pub(super) async fn reconcile(session: &Arc<Session>) -> Next {
     let spec = &session.worker.spec;
     let held = spec.cleanup.is_some() && session.finalizers().contains(&&*spec.finalizer);
     if session.owner.deleting && !held {
@@ -33,26 +36,32 @@ pub(super) async fn reconcile(session: &Arc<Session>) -> Option<Duration> {
     let (_active, started) = (metrics.active(), Instant::now());
     let limit = session.context().reconcile_timeout;
 
-    let (ending, again_after) = match timeout(limit, caught(attempt(session, held))).await {
-        Ok(Ok(Ok(again_after))) => {
+    let error = match timeout(limit, caught(attempt(session, held))).await {
+        Ok(Ok(Ok(next))) => {
             session.record().memory.failures = 0;
-            (Ending::after_success(again_after), again_after)
+            let again = next.filter(|(_, job)| *job == Job::Reconcile);
+            metrics.ended(
+                Ending::after_success(again.map(|it| it.0)),
+                started.elapsed(),
+            );
+            return next;
         }
-        Ok(Ok(Err(error))) => fail(session, error).await,
+        Ok(Ok(Err(error))) => error,
         Ok(Err(panic)) => {
             metrics.panicked();
-            fail(session, Error::new(Class::Transient, "Panic", panic)).await
+            Error::new(Class::Transient, "Panic", panic)
         }
         Err(_) => {
             let message = format!("the reconcile took longer than {} s", limit.as_secs());
-            fail(session, Error::new(Class::Transient, "Timeout", message)).await
+            Error::new(Class::Transient, "Timeout", message)
         }
     };
+    let (ending, again_after) = fail(session, error).await;
     metrics.ended(ending, started.elapsed());
-    again_after
+    again_after.map(|delay| (delay, Job::Reconcile))
 }
 
-async fn attempt(session: &Arc<Session>, held: bool) -> Result<Option<Duration>> {
+async fn attempt(session: &Arc<Session>, held: bool) -> Result<Next> {
     let spec = &session.worker.spec;
     let mut finalizers = session.finalizers();
     let cleanup = spec.cleanup.as_ref().filter(|_| session.owner.deleting);
@@ -83,8 +92,11 @@ async fn attempt(session: &Arc<Session>, held: bool) -> Result<Option<Duration>>
     let verdict = session.verdict(outcome.waiting_for.as_deref());
     let changed = write_status(session, authored, &verdict).await?;
     let announce_after = tell(session, &verdict, changed).await;
-    let timers = [outcome.requeue_after, verdict.again_after, announce_after];
-    Ok(timers.into_iter().flatten().min())
+    let timers = [outcome.requeue_after, verdict.again_after];
+    Ok(match timers.into_iter().flatten().min() {
+        Some(delay) => Some((delay.min(announce_after.unwrap_or(delay)), Job::Reconcile)),
+        None => announce_after.map(|delay| (delay, Job::Announce)),
+    })
 }
 
 async fn fail(session: &Arc<Session>, mut error: Error) -> (Ending, Option<Duration>) {

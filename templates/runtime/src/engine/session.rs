@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Context, Worker, memory::Memory, queue::Stamp, redact::Redactor, worker::Interest};
 use crate::{
-    Error, Result,
+    Error, Readiness, Result,
     cache::Cache,
     error::Class,
     kind::Kind,
@@ -31,6 +31,8 @@ pub(super) struct Record {
     pub children: Vec<Child>,
     /// Children that are safe from pruning though not among those, by qualified plural.
     pub kept: HashSet<(String, Key)>,
+    /// Judging a child means parsing it, and the author and the verdict both ask.
+    pub judged: Vec<(Arc<Object>, Readiness)>,
     pub fight: Option<Fight>,
     pub writes: Vec<Write>,
     pub redactor: Redactor,
@@ -92,6 +94,7 @@ impl Session {
                 owner_confirmed: false,
                 children: Vec::new(),
                 kept: HashSet::new(),
+                judged: Vec::new(),
                 fight: None,
                 writes: Vec::new(),
                 redactor,

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::join_all};
+use futures::{FutureExt, StreamExt, future::join_all};
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -19,7 +19,7 @@ use tracing::Instrument;
 use super::{
     Session, StatusShape,
     memory::Memory,
-    queue::{Queue, Stamp},
+    queue::{Job, Queue, Stamp},
     reconcile::reconcile,
 };
 use crate::{
@@ -169,8 +169,8 @@ impl Worker {
                 && let Some(key) = due.next().await
             {
                 while running.try_join_next().is_some() {}
-                if self.queue.start(&key) {
-                    running.spawn(self.clone().process(key, slot));
+                if let Some(job) = self.queue.start(&key) {
+                    running.spawn(self.clone().process(key, job, slot));
                 }
             }
         };
@@ -181,17 +181,31 @@ impl Worker {
         while running.join_next().await.is_some() {}
     }
 
-    async fn process(self: Arc<Self>, key: Key, slot: OwnedSemaphorePermit) {
+    async fn process(self: Arc<Self>, key: Key, job: Job, slot: OwnedSemaphorePermit) {
         let mut memory = self.memories.lock().remove(&key).unwrap_or_default();
-        for interest in std::mem::take(&mut memory.interests) {
-            self.interests.lock().remove(&interest);
+        let object = self.primary.get(&key);
+        let is_same = object.as_ref().map(|it| &it.uid) == memory.uid.as_ref();
+        let job = if is_same { job } else { Job::Reconcile };
+        if job == Job::Reconcile {
+            for interest in std::mem::take(&mut memory.interests) {
+                self.interests.lock().remove(&interest);
+            }
         }
-        let Some(object) = self.primary.get(&key) else {
+        let Some(object) = object else {
             return self.queue.finish(&key, &[], None);
         };
         let span = tracing::info_span!("reconcile", controller = self.name, object = %key);
         let session = Arc::new(Session::new(self.clone(), object, memory));
-        let again_after = reconcile(&session).instrument(span).await;
+        let next = match job {
+            Job::Reconcile => reconcile(&session).instrument(span).await,
+            Job::Announce => {
+                session
+                    .announce_lasting_wait()
+                    .instrument(span)
+                    .map(|()| None)
+                    .await
+            }
+        };
         drop(slot);
 
         let (memory, writes) = session.close();
@@ -203,7 +217,7 @@ impl Worker {
             tracing::debug!("the caches lag behind the writes for {key}");
         }
         let stamps: Vec<Stamp> = writes.iter().filter_map(|write| write.stamp()).collect();
-        self.queue.finish(&key, &stamps, again_after);
+        self.queue.finish(&key, &stamps, next);
     }
 }
 

@@ -171,7 +171,7 @@ impl Keeper {
         (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
         secret["metadata"]["name"] = (*key.name).into();
         secret["metadata"]["labels"] = json!({OPERATOR_NAME: api.operator});
-        match api.create(&self.secret.cache.kind, key, secret).await {
+        match api.create(&self.secret.cache.kind, key, &mut secret).await {
             Err(error) if !is_outdated(&error) => {
                 Err(Error::from(error).while_doing(format!("cannot create Secret {key}")))
             }
