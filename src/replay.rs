@@ -131,6 +131,9 @@ impl Original {
                     format!("config/samples/{name}"),
                     plain(&disk::read(&file)?.unwrap_or_default()),
                 );
+                if tree.is_pristine(&path, &text)? {
+                    continue;
+                }
                 if tree
                     .plan
                     .changes()

@@ -22,11 +22,11 @@ pub fn commands(sides: &Sides) {
         Some(0.02),
     );
 
-    let generate = |side: &Side, targets: &str| match side.tool {
-        Tool::Opgen => run(&side.project, OPGEN, "gen"),
-        Tool::Kubebuilder => run(&side.project, "make", targets),
-    };
-    sides.both().iter().for_each(|side| generate(side, "build"));
+    let generate = |side: &Side, targets: &str| run(&side.project, "make", targets);
+    sides
+        .both()
+        .iter()
+        .for_each(|side| generate(side, "manifests build"));
     let times = in_turn(sides.both(), |side| seconds(|| generate(side, "manifests")));
     row(
         "`gen` with nothing changed",

@@ -8,7 +8,7 @@ use crate::{
     sides::Sides,
     stage::{APPS, JSON, MERGE, Stage, memory, send},
     support::{Cluster, operators::myapp},
-    table::row,
+    table::{NO_GROWTH, row},
 };
 
 const POPULATION: usize = 100;
@@ -57,6 +57,6 @@ pub fn run(sides: &Sides) {
         &measure,
         "MiB",
         &[9, 2].map(|it| minutes[it].iter().copied().collect()),
-        None,
+        Some(NO_GROWTH),
     );
 }

@@ -15,7 +15,7 @@ use crate::{
     bare,
     sides::{Side, Sides, Tool},
     stage::{APPS, DEPLOYMENTS, MERGE, Stage, await_page, cpu_seconds, memory, send},
-    table::{Runs, column, in_turn, row, run_count},
+    table::{NO_GROWTH, Runs, column, in_turn, row, run_count},
 };
 
 const CHANGES: usize = 300;
@@ -33,8 +33,7 @@ struct Trial {
     idle_memory: f64,
     convergence: Convergence,
     bare_seconds: f64,
-    probe_seconds: f64,
-    checked_seconds: f64,
+    ready_seconds: f64,
     restart_writes: usize,
     latencies: Runs,
 }
@@ -65,15 +64,11 @@ pub fn thousand(sides: &Sides) {
     show("1,000 objects: writes", "", None, |it| {
         it.convergence.writes as f64
     });
-    show("Restart: writes", "", None, |it| it.restart_writes as f64);
-    show(
-        "Restart: until every object is checked",
-        "s",
-        Some(1.0),
-        |it| it.checked_seconds,
-    );
-    show("Restart: until `/readyz` answers", "s", Some(1.0), |it| {
-        it.probe_seconds
+    show("Restart: writes", "", Some(0.0), |it| {
+        it.restart_writes as f64
+    });
+    show("Restart: time until ready", "s", Some(1.0), |it| {
+        it.ready_seconds
     });
     show("Spec change to child, p50", "ms", Some(1.0), |it| {
         it.latencies.percentile(50)
@@ -105,6 +100,22 @@ pub fn ten_thousand(sides: &Sides) {
         &column(&runs, |it| it.seconds),
         None,
     );
+
+    let small = (0..run_count()).map(|_| converge(&mut Stage::quiet(&sides.ours), 1000));
+    let [large, _] = runs;
+    let sizes = [large, small.collect()];
+    row(
+        "10,000 objects against 1,000: peak memory",
+        "MiB",
+        &column(&sizes, |it| it.peak_memory),
+        Some(10.0),
+    );
+    row(
+        "10,000 objects against 1,000: time to converge",
+        "s",
+        &column(&sizes, |it| it.seconds),
+        Some(10.0),
+    );
 }
 
 pub fn unrelated(sides: &Sides) {
@@ -120,7 +131,7 @@ pub fn unrelated(sides: &Sides) {
         |name| json!({"metadata": {"name": name}, "stringData": {"key": "x".repeat(1000)}});
     stage.create("/api/v1/namespaces/default/secrets", names().map(secret));
     let measure = "Idle memory beside 5,000 other Deployments and 5,000 Secrets, against none";
-    row(measure, "MiB", &[idle(), alone], None);
+    row(measure, "MiB", &[idle(), alone], Some(NO_GROWTH));
 }
 
 fn trial(side: &Side, count: usize) -> Trial {
@@ -131,11 +142,10 @@ fn trial(side: &Side, count: usize) -> Trial {
     let started = Instant::now();
     let operator = stage.launch();
     await_page(operator.health, "/readyz", |_| true);
-    let probe_seconds = started.elapsed().as_secs_f64();
+    let ready_seconds = started.elapsed().as_secs_f64();
     await_page(operator.metrics, "/metrics", |page| {
         reconciles(page) >= count
     });
-    let checked_seconds = started.elapsed().as_secs_f64();
     let restart_writes = stage.writes_until_quiet().all;
     let latencies = stage.runtime.block_on(latencies(&stage));
     drop((operator, stage));
@@ -147,8 +157,7 @@ fn trial(side: &Side, count: usize) -> Trial {
         },
         idle_memory,
         convergence,
-        probe_seconds,
-        checked_seconds,
+        ready_seconds,
         restart_writes,
         latencies,
     }

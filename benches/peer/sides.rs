@@ -106,6 +106,18 @@ fn peer() -> Side {
     project.write("api/v1/myapp_types.go", include_str!("go/myapp_types.go"));
     let controller = include_str!("go/myapp_controller.go");
     project.write("internal/controller/myapp_controller.go", controller);
+    if !project.read("cmd/main.go").contains("Strip") {
+        let healthz = "\"sigs.k8s.io/controller-runtime/pkg/healthz\"";
+        let cache = healthz.replace("healthz", "cache");
+        project.replace("cmd/main.go", healthz, &format!("{cache}\n{healthz}"));
+        let stripping =
+            "Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},";
+        project.replace(
+            "cmd/main.go",
+            "ctrl.Options{",
+            &format!("ctrl.Options{{\n{stripping}"),
+        );
+    }
     run(&project, "go", "mod tidy");
     run(&project, "make", "build");
     let mut release = command(&project, "go", "build -o bin/stripped");

@@ -196,6 +196,6 @@ pub fn await_page(port: u16, path: &str, holds: impl Fn(&str) -> bool) {
             started.elapsed().as_secs() < 120,
             "{path} never gave the answer"
         );
-        sleep(Duration::from_millis(10));
+        sleep(Duration::from_millis(5));
     }
 }

@@ -2,6 +2,9 @@
 
 use std::time::Instant;
 
+/// A ratio that allows for the noise in a reading of memory.
+pub const NO_GROWTH: f64 = 1.05;
+
 /// The runs of one measure on one side, in order of size.
 pub struct Runs(Vec<f64>);
 
@@ -70,13 +73,16 @@ pub fn heading() {
 }
 
 pub fn row(measure: &str, unit: &str, [ours, other]: &[Runs; 2], target: Option<f64>) {
-    let ratio = ours.percentile(50) / other.percentile(50);
+    let ratio = match ours.percentile(50) {
+        0.0 => 0.0,
+        median => median / other.percentile(50),
+    };
     let verdict = target.map_or(String::new(), |target| match ratio <= target {
         true => format!("{target:.2}, met"),
         false => format!("{target:.2}, **missed**"),
     });
     let ratio = match ratio {
-        _ if !ratio.is_finite() => String::new(),
+        _ if !ratio.is_normal() => String::new(),
         0.1.. => format!("{ratio:.2}"),
         _ => format!("{ratio:.3}"),
     };

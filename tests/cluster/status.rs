@@ -334,3 +334,20 @@ fn only_the_status_that_a_kind_has_and_that_is_ours_is_written() {
     );
     assert_lacks(operator.log(), &["cannot"]);
 }
+
+#[test]
+fn a_lasting_wait_gets_its_event_without_a_reconcile_and_still_hears_changes() {
+    let (space, _account, operator) = start(&LAB, "");
+    space.apply(&trial("t", &["watch flag", "wait the flag"]));
+    until(
+        || space.events("t"),
+        |it| *it == ["Normal Waiting: waiting for the flag"],
+    );
+    assert_eq!(
+        operator.metric("controller_runtime_reconcile_total{controller=\"trial\""),
+        1.0
+    );
+
+    space.apply(&config_map("flag", "raised"));
+    space.wait("trial/t", |it| it["status"]["seen"] == "raised");
+}

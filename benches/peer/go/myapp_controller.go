@@ -4,7 +4,9 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "example.com/myapp/api/v1"
@@ -43,12 +46,33 @@ type MyAppReconciler struct {
 // SetupWithManager uses the concurrency that an opgen operator has by default.
 func (r *MyAppReconciler) SetupWithManager(manager ctrl.Manager) error {
 	r.recorder = manager.GetEventRecorder("myapp")
+	for _, kind := range []client.Object{&api.MyApp{}, &appsv1.Deployment{}, &corev1.Service{}} {
+		if err := readyOnceSynced(manager, kind); err != nil {
+			return err
+		}
+	}
+	// Reconciling again for a child that we have just made would only race the cache.
+	notOnCreate := builder.WithPredicates(predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }})
 	return ctrl.NewControllerManagedBy(manager).
 		For(&api.MyApp{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Owns(&appsv1.Deployment{}).
-		Owns(&corev1.Service{}).
+		Owns(&appsv1.Deployment{}, notOnCreate).
+		Owns(&corev1.Service{}, notOnCreate).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).
 		Complete(r)
+}
+
+// The scaffold's own check always passes, whereas an opgen operator's waits for its caches.
+func readyOnceSynced(manager ctrl.Manager, kind client.Object) error {
+	informer, err := manager.GetCache().GetInformer(context.Background(), kind)
+	if err != nil {
+		return err
+	}
+	return manager.AddReadyzCheck(fmt.Sprintf("%T", kind), func(*http.Request) error {
+		if !informer.HasSynced() {
+			return errors.New("filling the cache")
+		}
+		return nil
+	})
 }
 
 // Reconcile writes only what differs from the cache.
@@ -83,9 +107,13 @@ func (r *MyAppReconciler) converge(ctx context.Context, app *api.MyApp) error {
 	if err := r.Status().Update(ctx, app); err != nil {
 		return err
 	}
-	if !meta.IsStatusConditionPresentAndEqual(before.Conditions, ready.Type, ready.Status) {
-		r.recorder.Eventf(app, nil, corev1.EventTypeNormal, ready.Reason, "Reconcile", "%s", ready.Message)
-		ctrl.LoggerFrom(ctx).Info(ready.Message)
+	ctrl.LoggerFrom(ctx).Info(ready.Message)
+	if ready.Status == metav1.ConditionFalse {
+		// As late as an opgen operator announces a wait, so that both load the server alike.
+		subject := &api.MyApp{ObjectMeta: metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name, UID: app.UID}}
+		time.AfterFunc(3*time.Second, func() {
+			r.recorder.Eventf(subject, nil, corev1.EventTypeNormal, ready.Reason, "Reconcile", "%s", ready.Message)
+		})
 	}
 	return nil
 }

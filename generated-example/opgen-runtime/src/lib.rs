@@ -38,3 +38,8 @@ pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::{Events, Owns, Reads, State, Watches};
 pub use readiness::Readiness;
 pub use webhook::{Change, Findings, Webhook, recast};
+
+// The system's allocator would take a fifth of an operator's CPU time.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

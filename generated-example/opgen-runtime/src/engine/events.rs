@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{
     Session,
@@ -76,12 +76,18 @@ impl Session {
 
     /// Publishes the wait that the last reconcile found, as nothing has changed since.
     pub(super) async fn announce_lasting_wait(&self) {
-        let wait = self.record().memory.wait.take();
-        if let Some(mut wait) = wait {
+        let wait = self.record().memory.wait.as_mut().map(|wait| {
             wait.announce_at = None;
-            self.send_event(Severity::Normal, wait.reason, &wait.message)
-                .await;
-            self.record().memory.wait = Some(wait);
+            (wait.reason, wait.message.clone())
+        });
+        if let Some((reason, message)) = wait {
+            let sending = self.send_event(Severity::Normal, reason, &message);
+            if timeout(self.context().reconcile_timeout, sending)
+                .await
+                .is_err()
+            {
+                tracing::warn!("cannot publish an Event: the API server does not answer");
+            }
         }
     }
 
