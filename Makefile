@@ -25,7 +25,7 @@ test-corpus: ## Import every CRD in OPGEN_CRD_CORPUS
 test-migration: ## Replace an operator that kubebuilder made; needs Go
 	cargo test --locked --test migration
 
-bench: ## Measure against kubebuilder; needs Go, and takes about an hour
+bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 	cargo bench --locked --bench peer -- $(ONLY)
 
 lint: ## rustfmt, clippy, shellcheck and gofmt, with warnings denied
