@@ -53,3 +53,10 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|it| format!("\n  {it}")).collect()
 }
+
+/// What a mistyped word was probably meant to be.
+pub fn most_like<'a>(given: &str, words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = words.map(|word| (strsim::jaro(given, word), word));
+    let (likeness, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.7).then_some(word)
+}

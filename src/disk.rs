@@ -11,8 +11,8 @@ use tempfile::TempPath;
 
 use crate::{
     diagnostic::{Context, Error, Result},
+    digest::hash,
     plan::Change,
-    state::hash,
     ui,
 };
 
@@ -77,25 +77,39 @@ pub fn lock(folder: &Path) -> Result<File> {
 
 /// Creates `folder`, and runs `fill` with it locked.
 pub fn in_new_folder(folder: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
-    let missing: Vec<&Path> = folder.ancestors().take_while(|it| !it.exists()).collect();
+    let mut new_folders = NewFolders::default();
     let what = format!("cannot create {}", folder.display());
-    let created = fs::create_dir_all(folder).context_and_cure(what, WRITE_CURE);
+    let created = new_folders
+        .create(folder)
+        .context_and_cure(what, WRITE_CURE);
     let filled = created.and_then(|()| lock(folder)).and_then(|_lock| fill());
-    filled.inspect_err(|_| missing.iter().for_each(|it| drop(fs::remove_dir(it))))
+    filled.inspect_err(|_| new_folders.remove())
+}
+
+/// The folders that a command has made, each before its parent.
+#[derive(Default)]
+struct NewFolders(Vec<PathBuf>);
+
+impl NewFolders {
+    fn create(&mut self, folder: &Path) -> std::io::Result<()> {
+        let missing = folder.ancestors().take_while(|it| !it.exists());
+        self.0.splice(..0, missing.map(Path::to_path_buf));
+        fs::create_dir_all(folder)
+    }
+
+    fn remove(&self) {
+        self.0.iter().for_each(|it| drop(fs::remove_dir(it)));
+    }
 }
 
 /// Makes all the changes or none. Each new text goes to a temporary file first, so that whatever
 /// can fail does so before any file is replaced; then they are renamed in the order given.
 pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
-    let mut new_folders = Vec::new();
+    let mut new_folders = NewFolders::default();
     let staged: Result<Vec<_>> = (changes.iter())
         .map(|(path, change)| stage(root, path, change, &mut new_folders))
         .collect();
-    let staged = staged.inspect_err(|_| {
-        for folder in new_folders.iter().rev() {
-            let _ = fs::remove_dir(folder);
-        }
-    })?;
+    let staged = staged.inspect_err(|_| new_folders.remove())?;
     for (target, replacement) in staged {
         let done = match replacement {
             Some(replacement) => replacement.persist(&target).map_err(|it| it.error),
@@ -111,11 +125,9 @@ fn stage(
     root: &Path,
     path: &str,
     change: &Change,
-    new_folders: &mut Vec<PathBuf>,
+    new_folders: &mut NewFolders,
 ) -> Result<(PathBuf, Option<TempPath>)> {
     let what = format!("cannot write {path}");
-    let missing = root.join(path);
-    let missing: Vec<&Path> = missing.ancestors().take_while(|it| !it.exists()).collect();
     let target = resolve(root, path)?;
     let permissions = fs::metadata(&target).map(|it| it.permissions()).ok();
     if permissions.as_ref().is_some_and(Permissions::readonly) {
@@ -124,13 +136,10 @@ fn stage(
     // For a removal this only shows that the folder can be written to.
     let text = change.new.as_deref().unwrap_or_default();
     let written = (|| {
-        for folder in missing.iter().skip(1).rev() {
-            fs::create_dir(folder)?;
-            new_folders.push(folder.to_path_buf());
-        }
+        let folder = target.parent().unwrap_or(root);
+        new_folders.create(folder)?;
         // Always the same name, so that a rerun clears away what a killed command left.
         let name = format!(".opgen-tmp-{}", hash(path));
-        let folder = target.parent().unwrap_or(root);
         let _ = fs::remove_file(folder.join(&name));
         let mut builder = tempfile::Builder::new();
         builder.prefix(&name).rand_bytes(0);

@@ -9,11 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    diagnostic::Result,
-    disk,
-    plan::Change,
-    state::{hash, to_json},
-    tree::DESCRIPTION_FILE,
+    diagnostic::Result, digest::hash, disk, plan::Change, state::to_json, tree::DESCRIPTION_FILE,
 };
 
 const FILE: &str = ".opgen/fingerprint";

@@ -9,6 +9,7 @@ mod compat;
 mod crd_file;
 mod description;
 mod diagnostic;
+mod digest;
 mod disk;
 mod doctor;
 mod fingerprint;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     check::Check,
     description::Crd,
-    diagnostic::{Context, Error, Result},
+    diagnostic::{Context, Error, Result, most_like},
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
 };
 
@@ -114,12 +114,6 @@ fn nearest(complaint: &str) -> Option<&str> {
 fn covers(entry: &str, path: &str) -> bool {
     let entry = entry.trim_start_matches("./");
     !entry.is_empty() && Path::new(path).starts_with(entry)
-}
-
-fn most_like<'a>(given: &str, words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = words.map(|word| (strsim::jaro(given, word), word));
-    let (likeness, word) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (likeness > 0.7).then_some(word)
 }
 
 impl Project {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -58,12 +57,6 @@ impl State {
         }
         serde_json::from_str(text).context_and_cure(what, RESTORE_CURE)
     }
-}
-
-pub fn hash(bytes: impl AsRef<[u8]>) -> String {
-    let hash = digest(&SHA256, bytes.as_ref());
-    let kept = hash.as_ref().iter().take(16);
-    kept.map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn to_json(value: &impl Serialize) -> Result<String> {

@@ -5,11 +5,12 @@ use std::{collections::BTreeMap, fs::File, path::Path};
 use crate::{
     description::Description,
     diagnostic::{Context, Error, Result, listed},
+    digest::hash,
     disk,
     plan::Plan,
     project::{Api, PROJECT_FILE, Project},
     project_file, render,
-    state::{RESTORE_CURE, STATE_FILE, State, hash, to_json},
+    state::{RESTORE_CURE, STATE_FILE, State, to_json},
 };
 
 pub const DESCRIPTION_FILE: &str = ".opgen/description.json";

@@ -265,7 +265,7 @@ impl Types {
         site: &Site,
         item: impl FnOnce(&mut Self, &Ident) -> TokenStream,
     ) -> Ident {
-        let key = crate::state::hash(schema.to_string());
+        let key = crate::digest::hash(schema.to_string());
         if let Some(name) = self.defined.get(&key) {
             return name.clone();
         }

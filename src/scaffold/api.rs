@@ -112,8 +112,7 @@ pub(super) fn write_module(
 }
 
 pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
-    let built_in =
-        BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.resource && !api.imported);
+    let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.has_types());
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let conditions = render::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;

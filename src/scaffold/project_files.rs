@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::lockfile;
 use crate::{
     diagnostic::Result,
+    digest::hash,
     project::{License, Project},
     render,
-    state::hash,
     tree::Tree,
 };
 

@@ -200,17 +200,11 @@ pub(super) fn find_kind(
     group: Option<&str>,
     version: Option<&str>,
 ) -> Result<(Api, Option<usize>)> {
-    let built_in = BuiltIn::find(group, kind);
-    let is_meant = |api: &Api| {
-        let names = [&api.group, project.short_group(&api.group)];
-        let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
-        api.kind == *kind
-            && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
-            && version.is_none_or(|it| it == &*api.version)
-    };
-    if let Some(index) = project.apis.iter().rposition(is_meant) {
+    let is_meant = |index: &usize| version.is_none_or(|it| *it == *project.apis[*index].version);
+    if let Some(index) = places_of(project, kind, group).into_iter().rfind(is_meant) {
         return Ok((project.apis[index].clone(), Some(index)));
     }
+    let built_in = BuiltIn::find(group, kind);
     let built_in = built_in.filter(|it| version.is_none_or(|version| version == it.version));
     let built_in = built_in.ok_or_else(|| {
         let place: Vec<&str> = group.into_iter().chain(version).collect();
@@ -291,4 +285,16 @@ pub(super) fn check_distinct(api: &Api, other: &Api) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Where the project has `kind`, in a group that is spelt in any of the usual ways.
+pub(super) fn places_of(project: &Project, kind: &Kind, group: Option<&str>) -> Vec<usize> {
+    let built_in = BuiltIn::find(group, kind);
+    let is_meant = |index: &usize| {
+        let api = &project.apis[*index];
+        let names = [&api.group, project.short_group(&api.group)];
+        let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
+        api.kind == *kind && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
+    };
+    (0..project.apis.len()).filter(is_meant).collect()
 }

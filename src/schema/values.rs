@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE, fields, list, same, text, type_of,
 };
+use crate::diagnostic::most_like;
 
 pub struct Fault {
     pub path: String,
@@ -214,12 +215,9 @@ impl Judge {
                 field @ Value::Object(_) => self.value(field, member, &path, false),
                 _ if is_open => {}
                 _ => {
-                    let known = fields(node).map(|(it, _)| (strsim::jaro(it, name), it));
-                    let nearest = known
-                        .filter(|(score, _)| *score > 0.8)
-                        .max_by(|a, b| a.0.total_cmp(&b.0));
+                    let nearest = most_like(name, fields(node).map(|(it, _)| it.as_str()));
                     let hint =
-                        nearest.map_or(String::new(), |(_, it)| format!("; did you mean `{it}`?"));
+                        nearest.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
                     self.fault(&path, format!("is not a field, and would be dropped{hint}"));
                 }
             }

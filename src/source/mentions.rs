@@ -8,18 +8,21 @@ use syn::{
 use super::{SourceFile, rust_files};
 use crate::{diagnostic::Result, plan::Plan};
 
-/// The files under `src` and `tests` that will name `module` after the plan. A file that does not
-/// parse counts if it holds the module's name at all.
-pub fn files_naming(plan: &Plan, crate_name: &str, module: &[String]) -> Result<Vec<String>> {
-    let name = module.last().map_or("", String::as_str);
+/// The files under `src` and `tests` that will name one of `modules` after the plan. A file that
+/// does not parse counts if it holds such a name at all.
+pub fn files_naming(plan: &Plan, crate_name: &str, modules: &[Vec<String>]) -> Result<Vec<String>> {
+    let names = || modules.iter().filter_map(|module| module.last());
     let mut found = Vec::new();
     for path in [rust_files(plan, "src")?, rust_files(plan, "tests")?].concat() {
-        let Some(text) = plan.read(&path)?.filter(|it| it.contains(name)) else {
+        let Some(text) = plan
+            .read(&path)?
+            .filter(|it| names().any(|name| it.contains(name)))
+        else {
             continue;
         };
         let place = path.trim_end_matches(".rs").trim_end_matches("/mod");
         let mut search = Search {
-            module,
+            modules,
             crate_name,
             place: place.split('/').skip(1).map(str::to_owned).collect(),
             prefix: Vec::new(),
@@ -35,7 +38,7 @@ pub fn files_naming(plan: &Plan, crate_name: &str, module: &[String]) -> Result<
 }
 
 struct Search<'a> {
-    module: &'a [String],
+    modules: &'a [Vec<String>],
     crate_name: &'a str,
     /// The module that is being read.
     place: Vec<String>,
@@ -58,7 +61,7 @@ impl Search<'_> {
                 _ => path.push(segment.clone()),
             }
             // The path may start from a module that was imported.
-            self.found |= path.len() > 1 && self.module.ends_with(&path);
+            self.found |= path.len() > 1 && self.modules.iter().any(|it| it.ends_with(&path));
         }
     }
 }

@@ -52,7 +52,7 @@ impl Registration {
         // prettyplease breaks lines sooner than rustfmt, and no call here holds a space.
         let printed: String = prettyplease::unparse(&file).split_whitespace().collect();
         let call = printed.trim_start_matches("fnf(){x").trim_end_matches('}');
-        Ok(call.replace(",>", ">").replace(",)", ")"))
+        Ok(without_trailing_commas(call))
     }
 }
 
@@ -206,7 +206,7 @@ impl Call {
         };
         let [start, end] = [call.dot_token.span(), call.paren_token.span.close()];
         Self {
-            text: text.replace(",>", ">").replace(",)", ")"),
+            text: without_trailing_commas(&text),
             range: start.byte_range().start..end.byte_range().end,
             receiver_end: receiver_end.byte_range().end,
         }
@@ -264,6 +264,10 @@ impl<'ast> Visit<'ast> for Finder {
 
 fn squeezed(syntax: &impl ToTokens) -> String {
     syntax.to_token_stream().to_string().replace(' ', "")
+}
+
+fn without_trailing_commas(call: &str) -> String {
+    call.replace(",>", ">").replace(",)", ")")
 }
 
 fn is_for_tests(attributes: &[Attribute]) -> bool {

@@ -116,6 +116,7 @@ fn relock_runtime(tree: &mut Tree) -> Result<()> {
     let lock = text.parse::<toml_edit::DocumentMut>();
     let cure = "restore it from version control, or delete it";
     let mut lock = lock.context_and_cure("cannot read Cargo.lock", cure)?;
+    let version = scaffold::runtime_version()?;
     let packages = lock
         .get_mut("package")
         .and_then(|it| it.as_array_of_tables_mut());
@@ -126,7 +127,7 @@ fn relock_runtime(tree: &mut Tree) -> Result<()> {
             _ => continue,
         };
         if !tree.project.is_ejected(manifest) {
-            package["version"] = toml_edit::value(scaffold::runtime_version()?);
+            package["version"] = toml_edit::value(&version);
         }
     }
     tree.plan.write("Cargo.lock", &lock.to_string())

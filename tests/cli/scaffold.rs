@@ -7,14 +7,7 @@ const EXAMPLE: &str = "--domain example.com --group apps --version v1 --kind MyA
 #[track_caller]
 pub fn assert_is_the_example(files: &BTreeMap<String, String>) {
     let example = snapshot(&repository().join("generated-example"));
-    let paths = files.keys().chain(example.keys());
-    let differing: Vec<_> = paths
-        .filter(|it| files.get(*it) != example.get(*it))
-        .collect();
-    assert!(
-        differing.is_empty(),
-        "run `make example`; these differ: {differing:?}"
-    );
+    assert_same_files(files, &example, "a change that needs `make example`");
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod parts;
 
 use parts::Part;
 
-use super::{built_in::BuiltIn, layout::Layout};
+use super::{layout::Layout, request::places_of};
 use crate::{
     description::Description,
     diagnostic::{Error, Result, listed},
@@ -36,15 +36,8 @@ pub struct Removal<'a> {
 impl Selection {
     /// The places in the project of the kind's versions, whatever version was named.
     fn all_versions(&self, project: &Project) -> Result<Vec<usize>> {
-        let built_in = BuiltIn::find(self.group.as_deref(), &self.kind);
-        let is_meant = |api: &Api| {
-            let names = [&api.group, project.short_group(&api.group)];
-            let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
-            api.kind == self.kind
-                && (self.group.as_deref()).is_none_or(|it| names.contains(&it) || is_built_in)
-        };
         let apis = &project.apis;
-        let found: Vec<usize> = (0..apis.len()).filter(|it| is_meant(&apis[*it])).collect();
+        let found = places_of(project, &self.kind, self.group.as_deref());
         let shown = |api: &Api| format!("{} in {}/{}", api.kind, api.group, api.version);
         if !found.iter().any(|it| self.takes(&apis[*it].version)) {
             let cause = match listed(apis.iter().map(shown)).as_str() {
@@ -187,10 +180,7 @@ impl<'a> Removal<'a> {
             }
         }
 
-        let mut users = std::collections::BTreeSet::new();
-        for module in &self.modules {
-            users.extend(self.files_naming(module)?);
-        }
+        let mut users = self.files_naming(&self.modules)?;
         users.retain(|path| !self.kept.contains(path));
         if !users.is_empty() {
             let users = listed(users);
@@ -206,12 +196,9 @@ impl<'a> Removal<'a> {
         Ok(self.notes)
     }
 
-    fn files_naming(&self, module: &[String]) -> Result<Vec<String>> {
-        source::files_naming(
-            &self.tree.plan,
-            &self.tree.project.name.crate_name(),
-            module,
-        )
+    fn files_naming(&self, modules: &[Vec<String>]) -> Result<Vec<String>> {
+        let crate_name = self.tree.project.name.crate_name();
+        source::files_naming(&self.tree.plan, &crate_name, modules)
     }
 
     /// Refuses to remove a version that the others depend on.
@@ -241,7 +228,7 @@ impl<'a> Removal<'a> {
     fn bequeath(&mut self, index: usize, heir: usize) -> Result<()> {
         let [mut old, mut new] = [index, heir].map(|it| self.tree.project.apis[it].clone());
         let layout = Layout::of(&self.tree.project, &old, Some(index))?;
-        let users = self.files_naming(&layout.types)?;
+        let users = self.files_naming(std::slice::from_ref(&layout.types))?;
         for part in [Part::Controller, Part::Defaulting, Part::Validation] {
             let file = source::module_file(&self.tree.plan, &part.module(&old, &layout))?;
             let Some(text) = self.tree.plan.read(&file)?.filter(|_| part.is_in(&old)) else {
