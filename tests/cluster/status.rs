@@ -351,3 +351,27 @@ fn a_lasting_wait_gets_its_event_without_a_reconcile_and_still_hears_changes() {
     space.apply(&config_map("flag", "raised"));
     space.wait("trial/t", |it| it["status"]["seen"] == "raised");
 }
+
+#[test]
+fn an_event_that_the_server_sits_on_does_not_hold_its_object_up() {
+    let (space, _account, operator) = start(&LAB, "--reconcile-timeout=2");
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    space.apply(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": space.name},
+        "webhooks": [{
+            "name": "silent.example.com",
+            "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
+            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["events"], "operations": ["CREATE"]}],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }],
+    }));
+    space.apply(&trial("t", &["watch flag", "wait the flag"]));
+    operator.wait_for_log("cannot publish an Event: the API server does not answer");
+
+    space.apply(&config_map("flag", "raised"));
+    space.wait("trial/t", |it| it["status"]["seen"] == "raised");
+}

@@ -95,6 +95,14 @@ impl Preflight {
     }
 
     async fn check(&mut self, api: &Api) -> Result<(Vec<String>, Vec<Kind>), Error> {
+        let ((mut problems, with_status), denied) =
+            tokio::try_join!(self.check_kinds(api), self.denied(api))?;
+        self.permissions = denied;
+        problems.extend(self.denials());
+        Ok((problems, with_status))
+    }
+
+    async fn check_kinds(&self, api: &Api) -> Result<(Vec<String>, Vec<Kind>), Error> {
         let (mut problems, mut with_status) = (Vec::new(), Vec::new());
         let mut served = BTreeMap::new();
         for kind in &self.kinds {
@@ -116,15 +124,16 @@ impl Preflight {
                 with_status.push(kind.clone());
             }
         }
+        Ok((problems, with_status))
+    }
 
+    async fn denied(&self, api: &Api) -> Result<BTreeSet<Permission>, Error> {
         let reviews = stream::iter(self.permissions.clone()).map(|permission| async {
             let allowed = in_time(review(api, &permission)).await?;
             Ok::<_, Error>((!allowed).then_some(permission))
         });
         let denied: Vec<_> = reviews.buffered(PARALLEL_REVIEWS).try_collect().await?;
-        self.permissions = denied.into_iter().flatten().collect();
-        problems.extend(self.denials());
-        Ok((problems, with_status))
+        Ok(denied.into_iter().flatten().collect())
     }
 
     /// One line for each resource and scope.

@@ -67,7 +67,12 @@ impl Kubectl {
     /// Applies an object, or a `List`, on the server's side.
     pub fn apply(&self, object: &Value) -> Result<()> {
         let apply = ["apply", "--server-side", "--force-conflicts", "-f", "-"];
-        self.pipe(&apply, &object.to_string()).map(drop)
+        // kubectl would judge a `List` itself, and refuse what only the server's defaults make valid.
+        let documents = match object["items"].as_array() {
+            Some(items) if object["kind"] == "List" => items.iter().map(Value::to_string).collect(),
+            _ => object.to_string(),
+        };
+        self.pipe(&apply, &documents).map(drop)
     }
 
     /// Installs the CRDs in `path`, if it exists, and waits until they are served.
