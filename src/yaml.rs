@@ -51,3 +51,9 @@ pub fn objects(text: &str) -> Result<Vec<Value>, String> {
     });
     Ok(objects.filter(|it| !it.is_null()).collect())
 }
+
+/// Whether kubectl would read that file from a folder.
+pub fn is_manifest(file: &std::path::Path) -> bool {
+    file.extension()
+        .is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
+}

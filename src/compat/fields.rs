@@ -1,6 +1,6 @@
 //! Compares two schemas of one version, field by field.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Findings, missing};
 use crate::schema::{
@@ -8,6 +8,7 @@ use crate::schema::{
     text,
 };
 
+const IMPLIED: [&str; 3] = [".apiVersion", ".kind", ".metadata"];
 const LOWER_BOUNDS: [&str; 4] = ["minimum", "minLength", "minItems", "minProperties"];
 const UPPER_BOUNDS: [&str; 4] = ["maximum", "maxLength", "maxItems", "maxProperties"];
 
@@ -35,18 +36,28 @@ pub(super) fn compare(findings: &mut Findings, path: &str, old: &Value, new: &Va
     let new_children: std::collections::BTreeMap<_, _> = schema::children(new).collect();
     for (step, old_child) in schema::children(old) {
         let path = format!("{path}{step}");
-        let is_implied = [".apiVersion", ".kind", ".metadata"].contains(&path.as_str());
         match new_children.get(&step) {
+            // `gen` gives a spec this default once it requires nothing.
+            Some(new_child)
+                if schema::requires(old, &step[1..])
+                    && old_child["default"].is_null()
+                    && new_child["default"] == json!({}) =>
+            {
+                let mut old_child = old_child.clone();
+                old_child["default"] = json!({});
+                compare(findings, &path, &old_child, new_child);
+            }
             Some(new_child) => compare(findings, &path, old_child, new_child),
-            None if is_implied => {}
+            None if IMPLIED.contains(&&*path) => {}
             None => findings.add(&path, "field-removed", "it is gone"),
         }
     }
     // Where anything could be stored, a new schema is a new limit on it.
-    let was_open = old[PRESERVE] == true && !path.is_empty();
+    let was_open = old[PRESERVE] == true;
     for step in new_children.keys().filter(|_| was_open) {
         if !schema::children(old).any(|(it, _)| it == *step)
             && new_children[step]["type"].is_string()
+            && !IMPLIED.contains(&&*format!("{path}{step}"))
         {
             findings.add(
                 &format!("{path}{step}"),
@@ -55,6 +66,34 @@ pub(super) fn compare(findings: &mut Findings, path: &str, old: &Value, new: &Va
             );
         }
     }
+}
+
+/// Every object has a name, whether or not its schema mentions one.
+pub(super) fn compare_names(findings: &mut Findings, old: &Value, new: &Value) {
+    for (name, node) in schema::fields(&new["properties"]["metadata"]) {
+        if old["properties"]["metadata"]["properties"][name].is_null() {
+            compare(
+                findings,
+                &format!(".metadata.{name}"),
+                &json!({"type": node["type"]}),
+                node,
+            );
+        }
+    }
+}
+
+/// `value` without the fields that `node` does not know. A struct's default gains each new field.
+fn known_part(node: &Value, value: &Value) -> Value {
+    let Some(members) = value
+        .as_object()
+        .filter(|_| node["properties"].is_object() && node[PRESERVE] != true)
+    else {
+        return value.clone();
+    };
+    let known = members.iter().filter_map(|(name, it)| {
+        Some((name.clone(), known_part(node["properties"].get(name)?, it)))
+    });
+    known.collect()
 }
 
 fn transition(keyword: &str, old: &Value, new: &Value) -> String {
@@ -66,7 +105,7 @@ fn transition(keyword: &str, old: &Value, new: &Value) -> String {
 fn values(add: &mut impl FnMut(&'static str, String), old: &Value, new: &Value) {
     let changed = |keyword: &str| !same(&old[keyword], &new[keyword]);
     let is_set_anew = |keyword: &str| !new[keyword].is_null() && changed(keyword);
-    if changed("default") {
+    if changed("default") && !same(&old["default"], &known_part(old, &new["default"])) {
         add("default-changed", transition("default", old, new));
     }
     if new["enum"].is_array() && old["enum"].is_null() {
@@ -89,7 +128,8 @@ fn values(add: &mut impl FnMut(&'static str, String), old: &Value, new: &Value) 
             add(change, transition(keyword, old, new));
         }
     }
-    if is_set_anew("format") && (old["format"] != "int32" || new["format"] != "int64") {
+    let formats = (text(&old["format"]), text(&new["format"]));
+    if is_set_anew("format") && !matches!(formats, ("int32", "int64") | ("float", "double")) {
         add("format-changed", transition("format", old, new));
     }
     for keyword in ["allOf", "anyOf", "oneOf", "not"] {

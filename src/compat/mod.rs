@@ -133,6 +133,14 @@ fn in_version(findings: &mut Findings, old: &Value, new: &Value) {
             );
         }
     }
+    let [had, has] = [old, new].map(|it| it["subresources"]["status"].is_object());
+    if has && !had && schema::root(old)["properties"]["status"].is_object() {
+        findings.add(
+            ".status",
+            "subresource-added",
+            "a write to the object no longer changes it",
+        );
+    }
     for gone in missing(&old["selectableFields"], &new["selectableFields"]) {
         findings.add(
             text(&gone["jsonPath"]),
@@ -141,6 +149,7 @@ fn in_version(findings: &mut Findings, old: &Value, new: &Value) {
         );
     }
     fields::compare(findings, "", schema::root(old), schema::root(new));
+    fields::compare_names(findings, schema::root(old), schema::root(new));
 }
 
 /// The items of the list `these` that the list `those` lacks.

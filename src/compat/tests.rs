@@ -116,3 +116,60 @@ fn seeded_mutations_of_public_crds_are_judged_rightly() {
     }
     assert!(crds.is_empty() || !tried.contains(&0), "{tried:?}");
 }
+
+#[test]
+fn changes_that_reach_beyond_one_keyword_are_judged_rightly() {
+    let object = |fields: Value| json!({"type": "object", "properties": fields});
+    let with = |mut node: Value, keyword: &str, value: Value| {
+        node[keyword] = value;
+        node
+    };
+    let version = |root: Value| json!({"name": "v1", "schema": {"openAPIV3Schema": root}});
+    let spec = |node: Value| version(object(json!({"spec": node})));
+    let flag = json!({"type": "boolean"});
+    let (one, two) = (
+        object(json!({"a": flag})),
+        object(json!({"a": flag, "b": flag})),
+    );
+    let small = spec(with(one.clone(), "default", json!({"a": true})));
+    let large = |a| spec(with(two.clone(), "default", json!({"a": a, "b": false})));
+    let required = version(with(
+        object(json!({"spec": one})),
+        "required",
+        json!(["spec"]),
+    ));
+    let defaulted = spec(with(one.clone(), "default", json!({})));
+    let name = object(json!({"name": {"type": "string", "maxLength": 20}}));
+    let open = |fields| version(with(object(fields), schema::PRESERVE, json!(true)));
+    let status = version(object(json!({"status": one})));
+    let separate = with(status.clone(), "subresources", json!({"status": {}}));
+    let number = |format| spec(json!({"type": "number", "format": format}));
+    for (old, new, expected) in [
+        (&small, &large(true), ""),
+        (&small, &large(false), "default-changed"),
+        (&required, &defaulted, ""),
+        (&spec(one.clone()), &defaulted, "default-changed"),
+        (
+            &version(object(json!({}))),
+            &version(object(json!({"metadata": name}))),
+            "bound-tightened",
+        ),
+        (
+            &open(json!({})),
+            &open(json!({"kind": {"type": "string"}})),
+            "",
+        ),
+        (
+            &open(json!({})),
+            &open(json!({"spec": one})),
+            "type-changed",
+        ),
+        (&status, &separate, "subresource-added"),
+        (&version(object(json!({}))), &separate, ""),
+        (&number("float"), &number("double"), ""),
+    ] {
+        let [before, after] = [old, new].map(|it| [json!({"spec": {"versions": [it]}})]);
+        let changes = breakages(&before, &after).into_iter().map(|it| it.change);
+        assert_eq!(String::from_iter(changes), expected, "{old} to {new}");
+    }
+}

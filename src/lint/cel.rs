@@ -1,11 +1,13 @@
 //! CEL rules: that they parse and name fields that exist. Types and cost are judged only roughly.
 
+use std::sync::LazyLock;
+
 use kube_cel::cel::{
     IdedExpr,
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
     parser::Parser,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Flaw;
 use crate::{
@@ -21,6 +23,19 @@ const COMPARISONS: [&str; 6] = [
     operators::GREATER,
     operators::GREATER_EQUALS,
 ];
+
+/// Types and libraries, which a field may share its name with.
+const GLOBALS: &str = "base64 bool bytes cel cidr double format int ip list lists map math optional \
+    sets string strings type uint";
+/// Macros whose leading arguments name variables, and which the parser may leave as calls.
+const BINDERS: &str = "all bind exists existsOne exists_one optFlatMap optMap sortBy transformList \
+    transformMap transformMapEntry";
+
+/// All of an object's own metadata that a rule can see.
+static METADATA: LazyLock<Value> = LazyLock::new(|| {
+    let string = json!({"type": "string"});
+    json!({"type": "object", "properties": {"name": string, "generateName": string}})
+});
 
 pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
     let (mut flaws, mut unkeyed_lists) = (Vec::new(), Vec::new());
@@ -89,7 +104,7 @@ impl<'a> Reader<'a> {
                         "give the list the list type `map`, or move the rule onto it",
                     );
                 }
-                self.variables.iter().rfind(|(it, _)| it == name)?.1
+                self.variable(name)
             }
             Expr::Select(select) => {
                 let object = self.read(&select.operand)?;
@@ -109,7 +124,25 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn variable(&mut self, name: &str) -> Option<&'a Value> {
+        if let Some((_, schema)) = self.variables.iter().rfind(|(it, _)| it == name) {
+            return *schema;
+        }
+        let own = self.variables.first()?.1?;
+        if own["properties"].get(name).is_some() && !GLOBALS.split_whitespace().any(|it| it == name)
+        {
+            self.problem(
+                format!("names `{name}`, which is not a variable"),
+                "put `self.` before it",
+            );
+        }
+        None
+    }
+
     fn field(&mut self, object: &'a Value, name: &str) -> Option<&'a Value> {
+        if std::ptr::eq(object, self.root) && name == "metadata" {
+            return Some(&METADATA);
+        }
         let is_resource = std::ptr::eq(object, self.root) || object[EMBEDDED] == true;
         if is_resource && ["apiVersion", "kind", "metadata"].contains(&name)
             || object["type"].is_null()
@@ -129,7 +162,16 @@ impl<'a> Reader<'a> {
 
     fn call(&mut self, call: &CallExpr) -> Option<&'a Value> {
         call.target.iter().for_each(|it| _ = self.read(it));
+        let outer = self.variables.len();
+        if BINDERS.split_whitespace().any(|it| it == call.func_name) {
+            for argument in call.args.iter().rev().skip(1) {
+                if let Expr::Ident(name) = &argument.expr {
+                    self.variables.push((name.clone(), None));
+                }
+            }
+        }
         let schemas: Vec<_> = call.args.iter().map(|it| self.read(it)).collect();
+        self.variables.truncate(outer);
         let literal = |index: usize| match &call.args.get(index)?.expr {
             Expr::Literal(literal) => Some(literal),
             _ => None,
@@ -181,9 +223,12 @@ impl<'a> Reader<'a> {
         let item = range
             .and_then(|it| it.get("items"))
             .filter(|_| repeat.iter_var2.is_none());
+        let outer = self.variables.len();
         self.variables.push((repeat.iter_var.clone(), item));
+        self.variables
+            .extend(repeat.iter_var2.clone().map(|it| (it, None)));
         self.read(&repeat.loop_step);
-        self.variables.pop();
+        self.variables.truncate(outer);
         self.open_loops -= usize::from(is_open);
         None
     }

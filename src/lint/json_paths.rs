@@ -29,13 +29,13 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
         uses.push((user, text(&column["jsonPath"]), &["."], &[]));
     }
     for field in list(&version["selectableFields"]) {
-        let types = &["boolean", "integer", "string"];
-        uses.push((
-            "a selectable field".to_owned(),
-            text(&field["jsonPath"]),
-            &["."],
-            types,
-        ));
+        let (path, types) = (text(&field["jsonPath"]), &["boolean", "integer", "string"]);
+        if schema::is_within(path, ".metadata") || path.contains('[') {
+            flaw(format!(
+                "a selectable field cannot be in the metadata or in a list, as {path} is"
+            ));
+        }
+        uses.push(("a selectable field".to_owned(), path, &["."], types));
     }
     let scale: [(&str, &[&str], &[&str]); 3] = [
         ("specReplicasPath", &[".spec."], &["integer"]),

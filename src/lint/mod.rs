@@ -2,6 +2,7 @@
 
 mod cel;
 mod json_paths;
+mod pattern;
 mod report;
 mod samples;
 mod server;
@@ -101,7 +102,7 @@ pub fn findings<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Fin
         let cure = problem.cure.unwrap_or_default();
         findings.push(Flaw::new(Check::UnconvertedVersions, "", problem.cause, cure).of(crd));
     }
-    findings.extend(samples::findings(&tree.plan, description, &shipped)?);
+    findings.extend(samples::findings(tree, description, &shipped)?);
     Ok(findings)
 }
 

@@ -1,7 +1,7 @@
 //! The files of config/samples, against the CRDs.
 
 use kube_cel::ErrorKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Finding, Place};
 use crate::{
@@ -11,8 +11,14 @@ use crate::{
     disk,
     plan::Plan,
     schema::{self, Fault, text},
+    tree::Tree,
     yaml,
 };
+
+const OTHER_METADATA: &str = "creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers \
+    generateName generation managedFields namespace ownerReferences resourceVersion selfLink uid";
+const RESERVED_WORDS: &str = "as break const continue else for function if import let loop namespace \
+    package return var void while";
 
 pub struct SampleFile {
     pub path: String,
@@ -27,10 +33,7 @@ pub fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
             .strip_prefix(plan.root())
             .unwrap_or(&file)
             .to_string_lossy();
-        if [".yaml", ".yml", ".json"]
-            .iter()
-            .any(|it| path.ends_with(it))
-        {
+        if yaml::is_manifest(&file) {
             let text = plan.read(&path)?.unwrap_or_default();
             let (path, objects) = (path.into_owned(), yaml::objects(&text));
             files.push(SampleFile {
@@ -44,12 +47,12 @@ pub fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
 }
 
 pub(super) fn findings<'a>(
-    plan: &Plan,
+    tree: &Tree,
     description: &Description,
     shipped: &[(&'a Crd, Value)],
 ) -> Result<Vec<Finding<'a>>> {
     let mut findings = Vec::new();
-    for file in read(plan)? {
+    for file in read(&tree.plan)? {
         let finding = |crd, offset, message| Finding {
             check: Check::Sample,
             message,
@@ -78,9 +81,17 @@ pub(super) fn findings<'a>(
             // A type whose CRD could not be derived has no group to go by, and is reported already.
             let is_ours = description.crds.iter().all(|it| it.error.is_none())
                 && shipped.iter().any(|(it, _)| it.group() == group);
+            let mut apis = tree.project.apis.iter();
+            let is_external =
+                apis.any(|it| !it.resource && (&*it.group, &*it.kind) == (group, identity.1));
             let faults = match found {
-                Some((_, version)) => faults(schema::root(version), object),
-                None if is_ours => vec![Fault {
+                Some((_, version)) => {
+                    let of_metadata = metadata_faults(object).into_iter();
+                    of_metadata
+                        .chain(faults(schema::root(version), object))
+                        .collect()
+                }
+                None if is_ours && !is_external => vec![Fault {
                     path: ".kind".to_owned(),
                     message: format!("is not a kind of this operator in {group}/{version}"),
                 }],
@@ -97,8 +108,29 @@ pub(super) fn findings<'a>(
 }
 
 pub fn faults(root: &Value, object: &Value) -> Vec<Fault> {
-    let object = schema::defaulted(root, object.clone());
-    let faults = schema::faults(root, &object, true);
+    value_faults(root, &schema::defaulted(root, object.clone()), true)
+}
+
+/// What the server asks of every object's metadata, whatever the CRD says.
+fn metadata_faults(object: &Value) -> Vec<Fault> {
+    let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+    let strings = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let mut fields = json!({
+        "name": {"type": "string", "maxLength": 253, "pattern": format!(r"^{label}(\.{label})*$")},
+        "labels": strings,
+        "annotations": strings,
+    });
+    for name in OTHER_METADATA.split_whitespace() {
+        fields[name] = json!({schema::PRESERVE: true});
+    }
+    let root = json!({"type": "object", "properties": {"metadata": {"type": "object", "properties": fields}}});
+    let object = schema::defaulted(&root, json!({"metadata": object["metadata"]}));
+    schema::faults(&root, &object, false)
+}
+
+/// Against the schema, and then against its CEL rules.
+pub(super) fn value_faults(root: &Value, object: &Value, is_resource: bool) -> Vec<Fault> {
+    let faults = schema::faults(root, object, is_resource);
     let mut has_rules = false;
     schema::walk(root, "", &mut |_, node| {
         has_rules |= node[schema::RULES].is_array();
@@ -107,10 +139,14 @@ pub fn faults(root: &Value, object: &Value) -> Vec<Fault> {
     if !faults.is_empty() || !has_rules {
         return faults;
     }
-    let failures = kube_cel::validate(root, &object, None).err();
+    // kube-cel would fill in the fields' defaults, which the server does not do to a default.
+    let mut root = root.clone();
+    schema::walk_mut(&mut root, "", &mut |_, node| drop(node.remove("default")));
+    let failures = kube_cel::validate(&root, object, None).err();
     let failures = failures.into_iter().flat_map(|it| it.into_vec());
     // Any other kind of error may be this implementation's, and not the server's.
     let failures = failures.filter(|it| it.kind == ErrorKind::ValidationFailure);
+    let failures = failures.filter(|it| !selects_reserved_word(&it.rule));
     let faults = failures.map(|it| Fault {
         path: format!(".{}", it.field_path)
             .trim_end_matches('.')
@@ -118,6 +154,18 @@ pub fn faults(root: &Value, object: &Value) -> Vec<Fault> {
         message: format!("breaks a rule: {}", it.message),
     });
     faults.collect()
+}
+
+/// The server finds such a field by its plain name, and kube-cel only by its escaped one.
+fn selects_reserved_word(rule: &str) -> bool {
+    rule.split('.').skip(1).any(|step| {
+        let mut words = step
+            .trim_start_matches('?')
+            .split(|it: char| !it.is_alphanumeric() && it != '_');
+        words
+            .next()
+            .is_some_and(|word| RESERVED_WORDS.split_whitespace().any(|it| it == word))
+    })
 }
 
 /// Where each document that has content begins.

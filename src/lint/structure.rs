@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Flaw;
+use super::{Flaw, pattern, samples};
 use crate::{
     check::Check,
     schema::{
@@ -29,7 +29,8 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
         flaws.push(Flaw::new(Check::Structural, ".metadata", message, CURE));
     }
     schema::walk(root, "", &mut |path, node| {
-        let broken = [basics(node), lists(node), alternatives(node), pattern(node)];
+        let pattern = node["pattern"].as_str().and_then(pattern::fault);
+        let broken = [basics(node), lists(node), alternatives(node), pattern];
         flaws.extend(
             broken
                 .into_iter()
@@ -39,7 +40,7 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
         let default = node.get("default").filter(|it| !it.is_null());
         for fault in default
             .into_iter()
-            .flat_map(|it| schema::faults(node, it, false))
+            .flat_map(|it| samples::value_faults(node, it, false))
         {
             let message = format!("its default{} {}", fault.path, fault.message);
             flaws.push(Flaw::new(
@@ -196,15 +197,4 @@ fn alternatives(node: &Value) -> Option<String> {
         pending.extend(options(option).chain(schema::children(option).map(|(_, it)| it)));
     }
     None
-}
-
-fn pattern(node: &Value) -> Option<String> {
-    use regex_syntax::ast::{ErrorKind::*, parse::Parser};
-    let error = Parser::new().parse(node["pattern"].as_str()?).err()?;
-    // Go accepts some spellings that Rust does not, so only what both refuse counts.
-    let both_refuse = matches!(
-        error.kind(),
-        UnsupportedLookAround | UnsupportedBackreference | GroupUnclosed | GroupUnopened
-    );
-    both_refuse.then(|| format!("the server cannot compile its pattern: {}", error.kind()))
 }

@@ -83,10 +83,10 @@ impl Judge {
             Value::String(string) => {
                 self.size(node, "Length", string.chars().count(), "characters", path);
                 // Go's and Rust's dialects differ in corners; a pattern in one is left to the server.
-                let pattern = node["pattern"]
-                    .as_str()
-                    .and_then(|it| regex::Regex::new(it).ok());
-                if let Some(pattern) = pattern.filter(|it| !it.is_match(string)) {
+                if let Some(pattern) = node["pattern"].as_str()
+                    && regex::Regex::new(&with_ascii_classes(pattern))
+                        .is_ok_and(|it| !it.is_match(string))
+                {
                     self.fault(path, format!("must match {pattern}"));
                 }
             }
@@ -223,6 +223,24 @@ impl Judge {
             }
         }
     }
+}
+
+/// In Go, `\w` and `\d` match only ASCII.
+fn with_ascii_classes(pattern: &str) -> String {
+    let parts = pattern.split(r"\\").map(|part| {
+        let classes = [
+            (r"\w", "[[:word:]]"),
+            (r"\W", "[[:^word:]]"),
+            (r"\d", "[0-9]"),
+            (r"\D", "[^0-9]"),
+        ];
+        classes
+            .iter()
+            .fold(part.to_owned(), |part, (class, ascii)| {
+                part.replace(class, ascii)
+            })
+    });
+    Vec::from_iter(parts).join(r"\\")
 }
 
 fn has_type(node: &Value, value: &Value) -> bool {

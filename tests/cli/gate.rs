@@ -38,6 +38,8 @@ fn every_finding_comes_in_one_run_with_its_line() {
     );
     project.replace(TYPES, ".status.serviceURL", ".status.serviceUrl");
     project.replace(TYPES, "\".spec.replicas\",", "\".spec.image\",");
+    let more = "#[kube(selectable = \".metadata.name\", validation = \"has(self.metadata.labels)\")]\npub struct MyAppSpec";
+    project.replace(TYPES, "pub struct MyAppSpec", more);
     project.replace(SAMPLE, "port: 80", "prot: 80");
     project.refuses("gen", &[
         "error[schema-shape]: MyApp.spec.menuBar.children[*].children[*]",
@@ -50,7 +52,9 @@ fn every_finding_comes_in_one_run_with_its_line() {
         "specReplicasPath uses .spec.image, which must be of type integer",
         "error[sample]: MyApp.spec.prot is not a field, and would be dropped; did you mean `port`?",
         &line_of(&project, SAMPLE, "prot"),
-        "found 7 errors",
+        "cannot be in the metadata",
+        "names `labels`, which is not a field there",
+        "found 9 errors",
     ]);
 }
 
@@ -75,6 +79,17 @@ fn samples_are_read_as_people_save_them_and_checks_can_be_allowed() {
     );
     project.write(SAMPLE, &good.replace("/v1", "/v7"));
     project.refuses("gen", &["not a kind of this operator"]);
+    let metadata = "name: My_App\n  lables: {}\n  labels: {version: 1}\n  creationTimestamp: null";
+    project.write(SAMPLE, &good.replace("name: myapp-sample", metadata));
+    project.refuses(
+        "gen",
+        &[
+            ".metadata.name must match",
+            "did you mean `labels`",
+            ".labels.version must be of type string",
+            "found 3 errors",
+        ],
+    );
     project.write(SAMPLE, "spec: [");
     project.refuses("gen", &["cannot be read"]);
 
@@ -262,4 +277,24 @@ fn diff_crd_needs_no_project_and_reads_any_form() {
         folder.write("new.yaml", &text);
         folder.refuses("diff-crd beta.yaml new.yaml", &[part]);
     }
+}
+
+#[test]
+fn a_sample_may_be_of_somebody_elses_kind_in_the_same_group() {
+    let project = Project::init(
+        "neighbourly",
+        "--domain example.org --group odd --kind MyApp",
+    );
+    let crd = repository().join("tests/fixtures/awkward-crd.yaml");
+    project
+        .opgen(&format!(
+            "create api --external --from-crd {}",
+            crd.display()
+        ))
+        .ok();
+    project.write(
+        "config/samples/theirs.yaml",
+        "apiVersion: odd.example.org/v1\nkind: Oddity\n",
+    );
+    project.opgen("gen").ok();
 }
