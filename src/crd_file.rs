@@ -81,6 +81,16 @@ pub fn name_of(crd: &Value) -> String {
     )
 }
 
+pub fn has_conversion(crd: &Value) -> bool {
+    crd["spec"]["conversion"]["strategy"] == "Webhook"
+}
+
+pub fn stored_version(crd: &Value) -> &str {
+    let mut versions = list(&crd["spec"]["versions"]).iter();
+    let stored = versions.find(|it| it["storage"] == true);
+    stored.map_or("", |it| text(&it["name"]))
+}
+
 /// v1beta1 could say once, for all versions, what v1 says in each.
 fn upgrade(crd: &mut Value) {
     crd["apiVersion"] = "apiextensions.k8s.io/v1".into();

@@ -53,7 +53,12 @@ impl Original {
     pub fn replay(&self, tree: &mut Tree, description: &mut Description) -> Result<()> {
         let mut crds = Vec::new();
         for file in disk::files_under(&self.folder.join("config/crd/bases"))? {
-            crds.extend(crd_file::read(&file)?);
+            if yaml::is_manifest(&file)
+                && let Some(text) = disk::read(&file)?
+                && text.contains("CustomResourceDefinition")
+            {
+                crds.extend(crd_file::parse(&file.display().to_string(), &text)?);
+            }
         }
         let (apis, mut to_port) = (&self.project.apis, Vec::new());
         for api in apis.iter().filter(|it| it.resource) {
@@ -115,6 +120,7 @@ impl Original {
         }
         self.copy_samples(tree)?;
 
+        to_port.extend(self.edited_types(tree)?);
         to_port.extend(self.logic()?);
         if !to_port.is_empty() {
             ui::note(format!("left to port:{}", listed(to_port)));
@@ -125,10 +131,10 @@ impl Original {
     /// Over the generated samples where the names match, which they do for kubebuilder's.
     fn copy_samples(&self, tree: &mut Tree) -> Result<()> {
         for file in disk::files_under(&self.folder.join("config/samples"))? {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            if name.ends_with(".yaml") && name != "kustomization.yaml" {
+            if yaml::is_manifest(&file) && file.file_stem().is_some_and(|it| it != "kustomization")
+            {
                 let (path, text) = (
-                    format!("config/samples/{name}"),
+                    self.path_of(&file),
                     plain(&disk::read(&file)?.unwrap_or_default()),
                 );
                 if tree.is_pristine(&path, &text)? {
@@ -147,6 +153,25 @@ impl Original {
         Ok(())
     }
 
+    fn edited_types(&self, tree: &Tree) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        for file in disk::files_under(&self.folder.join("src/api"))? {
+            let path = self.path_of(&file);
+            if path.ends_with(".rs")
+                && !path.ends_with("/mod.rs")
+                && disk::read(&file)?.as_deref().map(plain) != tree.plan.read(&path)?
+            {
+                found.push(path);
+            }
+        }
+        Ok(found)
+    }
+
+    fn path_of(&self, file: &Path) -> String {
+        let inside = file.strip_prefix(&self.folder).unwrap_or(file);
+        inside.display().to_string()
+    }
+
     /// The files that hold what no manifest says.
     fn logic(&self) -> Result<Vec<String>> {
         let endings = ["_controller.go", "_webhook.go", "_conversion.go"];
@@ -159,11 +184,7 @@ impl Original {
             "src/webhooks",
         ] {
             for file in disk::files_under(&self.folder.join(folder))? {
-                let path = file
-                    .strip_prefix(&self.folder)
-                    .unwrap_or(&file)
-                    .display()
-                    .to_string();
+                let path = self.path_of(&file);
                 if endings.iter().any(|it| path.ends_with(it))
                     || path.ends_with(".rs") && !path.ends_with("/mod.rs")
                 {
@@ -222,7 +243,13 @@ fn from_kubebuilder(text_of_file: &str) -> Result<Project> {
         .zip(resources)
         .filter(|(_, it)| it["webhooks"]["conversion"] == true)
     {
-        // Older projects do not list the spokes.
+        // Older projects do not list the spokes, and may mark every version.
+        if apis
+            .iter()
+            .any(|it| it.is_same_kind(hub) && it.converts_to.is_some())
+        {
+            continue;
+        }
         let spokes = list(&resource["webhooks"]["spoke"]);
         for api in apis
             .iter_mut()

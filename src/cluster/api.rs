@@ -103,6 +103,13 @@ impl Api {
         self.send("GET", path, &Value::Null)
     }
 
+    /// Null if there is none.
+    pub fn crd(&self, name: &str) -> Result<Value> {
+        self.get(&format!(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
+        ))
+    }
+
     /// The items of a collection, each with its kind and version, which built-in lists leave out.
     pub fn list(&self, path: &str) -> Result<Vec<Value>> {
         let mut list = self.get(path)?;

@@ -1,5 +1,7 @@
 //! The kinds that a cluster serves.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::Api;
@@ -51,11 +53,14 @@ impl Resource {
 impl Api {
     pub fn resources(&self) -> Result<Vec<Resource>> {
         let groups = self.get("/apis")?;
-        let groups = list(&groups["groups"]).iter().map(|group| {
-            let version = text(&group["preferredVersion"]["groupVersion"]);
-            (text(&group["name"]), format!("/apis/{version}"))
+        // The preferred version comes first, but need not have all of the group's kinds.
+        let groups = list(&groups["groups"]).iter().flat_map(|group| {
+            let versions = list(&group["versions"])
+                .iter()
+                .map(|it| text(&it["groupVersion"]));
+            versions.map(|version| (text(&group["name"]), format!("/apis/{version}")))
         });
-        let mut resources = Vec::new();
+        let (mut resources, mut seen) = (Vec::new(), HashSet::new());
         for (group, prefix) in [("", "/api/v1".to_owned())].into_iter().chain(groups) {
             // One extension server that is down must not hide the rest.
             let served = self.get(&prefix).unwrap_or_default();
@@ -65,6 +70,9 @@ impl Api {
                 .filter(|it| list(&it["verbs"]).contains(&"list".into()))
             {
                 let (plural, kind) = (text(&entry["name"]), text(&entry["kind"]));
+                if !seen.insert((group, plural.to_owned())) {
+                    continue;
+                }
                 let names = [plural, kind, text(&entry["singularName"])].into_iter();
                 let names = names.chain(list(&entry["shortNames"]).iter().map(text));
                 resources.push(Resource {

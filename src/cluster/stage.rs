@@ -1,6 +1,7 @@
 //! A cluster that is set up for a project, where its operator can run under its own role.
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::{Read, Write},
     net::TcpStream,
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::{Api, kubelet, namespace};
 use crate::{
+    crd_file,
     description::Description,
     diagnostic::{Context, Error, Result},
     lint,
@@ -109,6 +111,9 @@ impl Stage {
             .as_ref()
             .map(|it| (it.webhook_port, it.certificate.as_str()));
         let install = manifests::local_install(&build.project, &build.description, webhooks)?;
+        if self.local.is_none() {
+            self.protect_conversions(&install.crds)?;
+        }
         let what = "cannot install the project";
         self.admin
             .install_crds(&write_crds(self.folder.path(), &install)?)
@@ -121,6 +126,24 @@ impl Stage {
             .iter()
             .try_for_each(|it| self.admin.apply(it))
             .explained(what)
+    }
+
+    /// Without its conversion, the server would drop the fields in which a kind's versions differ.
+    fn protect_conversions(&self, crds: &[Value]) -> Result<()> {
+        let api = self.api()?;
+        for crd in crds.iter().filter(|it| !crd_file::has_conversion(it)) {
+            let name = crd_file::name_of(crd);
+            if crd_file::has_conversion(&api.crd(&name)?) {
+                return Err(Error::new(
+                    format!(
+                        "{name} has a conversion webhook in {}, which this would remove",
+                        api.place
+                    ),
+                    "run `opgen dev` without --context, or on a cluster where the operator is not deployed",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Starts the operator, and waits until it is ready.
@@ -160,10 +183,16 @@ impl Stage {
     }
 
     pub fn apply_samples(&self, samples: &[Value]) -> Result<()> {
-        let namespaces = samples.iter().map(namespace).filter(|it| !it.is_empty());
-        let namespaces = namespaces
-            .map(|it| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": it}}));
-        let items: Vec<Value> = namespaces.chain(samples.iter().cloned()).collect();
+        let (api, mut items) = (self.api()?, Vec::new());
+        for name in samples.iter().map(namespace).collect::<BTreeSet<_>>() {
+            // Applied over an existing one, this would take its labels away.
+            if !name.is_empty() && api.get(&format!("/api/v1/namespaces/{name}"))?.is_null() {
+                items.push(
+                    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+                );
+            }
+        }
+        items.extend_from_slice(samples);
         if items.is_empty() {
             return Ok(());
         }

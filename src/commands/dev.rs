@@ -4,6 +4,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use serde_json::Value;
+
 use super::generate;
 use crate::{
     cluster::{Build, Stage},
@@ -26,15 +28,19 @@ pub struct Args {
 
 /// Runs until it is interrupted. Watchdogs then end all that it started.
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let started = SystemTime::now();
     let build = generate::build(folder)?;
     let mut sources = modification_times(&build.root);
+    // What was saved during that build may not be in it.
+    sources.retain(|(_, modified)| *modified < Some(started));
     ui::status(
         "Starting",
         args.context.as_deref().unwrap_or("a control plane"),
     );
     let stage = Stage::new(&build, args.context.as_deref())?;
-    let mut operator = None;
+    let (mut operator, mut applied) = (None, Vec::new());
     start(&stage, &build, &mut operator)?;
+    apply_new_samples(&stage, &build, &mut applied)?;
     match &args.context {
         None => {
             ui::note("pods are simulated: they are marked as running, but nothing runs in them");
@@ -60,7 +66,8 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         sources = current;
         let restarted = generate::build(&build.root).and_then(|build| {
             stage.install(&build)?;
-            start(&stage, &build, &mut operator)
+            start(&stage, &build, &mut operator)?;
+            apply_new_samples(&stage, &build, &mut applied)
         });
         match restarted {
             Ok(()) => ui::status("Restarted", "with the objects as they were"),
@@ -82,7 +89,16 @@ fn start(stage: &Stage, build: &Build, operator: &mut Option<Operator>) -> Resul
         process,
         relayed: 0,
     });
-    stage.apply_samples(&build.samples()?)
+    Ok(())
+}
+
+/// Leaves the other samples' objects as the author has changed or deleted them.
+fn apply_new_samples(stage: &Stage, build: &Build, applied: &mut Vec<Value>) -> Result<()> {
+    let samples = build.samples()?;
+    let new = samples.iter().filter(|it| !applied.contains(it)).cloned();
+    stage.apply_samples(&Vec::from_iter(new))?;
+    *applied = samples;
+    Ok(())
 }
 
 struct Operator {

@@ -6,14 +6,15 @@ use crate::{
     cluster::{self, Api, condition},
     compat, crd_file,
     lint::CLIENT_SIDE_LIMIT,
-    schema::{list, text},
+    manifests::Shipped,
+    schema::text,
 };
 
 /// A cleanup may simply be under way for this long.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
-pub fn compare(api: &Api, ours: &Value, live: &Value) -> Option<Problem> {
-    let name = crd_file::name_of(ours);
+pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
+    let (name, ours) = (shipped.name(), &shipped.definition);
     let cure = match ours.to_string().len() > CLIENT_SIDE_LIMIT {
         true => {
             "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
@@ -28,6 +29,17 @@ pub fn compare(api: &Api, ours: &Value, live: &Value) -> Option<Problem> {
             cause,
             format!("if that is the right context, {cure}"),
         ));
+    }
+    let [our_storage, its_storage] = [ours, live].map(crd_file::stored_version);
+    if our_storage != its_storage {
+        let cause = format!("the CRD {name} stores {its_storage}, and the project's {our_storage}");
+        return Some(Problem::new("crd", cause, cure));
+    }
+    if (shipped.is_converted || crd_file::has_conversion(ours)) && !crd_file::has_conversion(live) {
+        let cause = format!(
+            "the CRD {name} has no conversion, so the server drops the fields in which its versions differ"
+        );
+        return Some(Problem::new("crd", cause, cure));
     }
     // What breaks in either direction is what differs in meaning.
     let (ours, live) = (std::slice::from_ref(ours), std::slice::from_ref(live));
@@ -47,10 +59,7 @@ pub fn compare(api: &Api, ours: &Value, live: &Value) -> Option<Problem> {
 
 pub fn stuck_objects(api: &Api, crd: &Value) -> Vec<Problem> {
     let spec = &crd["spec"];
-    let stored = list(&spec["versions"])
-        .iter()
-        .find(|it| it["storage"] == true);
-    let version = stored.map_or("", |it| text(&it["name"]));
+    let version = crd_file::stored_version(crd);
     let path = format!(
         "/apis/{}/{version}/{}",
         text(&spec["group"]),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Problem, objects::pod_trouble};
+use super::{Problem, attempt, objects::pod_trouble};
 use crate::{
     cluster::{self, Api, Readiness},
     description::Description,
@@ -35,13 +35,17 @@ pub fn problems(api: &Api, project: &Project, description: &Description) -> Resu
     let installs: Vec<Install> = running.map(Install::new).collect();
     if installs.is_empty() {
         ui::note(
-            "the operator is not deployed there, so its pods and permissions were not checked",
+            "the operator is not deployed there or is scaled to 0, so its pods and permissions were not checked",
         );
     }
     let mut problems = Vec::new();
     for (index, install) in installs.iter().enumerate() {
-        problems.extend(install.pod_problem(api)?);
-        problems.extend(install.missing_permissions(api, description)?);
+        problems.extend(attempt("its pods", || {
+            install.pod_problem(api).map(Vec::from_iter)
+        }));
+        problems.extend(attempt("its permissions", || {
+            install.missing_permissions(api, description)
+        }));
         problems.extend(
             installs[..index]
                 .iter()

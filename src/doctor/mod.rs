@@ -34,17 +34,33 @@ impl Problem {
 pub fn install(api: &Api, project: &Project, description: &Description) -> Result<Vec<Problem>> {
     let (mut problems, mut live_crds) = (Vec::new(), Vec::new());
     for shipped in manifests::ship(project, description)? {
-        let live = api.get(&format!(
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}",
-            shipped.name()
-        ))?;
-        problems.extend(crds::compare(api, &shipped.definition, &live));
-        if !live.is_null() {
-            problems.extend(crds::stuck_objects(api, &live));
-            live_crds.push(live);
-        }
+        problems.extend(attempt(&format!("the CRD {}", shipped.name()), || {
+            let live = api.crd(&shipped.name())?;
+            let mut found = Vec::from_iter(crds::compare(api, &shipped, &live));
+            if !live.is_null() {
+                found.extend(crds::stuck_objects(api, &live));
+                live_crds.push((live, shipped.is_converted));
+            }
+            Ok(found)
+        }));
     }
-    problems.extend(installs::problems(api, project, description)?);
-    problems.extend(webhooks::problems(api, project, &live_crds)?);
+    problems.extend(attempt("the installs", || {
+        installs::problems(api, project, description)
+    }));
+    problems.extend(attempt("the webhooks", || {
+        webhooks::problems(api, project, &live_crds)
+    }));
     Ok(problems)
+}
+
+/// A check that is refused must not take the findings of the others with it.
+fn attempt(what: &str, check: impl FnOnce() -> Result<Vec<Problem>>) -> Vec<Problem> {
+    check().unwrap_or_else(|error| {
+        let cause = format!("cannot check {what}: {}", error.cause);
+        vec![Problem::new(
+            "unchecked",
+            cause,
+            error.cure.unwrap_or_default(),
+        )]
+    })
 }

@@ -10,6 +10,7 @@ use crate::{
     cluster::{self, Api, Readiness, Resource, condition},
     diagnostic::{Error, Result},
     schema::{list, text},
+    ui,
 };
 
 /// Bookkeeping that says nothing about health.
@@ -71,9 +72,14 @@ pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
     let candidates = resources
         .iter()
         .filter(|it| (it.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*it.plural));
+    let mut unlisted = Vec::new();
     for candidate in candidates {
         // A user who may not list some kind can still be shown the rest.
-        for object in api.list(&candidate.path(scope)).unwrap_or_default() {
+        let objects = api.list(&candidate.path(scope));
+        for object in objects
+            .inspect_err(|_| unlisted.push(&*candidate.plural))
+            .unwrap_or_default()
+        {
             let is_retired = candidate.kind == "ReplicaSet" && object["spec"]["replicas"] == 0;
             for owner in list(&object["metadata"]["ownerReferences"])
                 .iter()
@@ -86,6 +92,12 @@ pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
                     .push((candidate, object.clone()));
             }
         }
+    }
+    if !unlisted.is_empty() {
+        ui::note(format!(
+            "these could not be listed, so any children among them are left out: {}",
+            unlisted.join(", ")
+        ));
     }
     let events = resources
         .iter()
@@ -112,8 +124,14 @@ impl Family<'_> {
             .remove(uid)
             .filter(|_| is_new)
             .unwrap_or_default();
+        let (reason, cure) = trouble(resource, object).unzip();
+        // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
+        let is_replaced = |it: &Value| {
+            reason.is_none() && it["kind"] == "Pod" && it["status"]["phase"] == "Failed"
+        };
         let children: Vec<Node> = children
             .iter()
+            .filter(|(_, it)| !is_replaced(it))
             .map(|(resource, it)| self.node(resource, it))
             .collect();
         let mut events = self.events.remove(uid).unwrap_or_default();
@@ -126,7 +144,6 @@ impl Family<'_> {
         let latest = events
             .iter()
             .skip(events.len().saturating_sub(EVENTS_SHOWN));
-        let (reason, cure) = trouble(resource, object).unzip();
         Node {
             kind: resource.kind.clone(),
             name: cluster::name(object).to_owned(),

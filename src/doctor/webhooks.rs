@@ -6,7 +6,7 @@ use k8s_openapi::ByteString;
 use serde_json::Value;
 use x509_parser::{extensions::GeneralName, pem::Pem};
 
-use super::Problem;
+use super::{Problem, attempt};
 use crate::{
     cluster::Api,
     diagnostic::Result,
@@ -14,10 +14,16 @@ use crate::{
     schema::{list, text},
 };
 
-pub fn problems(api: &Api, project: &Project, crds: &[Value]) -> Result<Vec<Problem>> {
-    let mut clients: Vec<Value> = crds
+/// Each CRD comes with whether its conversion is the operator's own.
+pub fn problems(api: &Api, project: &Project, crds: &[(Value, bool)]) -> Result<Vec<Problem>> {
+    let mut clients: Vec<(Value, bool)> = crds
         .iter()
-        .map(|it| it["spec"]["conversion"]["webhook"]["clientConfig"].clone())
+        .map(|(it, is_own)| {
+            (
+                it["spec"]["conversion"]["webhook"]["clientConfig"].clone(),
+                *is_own,
+            )
+        })
         .collect();
     for sort in ["mutating", "validating"] {
         let selector = format!("labelSelector=app.kubernetes.io/name%3D{}", project.name);
@@ -27,21 +33,20 @@ pub fn problems(api: &Api, project: &Project, crds: &[Value]) -> Result<Vec<Prob
             clients.extend(
                 list(&configuration["webhooks"])
                     .iter()
-                    .map(|it| it["clientConfig"].clone()),
+                    .map(|it| (it["clientConfig"].clone(), true)),
             );
         }
     }
-    let clients = clients.iter().filter(|it| it["service"].is_object());
-    let clients = clients.map(|it| {
-        [
-            &it["service"]["namespace"],
-            &it["service"]["name"],
-            &it["caBundle"],
-        ]
-        .map(text)
+    let clients = clients.iter().filter(|(it, _)| it["service"].is_object());
+    let clients = clients.map(|(it, is_own)| {
+        let service = &it["service"];
+        (
+            [&service["namespace"], &service["name"], &it["caBundle"]].map(text),
+            *is_own,
+        )
     });
     let mut problems = Vec::new();
-    for [namespace, name, bundle] in clients.collect::<BTreeSet<_>>() {
+    for ([namespace, name, bundle], is_own) in clients.collect::<BTreeSet<_>>() {
         let selector = format!("labelSelector=kubernetes.io/service-name%3D{name}");
         let slices = api.list(&format!(
             "/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}"
@@ -56,27 +61,35 @@ pub fn problems(api: &Api, project: &Project, crds: &[Value]) -> Result<Vec<Prob
                 "get the operator's pod running, or remove the webhook configurations",
             ));
         }
-        let secret = |suffix| {
-            api.get(&format!(
-                "/api/v1/namespaces/{namespace}/secrets/{name}-{suffix}"
-            ))
-        };
-        let secrets = [secret("cert")?, secret("tls")?];
-        let served = secrets.iter().find_map(|it| it["data"]["tls.crt"].as_str());
-        if let Some(fault) = certificate_fault(
-            &format!("{name}.{namespace}.svc"),
-            served.unwrap_or_default(),
-            bundle,
-        ) {
-            let cure = "a running operator issues and publishes one; with cert-manager, check its Certificate and cainjector";
-            problems.push(Problem::new(
-                "certificate",
-                format!("the webhooks behind {namespace}/{name} {fault}"),
-                cure,
-            ));
+        // Where somebody else's server keeps its certificate is unknown.
+        if is_own {
+            problems.extend(attempt("the webhooks' certificate", || {
+                certificate_problem(api, namespace, name, bundle).map(Vec::from_iter)
+            }));
         }
     }
     Ok(problems)
+}
+
+fn certificate_problem(
+    api: &Api,
+    namespace: &str,
+    service: &str,
+    bundle: &str,
+) -> Result<Option<Problem>> {
+    let secret = |suffix| {
+        api.get(&format!(
+            "/api/v1/namespaces/{namespace}/secrets/{service}-{suffix}"
+        ))
+    };
+    let secrets = [secret("cert")?, secret("tls")?];
+    let served = secrets.iter().find_map(|it| it["data"]["tls.crt"].as_str());
+    let host = format!("{service}.{namespace}.svc");
+    Ok(certificate_fault(&host, served.unwrap_or_default(), bundle).map(|fault| {
+        let cause = format!("the webhooks behind {namespace}/{service} {fault}");
+        let cure = "a running operator issues and publishes one; with cert-manager, check its Certificate and cainjector";
+        Problem::new("certificate", cause, cure)
+    }))
 }
 
 fn certificate_fault(host: &str, served: &str, bundle: &str) -> Option<&'static str> {

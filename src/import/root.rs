@@ -107,6 +107,14 @@ pub fn define(types: &mut Types, crd: &Value, version: &Value, type_name: &str) 
                     .is_null()
                     .then(|| (format!("{}type", schema::VERBATIM), false.into())),
             );
+            if node["type"].as_str().is_some_and(|it| it != "object") {
+                types.lose(
+                    ".status",
+                    "its type; a status subresource is now an object with any fields",
+                );
+                keywords.retain(|keyword, _| keyword == "description");
+                keywords.insert(PRESERVE.to_owned(), true.into());
+            }
             if node["additionalProperties"].is_object() {
                 types.lose(
                     ".status",
@@ -132,7 +140,7 @@ fn says_more_than_its_type(node: &Value) -> bool {
 
 fn settings_beyond_kube(crd: &Value) -> Node {
     let (spec, mut settings) = (&crd["spec"], Node::new());
-    if spec["conversion"]["strategy"] == "Webhook" {
+    if crate::crd_file::has_conversion(crd) {
         settings.insert("conversion".to_owned(), spec["conversion"].clone());
     }
     let usual = format!("{}List", text(&spec["names"]["kind"]));

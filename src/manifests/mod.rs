@@ -25,7 +25,7 @@ use crate::{
     yaml,
 };
 
-pub use crds::ship;
+pub use crds::{Shipped, ship};
 pub use local::{LocalInstall, local_install};
 pub use refine::refined;
 pub use versions::{lacks_conversion, unconverted};

@@ -85,7 +85,7 @@ pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
 
 /// Whether two entries of `crd`'s `versions` differ, and it names no webhook to convert them.
 pub fn lacks_conversion(crd: &Value, a: &Value, b: &Value) -> bool {
-    crd["spec"]["conversion"]["strategy"] != "Webhook" && meaning(a) != meaning(b)
+    !crate::crd_file::has_conversion(crd) && meaning(a) != meaning(b)
 }
 
 /// The schema without its prose.

@@ -1,6 +1,7 @@
 //! The checks. Each returns what is wrong, and leaves the cluster as the next one needs it.
 
 use std::{
+    collections::BTreeSet,
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     audit::{self, Request},
+    edits,
     world::{self, Object, Objects, World},
 };
 use crate::{
@@ -35,6 +37,8 @@ pub struct Trial<'a> {
     /// The state that the first convergence reached, and how many writes it took.
     converged: Objects,
     writes_to_converge: usize,
+    /// What the checks had to leave out.
+    pub untested: Vec<String>,
 }
 
 impl<'a> Trial<'a> {
@@ -59,14 +63,29 @@ impl<'a> Trial<'a> {
             patience,
             converged,
             writes_to_converge,
+            untested: Vec::new(),
         })
     }
 
     pub fn converges(&mut self) -> Result<Vec<String>> {
         self.stage.apply_samples(&self.samples)?;
-        let faults = self.until_none(Self::unready)?;
+        let mut faults = self.until_none(Self::unready)?;
         self.await_quiet()?;
         (self.converged, self.writes_to_converge) = (self.world.objects()?, self.writes()?.len());
+        let controllers = &self.build.description.controllers;
+        for it in controllers {
+            let mut resources = self.converged.values().map(|it| &it.resource);
+            if !resources.any(|resource| resource.group == it.group && resource.kind == it.kind) {
+                self.untested
+                    .push(format!("{}: no sample leads to one", it.kind));
+            }
+        }
+        if !controllers
+            .iter()
+            .all(|it| self.reports(&it.group, &it.kind))
+        {
+            faults.extend(self.failing_reconciles()?);
+        }
         Ok(faults)
     }
 
@@ -130,10 +149,16 @@ impl<'a> Trial<'a> {
     }
 
     pub fn repairs(&mut self) -> Result<Vec<String>> {
-        let mut faults = Vec::new();
+        let (mut faults, mut unedited) = (Vec::new(), Vec::new());
         for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
             let (api, path) = (&self.world.api, child.resource.path_of(&child.value));
-            if let Some((pointer, original)) = self.edit(child, &path) {
+            // A Secret is often made once on purpose.
+            let edited = (child.resource.kind != "Secret")
+                .then(|| edits::edit(api, child, &self.build.project.name));
+            if edited == Some(None) {
+                unedited.push(format!("{title}: no field of it could be edited"));
+            }
+            if let Some((pointer, original)) = edited.flatten() {
                 let is_restored =
                     api_holds(self, &path, |it| it.pointer(&pointer) == Some(&original))?;
                 faults.extend(
@@ -153,6 +178,7 @@ impl<'a> Trial<'a> {
             }
             faults.extend(self.until_none(Self::unready)?);
         }
+        self.untested.extend(unedited);
         Ok(faults)
     }
 
@@ -174,9 +200,11 @@ impl<'a> Trial<'a> {
     }
 
     pub fn recovers(&mut self) -> Result<Vec<String>> {
+        let natural = self.natural_differences()?;
         for write in 1..=self.writes_to_converge.min(MOST_KILLS) {
-            self.restart(Some(write))?;
-            self.stage.apply_samples(&self.samples)?;
+            // It may end before it is ready, or while its webhooks are still needed.
+            let begun = self.restart(Some(write));
+            let applied = begun.and_then(|()| self.stage.apply_samples(&self.samples));
             // This run may need fewer writes than the first.
             let started = Instant::now();
             while self
@@ -184,7 +212,7 @@ impl<'a> Trial<'a> {
                 .as_mut()
                 .is_some_and(|it| it.exit_status().is_none())
                 && started.elapsed() < self.patience
-                && (started.elapsed() < QUIET || !self.unready()?.is_empty())
+                && (started.elapsed() < QUIET || !self.unready().is_ok_and(|it| it.is_empty()))
             {
                 sleep(POLL_EVERY);
             }
@@ -194,8 +222,12 @@ impl<'a> Trial<'a> {
                 .map(|it| it.to_string())
                 .unwrap_or_default();
             self.restart(None)?;
-            let mut faults =
-                self.until_none(|it| Ok(world::differences(&it.converged, &it.world.objects()?)))?;
+            applied.or_else(|_| self.stage.apply_samples(&self.samples))?;
+            let mut faults = self.until_none(|it| {
+                let mut found = world::differences(&it.converged, &it.world.objects()?);
+                found.retain(|it| !natural.contains(it));
+                Ok(found)
+            })?;
             faults.extend(self.deletes()?);
             if !faults.is_empty() {
                 faults.insert(0, format!("after being killed at write {write} ({last}):"));
@@ -208,9 +240,7 @@ impl<'a> Trial<'a> {
     pub fn is_permitted(&mut self) -> Result<Vec<String>> {
         let refused = self.requests()?.into_iter().filter(|it| it.code == 403);
         let refused = refused.map(|it| format!("{it}: {}", it.refusal));
-        Ok(Vec::from_iter(
-            refused.collect::<std::collections::BTreeSet<_>>(),
-        ))
+        Ok(Vec::from_iter(refused.collect::<BTreeSet<_>>()))
     }
 
     pub fn unused_permissions(&self) -> Result<Vec<String>> {
@@ -236,39 +266,28 @@ impl<'a> Trial<'a> {
         Ok(unused.collect())
     }
 
-    /// Changes some field that the operator owns and the server lets change. Returns where, and from what.
-    fn edit(&self, child: &Object, path: &str) -> Option<(String, Value)> {
-        // A Secret is often made once on purpose.
-        let mut managers = list(&child.value["metadata"]["managedFields"])
-            .iter()
-            .filter(|_| child.resource.kind != "Secret");
-        let owned = &managers.find(|it| it["manager"] == *self.build.project.name)?["fieldsV1"];
-        let mut pending = vec![(String::new(), owned, &child.value)];
-        while let Some((pointer, owned, value)) = pending.pop() {
-            let changed = match value {
-                Value::Number(number) => json!(number.as_i64().map(|it| it + 1)),
-                Value::String(text) => json!(format!("{text}x")),
-                _ => Value::Null,
-            };
-            let patch = json!([{"op": "replace", "path": pointer, "value": changed}]);
-            if !changed.is_null() && self.world.api.send("PATCH", path, &patch).is_ok() {
-                return Some((pointer, value.clone()));
-            }
-            for (name, field) in value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(it, _)| *it != "metadata")
-            {
-                let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
-                pending.extend(
-                    owned
-                        .get(format!("f:{name}"))
-                        .map(|owned| (pointer, owned, field)),
-                );
-            }
-        }
-        None
+    /// The errors of a fresh start, which are all that a kind without conditions can be judged by.
+    fn failing_reconciles(&mut self) -> Result<Vec<String>> {
+        self.restart(None)?;
+        self.await_quiet()?;
+        let log = self.operator.as_ref().map(Process::log).unwrap_or_default();
+        let errors = log
+            .lines()
+            .filter_map(|it| it.split_once("ERROR reconcile"));
+        let errors = errors.map(|it| it.1).filter(|it| it.contains(" reason="));
+        Ok(Vec::from_iter(
+            errors.map(str::to_owned).collect::<BTreeSet<_>>(),
+        ))
+    }
+
+    /// The fields in which two undisturbed runs differ anyway, such as a uid or a starting time.
+    fn natural_differences(&mut self) -> Result<Vec<String>> {
+        self.stage.apply_samples(&self.samples)?;
+        self.until_none(Self::unready)?;
+        self.await_quiet()?;
+        let found = world::changed_fields(&self.converged, &self.world.objects()?);
+        self.deletes()?;
+        Ok(found)
     }
 
     fn is_child(&self, object: &Object) -> bool {
@@ -278,16 +297,19 @@ impl<'a> Trial<'a> {
     }
 
     fn has_conditions(&self, object: &Object) -> bool {
-        let (description, resource) = (&self.build.description, &object.resource);
-        let mut crds = description
-            .crds
-            .iter()
-            .filter(|it| it.group() == resource.group && it.kind() == resource.kind);
-        world::is_reconciled(description, resource)
-            && crds.any(|it| {
-                schema::root(it.entry())["properties"]["status"]["properties"]["conditions"]
-                    .is_object()
-            })
+        let resource = &object.resource;
+        world::is_reconciled(&self.build.description, resource)
+            && self.reports(&resource.group, &resource.kind)
+    }
+
+    /// Whether that kind is the project's, and its status has conditions.
+    fn reports(&self, group: &str, kind: &str) -> bool {
+        self.build.description.crds.iter().any(|it| {
+            let status = &schema::root(it.entry())["properties"]["status"];
+            it.group() == group
+                && it.kind() == kind
+                && status["properties"]["conditions"].is_object()
+        })
     }
 
     fn unready(&self) -> Result<Vec<String>> {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod checks;
+mod edits;
 mod world;
 
 use std::time::Duration;
@@ -102,5 +103,11 @@ pub fn run(build: &Build, patience: Duration) -> Result<Vec<Row>> {
         verdict: Verdict::Noted,
         evidence: trial.unused_permissions()?,
     });
+    rows.extend((!trial.untested.is_empty()).then(|| Row {
+        name: "untested",
+        claim: "what these checks left out",
+        verdict: Verdict::Noted,
+        evidence: trial.untested.clone(),
+    }));
     Ok(rows)
 }

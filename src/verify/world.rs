@@ -99,11 +99,16 @@ pub fn differences(before: &Objects, after: &Objects) -> Vec<String> {
         let titles = these.keys().filter(|it| !those.contains_key(*it));
         titles.map(|it| format!("{it} {verb}")).collect::<Vec<_>>()
     };
-    let mut found = [
+    [
         only_in(before, after, "is missing"),
         only_in(after, before, "is new"),
+        changed_fields(before, after),
     ]
-    .concat();
+    .concat()
+}
+
+pub fn changed_fields(before: &Objects, after: &Objects) -> Vec<String> {
+    let mut found = Vec::new();
     for (title, (old, new)) in before
         .iter()
         .filter_map(|(title, old)| Some((title, (old, after.get(title)?))))

@@ -116,7 +116,18 @@ fn an_opgen_project_is_replayed() {
         "replayed",
         &format!("--from {}/opgen.toml", old.root.display()),
     );
-    let [old, new] = [old, new].map(|it| it.files());
+    let replay = format!("init --from {}/opgen.toml", old.root.display());
+    let files = [&old, &new].map(Project::files);
+    old.replace(
+        "src/api/apps/v1/my_app.rs",
+        "pub port:",
+        "pub colour: u8, pub port:",
+    );
+    let notes = Project::empty("replayed").opgen(&replay).ok().stderr;
+    assert_has(&notes, &["left to port", "src/api/apps/v1/my_app.rs"]);
+    assert_lacks(&notes, &["src/api/zoo"]);
+
+    let [old, new] = files;
     // Registrations are made in another order.
     let differing = old
         .keys()
@@ -134,13 +145,24 @@ fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
         .unwrap();
     old.write("config/crd/bases/odd.yaml", &crd);
     old.write("config/samples/odd_v1_oddity.yaml", &sample);
+    old.write("config/crd/bases/.gitkeep", "");
+    old.write(
+        "config/crd/bases/kustomization.yaml",
+        "resources: [odd.yaml]",
+    );
+    let more_samples = [
+        "config/samples/a/it.yaml",
+        "config/samples/b/it.yaml",
+        "config/samples/it.yml",
+    ];
+    more_samples.iter().for_each(|it| old.write(it, &sample));
     old.write("internal/controller/oddity_controller.go", "");
     let resource = |more: &str| {
         format!("- {{domain: example.org, group: odd, api: {{namespaced: true}}, {more}}}\n")
     };
     let resources = [
         resource("kind: Oddity, version: v1, controller: true, webhooks: {validation: true, conversion: true, spoke: [v1alpha1]}"),
-        resource("kind: Oddity, version: v1alpha1"),
+        resource("kind: Oddity, version: v1alpha1, webhooks: {conversion: true}"),
         resource("kind: Lost, version: v1, controller: true"),
         "- {core: true, group: core, domain: k8s.io, kind: Pod, version: v1, webhooks: {defaulting: true}}\n".to_owned(),
         "- {external: true, group: cert-manager, domain: io, kind: Certificate, version: v1, controller: true}\n".to_owned(),
@@ -167,6 +189,7 @@ fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
         ],
     );
     assert_eq!(new.read("config/samples/odd_v1_oddity.yaml"), sample);
+    assert_eq!(more_samples.map(|it| new.read(it)), [&*sample; 3]);
     new.backdate_runtime();
     new.opgen("gen").ok();
     assert_has(
@@ -177,4 +200,15 @@ fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
         new.read("config/crd/bases/odd.example.org_oddities.yaml"),
         &["strategy: Webhook"],
     );
+}
+
+#[test]
+fn a_status_that_is_no_object_is_reported() {
+    let mut crd = yaml_documents(&awkward()).remove(0);
+    let status = json!({"type": "array", "items": {"type": "string"}});
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = status;
+    let project = Project::init("listed-status", "");
+    project.write("crd.json", &crd.to_string());
+    let imported = project.opgen("create api --from-crd crd.json").ok();
+    assert_has(imported.stderr, &["v1 .status: its type"]);
 }

@@ -76,6 +76,7 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
     space.run("delete service/myapp-sample-service");
     space.wait_for("service/myapp-sample-service");
 
+    space.run("scale myapp/myapp-sample --replicas=5");
     project.replace(types, "Missing", "String");
     wait_for_log(&dev, "Restarted");
     space.patch("myapp/myapp-sample", json!({"spec": {"colour": "red"}}));
@@ -84,6 +85,15 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
         (&after["spec"]["colour"], &after["metadata"]["uid"]),
         (&json!("red"), &app["metadata"]["uid"])
     );
+
+    assert_eq!(after["spec"]["replicas"], 5);
+    project.replace(
+        "config/samples/apps_v1_myapp.yaml",
+        "replicas: 2",
+        "replicas: 3",
+    );
+    space.wait("myapp/myapp-sample", |it| it["spec"]["replicas"] == 3);
+    until(|| dev.log().matches("Restarted").count(), |it| *it == 2);
 
     let children = project
         .run("pgrep", &format!("-P {}", dev.id()))
@@ -118,8 +128,27 @@ fn dev_uses_an_existing_cluster_only_when_it_is_named() {
     project
         .opgen("dev --context elsewhere")
         .failed(&["cannot use that context"]);
-    let _dev = dev(&project, &["--context", "test"]);
-    CLUSTER.space("default").wait_ready("guest/guest-sample");
+    let space = CLUSTER.new_space();
+    let metadata = json!({"name": space.name, "labels": {"team": "a"}});
+    space.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+    let placed = format!("metadata:\n  namespace: {}", space.name);
+    project.replace("config/samples/visitor_v1_guest.yaml", "metadata:", &placed);
+    let running = dev(&project, &["--context", "test"]);
+    space.wait_ready("guest/guest-sample");
+    let namespace = space.get(&format!("namespace/{}", space.name));
+    assert_eq!(namespace["metadata"]["labels"]["team"], "a");
+
+    drop(running);
+    space.patch("crd/guests.visitor.example.com", foreign_conversion());
+    project
+        .opgen("dev --context test")
+        .failed(&["has a conversion webhook"]);
+}
+
+fn foreign_conversion() -> Value {
+    let client = json!({"service": {"namespace": "default", "name": "foreign"}});
+    let webhook = json!({"clientConfig": client, "conversionReviewVersions": ["v1"]});
+    json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}})
 }
 
 #[test]
@@ -282,4 +311,68 @@ fn doctor_names_webhooks_that_cannot_be_reached_or_trusted() {
         assert_eq!(found.len(), 1 + usize::from(fault.is_some()), "{found:?}");
         assert_has(found.concat(), fault.as_slice());
     }
+}
+
+#[test]
+fn doctor_compares_storage_and_conversion_and_survives_a_refusal() {
+    let project =
+        Project::init("staged", "--group staged --kind Act --template blank").on(&CLUSTER.admin);
+    let (space, crd) = (CLUSTER.new_space(), "crd/acts.staged.example.com");
+    let bases = project.root.join("config/crd/bases");
+    CLUSTER.admin.install_crds(&bases).unwrap();
+    space.patch(crd, foreign_conversion());
+    let found = problems(&project, "");
+    assert_eq!(found.len(), 1, "{found:?}");
+    assert_has(&found[0], &["default/foreign has no endpoint"]);
+
+    project.opgen("create api --kind Act --version v2").ok();
+    project
+        .opgen("create webhook --kind Act --version v2 --conversion --spoke v1")
+        .ok();
+    CLUSTER.admin.install_crds(&bases).unwrap();
+    space.patch(crd, json!({"spec": {"conversion": null}}));
+    assert_has(problems(&project, "").concat(), &["has no conversion"]);
+
+    let store = |index, value| json!({"op": "replace", "path": format!("/spec/versions/{index}/storage"), "value": value});
+    let is_first_stored = space.get(crd)["spec"]["versions"][0]["storage"] == true;
+    space.patch(
+        crd,
+        json!([store(0, !is_first_stored), store(1, is_first_stored)]),
+    );
+    let rule = json!({"apiGroups": ["apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get"]});
+    CLUSTER.admin.grant("onlooker", None, &[rule]).unwrap();
+    let project = project.on(&CLUSTER.admin.as_account("onlooker").unwrap());
+    let found = until(
+        || problems(&project, "").concat(),
+        |it| it.contains("stores v2, and the project's v1"),
+    );
+    assert_has(
+        found,
+        &["cannot check the installs", "cannot check the webhooks"],
+    );
+    let tree = project.opgen(&format!("doctor {crd}")).ok();
+    assert_has(tree.stderr, &["could not be listed", "pods"]);
+}
+
+#[test]
+fn doctor_overlooks_a_failed_pod_of_a_ready_owner() {
+    let space = CLUSTER.new_space();
+    space.apply(&config_map("owner", ""));
+    let uid = &space.get("configmap/owner")["metadata"]["uid"];
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid});
+    let pod = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "attempt", "ownerReferences": [owner]},
+        "spec": {"containers": [{"name": "c", "image": "i"}]},
+    });
+    until(
+        || space.attempt("create -f -", &pod.to_string()).err(),
+        Option::is_none,
+    );
+    let nowhere = Project::empty("no-project").on(&space.kubectl);
+    let found = || problems(&nowhere, &format!("configmap/owner -n {}", space.name));
+    assert_has(found().concat(), &["Pod attempt"]);
+    space.set_status("pod/attempt", json!({"phase": "Failed"}));
+    assert_eq!(found(), [""; 0]);
 }

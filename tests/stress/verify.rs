@@ -2,14 +2,45 @@ use crate::support::*;
 
 #[test]
 fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
-    let project = Project::init("faults", "--kind Thing --template blank");
+    // Things are outside the group's preferred version, and samples that need a webhook follow them.
+    let project = Project::init(
+        "faults",
+        "--kind Other --version v2 --template blank --controller=false",
+    );
+    for command in [
+        "webhook --kind Other --defaulting",
+        "api --kind Thing --version v1 --template blank",
+        "api --group core --kind ServiceAccount --resource=false",
+    ] {
+        project.opgen(&format!("create {command}")).ok();
+    }
+    let other = |index| {
+        format!(
+            "---\n{{apiVersion: apps.example.com/v2, kind: Other, metadata: {{name: other-{index}}}}}\n"
+        )
+    };
+    project.write(
+        "config/samples/others.yaml",
+        &String::from_iter((0..20).map(other)),
+    );
     project.overlay("faulty");
     project.opgen("gen").ok();
     let cases = [
         ("none", "", "configmaps: delete"),
+        ("own-uid", "", "ServiceAccount: no sample leads to one"),
+        (
+            "no-conditions",
+            "converges",
+            "this kind has nowhere to say so",
+        ),
+        (
+            "lax-service",
+            "repairs",
+            "an edit of /spec/selector/app stayed",
+        ),
         (
             "timestamp",
-            "settles recovers",
+            "settles",
             "differs at /status/conditions/0/message",
         ),
         ("random-name", "settles recovers", "is new"),
@@ -48,7 +79,7 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
         assert_has(&outcome.stdout, &[evidence]);
     };
     std::thread::scope(|scope| {
-        for share in cases.chunks(3) {
+        for share in cases.chunks(4) {
             scope.spawn(move || share.iter().copied().for_each(check));
         }
     });
