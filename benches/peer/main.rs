@@ -11,6 +11,8 @@ mod sides;
 mod stage;
 mod table;
 
+use support::{Outcome, local::Program};
+
 type Section = fn(&sides::Sides);
 
 const SECTIONS: [(&str, Section); 7] = [
@@ -37,10 +39,18 @@ fn main() {
         std::process::exit(2);
     }
     let sides = sides::Sides::build();
+    name_etcd();
     table::heading();
     for (name, section) in SECTIONS {
         if named.is_empty() || named.iter().any(|it| it == name) {
             section(&sides);
         }
     }
+}
+
+/// Its version decides how the API server answers a list, and so how long a restart takes.
+fn name_etcd() {
+    let mut etcd = std::process::Command::new(Program::Etcd.path().expect("no etcd"));
+    let versions = Outcome::of(etcd.arg("--version")).ok().stdout;
+    println!("{}\n", versions.lines().next().unwrap_or_default());
 }
