@@ -28,11 +28,12 @@ test-migration: ## Replace an operator that kubebuilder made; needs Go
 bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 	cargo bench --locked --bench peer -- $(ONLY)
 
-lint: ## rustfmt, clippy, shellcheck and gofmt, with warnings denied
+lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo fmt --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
 	cargo clippy --locked --all-targets --test stress --test e2e --test migration -- -D warnings
 	$(IN_EXAMPLE) $(MAKE) lint
+	$(IN_EXAMPLE) RUSTDOCFLAGS=-Dwarnings cargo doc --no-deps -p opgen-runtime -p myapp-operator
 	shellcheck $(SCRIPTS)
 	! gofmt -l benches 2>&1 | grep .
 

@@ -137,7 +137,10 @@ impl Original {
                     self.path_of(&file),
                     plain(&disk::read(&file)?.unwrap_or_default()),
                 );
-                if tree.is_pristine(&path, &text)? {
+                // kubebuilder's own has a `spec` with nothing but a comment, which no server takes.
+                let is_stub = yaml::objects(&text)
+                    .is_ok_and(|it| it.len() == 1 && it[0].get("spec") == Some(&Value::Null));
+                if tree.is_pristine(&path, &text)? || is_stub && tree.plan.read(&path)?.is_some() {
                     continue;
                 }
                 if tree

@@ -30,8 +30,14 @@ fn run_pods(api: &Api) -> Result<()> {
     for pod in pending.iter().filter(|it| !is_deleting(it)) {
         let now = format!("{:.0}", Timestamp::now());
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": now});
+        let containers = list(&pod["spec"]["containers"]).iter().map(|it| {
+            json!({"name": it["name"], "image": it["image"], "ready": true, "state": {"running": {"startedAt": now}}})
+        });
+        let containers = Vec::from_iter(containers);
         let status = match pod["spec"]["restartPolicy"] == "Always" {
-            true => json!({"phase": "Running", "conditions": [ready]}),
+            true => {
+                json!({"phase": "Running", "conditions": [ready], "containerStatuses": containers})
+            }
             false => json!({"phase": "Succeeded"}),
         };
         let path = format!(

@@ -47,9 +47,9 @@ pub struct Args {
     license: Option<License>,
 
     /// Make installs watch only their own namespace by default
-    #[arg(long, action = Set, default_value_t = false, value_name = "BOOL")]
+    #[arg(long, action = Set, value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    namespaced: bool,
+    namespaced: Option<bool>,
 
     /// Print the changes as a diff, and write nothing
     #[arg(long)]
@@ -85,7 +85,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     let mut project = Project {
         name: project_name(&root, &args)?,
         domain: Domain::new(&args.domain)?,
-        namespaced: args.namespaced,
+        namespaced: args.namespaced == Some(true),
         owner: args.owner,
         license: args.license,
         max_description_length: None,
@@ -109,6 +109,11 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     scaffold::project(&mut tree)?;
     if let Some(kind) = &args.kind {
         let request = args.api.request(kind)?;
+        if args.namespaced == Some(false) {
+            ui::note(format!(
+                "here --namespaced is about installs, so {kind} is namespaced; for a cluster-scoped kind, use `opgen create api --namespaced=false`"
+            ));
+        }
         scaffold::api(&mut tree, &mut description, request)?;
     }
     if let Some(original) = &original {

@@ -147,12 +147,20 @@ fn a_version_goes_only_when_nothing_depends_on_it() {
         &[CONTROLLER, "still uses v1"],
     );
     project.replace(CONTROLLER, "v1::my_app", "v2::my_app");
+    project
+        .opgen("create webhook --kind MyApp --version v1 --programmatic-validation")
+        .ok();
     let deleted = project
         .opgen("delete api --kind MyApp --version v1 --force")
         .ok();
     assert_has(
         deleted.stderr,
-        &["migrate-storage", "still name", "tests/my_app.rs"],
+        &[
+            "migrate-storage",
+            "still name",
+            "tests/my_app.rs",
+            "validation.rs used v1, so it has gone too",
+        ],
     );
     assert_has(
         project.read("src/lib.rs"),

@@ -156,6 +156,10 @@ fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
         "config/samples/it.yml",
     ];
     more_samples.iter().for_each(|it| old.write(it, &sample));
+    old.write(
+        "config/samples/odd_v1_lost.yaml",
+        "apiVersion: odd.example.org/v1\nkind: Lost\nspec:\n  # Add fields here\n",
+    );
     old.write("internal/controller/oddity_controller.go", "");
     let resource = |more: &str| {
         format!("- {{domain: example.org, group: odd, api: {{namespaced: true}}, {more}}}\n")
@@ -189,6 +193,10 @@ fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
         ],
     );
     assert_eq!(new.read("config/samples/odd_v1_oddity.yaml"), sample);
+    assert_has(
+        new.read("config/samples/odd_v1_lost.yaml"),
+        &["lost-sample"],
+    );
     assert_eq!(more_samples.map(|it| new.read(it)), [&*sample; 3]);
     new.backdate_runtime();
     new.opgen("gen").ok();

@@ -180,3 +180,10 @@ fn commands_at_the_same_time_all_land() {
         assert_has(project.read(file), &kinds);
     }
 }
+
+#[test]
+fn init_says_that_its_namespaced_flag_is_not_the_kinds() {
+    let project = Project::empty("scoped");
+    let started = project.opgen("init --kind Zone --namespaced=false").ok();
+    assert_has(started.stderr, &["Zone is namespaced"]);
+}

@@ -66,6 +66,8 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
         "true"
     );
 
+    assert_has(space.run("get pods"), &["1/1"]);
+
     let types = "src/api/apps/v1/my_app.rs";
     project.replace(
         types,

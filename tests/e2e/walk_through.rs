@@ -180,6 +180,10 @@ fn as_the_tutorial_says() {
         .args(["-emx", "-o", "pipefail", "-c", &script]);
     let mut shell = Process::spawn(shell, &CLUSTER.scratch.path().join("tutorial.log")).unwrap();
     let status = within(seconds(1200), || shell.exit_status(), Option::is_some);
+    // It has the example's name, so cargo would take this edited build for that of the example.
+    let clean = "clean --package myapp-operator --manifest-path myapp-operator/Cargo.toml";
+    let cleaned = folder.run("cargo", clean);
     assert!(status.unwrap().success(), "{}", shell.log_tail(40));
+    cleaned.ok();
     assert_has(shell.log(), &["Running", "+  - secrets"]);
 }

@@ -242,6 +242,11 @@ impl<'a> Removal<'a> {
                     format!("{file} still uses {} of {}", old.version, old.kind),
                     "point it at another version first, or pass --force to delete it too",
                 ));
+            } else {
+                self.notes.push(format!(
+                    "{file} used {}, so it has gone too, for every version of {}",
+                    old.version, old.kind
+                ));
             }
         }
         self.tree.record(&old, Some(index))?;
