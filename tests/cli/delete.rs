@@ -148,6 +148,9 @@ fn a_version_goes_only_when_nothing_depends_on_it() {
     );
     project.replace(CONTROLLER, "v1::my_app", "v2::my_app");
     project
+        .opgen("delete webhook --kind MyApp --programmatic-validation --force")
+        .ok();
+    project
         .opgen("create webhook --kind MyApp --version v1 --programmatic-validation")
         .ok();
     let deleted = project
