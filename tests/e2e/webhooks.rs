@@ -99,7 +99,7 @@ fn under_make_deploy_the_bundle_survives_and_the_operators_pod_comes_back() {
 }
 
 #[test]
-fn rotation_and_upgrades_drop_no_request_and_every_replica_answers() {
+fn rotation_and_an_upgrade_that_keeps_the_pods_drop_no_request_and_every_replica_answers() {
     for helm in [Helm3, Helm4] {
         let space = CLUSTER.new_space();
         install(&EVOLVED, helm, &space, "replicaCount=2");
@@ -207,7 +207,9 @@ fn objects_survive_a_rename_a_migration_and_the_removal_of_their_version() {
     install(&next, Helm4, &space, "image.tag=v3");
     assert_eq!(items(&space.get(CRD)["spec"]["versions"]).len(), 1);
     is_intact();
-    space.run("delete myapps.v2.apps.example.com/old");
+    // Helm returns while the Service still routes to the pod that it replaced.
+    let delete = || space.attempt("delete myapps.v2.apps.example.com/old", "");
+    until(delete, Result::is_ok).unwrap();
     uninstall(&space);
     remove_crds();
 }
