@@ -1,0 +1,12 @@
+//! What a release promised and can be seen without a compiler or a cluster.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod chart_values;
+mod commands;
+mod comparison;
+mod frozen_project;
+mod help;
+mod make_targets;
+mod releases;
