@@ -1,0 +1,17 @@
+//! What a release promised and takes a compiler or a cluster to see.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[path = "../surface/help.rs"]
+mod help;
+#[path = "../surface/releases.rs"]
+mod releases;
+
+mod api_listing;
+mod install;
+mod metrics;
+mod project;
+mod rollout;
+mod rust_api;
+mod upgrade;

@@ -1,0 +1,155 @@
+//! What an author finds in a released project, with today's opgen.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    help,
+    install::render,
+    releases::{POLICY, assert_kept},
+    support::{local::Program::Helm4, *},
+    upgrade::UPGRADES,
+};
+
+type Files = BTreeMap<String, String>;
+
+#[test]
+fn gen_without_an_upgrade_changes_neither_the_authors_files_nor_what_is_installed() {
+    for upgrade in &*UPGRADES {
+        let meaning = |files: &Files| -> BTreeMap<String, Value> {
+            let is_kept = |path: &str| {
+                let kept = ["src/", "tests/", "config/", "opgen-runtime/", "Cargo."];
+                kept.iter().any(|it| path.starts_with(it)) || path.ends_with("/values.yaml")
+            };
+            let parse = |path: &str, text: &str| match path.starts_with("config/") {
+                true => yaml_documents(text).into(),
+                false => text.into(),
+            };
+            let files = files.iter().filter(|(path, _)| is_kept(path));
+            files
+                .map(|(path, text)| (path.clone(), parse(path, text)))
+                .collect()
+        };
+        assert_unchanged(
+            &format!("`opgen gen` in a project of {}", upgrade.version),
+            &meaning(&upgrade.released.project.files()),
+            &meaning(&upgrade.regenerated),
+        );
+    }
+}
+
+#[test]
+fn an_upgraded_project_and_its_tests_compile_without_warnings() {
+    for upgrade in &*UPGRADES {
+        let clippy = "clippy --locked --all-targets -- -D warnings";
+        let outcome = upgrade.upgraded.project.run("cargo", clippy);
+        let (version, errors) = (&upgrade.version, outcome.stderr);
+        assert!(
+            outcome.code == Some(0),
+            "{errors}\nCode written for {version} no longer compiles cleanly.\n{POLICY}"
+        );
+    }
+}
+
+#[test]
+fn an_upgrade_keeps_the_roles() {
+    let grants = |project: &Project| -> BTreeMap<String, Value> {
+        let mut grants = BTreeMap::new();
+        let files = snapshot(&project.root.join("config/rbac")).into_values();
+        let base = files.flat_map(|text| yaml_documents(&text)).collect();
+        for (source, objects) in [("config/rbac", base), ("chart", render(project, ""))] {
+            for object in objects {
+                let (kind, name) = (&object["kind"], &object["metadata"]["name"]);
+                for field in ["rules", "roleRef", "subjects"] {
+                    if let Some(value) = object.get(field) {
+                        grants.insert(format!("{source}: {field} of {kind} {name}"), value.clone());
+                    }
+                }
+            }
+        }
+        assert!(!grants.is_empty());
+        grants
+    };
+    for upgrade in &*UPGRADES {
+        assert_unchanged(
+            &format!("upgrading from {}", upgrade.version),
+            &grants(&upgrade.released.project),
+            &grants(&upgrade.upgraded.project),
+        );
+    }
+}
+
+#[test]
+fn an_upgrade_keeps_the_crds_compatible() {
+    for upgrade in &*UPGRADES {
+        let released = upgrade.released.project.root.join("config/crd/bases");
+        let names = snapshot(&released).into_keys();
+        assert!(names.len() >= 3);
+        for name in names {
+            let old = released.join(&name);
+            let diff = format!("diff-crd {} config/crd/bases/{name}", old.display());
+            let outcome = upgrade.upgraded.project.opgen(&diff);
+            let (version, found) = (&upgrade.version, outcome.stdout + &outcome.stderr);
+            assert!(
+                outcome.code == Some(0),
+                "upgrading from {version} breaks {name}:\n{found}{POLICY}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_upgraded_chart_accepts_and_uses_the_released_values() {
+    for upgrade in &*UPGRADES {
+        let (released, upgraded) = (&upgrade.released.project, &upgrade.upgraded.project);
+        // All the old defaults too, as `helm upgrade --reuse-values` passes them.
+        let defaults = released.root.join("charts/released-operator/values.yaml");
+        let values = format!("-f {} -f deploy/production.yaml", defaults.display());
+        upgraded
+            .helm(Helm4, &format!("lint --strict CHART {values}"))
+            .ok();
+        let [before, after] =
+            [released, upgraded].map(|it| Value::from(render(it, &values)).to_string());
+        let production = yaml_documents(&released.read("deploy/production.yaml"));
+        for value in leaves(&production[0]) {
+            assert_has(&before, &[&value]);
+            assert!(
+                after.contains(&value),
+                "after upgrading from {}, the chart ignores the value {value}.\n{POLICY}",
+                upgrade.version
+            );
+        }
+    }
+}
+
+#[test]
+fn released_manager_flags_stay() {
+    let operator = &UPGRADES.last().unwrap().upgraded;
+    let help_of = |words: &str| {
+        let help = format!("{words} --help");
+        operator
+            .project
+            .run(&operator.executable, &help)
+            .ok()
+            .stdout
+    };
+    assert_kept("manager-flags", &help::facts("manager", &help_of));
+}
+
+fn leaves(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) => fields.values().flat_map(leaves).collect(),
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
+    }
+}
+
+#[track_caller]
+fn assert_unchanged(step: &str, old: &BTreeMap<String, Value>, new: &BTreeMap<String, Value>) {
+    let patch = json_patch::diff(&serde_json::json!(old), &serde_json::json!(new));
+    let changes: Vec<String> = patch.iter().map(|it| format!("{it:.300}")).collect();
+    let changes = changes.join("\n  ").replace("~1", "/");
+    assert!(patch.is_empty(), "{step} changes:\n  {changes}\n{POLICY}");
+}
