@@ -106,9 +106,12 @@ fn the_upgraded_chart_accepts_and_uses_the_released_values() {
         // All the old defaults too, as `helm upgrade --reuse-values` passes them.
         let defaults = released.root.join("charts/released-operator/values.yaml");
         let values = format!("-f {} -f deploy/production.yaml", defaults.display());
-        upgraded
-            .helm(Helm4, &format!("lint --strict CHART {values}"))
-            .ok();
+        let lint = upgraded.helm(Helm4, &format!("lint --strict CHART {values}"));
+        let (version, found) = (&upgrade.version, lint.stdout + &lint.stderr);
+        assert!(
+            lint.code == Some(0),
+            "the chart refuses the values of {version}:\n{found}{POLICY}"
+        );
         let [before, after] =
             [released, upgraded].map(|it| Value::from(render(it, &values)).to_string());
         let production = yaml_documents(&released.read("deploy/production.yaml"));
@@ -116,8 +119,7 @@ fn the_upgraded_chart_accepts_and_uses_the_released_values() {
             assert_has(&before, &[&value]);
             assert!(
                 after.contains(&value),
-                "after upgrading from {}, the chart ignores the value {value}.\n{POLICY}",
-                upgrade.version
+                "after upgrading from {version}, the chart ignores the value {value}.\n{POLICY}"
             );
         }
     }

@@ -16,7 +16,7 @@ use crate::{
 const CERTIFICATE: &str = "secret/released-operator-webhook-cert";
 const RENEW_AFTER: &str = "opgen/renew-after";
 /// Longer than an operator waits before it renews a certificate that it takes to be overdue.
-const RENEWAL_DUE_IN: SignedDuration = SignedDuration::from_secs(15);
+const RENEWAL_DUE_IN: SignedDuration = SignedDuration::from_secs(12);
 /// It is too long for a label and unfit for a Service, so its children's names hold a hash.
 const AWKWARD: &str = "24.hours-a-day-and-seven-days-a-week-in-every-season-of-every-single-year";
 const CHILDREN: &str = "deployments,services,statefulsets,persistentvolumeclaims,secrets,configmaps,namespaces \
@@ -80,13 +80,13 @@ fn roll_out(upgrade: &'static Upgrade) -> Rollout {
     for (owner, _) in owners() {
         home.set_status(&reference(&owner), Value::Null);
     }
-    let renewal = Timestamp::now() + RENEWAL_DUE_IN;
-    let certificate = schedule_renewal(home, renewal);
+    let certificate = home.get(CERTIFICATE);
     let earlier = install.writes().len();
 
     let upgraded = install.deploy(&upgrade.upgraded);
     wait_until_reconciled(home);
     wait_for_webhooks(home);
+    let renewal = schedule_renewal(home, &certificate);
     let renewed = home.wait(CERTIFICATE, |it| it["data"] != certificate["data"]);
     let metrics = upgraded.scrape();
     stop(upgraded);
@@ -161,8 +161,8 @@ fn wait_for_webhooks(home: &Space) {
 
 /// A renewal on time shows that the operator has read the whole Secret, and has had the chance to
 /// replace it sooner.
-fn schedule_renewal(home: &Space, due: Timestamp) -> Value {
-    let certificate = home.get(CERTIFICATE);
+fn schedule_renewal(home: &Space, certificate: &Value) -> Timestamp {
+    let due = Timestamp::now() + RENEWAL_DUE_IN;
     let stored = certificate["metadata"]["annotations"][RENEW_AFTER].as_str();
     assert!(stored.unwrap().parse::<Timestamp>().unwrap() > due);
     let annotations = json!({RENEW_AFTER: due.to_string()});
@@ -170,7 +170,7 @@ fn schedule_renewal(home: &Space, due: Timestamp) -> Value {
         CERTIFICATE,
         json!({"metadata": {"annotations": annotations}}),
     );
-    certificate
+    due
 }
 
 fn is_expected(write: &Value, renewal: Timestamp) -> bool {
