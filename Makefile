@@ -1,7 +1,6 @@
 # Generated projects share one target folder, in the tests too.
 IN_EXAMPLE := cd generated-example && CARGO_TARGET_DIR="$(CURDIR)/target/projects"
-RUNTIME_ROOTS := templates/runtime/src/lib.rs templates/runtime/testkit/src/lib.rs
-SCRIPTS := .ci/run scripts/refresh-example $(wildcard scripts/pods/*)
+SCRIPTS := .ci/run scripts/checksum-templates scripts/refresh-example $(wildcard scripts/pods/*)
 
 .PHONY: help test test-stress test-e2e test-corpus test-migration bench lint fmt example
 
@@ -29,7 +28,7 @@ bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 	cargo bench --locked --bench peer -- $(ONLY)
 
 lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
-	cargo fmt --check
+	cargo fmt --all --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
 	cargo clippy --locked --all-targets --test stress --test e2e --test migration -- -D warnings
 	$(IN_EXAMPLE) $(MAKE) lint
@@ -38,8 +37,8 @@ lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	! gofmt -l benches 2>&1 | grep .
 
 fmt: ## Format the code, the runtime and the fixtures
-	cargo fmt
-	rustfmt --edition 2024 $(RUNTIME_ROOTS) $$(find tests/fixtures -name '*.rs')
+	cargo fmt --all
+	rustfmt --edition 2024 $$(find tests/fixtures -name '*.rs')
 
 example: ## Regenerate generated-example/
 	scripts/refresh-example

@@ -16,10 +16,6 @@ mod fingerprint;
 mod git;
 mod import;
 mod lint;
-// The test kit's control plane, of which opgen needs only part.
-#[allow(dead_code, unused_imports)]
-#[path = "../templates/runtime/testkit/src/local/mod.rs"]
-mod local;
 mod manifests;
 mod names;
 mod plan;

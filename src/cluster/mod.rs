@@ -3,16 +3,14 @@
 mod api;
 mod discovery;
 mod kubelet;
-// The runtime's own judgement, so that `doctor` and a `Ready` condition never disagree.
-#[path = "../../templates/runtime/src/readiness.rs"]
-mod readiness;
 mod stage;
 
 use serde_json::Value;
 
 pub use api::Api;
 pub use discovery::Resource;
-pub use readiness::{Readiness, judge};
+// The runtime's own judgement, so that `doctor` and a `Ready` condition never disagree.
+pub use opgen_runtime::{Readiness, judge_readiness as judge};
 pub use stage::{Build, Stage};
 
 use crate::schema::{list, text};

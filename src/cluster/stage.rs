@@ -12,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use opgen_testkit::local::{ControlPlane, Kubectl, Process, ScratchDir, free_port};
 use serde_json::{Value, json};
 
 use super::{Api, kubelet, namespace};
@@ -20,7 +21,6 @@ use crate::{
     description::Description,
     diagnostic::{Context, Error, Result},
     lint,
-    local::{ControlPlane, Kubectl, Process, ScratchDir, free_port},
     manifests::{self, LocalInstall},
     plan::Plan,
     project::Project,

@@ -4,15 +4,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use opgen_testkit::local::Process;
 use serde_json::Value;
 
 use super::generate;
 use crate::{
     cluster::{Build, Stage},
     diagnostic::Result,
-    disk,
-    local::Process,
-    ui,
+    disk, ui,
 };
 
 const POLL_EVERY: Duration = Duration::from_millis(250);

@@ -180,12 +180,12 @@ fn trouble(resource: &Resource, object: &Value) -> Option<(String, &'static str)
         return Some((pod_trouble(object)?, cure));
     }
     match cluster::judge(&resource.group, &resource.kind, resource.has_status, object) {
-        Readiness::Ready => None,
         Readiness::Pending(why) if why.contains("never reported") => Some((
             why,
             "check that its controller is running, watches this namespace, and may write its status",
         )),
         Readiness::Pending(why) | Readiness::Failed(why) => Some((why, cure)),
+        _ => None,
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use opgen_testkit::local::{ControlPlane, Kubectl};
+
 use super::{Finding, Flaw, Place, samples};
 use crate::{
     check::Check,
     description::Description,
     diagnostic::{Context, Result},
-    local::{ControlPlane, Kubectl},
     manifests,
     schema::text,
     tree::Tree,

@@ -10,6 +10,7 @@ mod pristine;
 mod project_files;
 mod removal;
 mod request;
+mod vendored;
 mod version;
 mod webhook;
 
@@ -17,10 +18,8 @@ pub use api::{Certainty, add as api};
 pub use built_in::is_built_in;
 pub use imported::{ImportRequest, add as imported, select as select_crd};
 pub use pristine::files as kind_files;
-pub use project_files::{
-    add as project, files as project_files, runtime, runtime_version,
-    variables as project_variables,
-};
+pub use project_files::{add as project, files as project_files, variables as project_variables};
 pub use removal::{Removal, Selection};
 pub use request::Request;
+pub use vendored::Runtime;
 pub use webhook::{WebhookRequest, add as webhook};

@@ -34,8 +34,9 @@ pub fn apply(tree: &mut Tree) -> Result<Report> {
     for (path, fresh) in scaffold::kind_files(&tree.project)? {
         refresh_code(tree, path, &fresh, &mut report)?;
     }
-    tree.vendor(&scaffold::runtime()?)?;
-    relock_runtime(tree)?;
+    let runtime = scaffold::Runtime::embedded()?;
+    tree.vendor(&runtime.files)?;
+    relock_runtime(tree, &runtime.version)?;
     // Before any markers go in, as the chart is made from one of the author's files.
     manifests::write(tree, &mut description)?;
     for (path, text) in marked {
@@ -109,14 +110,13 @@ fn refresh_code(tree: &mut Tree, path: String, fresh: &str, report: &mut Report)
 }
 
 /// Lets `cargo build --locked` work at once, unless the dependencies have changed too.
-fn relock_runtime(tree: &mut Tree) -> Result<()> {
+fn relock_runtime(tree: &mut Tree, version: &str) -> Result<()> {
     let Some(text) = tree.plan.read("Cargo.lock")? else {
         return Ok(());
     };
     let lock = text.parse::<toml_edit::DocumentMut>();
     let cure = "restore it from version control, or delete it";
     let mut lock = lock.context_and_cure("cannot read Cargo.lock", cure)?;
-    let version = scaffold::runtime_version()?;
     let packages = lock
         .get_mut("package")
         .and_then(|it| it.as_array_of_tables_mut());
@@ -127,7 +127,7 @@ fn relock_runtime(tree: &mut Tree) -> Result<()> {
             _ => continue,
         };
         if !tree.project.is_ejected(manifest) {
-            package["version"] = toml_edit::value(&version);
+            package["version"] = toml_edit::value(version);
         }
     }
     tree.plan.write("Cargo.lock", &lock.to_string())

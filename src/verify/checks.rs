@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use opgen_testkit::local::Process;
 use serde_json::{Value, json};
 
 use super::{
@@ -16,7 +17,6 @@ use super::{
 use crate::{
     cluster::{self, Build, Readiness, Stage, condition},
     diagnostic::{Error, Result},
-    local::Process,
     schema::{self, list, text},
 };
 
@@ -317,8 +317,8 @@ impl<'a> Trial<'a> {
         let reporting = objects.iter().filter(|(_, it)| self.has_conditions(it));
         let unready = reporting.filter_map(|(title, it)| {
             match cluster::judge(&it.resource.group, &it.resource.kind, true, &it.value) {
-                Readiness::Ready => None,
                 Readiness::Pending(why) | Readiness::Failed(why) => Some(format!("{title}: {why}")),
+                _ => None,
             }
         });
         Ok(unready.collect())

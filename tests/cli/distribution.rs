@@ -11,24 +11,30 @@ fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {
     };
     let manifest = repository().join("Cargo.toml");
     cargo(&format!(
-        "package --no-verify --allow-dirty --manifest-path {}",
+        "package --workspace --no-verify --allow-dirty --manifest-path {}",
         manifest.display()
     ));
+    // Until they are published, the two crates come from their own archives.
+    let mut patches = String::new();
+    for name in ["opgen", "opgen-runtime", "opgen-testkit"] {
+        let release = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        let archive = target.join(format!("package/{release}.crate"));
+        let unpack = format!("-xzmf {}", archive.display());
+        place.run("tar", &unpack).ok();
+        if name != "opgen" {
+            patches += &format!(" --config patch.crates-io.{name}.path='{release}'");
+        }
+    }
     let release = format!("opgen-{}", env!("CARGO_PKG_VERSION"));
-    place
-        .run(
-            "tar",
-            &format!("-xzmf {}/package/{release}.crate", target.display()),
-        )
-        .ok();
     cargo(&format!(
-        "install --debug --locked --root archive --path {release}"
+        "install --debug --locked --root archive --path {release}{patches}"
     ));
 
     // The working tree, not HEAD, is what is under test.
-    for (path, text) in snapshot(repository()) {
-        place.write(&format!("clone/{path}"), &text);
-    }
+    let copy = "mkdir \"$1\" && tar -c --exclude=./target --exclude=./.git . | tar -x -C \"$1\"";
+    let mut shell = place.command("sh");
+    shell.current_dir(repository()).args(["-c", copy, "copy"]);
+    Outcome::of(shell.arg(place.root.join("clone"))).ok();
     let identity = "-c user.name=test -c user.email=test@example.com -c commit.gpgsign=false";
     for step in ["init", "add .", "commit --message=all"] {
         place

@@ -185,9 +185,9 @@ fn a_downgrade_and_a_newer_format_are_refused() {
 
 #[test]
 fn the_revision_counts_every_change_to_the_templates() {
-    let script = "find templates -type f ! -name revision -print0 | LC_ALL=C sort -z | xargs -0 cksum | cksum";
-    let mut shell = std::process::Command::new("sh");
-    let sum = Outcome::of(shell.current_dir(repository()).args(["-c", script])).ok();
+    let project = Project::init("counted", "");
+    let script = repository().join("scripts/checksum-templates");
+    let sum = Outcome::of(project.command(script).arg(&project.root)).ok();
     let recorded = fs::read_to_string(repository().join("templates/revision")).unwrap();
     assert_eq!(
         recorded.split_once(' ').unwrap().1,

@@ -3,8 +3,6 @@
 
 mod aging;
 mod cluster;
-#[path = "../../templates/runtime/testkit/src/local/mod.rs"]
-pub mod local;
 pub mod operators;
 mod project;
 mod running;
@@ -19,6 +17,7 @@ use std::{
 };
 
 pub use cluster::{Cluster, Space, condition, items};
+pub use opgen_testkit::local;
 pub use project::{Outcome, Project, snapshot};
 pub use running::{Account, Running};
 

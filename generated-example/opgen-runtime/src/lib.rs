@@ -37,6 +37,8 @@ pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::{Events, Owns, Reads, State, Watches};
 pub use readiness::Readiness;
+#[doc(hidden)]
+pub use readiness::judge as judge_readiness;
 pub use webhook::{Change, Findings, Webhook, recast};
 
 // The system's allocator would take a fifth of an operator's CPU time.

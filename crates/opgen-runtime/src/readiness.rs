@@ -1,4 +1,4 @@
-//! Whether a child has reached what its spec asks for. `opgen doctor` compiles this same source.
+//! Whether a child has reached what its spec asks for. `opgen doctor` asks here too.
 
 use serde_json::Value;
 

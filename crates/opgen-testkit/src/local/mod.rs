@@ -1,4 +1,4 @@
-//! A throwaway control plane on loopback. opgen's own tests compile this same source.
+//! A throwaway control plane on loopback. opgen and its own tests use it too.
 
 mod control_plane;
 mod kubectl;
