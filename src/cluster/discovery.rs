@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Api;
 use crate::{
     diagnostic::Result,
-    schema::{list, text},
+    formats::json::{list, text},
 };
 
 /// A listable kind, in its preferred version.

@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::{Api, is_deleting, name, namespace};
-use crate::{diagnostic::Result, schema::list};
+use crate::{diagnostic::Result, formats::json::list};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 

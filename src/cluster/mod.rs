@@ -1,51 +1,17 @@
-//! Talking to a cluster, and running a project's operator against one.
+//! The commands that work against an API server, and the client and local cluster under them.
 
-mod api;
+mod client;
+mod dev_cluster;
 mod discovery;
+pub mod doctor;
 mod kubelet;
-mod stage;
+mod object;
+pub mod verify;
 
-use serde_json::Value;
-
-pub use api::Api;
+pub use client::Api;
+pub use dev_cluster::Stage;
 pub use discovery::Resource;
-// The runtime's own judgement, so that `doctor` and a `Ready` condition never disagree.
+pub use object::{condition, is_deleting, name, namespace, title};
+
+// The runtime's own, so that `doctor` and a `Ready` condition never disagree.
 pub use opgen_runtime::{Readiness, judge_readiness as judge};
-pub use stage::{Build, Stage};
-
-use crate::schema::{list, text};
-
-pub fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
-}
-
-pub fn namespace(object: &Value) -> &str {
-    text(&object["metadata"]["namespace"])
-}
-
-pub fn is_deleting(object: &Value) -> bool {
-    object["metadata"]["deletionTimestamp"].is_string()
-}
-
-/// `Kind namespace/name`.
-pub fn title(object: &Value) -> String {
-    let separator = if namespace(object).is_empty() {
-        ""
-    } else {
-        "/"
-    };
-    format!(
-        "{} {}{separator}{}",
-        text(&object["kind"]),
-        namespace(object),
-        name(object)
-    )
-}
-
-/// Null if there is none.
-pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    let mut conditions = list(&object["status"]["conditions"]).iter();
-    conditions
-        .find(|it| it["type"] == type_)
-        .unwrap_or(&Value::Null)
-}

@@ -2,12 +2,19 @@ use std::path::{Path, PathBuf};
 
 use clap::ArgAction::Set;
 
-use crate::{
+use super::{
     crd_file,
+    create::{CreateArgs, create},
+};
+use crate::{
+    crd,
     diagnostic::Result,
-    names::{Group, Image, Kind, Plural, Version},
-    project::Template,
+    model::{
+        config::Template,
+        names::{Group, Image, Kind, Plural, Version},
+    },
     scaffold::{self, Certainty, ImportRequest, Request},
+    system::disk,
 };
 
 #[derive(clap::Args)]
@@ -39,7 +46,7 @@ pub struct Args {
     resource: bool,
 
     #[command(flatten)]
-    writing: super::CreateArgs,
+    writing: CreateArgs,
 }
 
 /// The flags that `init` takes too.
@@ -103,14 +110,14 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         resource: args.resource,
         ..args.api.request(args.kind.as_deref().unwrap_or_default())?
     };
-    super::create(folder, &args.writing, |tree, description| {
+    create(folder, &args.writing, |tree, description| {
         scaffold::api(tree, description, request)
     })
 }
 
 fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
     let crds = match file.to_str() {
-        Some("-") => crd_file::parse("standard input", &crate::disk::read_standard_input()?)?,
+        Some("-") => crd::parse("standard input", &disk::read_standard_input()?)?,
         _ => crd_file::read(&folder.join(file))?,
     };
     let crd = scaffold::select_crd(crds, args.kind.as_deref(), args.api.group.as_deref())?;
@@ -118,7 +125,7 @@ fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
         external: args.external,
         controller: args.api.controller.unwrap_or(!args.external),
     };
-    super::create(folder, &args.writing, |tree, description| {
+    create(folder, &args.writing, |tree, description| {
         scaffold::imported(tree, description, &crd, request).map(|()| Certainty::Likely)
     })
 }

@@ -2,9 +2,10 @@ use std::path::Path;
 
 use clap::ArgGroup;
 
+use super::create::{CreateArgs, create};
 use crate::{
     diagnostic::Result,
-    names::{Group, Kind, Version},
+    model::names::{Group, Kind, Version},
     scaffold::{self, WebhookRequest},
 };
 
@@ -45,7 +46,7 @@ pub struct Args {
     spoke: Vec<String>,
 
     #[command(flatten)]
-    writing: super::CreateArgs,
+    writing: CreateArgs,
 }
 
 pub fn run(folder: &Path, args: Args) -> Result<()> {
@@ -58,7 +59,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         validation: args.programmatic_validation,
         spokes: spokes.collect::<Result<_>>()?,
     };
-    super::create(folder, &args.writing, |tree, description| {
+    create(folder, &args.writing, |tree, description| {
         scaffold::webhook(tree, description, &request)
     })
 }

@@ -2,13 +2,14 @@ use std::path::Path;
 
 use clap::ArgAction::Set;
 
+use super::save;
 use crate::{
     diagnostic::Result,
     manifests,
-    names::{Group, Kind, Version},
+    model::names::{Group, Kind, Version},
+    project::Tree,
     scaffold::{Removal, Selection},
-    tree::Tree,
-    ui,
+    system::ui,
 };
 
 #[derive(clap::Args)]
@@ -103,9 +104,9 @@ fn delete(
     remove(&mut removal, &selection)?;
     let notes = removal.finish()?;
     manifests::write(&mut tree, &mut description)?;
-    super::finish(&mut tree, target.dry_run)?;
+    save::finish(&mut tree, target.dry_run)?;
     if !target.dry_run {
-        super::report_changes(&tree);
+        save::report_changes(&tree);
     }
     notes.iter().for_each(ui::warning);
     Ok(())

@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::generate;
 use crate::{
-    cluster::{Build, Stage},
+    cluster::Stage,
     diagnostic::Result,
-    disk, ui,
+    project::Build,
+    system::{disk, ui},
 };
 
 const POLL_EVERY: Duration = Duration::from_millis(250);

@@ -1,14 +1,13 @@
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use serde_json::json;
 
+use super::{crd_file, output::Output};
 use crate::{
-    compat::{self, Breakage},
-    crd_file,
+    crd::breaking::{self, Breakage},
     diagnostic::{Error, Result},
-    state::to_json,
-    ui,
+    formats::json::to_json,
+    system::ui,
 };
 
 #[derive(clap::Args)]
@@ -24,16 +23,10 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Output {
-    Text,
-    Json,
-}
-
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let read = |path| crd_file::read(&folder.join(path));
     report(
-        &compat::breakages(&read(&args.old)?, &read(&args.new)?),
+        &breaking::breakages(&read(&args.old)?, &read(&args.new)?),
         args.output,
     )
 }

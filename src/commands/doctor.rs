@@ -2,14 +2,16 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::diff_crd::Output;
+use super::output::Output;
 use crate::{
-    cluster::Api,
+    cluster::{
+        Api,
+        doctor::{self, Problem},
+    },
     diagnostic::{Error, Result},
-    doctor::{self, Problem},
-    state::to_json,
-    tree::Tree,
-    ui,
+    formats::json::to_json,
+    project::Tree,
+    system::ui,
 };
 
 #[derive(clap::Args)]

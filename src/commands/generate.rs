@@ -2,16 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::diff_crd::{self, Output};
+use super::{diff_crd, output::Output, save};
 use crate::{
-    cargo,
-    cluster::Build,
-    compat, crd_file,
+    crd::{self, breaking},
     diagnostic::{Error, Result, listed},
-    fingerprint::Fingerprint,
-    git, lint, manifests,
-    tree::Tree,
-    ui,
+    manifests::{self, lint},
+    project::{Build, Fingerprint, Tree, cargo},
+    system::{git, ui},
 };
 
 #[derive(Default, clap::Args)]
@@ -97,7 +94,7 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
         let shipped = manifests::ship(&tree.project, &description)?.into_iter();
         let current: Vec<_> = shipped.map(|it| it.definition).collect();
         diff_crd::report(
-            &compat::breakages(&released, &current),
+            &breaking::breakages(&released, &current),
             args.output.unwrap_or(Output::Text),
         )?;
     }
@@ -106,11 +103,11 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
     if args.check {
         return check(tree).map(|()| executable);
     }
-    super::finish(tree, args.dry_run)?;
+    save::finish(tree, args.dry_run)?;
     if args.dry_run {
         return Ok(executable);
     }
-    super::report_changes(tree);
+    save::report_changes(tree);
     if let Some(inputs) = inputs {
         Fingerprint::renew(&root, inputs)?;
     }
@@ -121,7 +118,7 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
 fn crds_at(root: &Path, revision: &str) -> Result<Vec<serde_json::Value>> {
     let mut crds = Vec::new();
     for (path, text) in git::files_at(root, revision, "config/crd/bases")? {
-        crds.extend(crd_file::parse(&format!("{revision}:{path}"), &text)?);
+        crds.extend(crd::parse(&format!("{revision}:{path}"), &text)?);
     }
     Ok(crds)
 }

@@ -5,19 +5,18 @@ use std::{
 
 use clap::ArgAction::Set;
 
-use super::create_api::ApiArgs;
+use super::{create_api::ApiArgs, save};
 use crate::{
-    cargo,
-    description::Description,
     diagnostic::{Error, Result},
-    fingerprint::Fingerprint,
     manifests,
-    names::{Domain, ProjectName},
-    project::{License, Project},
-    replay::Original,
-    scaffold,
-    tree::Tree,
-    ui,
+    model::{
+        config::{License, Project},
+        description::Description,
+        names::{Domain, ProjectName},
+    },
+    project::{Fingerprint, Tree, cargo},
+    scaffold::{self, Original},
+    system::ui,
 };
 
 #[derive(clap::Args)]
@@ -120,7 +119,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         original.replay(&mut tree, &mut description)?;
     }
     manifests::write(&mut tree, &mut description)?;
-    super::finish(&mut tree, args.dry_run)?;
+    save::finish(&mut tree, args.dry_run)?;
     if args.dry_run {
         return Ok(());
     }

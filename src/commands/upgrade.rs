@@ -1,10 +1,12 @@
 use std::path::Path;
 
+use super::save;
 use crate::{
     diagnostic::{Error, Result, listed},
-    git,
-    tree::Tree,
-    ui, upgrade,
+    manifests,
+    project::Tree,
+    scaffold::upgrade,
+    system::{git, ui},
 };
 
 #[derive(clap::Args)]
@@ -29,11 +31,17 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     if !args.allow_dirty && !args.dry_run {
         require_committed(tree.plan.root())?;
     }
+    let mut description = tree.description()?;
     let report = upgrade::apply(&mut tree)?;
-    super::finish(&mut tree, args.dry_run)?;
+    // Before any markers go in, as the chart is made from one of the author's files.
+    manifests::write(&mut tree, &mut description)?;
+    for (path, marked) in &report.conflicts {
+        tree.plan.write(path, marked)?;
+    }
+    save::finish(&mut tree, args.dry_run)?;
 
     if !args.dry_run {
-        super::report_changes(&tree);
+        save::report_changes(&tree);
     }
     for (path, change) in &report.not_applied {
         ui::note(format!(
@@ -46,7 +54,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         }
     }
     if !report.conflicts.is_empty() {
-        let conflicts = listed(&report.conflicts);
+        let conflicts = listed(report.conflicts.iter().map(|(path, _)| path));
         return Err(Error::new(
             format!("your edits and the template's conflict in:{conflicts}"),
             match args.dry_run {

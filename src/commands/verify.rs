@@ -2,9 +2,9 @@ use std::{path::Path, time::Duration};
 
 use super::generate;
 use crate::{
+    cluster::verify::{self, Verdict},
     diagnostic::{Error, Result},
-    ui,
-    verify::{self, Verdict},
+    system::ui,
 };
 
 #[derive(clap::Args)]

@@ -3,21 +3,26 @@
 
 use serde_json::{Value, json};
 
-use super::{Files, NOTICE, bundle::Bundle, dashboard, values_schema, yaml_file};
+use super::{
+    dashboard,
+    files::{Files, NOTICE, yaml_file},
+    install::Bundle,
+    values_schema,
+};
 use crate::{
     diagnostic::{Context, Result},
-    project::Project,
-    render,
-    scaffold::project_variables,
-    state::to_json,
-    tree::Tree,
-    yaml,
+    formats::{json::to_json, yaml},
+    model::config::Project,
+    project::{Tree, templates},
 };
 
 /// The values of a fresh chart, whatever the author has made of theirs.
 pub fn default_values(project: &Project) -> Result<Value> {
-    let variables = project_variables(project);
-    yaml::parse_template(&render::file("project/chart/values.yaml.tera", &variables)?)
+    let variables = templates::variables(project);
+    yaml::parse_template(&templates::render(
+        "project/chart/values.yaml.tera",
+        &variables,
+    )?)
 }
 
 pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
@@ -26,7 +31,7 @@ pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
     let mut files = Files::new();
     let mut add = |path: &str, text| files.insert(format!("{folder}/{path}"), text);
 
-    for (path, text) in render::folder("chart", &project_variables(project))? {
+    for (path, text) in templates::render_folder("chart", &templates::variables(project))? {
         add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
     }
     for crd in &bundle.crds {

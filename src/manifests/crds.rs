@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::{refined, versions};
 use crate::{
-    description::{Crd, Description},
     diagnostic::{Error, Result},
-    names::{Group, Plural},
-    project::Project,
+    model::{
+        config::Project,
+        description::{Crd, Description},
+        names::{Group, Plural},
+    },
 };
 
 pub struct Shipped {

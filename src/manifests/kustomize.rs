@@ -6,14 +6,13 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
 
 use super::{
-    Files,
-    bundle::Bundle,
     chart,
     crds::Shipped,
+    files::{Files, yaml_file},
+    install::Bundle,
     webhooks::{Webhooks, namespace_selector},
-    yaml_file,
 };
-use crate::{diagnostic::Result, project::Project};
+use crate::{diagnostic::Result, model::config::Project};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

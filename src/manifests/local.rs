@@ -3,8 +3,12 @@
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::bundle::Bundle;
-use crate::{description::Description, diagnostic::Result, project::Project, schema::text};
+use super::install::Bundle;
+use crate::{
+    diagnostic::Result,
+    formats::json::text,
+    model::{config::Project, description::Description},
+};
 
 pub struct LocalInstall {
     pub crds: Vec<Value>,

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{NOTICE, refine::refined};
+use super::{files::NOTICE, refine::refined};
 use crate::{
-    description::{Crd, Description, Rule},
-    project::Project,
-    schema::{self, LIST_KEYS, LIST_TYPE, RULES, Shape, fields, list, text},
+    crd::schema::{self, LIST_KEYS, LIST_TYPE, RULES, Shape, fields},
+    formats::json::{list, text},
+    model::{
+        config::Project,
+        description::{Crd, Description, Rule},
+    },
 };
 
 const KUBERNETES_API: &str = "https://kubernetes.io/docs/reference/generated/kubernetes-api/v1.33/";

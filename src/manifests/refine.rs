@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::prose;
+use super::descriptions;
 use crate::{
-    description::Crd,
-    project::Project,
-    schema::{self, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE, Shape},
+    crd::schema::{self, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE, Shape},
+    model::{config::Project, description::Crd},
 };
 
 /// A signed decimal, then a binary or decimal suffix or an exponent.
@@ -28,10 +27,10 @@ pub fn refined(project: &Project, crd: &Crd) -> Value {
         if constrains {
             bound_integer(node);
             constrain(node, shape);
-            prose::tidy(node);
+            descriptions::tidy(node);
         }
         if let Some(limit) = project.max_description_length {
-            prose::trim(node, limit);
+            descriptions::trim(node, limit);
         }
     });
     if constrains {

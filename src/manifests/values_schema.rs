@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::NOTICE;
+use super::files::NOTICE;
 
 pub fn of(defaults: &Value, extra: Map<String, Value>) -> Value {
     let mut schema = infer("", defaults);

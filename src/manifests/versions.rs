@@ -1,11 +1,9 @@
 //! Whether the versions of a kind make one sound CRD.
 
-use serde_json::Value;
-
 use crate::{
-    description::{Crd, Description},
+    crd::checks::lacks_conversion,
     diagnostic::{Error, Result, listed},
-    schema,
+    model::description::{Crd, Description},
 };
 
 /// The version that is stored. Its type gives the names that all versions share.
@@ -81,18 +79,4 @@ pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
         }
     }
     found
-}
-
-/// Whether two entries of `crd`'s `versions` differ, and it names no webhook to convert them.
-pub fn lacks_conversion(crd: &Value, a: &Value, b: &Value) -> bool {
-    !crate::crd_file::has_conversion(crd) && meaning(a) != meaning(b)
-}
-
-/// The schema without its prose.
-fn meaning(version: &Value) -> Value {
-    let mut root = schema::root(version).clone();
-    schema::walk_mut(&mut root, "", &mut |_, node| {
-        node.retain(|keyword, _| keyword != "description" && keyword != "title");
-    });
-    root
 }

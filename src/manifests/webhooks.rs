@@ -6,8 +6,8 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{bundle::allow, crds::Shipped};
-use crate::description::{Description, Sort, Webhook};
+use super::{crds::Shipped, rbac::allow};
+use crate::model::description::{Description, Sort, Webhook};
 
 /// A watch on one name is allowed by a rule that is limited to that name.
 const KEEPING: [&str; 3] = ["list", "patch", "watch"];

@@ -7,18 +7,18 @@ use super::{
     built_in::BuiltIn,
     expected,
     layout::Layout,
-    project_variables,
     request::{Resolved, Types},
     version,
 };
 use crate::{
-    description::Description,
     diagnostic::{Context, Result},
-    project::{Api, Project, Template},
-    render,
-    source::{self, Registration},
-    tree::Tree,
-    yaml,
+    formats::yaml,
+    model::{
+        config::{Api, Project, Template},
+        description::Description,
+    },
+    project::{Tree, templates},
+    rust::source::{self, Registration},
 };
 
 const DEFAULT_IMAGE: &str = "nginx:1.22";
@@ -45,7 +45,7 @@ pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> 
     }
     if let Types::Fresh = resolved.types {
         write_module(tree, &layout.types, "api/types.rs.tera", &variables)?;
-        let sample = render::file("api/sample.yaml.tera", &variables)?;
+        let sample = templates::render("api/sample.yaml.tera", &variables)?;
         tree.scaffold(&layout.sample, &sample)?;
         let type_path = layout.type_path(api);
         expected::add_crd(
@@ -82,7 +82,10 @@ pub(super) fn add_controller(
     )?;
     // The test reads conditions of a shape that only the scaffolded types are sure to have.
     if api.resource && !api.imported {
-        tree.scaffold(&layout.test, &render::file("api/test.rs.tera", variables)?)?;
+        tree.scaffold(
+            &layout.test,
+            &templates::render("api/test.rs.tera", variables)?,
+        )?;
     }
     expected::add_controller(description, api);
     let registration = Registration::Controller(layout.controller.join("::"));
@@ -108,15 +111,15 @@ pub(super) fn write_module(
 ) -> Result<()> {
     source::declare_modules(&mut tree.plan, path)?;
     let file = source::module_file(&tree.plan, path)?;
-    tree.scaffold(&file, &render::file(template, variables)?)
+    tree.scaffold(&file, &templates::render(template, variables)?)
 }
 
 pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
     let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.has_types());
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
-    let conditions = render::raw("api/conditions.schema.json")?;
+    let conditions = templates::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;
-    let project_variables = project_variables(project);
+    let project_variables = templates::variables(project);
     // Two kinds of one name would otherwise fight over their samples' children.
     let sample_name = layout.name.replace('_', "");
     Ok(json!({

@@ -4,6 +4,8 @@ use std::any::TypeId;
 
 use k8s_openapi::{NamespaceResourceScope, Resource, api};
 
+use crate::model::config::Api;
+
 pub struct BuiltIn {
     pub group: &'static str,
     pub version: &'static str,
@@ -41,7 +43,7 @@ impl BuiltIn {
     }
 }
 
-pub fn is_built_in(api: &crate::project::Api) -> bool {
+pub fn is_built_in(api: &Api) -> bool {
     BuiltIn::find(Some(&api.group), &api.kind).is_some_and(|it| it.version == &*api.version)
 }
 

@@ -3,18 +3,20 @@
 use serde_json::Value;
 
 use crate::{
-    description::{Controller, Crd, Description, Rule, Sort, Webhook},
+    crd::schema::Shape,
     diagnostic::Result,
-    project::{Api, Template},
-    render,
-    schema::Shape,
-    yaml,
+    formats::yaml,
+    model::{
+        config::{Api, Template},
+        description::{Controller, Crd, Description, Rule, Sort, Webhook},
+    },
+    project::templates,
 };
 
 const CONDITION: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.Condition";
 
 pub fn add_crd(description: &mut Description, type_path: String, variables: &Value) -> Result<()> {
-    let definition = render::file("api/crd.yaml.tera", variables)?;
+    let definition = templates::render("api/crd.yaml.tera", variables)?;
     let crd = Crd {
         type_path,
         definition: yaml::parse_template(&definition)?,

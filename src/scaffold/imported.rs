@@ -4,17 +4,24 @@ use serde_json::Value;
 
 use super::{api::add_controller, layout::Layout, request::check_distinct};
 use crate::{
-    check::Check,
-    crd_file,
-    description::{Crd, Description},
+    crd::{
+        self,
+        checks::{self, Check},
+        schema::Shapes,
+    },
     diagnostic::{Error, Result, listed},
-    import, lint,
-    names::{Group, Kind, Plural, Version},
-    project::{Api, Template},
-    schema::{Shapes, list, text},
-    source::{self, Registration},
-    tree::Tree,
-    ui,
+    formats::json::{list, text},
+    model::{
+        config::{Api, Template},
+        description::{Crd, Description},
+        names::{Group, Kind, Plural, Version},
+    },
+    project::Tree,
+    rust::{
+        import,
+        source::{self, Registration},
+    },
+    system::ui,
 };
 
 #[derive(Clone, Copy)]
@@ -29,7 +36,7 @@ pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> 
     let kind_of = |crd: &Value| text(&crd["spec"]["names"]["kind"]).to_owned();
     let all = listed(
         crds.iter()
-            .map(|it| format!("{} ({})", kind_of(it), crd_file::name_of(it))),
+            .map(|it| format!("{} ({})", kind_of(it), crd::name_of(it))),
     );
     crds.retain(|it| {
         kind.is_none_or(|kind| kind_of(it) == kind)
@@ -58,7 +65,7 @@ pub fn add(
     if versions.iter().filter(|it| it["storage"] == true).count() != 1 {
         let cause = format!(
             "{} does not have exactly one storage version",
-            crd_file::name_of(crd)
+            crd::name_of(crd)
         );
         return Err(Error::new(
             cause,
@@ -68,7 +75,7 @@ pub fn add(
     let allow = if request.external {
         Vec::new()
     } else {
-        lint::failed_checks(crd)
+        checks::failed(crd)
     };
     let mut losses = Vec::new();
     for version in versions {
@@ -170,14 +177,14 @@ fn ship(
 ) -> Result<()> {
     if version["served"] == true {
         let name = format!("{}-sample-{}", api.kind.to_lowercase(), api.version);
-        tree.hand_over(&layout.sample, &import::sample(crd, version, &name)?)?;
+        tree.hand_over(&layout.sample, &crd::sample(crd, version, &name)?)?;
     }
     let crate_name = tree.project.name.crate_name();
     let type_path = layout.type_path(api);
     let mut spec = crd["spec"].clone();
     spec["versions"] = [version.clone()].into();
     let approval = &crd["metadata"]["annotations"]["api-approved.kubernetes.io"];
-    let mut metadata = serde_json::json!({"name": crd_file::name_of(crd)});
+    let mut metadata = serde_json::json!({"name": crd::name_of(crd)});
     if approval.is_string() {
         metadata["annotations"]["api-approved.kubernetes.io"] = approval.clone();
     }

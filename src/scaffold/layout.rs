@@ -1,7 +1,9 @@
 use crate::{
     diagnostic::{Error, Result},
-    names::module_name,
-    project::{Api, PROJECT_FILE, Project},
+    model::{
+        config::{Api, PROJECT_FILE, Project},
+        names::module_name,
+    },
 };
 
 /// Where a kind's files are.

@@ -2,15 +2,15 @@
 
 use crate::{
     diagnostic::{Error, Result},
-    names::ProjectName,
-    render,
+    model::names::ProjectName,
+    project::templates,
 };
 
 const HEADING: &str = "\n[[package]]\n";
 const EXAMPLE: &str = "myapp-operator";
 
 pub fn render(project: &ProjectName, runtime_version: &str) -> Result<String> {
-    let mut packages = render::raw("Cargo.lock.in")?.split(HEADING);
+    let mut packages = templates::raw("Cargo.lock.in")?.split(HEADING);
     let preamble = packages.next().unwrap_or_default();
     let mut renamed = Vec::new();
     for package in packages {

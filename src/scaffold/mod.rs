@@ -1,15 +1,18 @@
-//! Writes the code that becomes the author's.
+//! The author's files: writing, removing and upgrading them.
 
 mod api;
 mod built_in;
 mod expected;
 mod imported;
+mod kubebuilder;
 mod layout;
 mod lockfile;
+mod port;
 mod pristine;
 mod project_files;
 mod removal;
 mod request;
+pub mod upgrade;
 mod vendored;
 mod version;
 mod webhook;
@@ -17,8 +20,9 @@ mod webhook;
 pub use api::{Certainty, add as api};
 pub use built_in::is_built_in;
 pub use imported::{ImportRequest, add as imported, select as select_crd};
+pub use port::Original;
 pub use pristine::files as kind_files;
-pub use project_files::{add as project, files as project_files, variables as project_variables};
+pub use project_files::{add as project, files as project_files};
 pub use removal::{Removal, Selection};
 pub use request::Request;
 pub use vendored::Runtime;

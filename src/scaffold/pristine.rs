@@ -4,7 +4,7 @@ use super::{
     api::{controller_template, variables},
     layout::Layout,
 };
-use crate::{diagnostic::Result, project::Project, render};
+use crate::{diagnostic::Result, model::config::Project, project::templates};
 
 /// The path and text of each file that a kind can get from a template alone. Conversions are left
 /// out, as they are made from the author's types.
@@ -16,7 +16,7 @@ pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
         let mut add = |wanted: bool, api, path: String, template: &str| -> Result<()> {
             if wanted {
                 let variables = variables(project, api, &layout)?;
-                files.push((path, render::file(template, &variables)?));
+                files.push((path, templates::render(template, &variables)?));
             }
             Ok(())
         };

@@ -1,25 +1,11 @@
 //! The files of a project that has no API yet.
 
-use serde_json::{Value, json};
-
 use super::{lockfile, vendored::Runtime};
 use crate::{
     diagnostic::Result,
-    project::{License, Project},
-    render,
-    tree::Tree,
+    model::config::Project,
+    project::{Tree, templates},
 };
-
-pub fn variables(project: &Project) -> Value {
-    let quoted = |text: &String| toml_edit::Value::from(text).to_string();
-    json!({
-        "name": project.name,
-        "crate_name": project.name.crate_name(),
-        "namespaced": project.namespaced,
-        "owner": project.owner.as_ref().map(quoted),
-        "license": (project.license == Some(License::Apache2)).then_some("Apache-2.0"),
-    })
-}
 
 pub fn add(tree: &mut Tree) -> Result<()> {
     let runtime = Runtime::embedded()?;
@@ -33,7 +19,7 @@ pub fn add(tree: &mut Tree) -> Result<()> {
 
 /// Those that become the author's.
 pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
-    let files = render::folder("project", &variables(project))?.into_iter();
+    let files = templates::render_folder("project", &templates::variables(project))?.into_iter();
     let placed = files.map(|(path, text)| match path.strip_prefix("chart/") {
         Some(path) => (format!("{}/{path}", project.chart_folder()), text),
         None => (path.to_owned(), text),

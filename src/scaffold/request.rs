@@ -3,8 +3,10 @@
 use super::built_in::BuiltIn;
 use crate::{
     diagnostic::{Error, Result},
-    names::{Group, Image, Kind, Plural, Version},
-    project::{Api, Project, Template},
+    model::{
+        config::{Api, Project, Template},
+        names::{Group, Image, Kind, Plural, Version},
+    },
 };
 
 /// `None` is a flag that was not given.

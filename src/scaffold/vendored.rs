@@ -7,7 +7,7 @@ use toml_edit::{DocumentMut, Table, value};
 
 use crate::{
     diagnostic::{Context, Error, Result},
-    digest::hash,
+    formats::digest::hash,
 };
 
 /// Each crate, and its folder in a project.

@@ -2,11 +2,13 @@
 
 use super::layout::Layout;
 use crate::{
-    description::Description,
     diagnostic::{Error, Result},
-    project::Api,
-    source::{self, KindTypes, Registration},
-    tree::Tree,
+    model::{
+        config::Api,
+        description::{Crd, Description},
+    },
+    project::Tree,
+    rust::source::{self, KindTypes, Registration},
 };
 
 pub fn types_of(tree: &Tree, index: usize) -> Result<(KindTypes, Layout)> {
@@ -42,7 +44,7 @@ pub fn copy(
 
     let crate_name = tree.project.name.crate_name();
     let type_path = layout.type_path(api);
-    let is_version = |it: &crate::description::Crd, version: &str| {
+    let is_version = |it: &Crd, version: &str| {
         (it.group(), it.kind(), it.version()) == (&api.group, &api.kind, version)
     };
     let old = description

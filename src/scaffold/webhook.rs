@@ -11,12 +11,14 @@ use super::{
     version::types_of,
 };
 use crate::{
-    description::{Description, Sort},
     diagnostic::{Error, Result},
-    names::{Group, Kind, Version, rustfmt_order},
-    project::Api,
-    source::{self, KindTypes, Registration},
-    tree::Tree,
+    model::{
+        config::Api,
+        description::{Description, Sort},
+        names::{Group, Kind, Version, rustfmt_order},
+    },
+    project::Tree,
+    rust::source::{self, KindTypes, Registration},
 };
 
 pub struct WebhookRequest {

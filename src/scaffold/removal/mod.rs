@@ -1,79 +1,21 @@
 //! Undoes scaffolding: decides which parts of a kind go.
 
-mod parts;
+mod part;
+mod selection;
+mod steps;
 
-use parts::Part;
+pub use selection::Selection;
+pub use steps::Removal;
 
-use super::{layout::Layout, request::places_of};
+use super::layout::Layout;
 use crate::{
-    description::Description,
     diagnostic::{Error, Result, listed},
-    names::{Group, Kind, Version},
-    project::{Api, Project},
-    source,
-    tree::Tree,
+    model::{config::Api, names::Version},
+    rust::source,
 };
+use part::Part;
 
-/// A kind as the command line names it.
-pub struct Selection {
-    pub kind: Kind,
-    pub group: Option<Group>,
-    pub version: Option<Version>,
-}
-
-pub struct Removal<'a> {
-    tree: &'a mut Tree,
-    description: &'a mut Description,
-    /// Whether what the author edited goes too.
-    force: bool,
-    /// The edited files that were left in place.
-    kept: Vec<String>,
-    /// The paths of the modules that are gone.
-    modules: Vec<Vec<String>>,
-    notes: Vec<String>,
-}
-
-impl Selection {
-    /// The places in the project of the kind's versions, whatever version was named.
-    fn all_versions(&self, project: &Project) -> Result<Vec<usize>> {
-        let apis = &project.apis;
-        let found = places_of(project, &self.kind, self.group.as_deref());
-        let shown = |api: &Api| format!("{} in {}/{}", api.kind, api.group, api.version);
-        if !found.iter().any(|it| self.takes(&apis[*it].version)) {
-            let cause = match listed(apis.iter().map(shown)).as_str() {
-                "" => "this project has no kinds".to_owned(),
-                all => format!("this project has no such {}, only:{all}", self.kind),
-            };
-            return Err(Error::new(cause, "check --kind, --group and --version"));
-        }
-        if found
-            .iter()
-            .any(|it| apis[*it].group != apis[found[0]].group)
-        {
-            let all = listed(found.iter().map(|it| shown(&apis[*it])));
-            let cause = format!("more than one group has a {}:{all}", self.kind);
-            return Err(Error::new(cause, "choose one with --group"));
-        }
-        Ok(found)
-    }
-
-    fn takes(&self, version: &Version) -> bool {
-        self.version.as_ref().is_none_or(|it| it == version)
-    }
-}
-
-impl<'a> Removal<'a> {
-    pub fn new(tree: &'a mut Tree, description: &'a mut Description, force: bool) -> Self {
-        Self {
-            tree,
-            description,
-            force,
-            kept: Vec::new(),
-            modules: Vec::new(),
-            notes: Vec::new(),
-        }
-    }
-
+impl Removal<'_> {
     /// Removes the selected versions with all that was made for them, or only their reconciler.
     pub fn api(&mut self, selection: &Selection, with_types: bool) -> Result<()> {
         let apis = self.tree.project.apis.clone();
@@ -215,7 +157,7 @@ impl<'a> Removal<'a> {
             ));
         }
         let mut crds = self.description.crds.iter();
-        if crds.any(|it| parts::describes(it, &apis[index]) && it.entry()["storage"] == true) {
+        if crds.any(|it| part::describes(it, &apis[index]) && it.entry()["storage"] == true) {
             return Err(Error::new(
                 format!("{version} is the version that {kind} is stored in"),
                 "give it `storage = false`, take that off another version, and run `opgen gen`",

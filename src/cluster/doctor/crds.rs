@@ -1,0 +1,91 @@
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::{Problem, problem::FINALIZER_CURE};
+use crate::{
+    cluster::{self, Api, condition},
+    crd::{self, breaking, checks::CLIENT_SIDE_LIMIT},
+    formats::json::text,
+    manifests::Shipped,
+};
+
+/// A cleanup may simply be under way for this long.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
+
+pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
+    let (name, ours) = (shipped.name(), &shipped.definition);
+    let cure = match ours.to_string().len() > CLIENT_SIDE_LIMIT {
+        true => {
+            "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
+                 it is past the 262144-byte limit on annotations"
+        }
+        false => "run `make install`, or upgrade the release that owns it",
+    };
+    if live.is_null() {
+        let cause = format!("the CRD {name} is not installed in {}", api.place);
+        return Some(Problem::new(
+            "crd",
+            cause,
+            format!("if that is the right context, {cure}"),
+        ));
+    }
+    let [our_storage, its_storage] = [ours, live].map(crd::stored_version);
+    if our_storage != its_storage {
+        let cause = format!("the CRD {name} stores {its_storage}, and the project's {our_storage}");
+        return Some(Problem::new("crd", cause, cure));
+    }
+    if (shipped.is_converted || crd::has_conversion(ours)) && !crd::has_conversion(live) {
+        let cause = format!(
+            "the CRD {name} has no conversion, so the server drops the fields in which its versions differ"
+        );
+        return Some(Problem::new("crd", cause, cure));
+    }
+    // What breaks in either direction is what differs in meaning.
+    let (ours, live) = (std::slice::from_ref(ours), std::slice::from_ref(live));
+    let lacking = breaking::breakages(ours, live)
+        .into_iter()
+        .map(|it| ("the project's", it));
+    let extra = breaking::breakages(live, ours)
+        .into_iter()
+        .map(|it| ("the cluster's", it));
+    let (from, first) = lacking.chain(extra).next()?;
+    let cause = format!(
+        "the CRD {name} differs from the project's; coming from {from}, {} {}: {}",
+        first.version, first.path, first.message
+    );
+    Some(Problem::new("crd", cause, cure))
+}
+
+pub fn stuck_objects(api: &Api, crd: &Value) -> Vec<Problem> {
+    let spec = &crd["spec"];
+    let version = crd::stored_version(crd);
+    let path = format!(
+        "/apis/{}/{version}/{}",
+        text(&spec["group"]),
+        text(&spec["names"]["plural"])
+    );
+    let objects = match api.list(&path) {
+        Ok(objects) => objects,
+        Err(error) => {
+            return vec![Problem::new(
+                "objects",
+                error.cause,
+                "mend any webhook problem that is listed too",
+            )];
+        }
+    };
+    let is_stuck = |it: &&Value| {
+        let since = text(&it["metadata"]["deletionTimestamp"]).parse::<Timestamp>();
+        since.is_ok_and(|since| Timestamp::now().duration_since(since) > STUCK_AFTER)
+    };
+    let problems = objects.iter().filter(is_stuck).map(|object| {
+        let (title, finalizers) = (cluster::title(object), &object["metadata"]["finalizers"]);
+        let why = Some(text(&condition(object, "Ready")["message"])).filter(|it| !it.is_empty());
+        let cause = format!(
+            "{title} is being deleted, but held by {finalizers}{}",
+            why.map_or(String::new(), |it| format!(": {it}"))
+        );
+        Problem::new("finalizer", cause, FINALIZER_CURE)
+    });
+    problems.collect()
+}

@@ -1,0 +1,214 @@
+//! The operator's Deployments: their pods, their permissions and their overlap.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Problem, objects::pod_trouble, problem::attempt};
+use crate::{
+    cluster::{self, Api, Readiness},
+    diagnostic::Result,
+    formats::json::{list, text},
+    model::{config::Project, description::Description},
+    system::ui,
+};
+
+struct Install {
+    deployment: Value,
+    /// Empty for all.
+    namespaces: BTreeSet<String>,
+    selector: Option<String>,
+}
+
+pub fn problems(api: &Api, project: &Project, description: &Description) -> Result<Vec<Problem>> {
+    let selector = format!(
+        "app.kubernetes.io/name%3D{},control-plane%3Dcontroller-manager",
+        project.name
+    );
+    let deployments = api.list(&format!(
+        "/apis/apps/v1/deployments?labelSelector={selector}"
+    ))?;
+    let running = deployments
+        .into_iter()
+        .filter(|it| it["spec"]["replicas"] != 0);
+    let installs: Vec<Install> = running.map(Install::new).collect();
+    if installs.is_empty() {
+        ui::note(
+            "the operator is not deployed there or is scaled to 0, so its pods and permissions were not checked",
+        );
+    }
+    let mut problems = Vec::new();
+    for (index, install) in installs.iter().enumerate() {
+        problems.extend(attempt("its pods", || {
+            install.pod_problem(api).map(Vec::from_iter)
+        }));
+        problems.extend(attempt("its permissions", || {
+            install.missing_permissions(api, description)
+        }));
+        problems.extend(
+            installs[..index]
+                .iter()
+                .filter_map(|other| install.overlap(other)),
+        );
+    }
+    Ok(problems)
+}
+
+impl Install {
+    fn new(deployment: Value) -> Self {
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let flag = |name: &str| {
+            list(&container["args"])
+                .iter()
+                .rev()
+                .find_map(|it| text(it).strip_prefix(name))
+        };
+        let variable = list(&container["env"])
+            .iter()
+            .rfind(|it| it["name"] == "WATCH_NAMESPACE");
+        let variable = variable.map(|it| {
+            it["value"]
+                .as_str()
+                .unwrap_or(cluster::namespace(&deployment))
+        });
+        let namespaces = flag("--watch-namespace=")
+            .or(variable)
+            .unwrap_or_default()
+            .split(',');
+        Self {
+            namespaces: namespaces
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty())
+                .collect(),
+            selector: flag("--watch-selector=").map(str::to_owned),
+            deployment,
+        }
+    }
+
+    fn pod_problem(&self, api: &Api) -> Result<Option<Problem>> {
+        let (Readiness::Pending(mut why) | Readiness::Failed(mut why)) =
+            cluster::judge("apps", "Deployment", true, &self.deployment)
+        else {
+            return Ok(None);
+        };
+        let labels = self.deployment["spec"]["selector"]["matchLabels"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let labels: Vec<String> = labels
+            .map(|(key, value)| format!("{key}%3D{}", text(value)))
+            .collect();
+        let pods = format!(
+            "/api/v1/namespaces/{}/pods",
+            cluster::namespace(&self.deployment)
+        );
+        let all = api.list(&format!("{pods}?labelSelector={}", labels.join(",")))?;
+        if let Some((pod, trouble)) = all.iter().find_map(|it| Some((it, pod_trouble(it)?))) {
+            why = trouble;
+            // A pod that has not started has no log.
+            let log = api.text(
+                "GET",
+                &format!(
+                    "{pods}/{}/log?container=manager&tailLines=100",
+                    cluster::name(pod)
+                ),
+                &Value::Null,
+            );
+            let log = log.ok().flatten().unwrap_or_default();
+            if let Some(line) = log.lines().rfind(|it| it.contains("ERROR")) {
+                why += &format!(
+                    "; its log says: {}",
+                    line.split_once("ERROR").map_or(line, |it| it.1).trim()
+                );
+            }
+        }
+        let cure = match why.contains("ImagePull") || why.contains("ErrImage") {
+            true => {
+                "push that image, or load it with `make kind-load`, or deploy with the right IMG"
+            }
+            false => {
+                "mend what that names; `kubectl describe` and `kubectl logs` on the pod have more"
+            }
+        };
+        Ok(Some(Problem::new(
+            "pods",
+            format!("{} is not ready: {why}", cluster::title(&self.deployment)),
+            cure,
+        )))
+    }
+
+    fn missing_permissions(&self, api: &Api, description: &Description) -> Result<Vec<Problem>> {
+        let home = cluster::namespace(&self.deployment);
+        let account = self.deployment["spec"]["template"]["spec"]["serviceAccountName"]
+            .as_str()
+            .unwrap_or("default");
+        let (user, everywhere) = (
+            format!("system:serviceaccount:{home}:{account}"),
+            BTreeSet::from([String::new()]),
+        );
+        let groups = [
+            "system:authenticated",
+            "system:serviceaccounts",
+            &format!("system:serviceaccounts:{home}"),
+        ];
+        let mut problems = Vec::new();
+        for rule in description.all_rules() {
+            let (resource, subresource) = rule
+                .resource
+                .split_once('/')
+                .unwrap_or((&rule.resource, ""));
+            for namespace in if rule.cluster_wide || self.namespaces.is_empty() {
+                &everywhere
+            } else {
+                &self.namespaces
+            } {
+                let mut denied = Vec::new();
+                for verb in &rule.verbs {
+                    let attributes = json!({"group": rule.group, "resource": resource, "subresource": subresource, "namespace": namespace, "verb": verb});
+                    let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
+                    let answer = api.send(
+                        "POST",
+                        "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                        &review,
+                    )?;
+                    denied.extend((answer["status"]["allowed"] != true).then_some(verb.as_str()));
+                }
+                let (scope, cure) = match namespace.as_str() {
+                    "" => (
+                        "cluster-wide".to_owned(),
+                        "run `opgen gen` and deploy again, or narrow what it watches with singleNamespace or WATCH_NAMESPACE",
+                    ),
+                    _ => (
+                        format!("in namespace {namespace}"),
+                        "run `opgen gen` and deploy again",
+                    ),
+                };
+                let cause = format!(
+                    "{home}/{account} may not {} {} {scope}",
+                    denied.join(", "),
+                    rule.resource
+                );
+                problems
+                    .extend((!denied.is_empty()).then(|| Problem::new("permissions", cause, cure)));
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Two different selectors are taken to be disjoint.
+    fn overlap(&self, other: &Self) -> Option<Problem> {
+        let [ours, theirs] = [self, other].map(|it| &it.namespaces);
+        let share_namespaces = ours.is_empty() || theirs.is_empty() || !ours.is_disjoint(theirs);
+        let are_sharded =
+            self.selector.is_some() && other.selector.is_some() && self.selector != other.selector;
+        let [first, second] = [other, self].map(|it| cluster::title(&it.deployment));
+        let cure = "uninstall one, or give each its own watchNamespaces or watchSelector";
+        (share_namespaces && !are_sharded).then(|| {
+            Problem::new(
+                "overlap",
+                format!("{first} and {second} watch the same objects"),
+                cure,
+            )
+        })
+    }
+}

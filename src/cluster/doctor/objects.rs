@@ -1,0 +1,267 @@
+//! Any object's tree of children, by owner references, and what in it is not ready.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Problem, problem::FINALIZER_CURE};
+use crate::{
+    cluster::{self, Api, Readiness, Resource, condition},
+    diagnostic::{Error, Result},
+    formats::json::{list, text},
+    system::ui,
+};
+
+/// Bookkeeping that says nothing about health.
+const UNINTERESTING: [&str; 4] = [
+    "controllerrevisions",
+    "endpoints",
+    "endpointslices",
+    "events",
+];
+const EVENTS_SHOWN: usize = 2;
+
+#[derive(Serialize)]
+pub struct Node {
+    kind: String,
+    name: String,
+    /// Why it is not ready.
+    reason: Option<String>,
+    /// Whether it is not ready although all below it is.
+    blocks: bool,
+    events: Vec<String>,
+    children: Vec<Node>,
+    #[serde(skip)]
+    cure: &'static str,
+}
+
+#[derive(Default)]
+struct Family<'a> {
+    children: HashMap<String, Vec<(&'a Resource, Value)>>,
+    events: HashMap<String, Vec<Value>>,
+    /// Owner references can form a circle.
+    visited: HashSet<String>,
+}
+
+pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
+    let example = "name it as kubectl does, as in myapp/my-name, with -n for its namespace";
+    let (kind, name) = object
+        .split_once('/')
+        .ok_or_else(|| Error::new(format!("{object:?} is not KIND/NAME"), example))?;
+    let resources = api.resources()?;
+    let resource = resources.iter().find(|it| it.is_called(kind));
+    let resource = resource.ok_or_else(|| {
+        Error::new(
+            format!("{} serves no kind {kind}", api.place),
+            "check its spelling, and that its CRD is installed",
+        )
+    })?;
+    let root = api.get(&format!("{}/{name}", resource.path(namespace)))?;
+    if root["metadata"]["uid"].is_null() {
+        return Err(Error::new(
+            format!(
+                "there is no {} {name:?} in namespace {namespace}",
+                resource.kind
+            ),
+            example,
+        ));
+    }
+
+    let (mut family, scope) = (Family::default(), cluster::namespace(&root));
+    let candidates = resources
+        .iter()
+        .filter(|it| (it.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*it.plural));
+    let mut unlisted = Vec::new();
+    for candidate in candidates {
+        // A user who may not list some kind can still be shown the rest.
+        let objects = api.list(&candidate.path(scope));
+        for object in objects
+            .inspect_err(|_| unlisted.push(&*candidate.plural))
+            .unwrap_or_default()
+        {
+            let is_retired = candidate.kind == "ReplicaSet" && object["spec"]["replicas"] == 0;
+            for owner in list(&object["metadata"]["ownerReferences"])
+                .iter()
+                .filter(|_| !is_retired)
+            {
+                family
+                    .children
+                    .entry(text(&owner["uid"]).to_owned())
+                    .or_default()
+                    .push((candidate, object.clone()));
+            }
+        }
+    }
+    if !unlisted.is_empty() {
+        ui::note(format!(
+            "these could not be listed, so any children among them are left out: {}",
+            unlisted.join(", ")
+        ));
+    }
+    let events = resources
+        .iter()
+        .find(|it| it.plural == "events" && it.group.is_empty());
+    for event in events
+        .and_then(|it| api.list(&it.path(scope)).ok())
+        .unwrap_or_default()
+    {
+        family
+            .events
+            .entry(text(&event["involvedObject"]["uid"]).to_owned())
+            .or_default()
+            .push(event);
+    }
+    Ok(family.node(resource, &root))
+}
+
+impl Family<'_> {
+    fn node(&mut self, resource: &Resource, object: &Value) -> Node {
+        let uid = text(&object["metadata"]["uid"]);
+        let is_new = self.visited.insert(uid.to_owned());
+        let children = self
+            .children
+            .remove(uid)
+            .filter(|_| is_new)
+            .unwrap_or_default();
+        let (reason, cure) = trouble(resource, object).unzip();
+        // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
+        let is_replaced = |it: &Value| {
+            reason.is_none() && it["kind"] == "Pod" && it["status"]["phase"] == "Failed"
+        };
+        let children: Vec<Node> = children
+            .iter()
+            .filter(|(_, it)| !is_replaced(it))
+            .map(|(resource, it)| self.node(resource, it))
+            .collect();
+        let mut events = self.events.remove(uid).unwrap_or_default();
+        events.sort_by_key(|it| {
+            it["lastTimestamp"]
+                .as_str()
+                .or(it["eventTime"].as_str())
+                .map(str::to_owned)
+        });
+        let latest = events
+            .iter()
+            .skip(events.len().saturating_sub(EVENTS_SHOWN));
+        Node {
+            kind: resource.kind.clone(),
+            name: cluster::name(object).to_owned(),
+            blocks: reason.is_some() && !children.iter().any(Node::is_troubled),
+            events: latest
+                .map(|it| {
+                    format!(
+                        "{} {}: {}",
+                        text(&it["type"]),
+                        text(&it["reason"]),
+                        text(&it["message"])
+                    )
+                })
+                .collect(),
+            reason,
+            children,
+            cure: cure.unwrap_or_default(),
+        }
+    }
+}
+
+fn trouble(resource: &Resource, object: &Value) -> Option<(String, &'static str)> {
+    let cure = "mend what that names; its Events may say more";
+    if cluster::is_deleting(object) && object["metadata"]["finalizers"].is_array() {
+        return Some((
+            format!(
+                "it is being deleted, but held by {}",
+                object["metadata"]["finalizers"]
+            ),
+            FINALIZER_CURE,
+        ));
+    }
+    if resource.kind == "Pod" && resource.group.is_empty() {
+        return Some((pod_trouble(object)?, cure));
+    }
+    match cluster::judge(&resource.group, &resource.kind, resource.has_status, object) {
+        Readiness::Pending(why) if why.contains("never reported") => Some((
+            why,
+            "check that its controller is running, watches this namespace, and may write its status",
+        )),
+        Readiness::Pending(why) | Readiness::Failed(why) => Some((why, cure)),
+        _ => None,
+    }
+}
+
+pub fn pod_trouble(pod: &Value) -> Option<String> {
+    let (status, scheduled) = (&pod["status"], condition(pod, "PodScheduled"));
+    if status["phase"] == "Succeeded" || condition(pod, "Ready")["status"] == "True" {
+        return None;
+    }
+    let mut containers = ["initContainerStatuses", "containerStatuses"]
+        .iter()
+        .flat_map(|it| list(&status[it]));
+    let stopped = containers.find_map(|container| {
+        let state = &container["state"];
+        let state = state
+            .get("waiting")
+            .or(state.get("terminated").filter(|it| it["exitCode"] != 0))?;
+        Some(format!(
+            "container {} is in {} {}",
+            text(&container["name"]),
+            text(&state["reason"]),
+            text(&state["message"])
+        ))
+    });
+    let why = stopped.unwrap_or_else(|| match text(&status["phase"]) {
+        "Running" => "it runs, but its readiness probe does not pass".to_owned(),
+        _ if pod["spec"]["nodeName"].is_null() => {
+            format!("it is not scheduled. {}", text(&scheduled["message"]))
+        }
+        phase => format!("it is {phase}"),
+    });
+    Some(why.trim_end_matches([' ', '.']).to_owned())
+}
+
+impl Node {
+    fn is_troubled(&self) -> bool {
+        self.reason.is_some() || self.children.iter().any(Self::is_troubled)
+    }
+
+    pub fn blockers(&self) -> Vec<Problem> {
+        let own = self.reason.iter().filter(|_| self.blocks);
+        let own = own.map(|why| {
+            Problem::new(
+                "blocked",
+                format!("{} {}: {why}", self.kind, self.name),
+                self.cure,
+            )
+        });
+        own.chain(self.children.iter().flat_map(Self::blockers))
+            .collect()
+    }
+
+    pub fn drawn(&self) -> String {
+        let mark = if self.blocks { "  <- blocks" } else { "" };
+        let state = self
+            .reason
+            .as_ref()
+            .map_or("ready".to_owned(), |why| format!("not ready: {why}"));
+        let mut drawing = format!("{} {}  {state}{mark}\n", self.kind, self.name);
+        let rail = if self.children.is_empty() {
+            "  "
+        } else {
+            "│ "
+        };
+        self.events
+            .iter()
+            .for_each(|it| drawing += &format!("{rail}  {}\n", it.replace('\n', " ")));
+        for (index, child) in self.children.iter().enumerate() {
+            let rails = if index + 1 == self.children.len() {
+                ["└─ ", "   "]
+            } else {
+                ["├─ ", "│  "]
+            };
+            for (line, text) in child.drawn().lines().enumerate() {
+                drawing += &format!("{}{text}\n", rails[line.min(1)]);
+            }
+        }
+        drawing
+    }
+}

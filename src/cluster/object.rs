@@ -1,0 +1,40 @@
+//! The fields that every Kubernetes object has.
+
+use serde_json::Value;
+
+use crate::formats::json::{list, text};
+
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub fn namespace(object: &Value) -> &str {
+    text(&object["metadata"]["namespace"])
+}
+
+pub fn is_deleting(object: &Value) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+/// `Kind namespace/name`.
+pub fn title(object: &Value) -> String {
+    let separator = if namespace(object).is_empty() {
+        ""
+    } else {
+        "/"
+    };
+    format!(
+        "{} {}{separator}{}",
+        text(&object["kind"]),
+        namespace(object),
+        name(object)
+    )
+}
+
+/// Null if there is none.
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+    let mut conditions = list(&object["status"]["conditions"]).iter();
+    conditions
+        .find(|it| it["type"] == type_)
+        .unwrap_or(&Value::Null)
+}

@@ -1,0 +1,46 @@
+//! Edits a child as a meddler would.
+
+use std::collections::VecDeque;
+
+use serde_json::{Map, Value, json};
+
+use super::inventory::Object;
+use crate::{cluster::Api, formats::json::list};
+
+/// Changes some field that `manager` owns and the server lets change. Returns where, and from what.
+pub fn edit(api: &Api, child: &Object, manager: &str) -> Option<(String, Value)> {
+    let mut managers = list(&child.value["metadata"]["managedFields"]).iter();
+    let owned = &managers.find(|it| it["manager"] == manager)?["fieldsV1"];
+    let path = child.resource.path_of(&child.value);
+    let mut pending = VecDeque::from([(String::new(), owned, &child.value)]);
+    while let Some((pointer, owned, value)) = pending.pop_back() {
+        let changed = match value {
+            Value::Number(number) => json!(number.as_i64().map(|it| it + 1)),
+            Value::String(text) => json!(format!("{text}x")),
+            Value::Bool(flag) => json!(!flag),
+            _ => Value::Null,
+        };
+        let patch = json!([{"op": "replace", "path": pointer, "value": changed}]);
+        if !changed.is_null() && api.send("PATCH", &path, &patch).is_ok() {
+            return Some((pointer, value.clone()));
+        }
+        let is_owned_whole = owned.as_object().is_some_and(Map::is_empty);
+        for (name, part) in parts(value).filter(|(name, _)| name != "metadata") {
+            let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+            if let Some(owned) = owned.get(format!("f:{name}")) {
+                pending.push_back((pointer, owned, part));
+            } else if is_owned_whole {
+                // A last resort, as an empty map that the server filled in looks the same.
+                pending.push_front((pointer, owned, part));
+            }
+        }
+    }
+    None
+}
+
+fn parts(value: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let fields = value.as_object().into_iter().flatten();
+    let items = list(value).iter().enumerate();
+    let fields = fields.map(|(name, it)| (name.clone(), it));
+    fields.chain(items.map(|(index, it)| (index.to_string(), it)))
+}

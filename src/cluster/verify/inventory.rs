@@ -1,0 +1,150 @@
+//! The objects that the samples and the operator have brought into being.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::{
+    cluster::{self, Api, Resource},
+    diagnostic::Result,
+    formats::json::{list, text},
+    model::description::Description,
+};
+
+/// What the server chooses anew for each object.
+const ASSIGNED: [&str; 7] = [
+    "clusterIP",
+    "clusterIPs",
+    "healthCheckNodePort",
+    "nodePort",
+    "volumeName",
+    "lastTransitionTime",
+    "observedGeneration",
+];
+
+pub struct World {
+    pub api: Api,
+    /// The kinds that the operator reconciles or may create.
+    resources: Vec<Resource>,
+    /// The titles of what was there before the samples.
+    baseline: BTreeSet<String>,
+}
+
+pub struct Object {
+    pub resource: Resource,
+    pub value: Value,
+}
+
+/// By title.
+pub type Objects = BTreeMap<String, Object>;
+
+impl World {
+    pub fn new(api: Api, description: &Description) -> Result<Self> {
+        let rules = description.all_rules();
+        let mut resources = api.resources()?;
+        resources.retain(|it| {
+            let mut rules = rules
+                .iter()
+                .filter(|rule| rule.group == it.group && rule.resource == it.plural);
+            it.plural != "events"
+                && (rules.any(|rule| rule.verbs.contains("create"))
+                    || is_reconciled(description, it))
+        });
+        let mut world = Self {
+            api,
+            resources,
+            baseline: BTreeSet::new(),
+        };
+        world.baseline = world.objects()?.into_keys().collect();
+        Ok(world)
+    }
+
+    pub fn objects(&self) -> Result<Objects> {
+        let mut objects = Objects::new();
+        for resource in &self.resources {
+            for value in self.api.list(&resource.path(""))? {
+                let title = cluster::title(&value);
+                if !self.baseline.contains(&title) && !is_the_clusters_own(&value) {
+                    objects.insert(
+                        title,
+                        Object {
+                            resource: resource.clone(),
+                            value,
+                        },
+                    );
+                }
+            }
+        }
+        Ok(objects)
+    }
+}
+
+pub fn is_reconciled(description: &Description, resource: &Resource) -> bool {
+    let mut controllers = description.controllers.iter();
+    controllers.any(|it| it.group == resource.group && it.kind == resource.kind)
+}
+
+/// Such as a namespace's default account, or the pods and claims of a StatefulSet.
+fn is_the_clusters_own(object: &Value) -> bool {
+    let managers = list(&object["metadata"]["managedFields"]).iter();
+    let mut makers = managers
+        .filter(|it| it["subresource"].is_null())
+        .map(|it| text(&it["manager"]));
+    makers.all(|it| ["kube-controller-manager", "unknown"].contains(&it))
+}
+
+/// How two states differ, field by field. Metadata, and the data of Secrets, may.
+pub fn differences(before: &Objects, after: &Objects) -> Vec<String> {
+    let only_in = |these: &Objects, those: &Objects, verb: &str| {
+        let titles = these.keys().filter(|it| !those.contains_key(*it));
+        titles.map(|it| format!("{it} {verb}")).collect::<Vec<_>>()
+    };
+    [
+        only_in(before, after, "is missing"),
+        only_in(after, before, "is new"),
+        changed_fields(before, after),
+    ]
+    .concat()
+}
+
+pub fn changed_fields(before: &Objects, after: &Objects) -> Vec<String> {
+    let mut found = Vec::new();
+    for (title, (old, new)) in before
+        .iter()
+        .filter_map(|(title, old)| Some((title, (old, after.get(title)?))))
+    {
+        let changes = json_patch::diff(&substance(old), &substance(new)).0;
+        found.extend(
+            changes
+                .iter()
+                .map(|it| format!("{title} differs at {}", it.path())),
+        );
+    }
+    found
+}
+
+fn substance(object: &Object) -> Value {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields
+                    .retain(|name, _| !ASSIGNED.contains(&name.as_str()) && !name.ends_with("uid"));
+                fields.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let is_custom =
+        object.resource.group.contains('.') && !object.resource.group.ends_with(".k8s.io");
+    let mut fields = object.value.as_object().cloned().unwrap_or_default();
+    fields.retain(|name, _| match name.as_str() {
+        "metadata" => false,
+        "status" => is_custom,
+        "data" => object.resource.kind != "Secret",
+        _ => true,
+    });
+    let mut value = fields.into();
+    strip(&mut value);
+    value
+}

@@ -1,0 +1,67 @@
+//! What the `create` commands share.
+
+use std::path::Path;
+
+use super::save;
+use crate::{
+    crd::checks::Check,
+    diagnostic::Result,
+    manifests,
+    model::description::Description,
+    project::{Fingerprint, Tree},
+    scaffold::Certainty,
+    system::ui,
+};
+
+/// The flags of every `create` command.
+#[derive(clap::Args)]
+pub struct CreateArgs {
+    /// Write the files again if they exist, losing any edits to them
+    #[arg(long)]
+    force: bool,
+
+    /// Print the changes as a diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Accepted as kubebuilder's; the manifests are always written
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    make: Option<Option<bool>>,
+}
+
+/// Adds what `scaffold` writes to the project, with the manifests that follow from it.
+pub fn create(
+    folder: &Path,
+    args: &CreateArgs,
+    scaffold: impl FnOnce(&mut Tree, &mut Description) -> Result<Certainty>,
+) -> Result<()> {
+    let mut tree = Tree::open(folder)?;
+    tree.replaces_scaffolds = args.force;
+    let root = tree.plan.root().to_owned();
+    let fingerprint = Fingerprint::if_current(&root);
+    let mut description = tree.description()?;
+    let certainty = scaffold(&mut tree, &mut description)?;
+    manifests::write(&mut tree, &mut description)?;
+    save::finish(&mut tree, args.dry_run)?;
+    if args.dry_run {
+        return Ok(());
+    }
+
+    save::report_changes(&tree);
+    // The next `create` may be what cures it.
+    let unconverted = manifests::unconverted(&description).into_iter();
+    for (_, unfinished) in
+        unconverted.filter(|(crd, _)| !tree.project.allows(Check::UnconvertedVersions, Some(crd)))
+    {
+        ui::note(format!(
+            "{}; {}",
+            unfinished.cause,
+            unfinished.cure.unwrap_or_default()
+        ));
+    }
+    match fingerprint.filter(|_| certainty == Certainty::Exact) {
+        Some(fingerprint) => Fingerprint::renew(&root, fingerprint.other_inputs)?,
+        None => ui::note("run `opgen gen` to bring the manifests in line with your own code"),
+    }
+    Ok(())
+}

@@ -1,0 +1,252 @@
+//! CEL rules: that they parse and name fields that exist. Types and cost are judged only roughly.
+
+use std::sync::LazyLock;
+
+use kube_cel::cel::{
+    IdedExpr,
+    common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
+    parser::Parser,
+};
+use serde_json::{Value, json};
+
+use super::{Check, Flaw};
+use crate::{
+    crd::schema::{self, EMBEDDED, LIST_TYPE, RULES, fields},
+    formats::json::{list, text},
+};
+
+const COMPARISONS: [&str; 6] = [
+    operators::EQUALS,
+    operators::NOT_EQUALS,
+    operators::LESS,
+    operators::LESS_EQUALS,
+    operators::GREATER,
+    operators::GREATER_EQUALS,
+];
+
+/// Types and libraries, which a field may share its name with.
+const GLOBALS: &str = "base64 bool bytes cel cidr double format int ip list lists map math optional \
+    sets string strings type uint";
+/// Macros whose leading arguments name variables, and which the parser may leave as calls.
+const BINDERS: &str = "all bind exists existsOne exists_one optFlatMap optMap sortBy transformList \
+    transformMap transformMapEntry";
+
+/// All of an object's own metadata that a rule can see.
+static METADATA: LazyLock<Value> = LazyLock::new(|| {
+    let string = json!({"type": "string"});
+    json!({"type": "object", "properties": {"name": string, "generateName": string}})
+});
+
+pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
+    let (mut flaws, mut unkeyed_lists) = (Vec::new(), Vec::new());
+    schema::walk(root, "", &mut |path, node| {
+        if node["type"] == "array" && node[LIST_TYPE] != "map" {
+            unkeyed_lists.push(format!("{path}[*]"));
+        }
+        let rules = list(&node[RULES]).iter();
+        let sources = rules.flat_map(|it| [&it["rule"], &it["messageExpression"]]);
+        for source in sources.filter_map(Value::as_str) {
+            let mut reader = Reader {
+                root,
+                variables: vec![
+                    ("self".to_owned(), Some(node)),
+                    ("oldSelf".to_owned(), Some(node)),
+                ],
+                has_old_self: !unkeyed_lists.iter().any(|it| schema::is_within(path, it)),
+                open_loops: 0,
+                problems: Vec::new(),
+            };
+            match Parser::new().enable_optional_syntax(true).parse(source) {
+                Ok(expression) => drop(reader.read(&expression)),
+                Err(errors) => {
+                    let why = errors.errors.first().map_or("", |it| &it.msg);
+                    reader.problem(format!("does not parse: {why}"), "correct its syntax");
+                }
+            }
+            reader.problems.dedup();
+            for (check, problem, cure) in reader.problems {
+                flaws.push(Flaw::new(
+                    check,
+                    path,
+                    format!("the rule `{source}` {problem}"),
+                    cure,
+                ));
+            }
+        }
+        true
+    });
+    flaws
+}
+
+struct Reader<'a> {
+    root: &'a Value,
+    /// Each with its schema, where that is known.
+    variables: Vec<(String, Option<&'a Value>)>,
+    has_old_self: bool,
+    /// How many of the enclosing loops run over something unbounded.
+    open_loops: usize,
+    problems: Vec<(Check, String, &'static str)>,
+}
+
+impl<'a> Reader<'a> {
+    fn problem(&mut self, problem: String, cure: &'static str) {
+        self.problems.push((Check::Cel, problem, cure));
+    }
+
+    /// Returns the schema of the expression's value, if it is a part of the object.
+    fn read(&mut self, expression: &IdedExpr) -> Option<&'a Value> {
+        match &expression.expr {
+            Expr::Ident(name) => {
+                if name == "oldSelf" && !self.has_old_self {
+                    let problem = "uses oldSelf in a list whose items cannot be matched with their old selves";
+                    self.problem(
+                        problem.to_owned(),
+                        "give the list the list type `map`, or move the rule onto it",
+                    );
+                }
+                self.variable(name)
+            }
+            Expr::Select(select) => {
+                let object = self.read(&select.operand)?;
+                self.field(object, &select.field).filter(|_| !select.test)
+            }
+            Expr::Call(call) => self.call(call),
+            Expr::Comprehension(repeat) => self.comprehension(repeat),
+            Expr::List(items) => items
+                .elements
+                .iter()
+                .fold(None, |_, it| self.read(it).and(None)),
+            Expr::Map(map) => map.entries.iter().fold(None, |_, entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => self.read(&entry.value).and(None),
+                EntryExpr::StructField(_) => None,
+            }),
+            _ => None,
+        }
+    }
+
+    fn variable(&mut self, name: &str) -> Option<&'a Value> {
+        if let Some((_, schema)) = self.variables.iter().rfind(|(it, _)| it == name) {
+            return *schema;
+        }
+        let own = self.variables.first()?.1?;
+        if own["properties"].get(name).is_some() && !GLOBALS.split_whitespace().any(|it| it == name)
+        {
+            self.problem(
+                format!("names `{name}`, which is not a variable"),
+                "put `self.` before it",
+            );
+        }
+        None
+    }
+
+    fn field(&mut self, object: &'a Value, name: &str) -> Option<&'a Value> {
+        if std::ptr::eq(object, self.root) && name == "metadata" {
+            return Some(&METADATA);
+        }
+        let is_resource = std::ptr::eq(object, self.root) || object[EMBEDDED] == true;
+        if is_resource && ["apiVersion", "kind", "metadata"].contains(&name)
+            || object["type"].is_null()
+        {
+            return None;
+        }
+        let found = fields(object).find(|(it, _)| *it == name || unescaped(name) == **it);
+        let found = found
+            .map(|(_, it)| it)
+            .or(object.get("additionalProperties"));
+        if found.is_none() {
+            let cure = "rules use the names on the wire, and see only the fields in the schema";
+            self.problem(format!("names `{name}`, which is not a field there"), cure);
+        }
+        found.filter(|it| it.is_object())
+    }
+
+    fn call(&mut self, call: &CallExpr) -> Option<&'a Value> {
+        call.target.iter().for_each(|it| _ = self.read(it));
+        let outer = self.variables.len();
+        if BINDERS.split_whitespace().any(|it| it == call.func_name) {
+            for argument in call.args.iter().rev().skip(1) {
+                if let Expr::Ident(name) = &argument.expr {
+                    self.variables.push((name.clone(), None));
+                }
+            }
+        }
+        let schemas: Vec<_> = call.args.iter().map(|it| self.read(it)).collect();
+        self.variables.truncate(outer);
+        let literal = |index: usize| match &call.args.get(index)?.expr {
+            Expr::Literal(literal) => Some(literal),
+            _ => None,
+        };
+        match (call.func_name.as_str(), &schemas[..]) {
+            (operators::INDEX | operators::OPT_INDEX, [container, _]) => {
+                container.and_then(|it| it.get("items").or(it.get("additionalProperties")))
+            }
+            (operators::OPT_SELECT, [object, _]) => match literal(1)? {
+                LiteralValue::String(name) => self.field((*object)?, name.inner()),
+                _ => None,
+            },
+            (operator, [left, right]) if COMPARISONS.contains(&operator) => {
+                let (node, literal) = left.zip(literal(1)).or(right.zip(literal(0)))?;
+                let actual = text(&node["type"]);
+                let expected: &[&str] = match literal {
+                    LiteralValue::String(_) => &["string"],
+                    LiteralValue::Boolean(_) => &["boolean"],
+                    LiteralValue::Int(_) | LiteralValue::Double(_) => &["integer", "number"],
+                    _ => return None,
+                };
+                if !actual.is_empty() && !expected.contains(&actual) {
+                    let problem = format!(
+                        "compares a field of type {actual} with a value of type {}",
+                        expected[0]
+                    );
+                    self.problem(problem, "make the two types agree");
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    fn comprehension(&mut self, repeat: &ComprehensionExpr) -> Option<&'a Value> {
+        let range = self.read(&repeat.iter_range);
+        let is_open =
+            range.is_some_and(|it| it["maxItems"].is_null() && it["maxProperties"].is_null());
+        self.open_loops += usize::from(is_open);
+        if is_open && self.open_loops > 1 {
+            let problem =
+                "nests loops over unbounded lists, which the server will likely find too costly";
+            self.problems.push((
+                Check::CelCost,
+                problem.to_owned(),
+                "bound them with #[schemars(length(max = ...))]",
+            ));
+        }
+        let item = range
+            .and_then(|it| it.get("items"))
+            .filter(|_| repeat.iter_var2.is_none());
+        let outer = self.variables.len();
+        self.variables.push((repeat.iter_var.clone(), item));
+        self.variables
+            .extend(repeat.iter_var2.clone().map(|it| (it, None)));
+        self.read(&repeat.loop_step);
+        self.variables.truncate(outer);
+        self.open_loops -= usize::from(is_open);
+        None
+    }
+}
+
+/// The field behind a CEL name such as `max__dash__age` or `__namespace__`.
+fn unescaped(name: &str) -> String {
+    let escapes = [
+        ("__dot__", "."),
+        ("__dash__", "-"),
+        ("__slash__", "/"),
+        ("__underscores__", "__"),
+    ];
+    let plain = escapes
+        .iter()
+        .fold(name.to_owned(), |name, (from, to)| name.replace(from, to));
+    let keyword = name.strip_prefix("__").and_then(|it| it.strip_suffix("__"));
+    keyword
+        .filter(|_| plain == name)
+        .map_or(plain, str::to_owned)
+}

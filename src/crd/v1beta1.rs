@@ -1,0 +1,89 @@
+//! Turns a v1beta1 CRD into a v1 one.
+
+use serde_json::{Value, json};
+
+use super::schema;
+
+/// v1beta1 could say once, for all versions, what v1 says in each.
+pub fn upgrade(crd: &mut Value) {
+    crd["apiVersion"] = "apiextensions.k8s.io/v1".into();
+    let spec = &mut crd["spec"];
+    let mut take = |field: &str| {
+        spec.as_object_mut()
+            .and_then(|it| it.remove(field))
+            .unwrap_or_default()
+    };
+    let prunes = take("preserveUnknownFields") == false;
+    let shared = [
+        ("schema", take("validation")),
+        ("subresources", take("subresources")),
+        ("additionalPrinterColumns", take("additionalPrinterColumns")),
+    ];
+    let only = json!([{"name": take("version"), "served": true, "storage": true}]);
+    let mut versions = Some(take("versions"))
+        .filter(Value::is_array)
+        .unwrap_or(only);
+    for version in versions
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .filter(|it| it.is_object())
+    {
+        for (field, value) in &shared {
+            if version.get(field).is_none() && !value.is_null() {
+                version[field] = value.clone();
+            }
+        }
+        let columns = version
+            .get_mut("additionalPrinterColumns")
+            .and_then(Value::as_array_mut);
+        for column in columns
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object_mut)
+        {
+            column
+                .remove("JSONPath")
+                .map(|it| column.insert("jsonPath".to_owned(), it));
+        }
+        if !schema::root(version).is_object() {
+            version["schema"] = json!({"openAPIV3Schema": {"type": "object"}});
+        }
+        version["schema"]["openAPIV3Schema"]["type"] = "object".into();
+        schema::walk_mut(
+            &mut version["schema"]["openAPIV3Schema"],
+            "",
+            &mut |path, node| {
+                // v1beta1 let a schema leave out a type that its other keywords imply.
+                for (keyword, implied) in [("properties", "object"), ("items", "array")] {
+                    if node.contains_key(keyword) {
+                        node.entry("type").or_insert(implied.into());
+                    }
+                }
+                if !prunes
+                    && !node.contains_key(schema::INT_OR_STRING)
+                    && !node.contains_key("additionalProperties")
+                    && !path.starts_with(".metadata")
+                    && node.get("type").is_none_or(|it| it == "object")
+                {
+                    node.insert(schema::PRESERVE.to_owned(), true.into());
+                }
+            },
+        );
+    }
+    spec["versions"] = versions;
+    if let Some(conversion) = spec.get_mut("conversion").and_then(Value::as_object_mut)
+        && let Some(client) = conversion.remove("webhookClientConfig")
+    {
+        let reviews = conversion
+            .remove("conversionReviewVersions")
+            .unwrap_or(json!(["v1beta1"]));
+        conversion.insert(
+            "webhook".to_owned(),
+            json!({"clientConfig": client, "conversionReviewVersions": reviews}),
+        );
+    }
+    if spec["scope"].is_null() {
+        spec["scope"] = "Namespaced".into();
+    }
+}

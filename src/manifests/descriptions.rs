@@ -1,0 +1,76 @@
+//! Turns doc comments into descriptions for people who do not read Rust.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::crd::schema::Node;
+
+/// ``[`Item`]``, and `[text](path::to::Item)`.
+static DOC_LINK: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\[([^\[\]]+)\]\(\w+(?:::\w+)*(?:\(\))?\)|\[(`[^`]+`)\]([^(]|$)").ok()
+});
+const RUST_FENCES: [&str; 6] = [
+    "",
+    "rust",
+    "ignore",
+    "no_run",
+    "should_panic",
+    "compile_fail",
+];
+
+/// Drops Rust examples, and the brackets of links to Rust items.
+pub fn tidy(node: &mut Node) {
+    let Some(Value::String(text)) = node.get_mut("description") else {
+        return;
+    };
+    if text.contains("```") {
+        *text = without_rust_blocks(text);
+    }
+    // Compiling the pattern costs more than all the rest of a `gen` that does not need it.
+    if (text.contains("[`") || text.contains("]("))
+        && let Some(link) = &*DOC_LINK
+    {
+        *text = link.replace_all(text, "$1$2$3").into_owned();
+    }
+}
+
+fn without_rust_blocks(text: &str) -> String {
+    // Inside a block, whether it is Rust.
+    let mut block = None;
+    let mut kept: Vec<&str> = Vec::new();
+    for line in text.lines() {
+        let fence = line
+            .trim()
+            .strip_prefix("```")
+            .filter(|rest| !rest.contains([' ', '`']));
+        let opens_rust = fence.map(|it| RUST_FENCES.contains(&it.split(',').next().unwrap_or(it)));
+        let is_rust = block.or(opens_rust) == Some(true);
+        if fence.is_some() {
+            block = opens_rust.filter(|_| block.is_none());
+        }
+        let doubles_a_blank = line.is_empty() && kept.last().is_none_or(|it| it.is_empty());
+        if !is_rust && !doubles_a_blank {
+            kept.push(line);
+        }
+    }
+    kept.join("\n").trim_end().to_owned()
+}
+
+/// Cuts at the end of a sentence if one fits, else of a word. A limit of 0 removes the description.
+pub fn trim(node: &mut Node, limit: usize) {
+    if limit == 0 {
+        node.remove("description");
+    }
+    if let Some(Value::String(text)) = node.get_mut("description")
+        && let Some((end, _)) = text.char_indices().nth(limit)
+    {
+        let kept = &text[..end];
+        let sentence = [". ", ".\n"].iter().filter_map(|it| kept.rfind(it)).max();
+        let cut = sentence
+            .map(|it| it + 1)
+            .or(kept.rfind(char::is_whitespace));
+        text.truncate(cut.unwrap_or(end));
+    }
+}

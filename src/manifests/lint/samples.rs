@@ -1,0 +1,121 @@
+//! The files of config/samples, against the CRDs.
+
+use serde_json::{Value, json};
+
+use super::finding::{Finding, Place};
+use crate::{
+    crd::{
+        checks::Check,
+        schema::{self, Fault},
+    },
+    diagnostic::Result,
+    formats::json::text,
+    model::description::{Crd, Description},
+    project::{Tree, samples},
+};
+
+const OTHER_METADATA: &str = "creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers \
+    generateName generation managedFields namespace ownerReferences resourceVersion selfLink uid";
+
+pub(super) fn findings<'a>(
+    tree: &Tree,
+    description: &Description,
+    shipped: &[(&'a Crd, Value)],
+) -> Result<Vec<Finding<'a>>> {
+    let mut findings = Vec::new();
+    for file in samples::read(&tree.plan)? {
+        let finding = |crd, offset, message| Finding {
+            check: Check::Sample,
+            message,
+            cure: "correct the sample, or the type if it is the sample that is right".to_owned(),
+            crd,
+            place: Place::File(file.path.clone(), offset),
+        };
+        let objects = file.objects.as_deref().unwrap_or_else(|why| {
+            findings.push(finding(
+                None,
+                0,
+                format!("{} cannot be read: {why}", file.path),
+            ));
+            &[]
+        });
+        let mut starts = document_starts(&file.text);
+        for object in objects {
+            let start = starts.next().unwrap_or(0);
+            let (group, version) = text(&object["apiVersion"])
+                .split_once('/')
+                .unwrap_or_default();
+            let identity = (group, text(&object["kind"]), version);
+            let found = shipped
+                .iter()
+                .find(|(it, _)| (it.group(), it.kind(), it.version()) == identity);
+            // A type whose CRD could not be derived has no group to go by, and is reported already.
+            let is_ours = description.crds.iter().all(|it| it.error.is_none())
+                && shipped.iter().any(|(it, _)| it.group() == group);
+            let mut apis = tree.project.apis.iter();
+            let is_external =
+                apis.any(|it| !it.resource && (&*it.group, &*it.kind) == (group, identity.1));
+            let faults = match found {
+                Some((_, version)) => {
+                    let of_metadata = metadata_faults(object).into_iter();
+                    of_metadata
+                        .chain(schema::object_faults(schema::root(version), object))
+                        .collect()
+                }
+                None if is_ours && !is_external => vec![Fault {
+                    path: ".kind".to_owned(),
+                    message: format!("is not a kind of this operator in {group}/{version}"),
+                }],
+                None => Vec::new(),
+            };
+            for Fault { path, message } in faults {
+                let offset = offset_of(&file.text, start, &path);
+                let message = format!("{}{path} {message}", identity.1);
+                findings.push(finding(found.map(|(it, _)| *it), offset, message));
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// What the server asks of every object's metadata, whatever the CRD says.
+fn metadata_faults(object: &Value) -> Vec<Fault> {
+    let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+    let strings = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let mut fields = json!({
+        "name": {"type": "string", "maxLength": 253, "pattern": format!(r"^{label}(\.{label})*$")},
+        "labels": strings,
+        "annotations": strings,
+    });
+    for name in OTHER_METADATA.split_whitespace() {
+        fields[name] = json!({schema::PRESERVE: true});
+    }
+    let root = json!({"type": "object", "properties": {"metadata": {"type": "object", "properties": fields}}});
+    let object = schema::defaulted(&root, json!({"metadata": object["metadata"]}));
+    schema::faults(&root, &object, false)
+}
+
+/// Where each document that has content begins.
+fn document_starts(text: &str) -> impl Iterator<Item = usize> {
+    let (mut offset, mut is_inside) = (0, false);
+    text.split_inclusive('\n').filter_map(move |line| {
+        let start = offset;
+        offset += line.len();
+        if line.trim().is_empty() || line.trim_start().starts_with('#') {
+            return None;
+        }
+        let was_inside = std::mem::replace(&mut is_inside, !line.starts_with("---"));
+        (is_inside && !was_inside).then_some(start)
+    })
+}
+
+/// Near enough to point at: the last of the path's keys, each looked for after the one before.
+fn offset_of(text: &str, start: usize, path: &str) -> usize {
+    let keys = path.split('.').filter_map(|step| step.split('[').next());
+    keys.filter(|key| !key.is_empty()).fold(start, |from, key| {
+        let is_whole = |at: &usize| !text[..*at].ends_with(char::is_alphanumeric);
+        let key = format!("{key}:");
+        let mut found = text[from..].match_indices(&key).map(|(at, _)| from + at);
+        found.find(is_whole).unwrap_or(from)
+    })
+}

@@ -1,0 +1,215 @@
+//! `opgen.toml`: what the project was asked to contain.
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    description::Crd,
+    names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
+};
+use crate::{
+    crd::checks::Check,
+    diagnostic::{Context, Error, Result, most_like},
+};
+
+pub const PROJECT_FILE: &str = "opgen.toml";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Project {
+    pub name: ProjectName,
+    pub domain: Domain,
+    /// Whether an install watches only its own namespace unless told otherwise.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub namespaced: bool,
+    pub owner: Option<String>,
+    pub license: Option<License>,
+    pub max_description_length: Option<usize>,
+    /// Checks of `gen` that are switched off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Check>,
+    /// Files and folders of opgen's that the author has taken over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub eject: Vec<String>,
+    #[serde(default, rename = "api", skip_serializing)]
+    pub apis: Vec<Api>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum License {
+    Apache2,
+    None,
+}
+
+/// One version of one kind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Api {
+    /// `core` stands for Kubernetes's nameless group.
+    pub group: Group,
+    pub version: Version,
+    pub kind: Kind,
+    pub plural: Plural,
+    pub namespaced: bool,
+    /// Whether the types and the CRD are this project's.
+    pub resource: bool,
+    pub controller: bool,
+    pub template: Template,
+    /// The reconciler's, if it was added later and differs from that of the types.
+    pub controller_template: Option<Template>,
+    /// What the kind's controller, test and webhooks are called, if that no longer follows from
+    /// the entries above this one.
+    pub module: Option<String>,
+    /// Whether the types were made from a CRD.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub imported: bool,
+    pub image: Option<Image>,
+    pub image_container_port: Option<u16>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub defaulting: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub validation: bool,
+    /// The hub, if this version is a spoke.
+    pub converts_to: Option<Version>,
+    /// Whether `gen` adds bounds, list types and defaults to the kind's schemas.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub added_constraints: bool,
+    /// Checks of `gen` that are switched off for the kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Template {
+    /// A Deployment and a Service for an image
+    Workload,
+    /// One example field, and a reconciler that does nothing yet
+    Blank,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_true(value: &bool) -> bool {
+    *value
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
+}
+
+/// Of the words that serde expected, the one most like the unknown one.
+fn nearest(complaint: &str) -> Option<&str> {
+    let mut quoted = complaint
+        .strip_prefix("unknown ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
+    most_like(&quoted.next()?.to_lowercase(), quoted)
+}
+
+fn covers(entry: &str, path: &str) -> bool {
+    let entry = entry.trim_start_matches("./");
+    !entry.is_empty() && Path::new(path).starts_with(entry)
+}
+
+impl Project {
+    pub fn parse(text: &str) -> Result<Self> {
+        let parsed = toml_edit::de::from_str(text);
+        let meant = parsed.as_ref().err().and_then(|it| nearest(it.message()));
+        let cure = match meant {
+            Some(word) => format!("did you mean `{word}`?"),
+            None => "correct that line, or restore the file from version control".to_owned(),
+        };
+        parsed.context_and_cure(format!("cannot read {PROJECT_FILE}"), cure)
+    }
+
+    pub fn to_toml(&self) -> Result<String> {
+        let heading =
+            "# What opgen was asked to create. The code, not this file, defines the CRDs.";
+        let settings = toml_edit::ser::to_string(self).or_bug()?;
+        Ok(format!("{heading}\n{settings}"))
+    }
+
+    pub fn versions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Api> {
+        let apis = self.apis.iter();
+        apis.filter(|it| *it.group == *crd.group() && *it.kind == *crd.kind())
+    }
+
+    pub fn allows(&self, check: Check, crd: Option<&Crd>) -> bool {
+        let mut versions = crd.into_iter().flat_map(|crd| self.versions_of(crd));
+        self.allow.contains(&check) || versions.any(|it| it.allow.contains(&check))
+    }
+
+    pub fn is_ejected(&self, path: &str) -> bool {
+        self.eject.iter().any(|entry| covers(entry, path))
+    }
+
+    /// An entry that covers none of `paths` protects nothing, though the author thinks it does.
+    pub fn check_ejected(&self, paths: &[&str]) -> Result<()> {
+        let mut entries = self.eject.iter();
+        let Some(stray) = entries.find(|entry| !paths.iter().any(|path| covers(entry, path)))
+        else {
+            return Ok(());
+        };
+        let places = paths.iter().flat_map(|it| Path::new(it).ancestors());
+        let cure = match most_like(stray, places.filter_map(Path::to_str)) {
+            Some(place) => format!("did you mean `{place}`? Files that are yours need no ejecting"),
+            None => "take it off the list; files that are yours need no ejecting".to_owned(),
+        };
+        let cause = format!(
+            "{PROJECT_FILE} ejects {stray:?}, which is not one of opgen's files or folders"
+        );
+        Err(Error::new(cause, cure))
+    }
+
+    pub fn chart_folder(&self) -> String {
+        format!("charts/{}", self.name)
+    }
+
+    /// `group` in full: with the domain, unless it has that already.
+    pub fn qualify(&self, group: &Group) -> Result<Group> {
+        let known = self.apis.iter().any(|it| it.resource && it.group == *group);
+        if known || self.short_group(group) != &**group {
+            return Ok(group.clone());
+        }
+        Group::new(&format!("{group}.{}", self.domain))
+    }
+
+    pub fn short_group<'a>(&self, group: &'a str) -> &'a str {
+        let stem = group.strip_suffix(&*self.domain);
+        stem.and_then(|it| it.strip_suffix('.')).unwrap_or(group)
+    }
+}
+
+impl Api {
+    /// The group as Kubernetes spells it.
+    pub fn api_group(&self) -> &str {
+        match &*self.group {
+            "core" => "",
+            group => group,
+        }
+    }
+
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        self.group == other.group && self.kind == other.kind
+    }
+
+    /// The entry as its reconciler's template sees it.
+    pub fn as_controller(&self) -> Self {
+        Self {
+            template: self.controller_template.unwrap_or(self.template),
+            ..self.clone()
+        }
+    }
+
+    /// Whether its types are in this project.
+    pub fn has_types(&self) -> bool {
+        self.resource || self.imported
+    }
+}

@@ -1,0 +1,5 @@
+//! What a project was asked to contain, and what its operator says of itself.
+
+pub mod config;
+pub mod description;
+pub mod names;

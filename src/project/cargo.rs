@@ -1,0 +1,149 @@
+//! Builds the operator and asks it to describe itself.
+
+use std::{
+    collections::BTreeSet,
+    io::BufReader,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use cargo_metadata::Message;
+use serde::Deserialize;
+
+use crate::{
+    diagnostic::{Context, Error, Result},
+    model::description::{self, Description},
+    system::disk,
+};
+
+pub struct Built {
+    pub description: Description,
+    pub executable: PathBuf,
+    /// Every local file that went into the build; `None` if a build script may have read others.
+    pub inputs: Option<BTreeSet<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Origin {
+    format: u32,
+    source_dir: Option<PathBuf>,
+}
+
+struct Artifacts {
+    executable: PathBuf,
+    package: String,
+    inputs: Option<BTreeSet<PathBuf>>,
+}
+
+pub fn describe(root: &Path, binary: &str) -> Result<Built> {
+    for _ in 0..2 {
+        let artifacts = build(root, binary)?;
+        let json = ask(root, &artifacts.executable)?;
+        let origin: Origin = parse(&json)?;
+        if origin.format > description::FORMAT {
+            let cause = "this project's runtime is newer than this opgen";
+            return Err(Error::new(cause, "install a newer opgen"));
+        }
+        let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|it| it == root);
+        if origin.source_dir.as_deref().is_none_or(is_here) {
+            return Ok(Built {
+                description: parse(&json)?,
+                executable: artifacts.executable,
+                inputs: artifacts.inputs,
+            });
+        }
+        // cargo took another project's build for this one's.
+        let mut clean = cargo(root);
+        clean.args(["clean", "--quiet", "--package", &artifacts.package]);
+        clean.status().context("cannot run cargo")?;
+    }
+    Err(Error::new(
+        "cargo keeps producing the binary of another project of the same name",
+        "give this one a target folder of its own with CARGO_TARGET_DIR",
+    ))
+}
+
+/// The folder of the nearest workspace above `root`, unless that excludes it.
+pub fn workspace_around(root: &Path) -> Option<PathBuf> {
+    let (folder, workspace) = root.ancestors().skip(1).find_map(|folder| {
+        let text = disk::read(&folder.join("Cargo.toml")).ok()??;
+        let mut manifest: toml_edit::DocumentMut = text.parse().ok()?;
+        Some((folder, manifest.remove("workspace")?))
+    })?;
+    let excluded = workspace.get("exclude").and_then(|it| it.as_array());
+    let mut excluded = excluded.into_iter().flatten().filter_map(|it| it.as_str());
+    (!excluded.any(|it| root.starts_with(folder.join(it)))).then(|| folder.to_owned())
+}
+
+fn cargo(root: &Path) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(root).stdin(Stdio::null());
+    cargo
+}
+
+/// cargo's progress and rustc's errors go straight to the terminal.
+fn build(root: &Path, binary: &str) -> Result<Artifacts> {
+    let mut build = cargo(root);
+    build.args(["build", "--message-format=json-render-diagnostics"]);
+    let child = build.args(["--bin", binary]).stdout(Stdio::piped()).spawn();
+    let mut child =
+        child.context_and_cure("cannot run cargo", "install Rust, and put cargo on PATH")?;
+
+    let (mut built, mut manifests, mut has_build_script) = (None, BTreeSet::new(), false);
+    let messages = child.stdout.take().map(BufReader::new).into_iter();
+    for message in messages.flat_map(Message::parse_stream) {
+        if let Message::CompilerArtifact(artifact) = message.context("cannot follow cargo")?
+            && artifact.package_id.repr.starts_with("path+")
+        {
+            has_build_script |= artifact.target.is_custom_build();
+            manifests.insert(artifact.manifest_path.into_std_path_buf());
+            if let Some(executable) = artifact.executable {
+                built = Some((executable.into_std_path_buf(), artifact.package_id.repr));
+            }
+        }
+    }
+    let succeeded = child.wait().context("cannot follow cargo")?.success();
+    let (executable, package) = built.filter(|_| succeeded).ok_or_else(|| {
+        let cause = "the operator does not build, so nothing was written";
+        Error::new(cause, "fix the errors above, then run `opgen gen` again")
+    })?;
+    let sources = disk::read(&executable.with_extension("d"))?.filter(|_| !has_build_script);
+    Ok(Artifacts {
+        inputs: sources.map(|rule| prerequisites(&rule).chain(manifests).collect()),
+        executable,
+        package,
+    })
+}
+
+/// The files on the right of the Makefile rule that cargo leaves beside an executable.
+fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
+    let files = rule.split_once(": ").map_or("", |(_, files)| files);
+    let files = files.trim_end().replace("\\ ", "\0");
+    let files: Vec<PathBuf> = (files.split(' '))
+        .map(|file| file.replace('\0', " ").into())
+        .collect();
+    files.into_iter()
+}
+
+fn ask(root: &Path, executable: &Path) -> Result<String> {
+    let mut operator = Command::new(executable);
+    operator.arg("describe").current_dir(root);
+    operator.env_remove("RUST_LOG").stderr(Stdio::inherit());
+    let output = operator.output().context("cannot run the operator")?;
+    if !output.status.success() {
+        return Err(Error::new(
+            "the operator failed to describe itself, so nothing was written",
+            "see its message above; `main` must reach `Operator::run` without needing a cluster",
+        ));
+    }
+    // The author's `main` may print before that.
+    let output = String::from_utf8_lossy(&output.stdout);
+    let line = output.lines().rfind(|line| line.starts_with("{\""));
+    Ok(line.unwrap_or_default().to_owned())
+}
+
+fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    let cure = "`main` must end by awaiting `Operator::run`";
+    serde_json::from_str(json).context_and_cure("the operator gave no description", cure)
+}

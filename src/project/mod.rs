@@ -1,0 +1,16 @@
+//! A project on disk: who owns which file, the changes that wait to be saved, and its build.
+
+mod built;
+pub mod cargo;
+mod config_edits;
+mod fingerprint;
+mod open;
+pub mod samples;
+mod staged;
+mod state;
+pub mod templates;
+
+pub use built::Build;
+pub use fingerprint::Fingerprint;
+pub use open::{DESCRIPTION_FILE, Tree};
+pub use staged::Plan;

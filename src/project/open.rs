@@ -1,0 +1,329 @@
+//! An open project, and the rule that each file is opgen's or the author's, never both.
+
+use std::{collections::BTreeMap, fs::File, path::Path};
+
+use super::{
+    Plan, config_edits,
+    state::{RESTORE_CURE, STATE_FILE, State},
+    templates,
+};
+use crate::{
+    diagnostic::{Context, Error, Result, listed},
+    formats::{digest::hash, json::to_json},
+    model::{
+        config::{Api, PROJECT_FILE, Project},
+        description::Description,
+    },
+    system::disk,
+};
+
+pub const DESCRIPTION_FILE: &str = ".opgen/description.json";
+
+const BASES: &str = ".opgen/base/";
+const MARK: &str = "@generated";
+
+pub struct Tree {
+    pub plan: Plan,
+    pub project: Project,
+    /// Whether scaffolding may overwrite the author's files.
+    pub replaces_scaffolds: bool,
+    /// Whether generated files are overwritten even if somebody edited them.
+    pub discards_edits: bool,
+    state: State,
+    in_the_way: Vec<String>,
+    hand_edited: Vec<String>,
+    /// None while the project's folder does not exist.
+    lock: Option<File>,
+}
+
+impl Tree {
+    pub fn create(root: &Path, project: Project) -> Result<Self> {
+        let lock = root.is_dir().then(|| disk::lock(root)).transpose()?;
+        require_no_project(root)?;
+        let mut tree = Self::new(Plan::new(root), project, State::new()?, lock);
+        tree.plan.write(PROJECT_FILE, &tree.project.to_toml()?)?;
+        Ok(tree)
+    }
+
+    /// Opens the project that `folder` is in.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let mut ancestors = folder.ancestors();
+        let root = ancestors.find(|it| it.join(PROJECT_FILE).is_file());
+        let root = root.ok_or_else(|| {
+            Error::new(
+                format!(
+                    "there is no {PROJECT_FILE} in {} or above it",
+                    folder.display()
+                ),
+                "run `opgen init` to start a project, or name one with `-C DIR`",
+            )
+        })?;
+        let lock = disk::lock(root)?;
+        let plan = Plan::new(root);
+        let state = State::parse(&read_record(&plan, STATE_FILE)?)?;
+        let project = Project::parse(&read_record(&plan, PROJECT_FILE)?)?;
+        Ok(Self::new(plan, project, state, Some(lock)))
+    }
+
+    fn new(plan: Plan, project: Project, state: State, lock: Option<File>) -> Self {
+        Self {
+            plan,
+            project,
+            replaces_scaffolds: false,
+            discards_edits: false,
+            state,
+            in_the_way: Vec::new(),
+            hand_edited: Vec::new(),
+            lock,
+        }
+    }
+
+    /// What the code described when it was last asked.
+    pub fn description(&self) -> Result<Description> {
+        let text = read_record(&self.plan, DESCRIPTION_FILE);
+        let text = text.map_err(|error| Error::new(error.cause, "run `opgen gen`"))?;
+        let what = format!("cannot read {DESCRIPTION_FILE}");
+        serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")
+    }
+
+    /// Puts `api` into `opgen.toml` at `index`, or at the end.
+    pub fn record(&mut self, api: &Api, index: Option<usize>) -> Result<()> {
+        let text = read_record(&self.plan, PROJECT_FILE)?;
+        self.set_project(&match index {
+            Some(index) => config_edits::update(&text, index, &self.project.apis[index], api)?,
+            None => config_edits::append(&text, api)?,
+        })
+    }
+
+    pub fn unrecord(&mut self, index: usize) -> Result<()> {
+        let text = read_record(&self.plan, PROJECT_FILE)?;
+        self.set_project(&config_edits::remove(&text, index)?)
+    }
+
+    fn set_project(&mut self, text: &str) -> Result<()> {
+        self.project = Project::parse(text)?;
+        self.plan.write(PROJECT_FILE, text)
+    }
+
+    /// Marks the project as having this opgen's templates, unless it has newer ones.
+    pub fn advance_revision(&mut self) -> Result<()> {
+        let (theirs, ours) = (self.state.revision, templates::revision()?);
+        if theirs > ours {
+            return Err(Error::new(
+                format!(
+                    "that would be a downgrade: the project has revision {theirs} of the templates, \
+                     and this opgen has {ours}"
+                ),
+                "install a newer opgen",
+            ));
+        }
+        self.state.revision = ours;
+        Ok(())
+    }
+
+    /// Writes a file that is the author's from now on, and keeps a copy to merge against.
+    pub fn scaffold(&mut self, path: &str, text: &str) -> Result<()> {
+        self.write_new(path, text)?;
+        self.state.copied.remove(path);
+        self.set_base(path, text)
+    }
+
+    /// The same for a file that comes from no template, so that there will be nothing to merge.
+    pub fn hand_over(&mut self, path: &str, text: &str) -> Result<()> {
+        self.write_new(path, text)?;
+        self.state.copied.insert(path.to_owned(), hash(text));
+        self.plan.set_exact(&base_of(path), None)
+    }
+
+    /// Writes a file, and keeps no record of it.
+    pub fn write_new(&mut self, path: &str, text: &str) -> Result<()> {
+        // The same text is what an interrupted run of this command left.
+        if !self.replaces_scaffolds && self.plan.read(path)?.is_some_and(|it| it != text) {
+            self.in_the_way.push(path.to_owned());
+        }
+        self.plan.write(path, text)
+    }
+
+    /// What the template of one of the author's files last gave.
+    pub fn base(&self, path: &str) -> Result<Option<String>> {
+        self.plan.read(&base_of(path))
+    }
+
+    pub fn set_base(&mut self, path: &str, text: &str) -> Result<()> {
+        self.plan.write(&base_of(path), text)
+    }
+
+    /// The files under `folder` that were handed over.
+    pub fn copied_under(&self, folder: &str) -> Vec<String> {
+        let paths = self.state.copied.keys();
+        let inside = paths.filter(|path| Path::new(path).parent() == Some(Path::new(folder)));
+        inside.cloned().collect()
+    }
+
+    /// Whether `text` is what opgen wrote to the author's file at `path`.
+    pub fn is_pristine(&self, path: &str, text: &str) -> Result<bool> {
+        let is_copy = self.state.copied.get(path) == Some(&hash(text));
+        Ok(is_copy || self.base(path)?.is_some_and(|base| base == text))
+    }
+
+    /// Drops the records of one of the author's files.
+    pub fn forget(&mut self, path: &str) -> Result<()> {
+        self.state.copied.remove(path);
+        self.plan.set_exact(&base_of(path), None)
+    }
+
+    /// Makes `files` the runtime.
+    pub fn vendor(&mut self, files: &BTreeMap<String, String>) -> Result<()> {
+        let previous = std::mem::take(&mut self.state.vendored);
+        self.state.vendored = self.replace_own(previous, files)?;
+        Ok(())
+    }
+
+    /// Makes `files` the generated files.
+    pub fn generate(&mut self, files: &BTreeMap<String, String>) -> Result<()> {
+        let previous = std::mem::take(&mut self.state.generated);
+        self.state.generated = self.replace_own(previous, files)?;
+        Ok(())
+    }
+
+    /// Writes `files`, removes the rest of `previous`, and returns the new hashes.
+    fn replace_own(
+        &mut self,
+        mut previous: BTreeMap<String, String>,
+        files: &BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let mut hashes = BTreeMap::new();
+        for (path, text) in files {
+            let written = previous.remove(path);
+            if self.project.is_ejected(path) {
+                // So that its edits still count as edits if it is handed back.
+                hashes.insert(path.clone(), written.unwrap_or_default());
+                continue;
+            }
+            hashes.insert(path.clone(), hash(text));
+            match (self.plan.read(path)?, written) {
+                (Some(current), _) if current == *text => continue,
+                (Some(current), None) if !current.contains(MARK) => {
+                    self.in_the_way.push(path.clone());
+                }
+                _ if self.discards_edits => {}
+                (Some(current), written) if Some(hash(&current)) != written => {
+                    self.hand_edited.push(path.clone());
+                }
+                _ => {}
+            }
+            self.plan.write(path, text)?;
+        }
+        hashes.extend(previous.extract_if(.., |path, _| self.project.is_ejected(path)));
+        for (path, written) in previous {
+            // The list may have been edited too, and must not reach the author's files.
+            let Some(current) = self.plan.read(&path)?.filter(|it| it.contains(MARK)) else {
+                continue;
+            };
+            if !self.discards_edits && hash(current) != written {
+                self.hand_edited.push(path.clone());
+            }
+            self.plan.set_exact(&path, None)?;
+        }
+        Ok(hashes)
+    }
+
+    /// Completes the plan, or refuses it because somebody's work would be lost.
+    pub fn seal(&mut self) -> Result<()> {
+        let own = self
+            .state
+            .generated
+            .keys()
+            .chain(self.state.vendored.keys());
+        self.project
+            .check_ejected(&own.map(String::as_str).collect::<Vec<_>>())?;
+        if !self.in_the_way.is_empty() {
+            return Err(Error::new(
+                format!(
+                    "these files would be overwritten:{}",
+                    listed(&self.in_the_way)
+                ),
+                "move them out of the way, then run this again",
+            ));
+        }
+        if !self.hand_edited.is_empty() {
+            let edited = self.hand_edited.iter();
+            let edited = edited.map(|path| format!("{path}: {}", where_it_belongs(path)));
+            let first = &self.hand_edited[0];
+            let is_runtime = |path: &String| path.starts_with("opgen-runtime/");
+            let command = match self.hand_edited.iter().any(is_runtime) {
+                true => "upgrade",
+                false => "gen",
+            };
+            return Err(Error::new(
+                format!(
+                    "these generated files were edited by hand:{}",
+                    listed(edited)
+                ),
+                format!(
+                    "move each change to where it belongs, then run `opgen {command} --force`; \
+                     or keep the file as yours, with `eject = [{first:?}]` at the top of {PROJECT_FILE}"
+                ),
+            ));
+        }
+        self.plan.write(STATE_FILE, &to_json(&self.state)?)
+    }
+
+    /// The records go last, so that a command that is killed part-way can be run again.
+    pub fn save(&self) -> Result<()> {
+        let mut changes: Vec<_> = self.plan.changes().collect();
+        changes.sort_by_key(|(path, _)| {
+            (
+                *path == PROJECT_FILE,
+                *path == STATE_FILE,
+                path.starts_with(BASES),
+            )
+        });
+        let root = self.plan.root();
+        if self.lock.is_some() {
+            return disk::apply(root, &changes);
+        }
+        disk::in_new_folder(root, || {
+            // Another `init` may have been quicker.
+            require_no_project(root)?;
+            disk::apply(root, &changes)
+        })
+    }
+}
+
+fn require_no_project(root: &Path) -> Result<()> {
+    if root.join(PROJECT_FILE).exists() {
+        return Err(Error::new(
+            format!("{} is already an opgen project", root.display()),
+            "add a kind with `opgen create api --kind NAME`, or choose another folder",
+        ));
+    }
+    Ok(())
+}
+
+fn base_of(path: &str) -> String {
+    format!("{BASES}{path}.base")
+}
+
+fn read_record(plan: &Plan, path: &str) -> Result<String> {
+    plan.read(path)?
+        .ok_or_else(|| Error::new(format!("{path} is missing"), RESTORE_CURE))
+}
+
+fn where_it_belongs(path: &str) -> &'static str {
+    if path.starts_with("opgen-runtime/") {
+        "code of your own goes under src"
+    } else if path == "docs/api.md" {
+        "it comes from the doc comments in src/api"
+    } else if path.contains("/crd") && !path.contains("/templates/") {
+        "a CRD comes from its Rust types in src/api"
+    } else if path.starts_with("config/rbac/") || path.ends_with("/bundle.yaml") {
+        "rules come from a reconciler's parameters, or from Controller::rule"
+    } else if path.ends_with("values.schema.json") {
+        "declare values of your own in values.extra.schema.json"
+    } else if path.starts_with("charts/") {
+        "use values.yaml, or a template of your own beside this one"
+    } else {
+        "add a patch to config/default/kustomization.yaml"
+    }
+}

@@ -1,0 +1,32 @@
+//! The files of config/samples.
+
+use serde_json::Value;
+
+use super::Plan;
+use crate::{diagnostic::Result, formats::yaml, system::disk};
+
+pub struct SampleFile {
+    pub path: String,
+    pub text: String,
+    pub objects: Result<Vec<Value>, String>,
+}
+
+pub fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
+    let mut files = Vec::new();
+    for file in disk::files_under(&plan.root().join("config/samples"))? {
+        let path = file
+            .strip_prefix(plan.root())
+            .unwrap_or(&file)
+            .to_string_lossy();
+        if yaml::is_manifest(&file) {
+            let text = plan.read(&path)?.unwrap_or_default();
+            let (path, objects) = (path.into_owned(), yaml::objects(&text));
+            files.push(SampleFile {
+                path,
+                text,
+                objects,
+            });
+        }
+    }
+    Ok(files)
+}

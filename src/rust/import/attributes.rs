@@ -1,0 +1,137 @@
+//! Doc comments and `#[schemars]` attributes for what a Rust type does not say by itself.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
+use serde_json::Value;
+
+use crate::crd::schema::{Node, TEXT_FENCE, VERBATIM};
+
+/// Keywords that schemars and kube pass through untouched.
+const PLAIN: &str = "default description example exclusiveMaximum exclusiveMinimum externalDocs format \
+    maxItems maxLength maxProperties maximum minItems minLength minProperties minimum multipleOf \
+    nullable pattern required title x-kubernetes-embedded-resource x-kubernetes-int-or-string \
+    x-kubernetes-list-map-keys x-kubernetes-list-type x-kubernetes-map-type \
+    x-kubernetes-preserve-unknown-fields x-kubernetes-validations";
+/// Those that they would rearrange.
+const GUARDED: &str = "additionalProperties allOf anyOf enum items not oneOf properties";
+/// `json!` recurses for each token, and stops at 128 levels.
+const LARGEST_LITERAL: usize = 24;
+
+/// Which of schemars's own settings suit a Rust type.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Base {
+    Text,
+    Number,
+    List,
+    Other,
+}
+
+pub fn is_supported(keyword: &str) -> bool {
+    let mut known = PLAIN.split(' ').chain(GUARDED.split(' '));
+    known.any(|it| it == keyword)
+}
+
+pub fn schemars(mut keywords: Node, base: Base) -> TokenStream {
+    let mut settings = Vec::new();
+    let (setting, ends) = match base {
+        Base::Text => ("length", ["minLength", "maxLength"]),
+        Base::List => ("length", ["minItems", "maxItems"]),
+        Base::Number => ("range", ["minimum", "maximum"]),
+        Base::Other => ("", ["", ""]),
+    };
+    let bounds = ends.into_iter().zip([quote!(min), quote!(max)]);
+    let bounds = bounds.filter_map(|(keyword, end)| {
+        let bound = json(&keywords.remove(keyword)?);
+        Some(quote!(#end = #bound))
+    });
+    let bounds: Vec<TokenStream> = bounds.collect();
+    if !bounds.is_empty() {
+        let setting = format_ident!("{setting}");
+        settings.push(quote!(#setting(#(#bounds),*)));
+    }
+    for (keyword, value) in keywords {
+        settings.push(match (&*keyword, &value) {
+            ("pattern", Value::String(pattern)) if base == Base::Text => quote!(pattern(#pattern)),
+            _ => extend(&keyword, &value),
+        });
+    }
+    quote!(#(#[schemars(#settings)])*)
+}
+
+pub fn extend(keyword: &str, value: &Value) -> TokenStream {
+    let guard = if GUARDED.split(' ').any(|it| it == keyword) {
+        VERBATIM
+    } else {
+        ""
+    };
+    let (keyword, text) = (format!("{guard}{keyword}"), value.to_string());
+    let value = match size(value) > LARGEST_LITERAL {
+        true => quote!(#text.parse::<serde_json::Value>().unwrap_or_default()),
+        false => json(value),
+    };
+    quote!(extend(#keyword = #value))
+}
+
+fn size(value: &Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(fields) => fields.values().map(size).sum(),
+        _ => 0,
+    }
+}
+
+/// As `json!` takes it.
+fn json(value: &Value) -> TokenStream {
+    match value {
+        Value::Null => quote!(null),
+        Value::Bool(value) => quote!(#value),
+        Value::String(value) => quote!(#value),
+        Value::Number(number) => {
+            let literal = match (number.as_i64(), number.as_f64().unwrap_or_default()) {
+                (Some(whole), _) if i32::try_from(whole).is_ok() => Literal::i64_unsuffixed(whole),
+                (Some(whole), _) => Literal::i64_suffixed(whole),
+                (None, float) => Literal::f64_unsuffixed(float),
+            };
+            quote!(#literal)
+        }
+        Value::Array(items) => {
+            let items = items.iter().map(json);
+            quote!([#(#items),*])
+        }
+        Value::Object(fields) => {
+            let (names, values) = (fields.keys(), fields.values().map(json));
+            quote!({#(#names: #values),*})
+        }
+    }
+}
+
+pub fn docs(description: Option<&Value>) -> TokenStream {
+    let text = doc_text(description);
+    let lines = text
+        .lines()
+        .map(|line| format!(" {line}").trim_end().to_owned());
+    quote!(#(#[doc = #lines])*)
+}
+
+/// Text that rustdoc or clippy would read as more than prose goes in a `text` block.
+pub fn doc_text(description: Option<&Value>) -> String {
+    // rustc refuses these in a comment: they can make code look like something else.
+    let is_unsafe = |c: char| {
+        c.is_control() && c != '\n'
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let text = description.and_then(Value::as_str).unwrap_or_default();
+    let text = text.replace('\r', "").replace(is_unsafe, " ");
+    let mut text = text.trim().to_owned();
+    let is_markup = |line: &str| {
+        let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        line.starts_with([' ', '-', '*', '+', '>', '#', '['])
+            || after_number.starts_with(['.', ')'])
+    };
+    if text.lines().any(is_markup) || ["```", "~~~", "[^"].iter().any(|it| text.contains(it)) {
+        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest.max(2) + 1);
+        text = format!("{fence}{TEXT_FENCE}{text}\n{fence}");
+    }
+    text
+}

@@ -1,0 +1,98 @@
+//! Rust names for names on the wire, which can be anything.
+
+use std::collections::BTreeSet;
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+
+use crate::model::names::is_keyword;
+
+const SYMBOLS: [(char, &str); 12] = [
+    ('!', "Not"),
+    ('<', "Less"),
+    ('>', "Greater"),
+    ('=', "Equal"),
+    ('~', "Tilde"),
+    ('*', "Any"),
+    ('+', "Plus"),
+    ('-', "Minus"),
+    ('/', "Slash"),
+    ('.', "Dot"),
+    ('&', "And"),
+    ('|', "Or"),
+];
+
+/// The names taken in one scope.
+#[derive(Default)]
+pub struct Scope(BTreeSet<String>);
+
+impl Scope {
+    /// The first free one of `wishes`, or else the last with a number.
+    pub fn take(&mut self, wishes: &[String]) -> String {
+        let last = wishes.last().cloned().unwrap_or_default();
+        let numbered = (2..).map(|number| format!("{last}{number}"));
+        let mut candidates = wishes.iter().cloned().chain(numbered);
+        candidates
+            .find(|it| !is_keyword(it) && self.0.insert(it.clone()))
+            .unwrap_or(last)
+    }
+}
+
+fn ascii(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii(), " ")
+}
+
+pub fn field(wire: &str) -> String {
+    match ascii(wire).to_snake_case() {
+        name if name.is_empty() => "unnamed".to_owned(),
+        name if name.starts_with(|c: char| c.is_ascii_digit()) => format!("n{name}"),
+        name if is_keyword(&name) => format!("{name}_"),
+        name => name,
+    }
+}
+
+/// For a type or a variant.
+pub fn capitalized(wire: &str) -> String {
+    let spelt = |c| {
+        SYMBOLS
+            .iter()
+            .find(|(it, _)| *it == c)
+            .map_or("Symbol", |it| it.1)
+    };
+    match ascii(wire).to_upper_camel_case() {
+        _ if wire.is_empty() => "Empty".to_owned(),
+        name if name.is_empty() => wire.chars().take(8).map(spelt).collect(),
+        name if name.starts_with(|c: char| c.is_ascii_digit()) => format!("N{name}"),
+        name if is_keyword(&name) => format!("{name}Value"),
+        name => name,
+    }
+}
+
+/// The name of one element of a list or map called `plural`.
+pub fn singular(plural: &str) -> String {
+    let endings = [
+        ("ies", "y"),
+        ("sses", "ss"),
+        ("uses", "us"),
+        ("ches", "ch"),
+        ("xes", "x"),
+        ("ss", "ssItem"),
+        ("us", "usItem"),
+        ("s", ""),
+    ];
+    let mut endings = endings.iter();
+    let singular =
+        endings.find_map(|(end, new)| Some(format!("{}{new}", plural.strip_suffix(end)?)));
+    singular
+        .filter(|it| it.len() > 2)
+        .unwrap_or_else(|| format!("{plural}Item"))
+}
+
+/// What `#[serde(rename_all = "camelCase")]` makes of a field's name.
+pub fn as_serde_renames(field: &str) -> String {
+    let words = field.split('_').filter(|word| !word.is_empty()).enumerate();
+    let words = words.map(|(index, word)| match index {
+        0 => word.to_owned(),
+        _ => word[..1].to_uppercase() + &word[1..],
+    });
+    words.collect()
+}

@@ -1,0 +1,26 @@
+//! Reads settings out of attributes such as `#[kube(...)]`.
+
+use proc_macro2::{TokenStream, TokenTree};
+use syn::{Attribute, Meta};
+
+/// All that stands in the brackets of the attributes called `attribute`.
+pub(super) fn tokens_of(attributes: &[Attribute], attribute: &str) -> Vec<TokenTree> {
+    let lists = attributes.iter().filter_map(|it| match &it.meta {
+        Meta::List(list) if list.path.is_ident(attribute) => Some(list.tokens.clone()),
+        _ => None,
+    });
+    lists.flat_map(TokenStream::into_iter).collect()
+}
+
+/// The value of `name = ...` there.
+pub(super) fn setting(attributes: &[Attribute], attribute: &str, name: &str) -> Option<TokenTree> {
+    let tokens = tokens_of(attributes, attribute);
+    tokens.windows(3).find_map(|window| match window {
+        [TokenTree::Ident(key), TokenTree::Punct(sign), value]
+            if key == name && sign.as_char() == '=' =>
+        {
+            Some(value.clone())
+        }
+        _ => None,
+    })
+}

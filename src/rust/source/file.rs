@@ -1,0 +1,125 @@
+//! A parsed Rust file, with the exact text that its spans point into.
+
+use std::ops::Range;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+
+use crate::{
+    diagnostic::{Error, Result},
+    formats::line_endings::{BYTE_ORDER_MARK, line_ending},
+    project::Plan,
+    system::disk,
+};
+
+pub const LIBRARY: &str = "src/lib.rs";
+
+/// syn recurses once for each level, and real code stays under twenty.
+const NESTING_LIMIT: usize = 100;
+
+pub struct SourceFile {
+    pub path: String,
+    /// Exactly as saved, but for a byte order mark, which would shift every span.
+    pub text: String,
+    has_mark: bool,
+    pub syntax: syn::File,
+}
+
+impl SourceFile {
+    pub fn read(plan: &Plan, path: &str) -> Result<Option<Self>> {
+        let saved = plan.read_exact(path)?;
+        saved.map(|saved| Self::new(path, &saved)).transpose()
+    }
+
+    pub fn new(path: &str, saved: &str) -> Result<Self> {
+        let text = saved.trim_start_matches(BYTE_ORDER_MARK);
+        let syntax = parse(text).map_err(|error| {
+            let start = error.span().start();
+            Error::new(
+                format!("{path}:{}:{}: {error}", start.line, start.column + 1),
+                "fix that first; `cargo check` explains it",
+            )
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            has_mark: text.len() != saved.len(),
+            syntax,
+        })
+    }
+
+    pub fn insert(&self, plan: &mut Plan, offset: usize, insertion: &str) -> Result<()> {
+        self.save(plan, self.spliced(offset..offset, insertion))
+    }
+
+    pub fn spliced(&self, range: Range<usize>, replacement: &str) -> String {
+        let mut text = self.text.clone();
+        text.replace_range(range, &replacement.replace('\n', line_ending(&self.text)));
+        text
+    }
+
+    pub fn save(&self, plan: &mut Plan, mut text: String) -> Result<()> {
+        if self.has_mark {
+            text.insert(0, BYTE_ORDER_MARK);
+        }
+        plan.set_exact(&self.path, Some(text))
+    }
+
+    /// Where to add a line after `span`: past a trailing comment, but before any further code.
+    pub fn after(&self, span: Span) -> usize {
+        let end = span.byte_range().end;
+        let rest = self.text[end..].lines().next().unwrap_or_default();
+        match rest.trim_start() {
+            trailing if trailing.is_empty() || trailing.starts_with("//") => end + rest.len(),
+            _ => end,
+        }
+    }
+
+    /// The end of the line before the one that `offset` is in, if only blanks lie between.
+    pub fn break_before(&self, offset: usize) -> Option<usize> {
+        let before = self.text[..offset].trim_end_matches([' ', '\t']);
+        let before = before.strip_suffix('\n')?;
+        Some(before.strip_suffix('\r').unwrap_or(before).len())
+    }
+
+    pub fn line_start(&self, offset: usize) -> usize {
+        self.text[..offset].rfind('\n').map_or(0, |it| it + 1)
+    }
+
+    pub fn indentation(&self, span: Span) -> &str {
+        let line = &self.text[self.line_start(span.byte_range().start)..];
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+}
+
+pub fn sources(plan: &Plan) -> Result<Vec<String>> {
+    let mut files = rust_files(plan, "src")?;
+    // During `init` it is only in the plan.
+    files.retain(|path| path != LIBRARY);
+    files.push(LIBRARY.to_owned());
+    Ok(files)
+}
+
+pub fn rust_files(plan: &Plan, folder: &str) -> Result<Vec<String>> {
+    let files = disk::files_under(&plan.root().join(folder))?;
+    let relative = files.iter().flat_map(|it| it.strip_prefix(plan.root()));
+    let relative = relative.filter_map(|path| path.to_str());
+    let rust = relative.filter(|path| path.ends_with(".rs"));
+    Ok(rust.map(str::to_owned).collect())
+}
+
+fn parse(text: &str) -> syn::Result<syn::File> {
+    let tokens: TokenStream = text.parse()?;
+    let mut open = vec![tokens.clone().into_iter()];
+    while let Some(innermost) = open.last_mut() {
+        match innermost.next() {
+            Some(TokenTree::Group(group)) if open.len() > NESTING_LIMIT => {
+                let message = format!("brackets nest more than {NESTING_LIMIT} deep");
+                return Err(syn::Error::new(group.span(), message));
+            }
+            Some(TokenTree::Group(group)) => open.push(group.stream().into_iter()),
+            Some(_) => {}
+            None => drop(open.pop()),
+        }
+    }
+    syn::parse2(tokens)
+}

@@ -1,0 +1,26 @@
+//! Small insertions into the author's Rust and their undoing, placed by syn's spans. Nothing is ever reprinted.
+
+mod attributes;
+mod file;
+mod kind_types;
+mod locate;
+mod mentions;
+mod modules;
+mod registration;
+
+pub use kind_types::KindTypes;
+pub use locate::{Location, TypeIndex};
+pub use mentions::files_naming;
+pub use modules::{declare_modules, module_file, undeclare_module};
+pub use registration::{Registration, register, unregister};
+
+use crate::diagnostic::Result;
+use file::{LIBRARY, SourceFile};
+
+/// `template`, a text of `src/lib.rs`, with the insertions that `current` has had.
+pub fn with_insertions(template: &str, current: &str) -> Result<String> {
+    let read = |text: &str| SourceFile::new(LIBRARY, text);
+    let current = read(current)?;
+    let registered = registration::copy(&current, &read(template)?);
+    modules::copy(&current, read(&registered)?)
+}
