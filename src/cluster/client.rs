@@ -13,14 +13,14 @@ use crate::diagnostic::{Context, Error, Result};
 
 const CURE: &str = "check that the cluster is running, and that `kubectl config current-context` names the right one";
 
-pub struct Api {
+pub struct ApiClient {
     runtime: Runtime,
     client: Client,
     /// Its context and address, for messages.
     pub place: String,
 }
 
-impl Api {
+impl ApiClient {
     /// With the user's kubeconfig unless `file` names one, and its current context unless `context` does.
     pub fn connect(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
         let runtime = Builder::new_current_thread()

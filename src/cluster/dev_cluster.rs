@@ -15,7 +15,7 @@ use std::{
 use opgen_testkit::local::{ControlPlane, Kubectl, Process, ScratchDir, free_port};
 use serde_json::{Value, json};
 
-use super::{Api, kubelet, namespace};
+use super::{ApiClient, kubelet, namespace};
 use crate::{
     crd,
     diagnostic::{Context, Error, Result},
@@ -25,7 +25,7 @@ use crate::{
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Stage {
+pub struct DevCluster {
     pub admin: Kubectl,
     account: Kubectl,
     /// Absent on somebody's own cluster, which could not reach webhooks here.
@@ -51,7 +51,7 @@ impl<T> Explained<T> for anyhow::Result<T> {
     }
 }
 
-impl Stage {
+impl DevCluster {
     /// On a control plane of its own, or on the cluster of a context that the user named.
     pub fn new(build: &Build, context: Option<&str>) -> Result<Self> {
         let folder = ScratchDir::new().explained("cannot make a temporary folder")?;
@@ -69,14 +69,14 @@ impl Stage {
         let account = admin
             .as_account(&build.account())
             .explained("cannot make a service account")?;
-        let stage = Self {
+        let dev_cluster = Self {
             admin,
             account,
             local,
             folder,
         };
-        stage.install(build)?;
-        Ok(stage)
+        dev_cluster.install(build)?;
+        Ok(dev_cluster)
     }
 
     /// Brings the CRDs, the role and the webhook configurations up to date.
@@ -85,7 +85,7 @@ impl Stage {
             .local
             .as_ref()
             .map(|it| (it.webhook_port, it.certificate.as_str()));
-        let install = manifests::local_install(&build.project, &build.description, webhooks)?;
+        let install = manifests::local_install(&build.config, &build.description, webhooks)?;
         if self.local.is_none() {
             self.protect_conversions(&install.crds)?;
         }
@@ -177,8 +177,8 @@ impl Stage {
             .explained("cannot apply the samples")
     }
 
-    pub fn api(&self) -> Result<Api> {
-        Api::connect(Some(self.admin.kubeconfig()), None)
+    pub fn api(&self) -> Result<ApiClient> {
+        ApiClient::connect(Some(self.admin.kubeconfig()), None)
     }
 
     pub fn audit_log(&self) -> Option<PathBuf> {
@@ -194,9 +194,9 @@ impl Local {
         fs::write(folder.join("tls.crt"), &certificate).context(what)?;
         fs::write(folder.join("tls.key"), made.signing_key.serialize_pem()).context(what)?;
         let webhooks = Some((webhook_port, certificate.as_str()));
-        let install = manifests::local_install(&build.project, &build.description, webhooks)?;
+        let install = manifests::local_install(&build.config, &build.description, webhooks)?;
         let control_plane = ControlPlane::start(&write_crds(folder, &install)?).explained(what)?;
-        let api = Api::connect(Some(control_plane.admin().kubeconfig()), None)?;
+        let api = ApiClient::connect(Some(control_plane.admin().kubeconfig()), None)?;
         Ok(Self {
             _kubelet: kubelet::simulate(api),
             control_plane,

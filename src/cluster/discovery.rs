@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Api;
+use super::ApiClient;
 use crate::{
     diagnostic::Result,
     formats::json::{list, text},
@@ -50,7 +50,7 @@ impl Resource {
     }
 }
 
-impl Api {
+impl ApiClient {
     pub fn resources(&self) -> Result<Vec<Resource>> {
         let groups = self.get("/apis")?;
         // The preferred version comes first, but need not have all of the group's kinds.

@@ -8,13 +8,13 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::{Api, is_deleting, name, namespace};
+use super::{ApiClient, is_deleting, name, namespace};
 use crate::{diagnostic::Result, formats::json::list};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 
 /// Runs until the result is dropped.
-pub fn simulate(api: Api) -> Sender<()> {
+pub fn simulate(api: ApiClient) -> Sender<()> {
     let (running, stopped) = channel();
     std::thread::spawn(move || {
         while stopped.recv_timeout(POLL_EVERY) == Err(RecvTimeoutError::Timeout) {
@@ -25,7 +25,7 @@ pub fn simulate(api: Api) -> Sender<()> {
     running
 }
 
-fn run_pods(api: &Api) -> Result<()> {
+fn run_pods(api: &ApiClient) -> Result<()> {
     let pending = api.list("/api/v1/pods?fieldSelector=status.phase%3DPending")?;
     for pod in pending.iter().filter(|it| !is_deleting(it)) {
         let now = format!("{:.0}", Timestamp::now());
@@ -50,7 +50,7 @@ fn run_pods(api: &Api) -> Result<()> {
     Ok(())
 }
 
-fn provide_volumes(api: &Api) -> Result<()> {
+fn provide_volumes(api: &ApiClient) -> Result<()> {
     let claims = api.list("/api/v1/persistentvolumeclaims")?;
     for claim in claims
         .iter()

@@ -8,8 +8,8 @@ use crate::{
     diagnostic::Result,
     manifests,
     model::description::Description,
-    project::{Fingerprint, Tree},
-    scaffold::Certainty,
+    project::{Fingerprint, Project},
+    scaffold::Prediction,
     system::ui,
 };
 
@@ -33,25 +33,25 @@ pub struct CreateArgs {
 pub fn create(
     folder: &Path,
     args: &CreateArgs,
-    scaffold: impl FnOnce(&mut Tree, &mut Description) -> Result<Certainty>,
+    scaffold: impl FnOnce(&mut Project, &mut Description) -> Result<Prediction>,
 ) -> Result<()> {
-    let mut tree = Tree::open(folder)?;
-    tree.replaces_scaffolds = args.force;
-    let root = tree.plan.root().to_owned();
+    let mut project = Project::open(folder)?;
+    project.replaces_scaffolds = args.force;
+    let root = project.staged.root().to_owned();
     let fingerprint = Fingerprint::if_current(&root);
-    let mut description = tree.description()?;
-    let certainty = scaffold(&mut tree, &mut description)?;
-    manifests::write(&mut tree, &mut description)?;
-    save::finish(&mut tree, args.dry_run)?;
+    let mut description = project.description()?;
+    let prediction = scaffold(&mut project, &mut description)?;
+    manifests::write(&mut project, &mut description)?;
+    save::finish(&mut project, args.dry_run)?;
     if args.dry_run {
         return Ok(());
     }
 
-    save::report_changes(&tree);
+    save::report_changes(&project);
     // The next `create` may be what cures it.
     let unconverted = manifests::unconverted(&description).into_iter();
     for (_, unfinished) in
-        unconverted.filter(|(crd, _)| !tree.project.allows(Check::UnconvertedVersions, Some(crd)))
+        unconverted.filter(|(crd, _)| !project.config.allows(Check::UnconvertedVersions, Some(crd)))
     {
         ui::note(format!(
             "{}; {}",
@@ -59,7 +59,7 @@ pub fn create(
             unfinished.cure.unwrap_or_default()
         ));
     }
-    match fingerprint.filter(|_| certainty == Certainty::Exact) {
+    match fingerprint.filter(|_| prediction == Prediction::Exact) {
         Some(fingerprint) => Fingerprint::renew(&root, fingerprint.other_inputs)?,
         None => ui::note("run `opgen gen` to bring the manifests in line with your own code"),
     }

@@ -13,7 +13,7 @@ use crate::{
         config::Template,
         names::{Group, Image, Kind, Plural, Version},
     },
-    scaffold::{self, Certainty, ImportRequest, Request},
+    scaffold::{self, ImportRequest, Prediction, Request},
     system::disk,
 };
 
@@ -110,8 +110,8 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         resource: args.resource,
         ..args.api.request(args.kind.as_deref().unwrap_or_default())?
     };
-    create(folder, &args.writing, |tree, description| {
-        scaffold::api(tree, description, request)
+    create(folder, &args.writing, |project, description| {
+        scaffold::api(project, description, request)
     })
 }
 
@@ -125,7 +125,7 @@ fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
         external: args.external,
         controller: args.api.controller.unwrap_or(!args.external),
     };
-    create(folder, &args.writing, |tree, description| {
-        scaffold::imported(tree, description, &crd, request).map(|()| Certainty::Likely)
+    create(folder, &args.writing, |project, description| {
+        scaffold::imported(project, description, &crd, request).map(|()| Prediction::Approximate)
     })
 }

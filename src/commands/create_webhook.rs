@@ -59,7 +59,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         validation: args.programmatic_validation,
         spokes: spokes.collect::<Result<_>>()?,
     };
-    create(folder, &args.writing, |tree, description| {
-        scaffold::webhook(tree, description, &request)
+    create(folder, &args.writing, |project, description| {
+        scaffold::webhook(project, description, &request)
     })
 }

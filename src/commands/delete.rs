@@ -7,7 +7,7 @@ use crate::{
     diagnostic::Result,
     manifests,
     model::names::{Group, Kind, Version},
-    project::Tree,
+    project::Project,
     scaffold::{Removal, Selection},
     system::ui,
 };
@@ -78,13 +78,13 @@ pub fn api(folder: &Path, args: &ApiArgs) -> Result<()> {
 pub fn webhook(folder: &Path, args: &WebhookArgs) -> Result<()> {
     let spokes = args.spoke.iter().map(|it| Version::new(it));
     let spokes = spokes.collect::<Result<Vec<_>>>()?;
-    let sorts = [
+    let types = [
         args.defaulting,
         args.programmatic_validation,
         args.conversion,
     ];
     delete(folder, &args.target, |removal, selection| {
-        removal.webhooks(selection, sorts, &spokes)
+        removal.webhooks(selection, types, &spokes)
     })
 }
 
@@ -98,15 +98,15 @@ fn delete(
         group: target.group.as_deref().map(Group::new).transpose()?,
         version: target.version.as_deref().map(Version::new).transpose()?,
     };
-    let mut tree = Tree::open(folder)?;
-    let mut description = tree.description()?;
-    let mut removal = Removal::new(&mut tree, &mut description, target.force);
+    let mut project = Project::open(folder)?;
+    let mut description = project.description()?;
+    let mut removal = Removal::new(&mut project, &mut description, target.force);
     remove(&mut removal, &selection)?;
     let notes = removal.finish()?;
-    manifests::write(&mut tree, &mut description)?;
-    save::finish(&mut tree, target.dry_run)?;
+    manifests::write(&mut project, &mut description)?;
+    save::finish(&mut project, target.dry_run)?;
     if !target.dry_run {
-        save::report_changes(&tree);
+        save::report_changes(&project);
     }
     notes.iter().for_each(ui::warning);
     Ok(())

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::generate;
 use crate::{
-    cluster::Stage,
+    cluster::DevCluster,
     diagnostic::Result,
     project::Build,
     system::{disk, ui},
@@ -37,16 +37,16 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         "Starting",
         args.context.as_deref().unwrap_or("a control plane"),
     );
-    let stage = Stage::new(&build, args.context.as_deref())?;
+    let dev_cluster = DevCluster::new(&build, args.context.as_deref())?;
     let (mut operator, mut applied) = (None, Vec::new());
-    start(&stage, &build, &mut operator)?;
-    apply_new_samples(&stage, &build, &mut applied)?;
+    start(&dev_cluster, &build, &mut operator)?;
+    apply_new_samples(&dev_cluster, &build, &mut applied)?;
     match &args.context {
         None => {
             ui::note("pods are simulated: they are marked as running, but nothing runs in them");
             ui::output(&format!(
                 "export KUBECONFIG={}\n",
-                stage.admin.kubeconfig().display()
+                dev_cluster.admin.kubeconfig().display()
             ));
         }
         Some(_) => ui::note("webhooks are off, as that cluster cannot reach this machine"),
@@ -65,9 +65,9 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         }
         sources = current;
         let restarted = generate::build(&build.root).and_then(|build| {
-            stage.install(&build)?;
-            start(&stage, &build, &mut operator)?;
-            apply_new_samples(&stage, &build, &mut applied)
+            dev_cluster.install(&build)?;
+            start(&dev_cluster, &build, &mut operator)?;
+            apply_new_samples(&dev_cluster, &build, &mut applied)
         });
         match restarted {
             Ok(()) => ui::status("Restarted", "with the objects as they were"),
@@ -81,10 +81,10 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     }
 }
 
-fn start(stage: &Stage, build: &Build, operator: &mut Option<Operator>) -> Result<()> {
+fn start(dev_cluster: &DevCluster, build: &Build, operator: &mut Option<Operator>) -> Result<()> {
     // The old one must let go of the webhooks' port first.
     *operator = None;
-    let process = stage.start_operator(build, &[])?;
+    let process = dev_cluster.start_operator(build, &[])?;
     *operator = Some(Operator {
         process,
         relayed: 0,
@@ -93,10 +93,14 @@ fn start(stage: &Stage, build: &Build, operator: &mut Option<Operator>) -> Resul
 }
 
 /// Leaves the other samples' objects as the author has changed or deleted them.
-fn apply_new_samples(stage: &Stage, build: &Build, applied: &mut Vec<Value>) -> Result<()> {
+fn apply_new_samples(
+    dev_cluster: &DevCluster,
+    build: &Build,
+    applied: &mut Vec<Value>,
+) -> Result<()> {
     let samples = build.samples()?;
     let new = samples.iter().filter(|it| !applied.contains(it)).cloned();
-    stage.apply_samples(&Vec::from_iter(new))?;
+    dev_cluster.apply_samples(&Vec::from_iter(new))?;
     *applied = samples;
     Ok(())
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{crd_file, output::Output};
 use crate::{
-    crd::breaking::{self, Breakage},
+    crd::breaking::{self, BreakingChange},
     diagnostic::{Error, Result},
     formats::json::to_json,
     system::ui,
@@ -26,25 +26,23 @@ pub struct Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let read = |path| crd_file::read(&folder.join(path));
     report(
-        &breaking::breakages(&read(&args.old)?, &read(&args.new)?),
+        &breaking::changes(&read(&args.old)?, &read(&args.new)?),
         args.output,
     )
 }
 
-/// Prints the breakages, and fails if there are any.
-pub fn report(breakages: &[Breakage], output: Output) -> Result<()> {
+/// Prints the breaking changes, and fails if there are any.
+pub fn report(changes: &[BreakingChange], output: Output) -> Result<()> {
     match output {
-        Output::Text => breakages
-            .iter()
-            .for_each(|it| ui::output(&format!("{it}\n"))),
-        Output::Json => ui::output(&to_json(&json!({"breaking": breakages}))?),
+        Output::Text => changes.iter().for_each(|it| ui::output(&format!("{it}\n"))),
+        Output::Json => ui::output(&to_json(&json!({"breaking": changes}))?),
     }
-    if breakages.is_empty() {
+    if changes.is_empty() {
         ui::status("Compatible", "no change breaks a user");
         return Ok(());
     }
     Err(Error::new(
-        format!("{} of the changes would break users", breakages.len()),
+        format!("{} of the changes would break users", changes.len()),
         "undo them; a change to a schema can go into a new version, with `opgen create api --version`",
     ))
 }

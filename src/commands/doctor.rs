@@ -5,12 +5,12 @@ use serde_json::json;
 use super::output::Output;
 use crate::{
     cluster::{
-        Api,
+        ApiClient,
         doctor::{self, Problem},
     },
     diagnostic::{Error, Result},
     formats::json::to_json,
-    project::Tree,
+    project::Project,
     system::ui,
 };
 
@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    let api = Api::connect(None, args.context.as_deref())
+    let api = ApiClient::connect(None, args.context.as_deref())
         .and_then(|api| api.get("/version").map(|_| api));
     let (mut problems, mut tree) = (Vec::new(), None);
     match (api, &args.object) {
@@ -50,9 +50,9 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             tree = Some(node);
         }
         (Ok(api), None) => {
-            let project = Tree::open(folder)?;
+            let project = Project::open(folder)?;
             ui::status("Checking", &api.place);
-            problems = doctor::install(&api, &project.project, &project.description()?)?;
+            problems = doctor::install(&api, &project.config, &project.description()?)?;
         }
     }
 

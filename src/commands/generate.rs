@@ -7,7 +7,7 @@ use crate::{
     crd::{self, breaking},
     diagnostic::{Error, Result, listed},
     manifests::{self, lint},
-    project::{Build, Fingerprint, Tree, cargo},
+    project::{Build, Fingerprint, Project, cargo},
     system::{git, ui},
 };
 
@@ -43,29 +43,29 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    generate(&mut Tree::open(folder)?, args, args.check || args.force).map(drop)
+    generate(&mut Project::open(folder)?, args, args.check || args.force).map(drop)
 }
 
 /// A plain `gen` that always builds, for the commands that then run the operator.
 pub fn build(folder: &Path) -> Result<Build> {
-    let mut tree = Tree::open(folder)?;
-    let executable = generate(&mut tree, &Args::default(), true)?;
+    let mut project = Project::open(folder)?;
+    let executable = generate(&mut project, &Args::default(), true)?;
     Ok(Build {
-        root: tree.plan.root().to_owned(),
-        description: tree.description()?,
+        root: project.staged.root().to_owned(),
+        description: project.description()?,
         executable: executable.ok_or_else(|| Error::bug("nothing was built"))?,
-        project: tree.project,
+        config: project.config,
     })
 }
 
 /// Returns the executable, if it was built.
-fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<PathBuf>> {
-    tree.discards_edits = args.force;
-    let root = tree.plan.root().to_owned();
+fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Option<PathBuf>> {
+    project.discards_edits = args.force;
+    let root = project.staged.root().to_owned();
 
-    tree.project.max_description_length = args
+    project.config.max_description_length = args
         .max_description_length
-        .or(tree.project.max_description_length);
+        .or(project.config.max_description_length);
     let released = args
         .against
         .as_deref()
@@ -75,7 +75,7 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
     let (mut inputs, mut executable) = (None, None);
     let mut description = if must_build || Fingerprint::if_current(&root).is_none() {
         let before = Fingerprint::take(&root, Default::default());
-        let built = cargo::describe(&root, &tree.project.name)?;
+        let built = cargo::describe(&root, &project.config.name)?;
         // A file saved during the build may or may not be in it.
         let undisturbed = before == Fingerprint::take(&root, Default::default());
         inputs = built.inputs.filter(|_| undisturbed);
@@ -83,31 +83,31 @@ fn generate(tree: &mut Tree, args: &Args, must_build: bool) -> Result<Option<Pat
         built.description
     } else {
         ui::status("Fresh", "the code has not changed, so it was not built");
-        tree.description()?
+        project.description()?
     };
     description.normalize();
-    lint::report(tree, lint::findings(tree, &description)?)?;
+    lint::report(project, lint::findings(project, &description)?)?;
     if args.server_check {
-        lint::report(tree, lint::ask_server(tree, &description)?)?;
+        lint::report(project, lint::ask_server(project, &description)?)?;
     }
     if let Some(released) = released {
-        let shipped = manifests::ship(&tree.project, &description)?.into_iter();
-        let current: Vec<_> = shipped.map(|it| it.definition).collect();
+        let generated = manifests::generated_crds(&project.config, &description)?.into_iter();
+        let current: Vec<_> = generated.map(|it| it.definition).collect();
         diff_crd::report(
-            &breaking::breakages(&released, &current),
+            &breaking::changes(&released, &current),
             args.output.unwrap_or(Output::Text),
         )?;
     }
-    manifests::write(tree, &mut description)?;
+    manifests::write(project, &mut description)?;
 
     if args.check {
-        return check(tree).map(|()| executable);
+        return check(project).map(|()| executable);
     }
-    save::finish(tree, args.dry_run)?;
+    save::finish(project, args.dry_run)?;
     if args.dry_run {
         return Ok(executable);
     }
-    save::report_changes(tree);
+    save::report_changes(project);
     if let Some(inputs) = inputs {
         Fingerprint::renew(&root, inputs)?;
     }
@@ -123,10 +123,10 @@ fn crds_at(root: &Path, revision: &str) -> Result<Vec<serde_json::Value>> {
     Ok(crds)
 }
 
-fn check(tree: &mut Tree) -> Result<()> {
-    ui::output(&tree.plan.diff());
-    tree.seal()?;
-    let stale: Vec<&str> = tree.plan.changes().map(|(path, _)| path).collect();
+fn check(project: &mut Project) -> Result<()> {
+    ui::output(&project.staged.diff());
+    project.prepare_save()?;
+    let stale: Vec<&str> = project.staged.changes().map(|(path, _)| path).collect();
     if stale.is_empty() {
         ui::status("Finished", "the manifests match the code");
         return Ok(());

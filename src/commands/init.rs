@@ -10,12 +10,12 @@ use crate::{
     diagnostic::{Error, Result},
     manifests,
     model::{
-        config::{License, Project},
+        config::{Config, License},
         description::Description,
         names::{Domain, ProjectName},
     },
-    project::{Fingerprint, Tree, cargo},
-    scaffold::{self, Original},
+    project::{Fingerprint, Project, cargo},
+    scaffold::{self, ExistingProject},
     system::ui,
 };
 
@@ -76,12 +76,12 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         .as_ref()
         .map_or(folder.into(), |it| folder.join(it));
     let root = root.canonicalize().unwrap_or(root);
-    let original = args
+    let existing = args
         .from
         .as_ref()
-        .map(|it| Original::read(&folder.join(it)))
+        .map(|it| ExistingProject::read(&folder.join(it)))
         .transpose()?;
-    let mut project = Project {
+    let mut config = Config {
         name: project_name(&root, &args)?,
         domain: Domain::new(&args.domain)?,
         namespaced: args.namespaced == Some(true),
@@ -92,20 +92,20 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         eject: Vec::new(),
         apis: Vec::new(),
     };
-    if let Some(Original { project: old, .. }) = &original {
-        project = Project {
-            name: project.name,
-            namespaced: project.namespaced || old.namespaced,
-            owner: project.owner.or(old.owner.clone()),
-            license: project.license.or(old.license),
+    if let Some(ExistingProject { config: old, .. }) = &existing {
+        config = Config {
+            name: config.name,
+            namespaced: config.namespaced || old.namespaced,
+            owner: config.owner.or(old.owner.clone()),
+            license: config.license.or(old.license),
             eject: Vec::new(),
             apis: Vec::new(),
             ..old.clone()
         };
     }
-    let mut tree = Tree::create(&root, project)?;
+    let mut project = Project::create(&root, config)?;
     let mut description = Description::default();
-    scaffold::project(&mut tree)?;
+    scaffold::project(&mut project)?;
     if let Some(kind) = &args.kind {
         let request = args.api.request(kind)?;
         if args.namespaced == Some(false) {
@@ -113,23 +113,23 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
                 "here --namespaced is about installs, so {kind} is namespaced; for a cluster-scoped kind, use `opgen create api --namespaced=false`"
             ));
         }
-        scaffold::api(&mut tree, &mut description, request)?;
+        scaffold::api(&mut project, &mut description, request)?;
     }
-    if let Some(original) = &original {
-        original.replay(&mut tree, &mut description)?;
+    if let Some(existing) = &existing {
+        existing.port_into(&mut project, &mut description)?;
     }
-    manifests::write(&mut tree, &mut description)?;
-    save::finish(&mut tree, args.dry_run)?;
+    manifests::write(&mut project, &mut description)?;
+    save::finish(&mut project, args.dry_run)?;
     if args.dry_run {
         return Ok(());
     }
 
     let root = root.canonicalize().unwrap_or(root);
-    if original.is_none() {
+    if existing.is_none() {
         Fingerprint::renew(&root, BTreeSet::new())?;
     }
     let place = root.display();
-    ui::status("Created", format!("{} in {place}", tree.project.name));
+    ui::status("Created", format!("{} in {place}", project.config.name));
     if let Some(outer) = cargo::workspace_around(&root) {
         let inner = root.strip_prefix(&outer).unwrap_or(&root);
         ui::note(format!(
@@ -139,7 +139,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         ));
     }
     ui::note(match args.kind {
-        _ if original.is_some() => {
+        _ if existing.is_some() => {
             "there, run `opgen gen` to build the manifests from the new types"
         }
         Some(_) => "there, `make test` tests it and `make install run` runs it on your cluster",

@@ -4,7 +4,7 @@ use super::save;
 use crate::{
     diagnostic::{Error, Result, listed},
     manifests,
-    project::Tree,
+    project::Project,
     scaffold::upgrade,
     system::{git, ui},
 };
@@ -25,23 +25,23 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    let mut tree = Tree::open(folder)?;
-    tree.discards_edits = args.force;
-    tree.advance_revision()?;
+    let mut project = Project::open(folder)?;
+    project.discards_edits = args.force;
+    project.advance_revision()?;
     if !args.allow_dirty && !args.dry_run {
-        require_committed(tree.plan.root())?;
+        require_committed(project.staged.root())?;
     }
-    let mut description = tree.description()?;
-    let report = upgrade::apply(&mut tree)?;
+    let mut description = project.description()?;
+    let report = upgrade::apply(&mut project)?;
     // Before any markers go in, as the chart is made from one of the author's files.
-    manifests::write(&mut tree, &mut description)?;
+    manifests::write(&mut project, &mut description)?;
     for (path, marked) in &report.conflicts {
-        tree.plan.write(path, marked)?;
+        project.staged.write(path, marked)?;
     }
-    save::finish(&mut tree, args.dry_run)?;
+    save::finish(&mut project, args.dry_run)?;
 
     if !args.dry_run {
-        save::report_changes(&tree);
+        save::report_changes(&project);
     }
     for (path, change) in &report.not_applied {
         ui::note(format!(
@@ -65,7 +65,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             },
         ));
     }
-    if tree.plan.changes().next().is_none() {
+    if project.staged.changes().next().is_none() {
         ui::status("Finished", "the project already has this opgen's templates");
     } else if !args.dry_run {
         ui::status(

@@ -6,43 +6,43 @@ use serde_json::{Value, json};
 use super::{
     dashboard,
     files::{Files, NOTICE, yaml_file},
-    install::Bundle,
+    install::Install,
     values_schema,
 };
 use crate::{
     diagnostic::{Context, Result},
     formats::{json::to_json, yaml},
-    model::config::Project,
-    project::{Tree, templates},
+    model::config::Config,
+    project::{Project, templates},
 };
 
 /// The values of a fresh chart, whatever the author has made of theirs.
-pub fn default_values(project: &Project) -> Result<Value> {
-    let variables = templates::variables(project);
+pub fn default_values(config: &Config) -> Result<Value> {
+    let variables = templates::variables(config);
     yaml::parse_template(&templates::render(
         "project/chart/values.yaml.tera",
         &variables,
     )?)
 }
 
-pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
-    let project = &tree.project;
-    let folder = project.chart_folder();
+pub fn files(project: &Project, install: &Install) -> Result<Files> {
+    let config = &project.config;
+    let folder = config.chart_folder();
     let mut files = Files::new();
     let mut add = |path: &str, text| files.insert(format!("{folder}/{path}"), text);
 
-    for (path, text) in templates::render_folder("chart", &templates::variables(project))? {
+    for (path, text) in templates::render_folder("chart", &templates::variables(config))? {
         add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
     }
-    for crd in &bundle.crds {
+    for crd in &install.crds {
         add(
             &format!("files/crds/{}", crd.file_name()),
             yaml_file(std::slice::from_ref(&crd.definition))?,
         );
     }
-    let defaults = default_values(project)?;
+    let defaults = default_values(config)?;
     let extension = format!("{folder}/values.extra.schema.json");
-    let extra = tree.plan.read(&extension)?;
+    let extra = project.staged.read(&extension)?;
     let extra = serde_json::from_str(extra.as_deref().unwrap_or("{}"));
     let cure =
         "make it a JSON object, as in {\"properties\": {\"myValue\": {\"type\": \"string\"}}}";
@@ -53,11 +53,11 @@ pub fn files(tree: &Tree, bundle: &Bundle) -> Result<Files> {
     );
     add(
         "files/dashboard.json",
-        to_json(&dashboard::of(&project.name))?,
+        to_json(&dashboard::of(&config.name))?,
     );
 
-    let mut data = json!(bundle);
-    data["crds"] = bundle.crds.iter().map(|crd| crd.name()).collect();
+    let mut data = json!(install);
+    data["crds"] = install.crds.iter().map(|crd| crd.name()).collect();
     data["defaults"] = defaults;
     add("files/bundle.yaml", yaml_file(&[data])?);
     Ok(files)

@@ -1,4 +1,4 @@
-//! The CRDs to ship, from those that the Rust types derive.
+//! The generated CRDs, from those that the Rust types derive.
 
 use serde_json::Value;
 
@@ -6,13 +6,13 @@ use super::{refined, versions};
 use crate::{
     diagnostic::{Error, Result},
     model::{
-        config::Project,
+        config::Config,
         description::{Crd, Description},
         names::{Group, Plural},
     },
 };
 
-pub struct Shipped {
+pub struct GeneratedCrd {
     pub group: String,
     pub kind: String,
     pub plural: String,
@@ -21,7 +21,7 @@ pub struct Shipped {
     pub definition: Value,
 }
 
-impl Shipped {
+impl GeneratedCrd {
     pub fn name(&self) -> String {
         format!("{}.{}", self.plural, self.group)
     }
@@ -32,11 +32,11 @@ impl Shipped {
 }
 
 /// `description` must be normalized.
-pub fn ship(project: &Project, description: &Description) -> Result<Vec<Shipped>> {
+pub fn generated_crds(config: &Config, description: &Description) -> Result<Vec<GeneratedCrd>> {
     description.crds.iter().try_for_each(check)?;
     description
         .kinds()
-        .map(|versions| ship_kind(project, description, versions))
+        .map(|versions| merge_versions(config, description, versions))
         .collect()
 }
 
@@ -52,17 +52,21 @@ fn check(crd: &Crd) -> Result<()> {
     })
 }
 
-fn ship_kind(project: &Project, description: &Description, versions: &[Crd]) -> Result<Shipped> {
+fn merge_versions(
+    config: &Config,
+    description: &Description,
+    versions: &[Crd],
+) -> Result<GeneratedCrd> {
     let stored = versions::storage(versions)?;
 
     let mut definition = stored.definition.clone();
-    definition["spec"]["versions"] = versions.iter().map(|it| refined(project, it)).collect();
+    definition["spec"]["versions"] = versions.iter().map(|it| refined(config, it)).collect();
     let is_converted = description.conversions_of(stored).next().is_some();
     // The operator's own conversion replaces one that was imported.
     if let Some(spec) = definition["spec"].as_object_mut().filter(|_| is_converted) {
         spec.remove("conversion");
     }
-    Ok(Shipped {
+    Ok(GeneratedCrd {
         group: stored.group().to_owned(),
         kind: stored.kind().to_owned(),
         plural: stored.plural().to_owned(),

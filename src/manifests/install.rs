@@ -12,20 +12,20 @@ use k8s_openapi::{
 use serde::Serialize;
 
 use super::{
-    crds::{self, Shipped},
+    crds::{self, GeneratedCrd},
     rbac::{Rules, kind_roles, migrator_role},
     webhooks::Webhooks,
 };
 use crate::{
     diagnostic::Result,
-    model::{config::Project, description::Description},
+    model::{config::Config, description::Description},
 };
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Bundle {
+pub struct Install {
     #[serde(skip)]
-    pub crds: Vec<Shipped>,
+    pub crds: Vec<GeneratedCrd>,
     pub rules: Rules,
     /// Roles for the users of the kinds, by the end of their name.
     pub kind_roles: BTreeMap<String, Vec<PolicyRule>>,
@@ -42,16 +42,16 @@ pub struct Probes {
     pub readiness_probe: Probe,
 }
 
-impl Bundle {
-    pub fn new(project: &Project, description: &Description) -> Result<Self> {
-        let crds = crds::ship(project, description)?;
+impl Install {
+    pub fn new(config: &Config, description: &Description) -> Result<Self> {
+        let crds = crds::generated_crds(config, description)?;
         Ok(Self {
             rules: Rules::new(description.all_rules()),
             kind_roles: kind_roles(&crds)
                 .into_iter()
                 .chain(migrator_role(&crds))
                 .collect(),
-            webhooks: Webhooks::new(&project.name, description, &crds),
+            webhooks: Webhooks::new(&config.name, description, &crds),
             health_port: 8081,
             probes: Probes {
                 liveness_probe: probe("/healthz", 20),

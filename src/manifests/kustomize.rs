@@ -7,20 +7,20 @@ use serde_json::{Value, json};
 
 use super::{
     chart,
-    crds::Shipped,
+    crds::GeneratedCrd,
     files::{Files, yaml_file},
-    install::Bundle,
+    install::Install,
     webhooks::{Webhooks, namespace_selector},
 };
-use crate::{diagnostic::Result, model::config::Project};
+use crate::{diagnostic::Result, model::config::Config};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub fn files(project: &Project, bundle: &Bundle) -> Result<Files> {
+pub fn files(config: &Config, install: &Install) -> Result<Files> {
     let base = Base {
-        project,
-        bundle,
-        defaults: chart::default_values(project)?,
+        config,
+        install,
+        defaults: chart::default_values(config)?,
     };
     let named = |files: Vec<(&str, Vec<Value>)>| {
         let files = files.into_iter().filter(|(_, objects)| !objects.is_empty());
@@ -28,7 +28,7 @@ pub fn files(project: &Project, bundle: &Bundle) -> Result<Files> {
             .map(|(name, objects)| (name.to_owned(), objects))
             .collect()
     };
-    let crds = bundle.crds.iter();
+    let crds = install.crds.iter();
     let crds = crds.map(|crd| (format!("bases/{}", crd.file_name()), vec![base.crd(crd)]));
     let folders: [(&str, BTreeMap<String, Vec<Value>>); 3] = [
         ("crd", crds.collect()),
@@ -51,8 +51,8 @@ pub fn files(project: &Project, bundle: &Bundle) -> Result<Files> {
 }
 
 struct Base<'a> {
-    project: &'a Project,
-    bundle: &'a Bundle,
+    config: &'a Config,
+    install: &'a Install,
     /// The chart's.
     defaults: Value,
 }
@@ -74,13 +74,13 @@ impl Scope {
 
 impl Base<'_> {
     fn name(&self, suffix: &str) -> String {
-        format!("{}-{suffix}", self.project.name)
+        format!("{}-{suffix}", self.config.name)
     }
 
     fn object(&self, api_version: &str, kind: &str, suffix: &str, scope: Scope) -> Value {
         let mut metadata = json!({
             "name": self.name(suffix),
-            "labels": {"app.kubernetes.io/name": self.project.name},
+            "labels": {"app.kubernetes.io/name": self.config.name},
         });
         if let Scope::Namespace = scope {
             metadata["namespace"] = self.name("system").into();
@@ -118,9 +118,9 @@ impl Base<'_> {
     }
 
     fn rbac(&self) -> Vec<(&'static str, Vec<Value>)> {
-        let rules = &self.bundle.rules;
+        let rules = &self.install.rules;
         let mut manager = vec![(Scope::Cluster, &rules.all)];
-        if self.project.namespaced {
+        if self.config.namespaced {
             manager = vec![(Scope::Namespace, &rules.namespaced)];
             let cluster_scoped = Some(&rules.cluster_scoped).filter(|it| !it.is_empty());
             manager.extend(cluster_scoped.map(|rules| (Scope::Cluster, rules)));
@@ -136,7 +136,7 @@ impl Base<'_> {
         let election = self.grant("leader-election", Scope::Namespace, &rules.leader_election);
         let mut metrics = self.grant("metrics-auth", Scope::Cluster, &rules.metrics_auth);
         metrics.push(self.role("metrics-reader", Scope::Cluster, &rules.metrics_reader));
-        let kinds = self.bundle.kind_roles.iter();
+        let kinds = self.install.kind_roles.iter();
         let kinds = kinds.map(|(suffix, rules)| self.role(suffix, Scope::Cluster, rules));
         vec![
             ("role.yaml", roles.collect()),
@@ -167,9 +167,9 @@ impl Base<'_> {
         ]
     }
 
-    fn crd(&self, crd: &Shipped) -> Value {
+    fn crd(&self, crd: &GeneratedCrd) -> Value {
         let mut definition = crd.definition.clone();
-        if let Some(webhooks) = self.bundle.webhooks.as_ref().filter(|_| crd.is_converted) {
+        if let Some(webhooks) = self.install.webhooks.as_ref().filter(|_| crd.is_converted) {
             definition["spec"]["conversion"] = webhooks.conversion.clone();
             self.point_at_service(&mut definition["spec"]["conversion"]["webhook"]);
         }
@@ -183,7 +183,7 @@ impl Base<'_> {
     }
 
     fn with_webhooks(&self, objects: fn(&Self, &Webhooks) -> Vec<Value>) -> Vec<Value> {
-        let webhooks = self.bundle.webhooks.as_ref();
+        let webhooks = self.install.webhooks.as_ref();
         webhooks.map_or(Vec::new(), |it| objects(self, it))
     }
 
@@ -217,7 +217,7 @@ impl Base<'_> {
             let mut entries = entries.clone();
             for entry in &mut entries {
                 self.point_at_service(entry);
-                if self.project.namespaced {
+                if self.config.namespaced {
                     entry["namespaceSelector"] = namespace_selector("In", &self.name("system"));
                 }
             }
@@ -233,7 +233,7 @@ impl Base<'_> {
     }
 
     fn selector(&self) -> Value {
-        json!({"app.kubernetes.io/name": self.project.name, "control-plane": "controller-manager"})
+        json!({"app.kubernetes.io/name": self.config.name, "control-plane": "controller-manager"})
     }
 
     fn deployment(&self) -> Value {
@@ -245,22 +245,22 @@ impl Base<'_> {
             "imagePullPolicy": defaults["image"]["pullPolicy"],
             "args": [
                 "--leader-elect",
-                format!("--leader-election-id={}", self.project.name),
+                format!("--leader-election-id={}", self.config.name),
                 "--log-level=info",
                 "--log-format=text",
                 format!("--metrics-bind-address=:{metrics_port}"),
                 "--metrics-secure=true",
             ],
             "ports": [
-                {"name": "health", "containerPort": self.bundle.health_port},
+                {"name": "health", "containerPort": self.install.health_port},
                 {"name": "metrics", "containerPort": metrics_port},
             ],
-            "livenessProbe": self.bundle.probes.liveness_probe,
-            "readinessProbe": self.bundle.probes.readiness_probe,
+            "livenessProbe": self.install.probes.liveness_probe,
+            "readinessProbe": self.install.probes.readiness_probe,
             "resources": defaults["resources"],
             "securityContext": defaults["securityContext"],
         });
-        if self.bundle.webhooks.is_some() {
+        if self.install.webhooks.is_some() {
             let (port, name) = (&defaults["webhooks"]["port"], self.name("webhook"));
             let mut add = |list: &str, item| container[list].as_array_mut().map(|it| it.push(item));
             add("args", format!("--webhook-port={port}").into());
@@ -268,7 +268,7 @@ impl Base<'_> {
             add("args", format!("--webhook-configuration={name}").into());
             add("ports", json!({"name": "webhook", "containerPort": port}));
         }
-        if self.project.namespaced {
+        if self.config.namespaced {
             let own = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});
             container["env"] = json!([{"name": "WATCH_NAMESPACE", "valueFrom": own}]);
         }

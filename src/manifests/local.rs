@@ -1,13 +1,13 @@
-//! The bundle for an operator that runs on this machine.
+//! The install of an operator that runs on this machine.
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::install::Bundle;
+use super::install::Install;
 use crate::{
     diagnostic::Result,
     formats::json::text,
-    model::{config::Project, description::Description},
+    model::{config::Config, description::Description},
 };
 
 pub struct LocalInstall {
@@ -18,15 +18,19 @@ pub struct LocalInstall {
 
 /// `server` is the port and certificate of the webhooks on loopback, if the API server can reach them.
 pub fn local_install(
-    project: &Project,
+    config: &Config,
     description: &Description,
     server: Option<(u16, &str)>,
 ) -> Result<LocalInstall> {
-    let bundle = Bundle::new(project, description)?;
-    let mut crds: Vec<Value> = bundle.crds.iter().map(|it| it.definition.clone()).collect();
+    let install = Install::new(config, description)?;
+    let mut crds: Vec<Value> = install
+        .crds
+        .iter()
+        .map(|it| it.definition.clone())
+        .collect();
     let mut configurations = Vec::new();
     if let Some((port, certificate)) = server {
-        let webhooks = bundle.webhooks.as_ref();
+        let webhooks = install.webhooks.as_ref();
         let point_here = |webhook: &mut Value| {
             let url = format!(
                 "https://127.0.0.1:{port}{}",
@@ -37,7 +41,7 @@ pub fn local_install(
         };
         for (crd, _) in crds
             .iter_mut()
-            .zip(&bundle.crds)
+            .zip(&install.crds)
             .filter(|(_, it)| it.is_converted)
         {
             crd["spec"]["conversion"] = webhooks.map(|it| it.conversion.clone()).into();
@@ -53,11 +57,11 @@ pub fn local_install(
                 .cloned()
                 .unwrap_or_default();
             entries.iter_mut().for_each(point_here);
-            let (version, name) = ("admissionregistration.k8s.io/v1", &project.name);
+            let (version, name) = ("admissionregistration.k8s.io/v1", &config.name);
             configurations.push(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "webhooks": entries}));
         }
     }
-    let rules = bundle.rules.all.iter().map(|it| json!(it)).collect();
+    let rules = install.rules.all.iter().map(|it| json!(it)).collect();
     Ok(LocalInstall {
         crds,
         rules,

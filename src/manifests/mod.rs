@@ -16,7 +16,7 @@ mod values_schema;
 mod versions;
 mod webhooks;
 
-pub use crds::{Shipped, ship};
+pub use crds::{GeneratedCrd, generated_crds};
 pub use local::{LocalInstall, local_install};
 pub use refine::refined;
 pub use versions::unconverted;
@@ -25,19 +25,21 @@ use crate::{
     diagnostic::Result,
     formats::json::to_json,
     model::description::Description,
-    project::{DESCRIPTION_FILE, Tree},
+    project::{DESCRIPTION_FILE, Project},
 };
 
 /// Records `description`, and plans the manifests that follow from it.
-pub fn write(tree: &mut Tree, description: &mut Description) -> Result<()> {
+pub fn write(project: &mut Project, description: &mut Description) -> Result<()> {
     description.normalize();
-    let bundle = install::Bundle::new(&tree.project, description)?;
-    let mut files = kustomize::files(&tree.project, &bundle)?;
-    files.extend(chart::files(tree, &bundle)?);
+    let install = install::Install::new(&project.config, description)?;
+    let mut files = kustomize::files(&project.config, &install)?;
+    files.extend(chart::files(project, &install)?);
     files.insert(
         "docs/api.md".to_owned(),
-        reference::of(&tree.project, description),
+        reference::of(&project.config, description),
     );
-    tree.generate(&files)?;
-    tree.plan.write(DESCRIPTION_FILE, &to_json(description)?)
+    project.generate(&files)?;
+    project
+        .staged
+        .write(DESCRIPTION_FILE, &to_json(description)?)
 }

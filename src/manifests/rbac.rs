@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Serialize;
 
-use super::crds::Shipped;
+use super::crds::GeneratedCrd;
 use crate::model::description::{Rule, merged};
 
 #[derive(Serialize)]
@@ -51,7 +51,7 @@ impl Rules {
     }
 }
 
-pub fn kind_roles(crds: &[Shipped]) -> BTreeMap<String, Vec<PolicyRule>> {
+pub fn kind_roles(crds: &[GeneratedCrd]) -> BTreeMap<String, Vec<PolicyRule>> {
     let mut uses: BTreeMap<String, usize> = BTreeMap::new();
     for crd in crds {
         *uses.entry(crd.kind.to_lowercase()).or_default() += 1;
@@ -86,11 +86,11 @@ pub fn kind_roles(crds: &[Shipped]) -> BTreeMap<String, Vec<PolicyRule>> {
 }
 
 /// For whoever runs `migrate-storage`, which has work to do once a kind has had two versions.
-pub fn migrator_role(crds: &[Shipped]) -> Option<(String, Vec<PolicyRule>)> {
+pub fn migrator_role(crds: &[GeneratedCrd]) -> Option<(String, Vec<PolicyRule>)> {
     crds.iter()
         .find(|it| !it.definition["spec"]["versions"][1].is_null())?;
     let on_crds = |suffix: &str, verb| PolicyRule {
-        resource_names: Some(crds.iter().map(Shipped::name).collect()),
+        resource_names: Some(crds.iter().map(GeneratedCrd::name).collect()),
         ..allow(
             "apiextensions.k8s.io",
             &format!("customresourcedefinitions{suffix}"),

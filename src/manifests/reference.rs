@@ -9,22 +9,22 @@ use crate::{
     crd::schema::{self, LIST_KEYS, LIST_TYPE, RULES, Shape, fields},
     formats::json::{list, text},
     model::{
-        config::Project,
+        config::Config,
         description::{Crd, Description, Rule},
     },
 };
 
 const KUBERNETES_API: &str = "https://kubernetes.io/docs/reference/generated/kubernetes-api/v1.33/";
 
-pub fn of(project: &Project, description: &Description) -> String {
+pub fn of(config: &Config, description: &Description) -> String {
     // Size is no concern here.
-    let project = Project {
+    let config = Config {
         max_description_length: None,
-        ..project.clone()
+        ..config.clone()
     };
     let mut page = format!("<!-- {NOTICE} -->\n\n# API reference\n");
     for crd in &description.crds {
-        page += &section(crd, &refined(&project, crd));
+        page += &section(crd, &refined(&config, crd));
     }
     page += "\n## Permissions\n\n| Controller | Resource | Verbs | Where |\n|---|---|---|---|\n";
     for controller in &description.controllers {

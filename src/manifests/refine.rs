@@ -5,20 +5,20 @@ use serde_json::{Value, json};
 use super::descriptions;
 use crate::{
     crd::schema::{self, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, Node, PRESERVE, Shape},
-    model::{config::Project, description::Crd},
+    model::{config::Config, description::Crd},
 };
 
 /// A signed decimal, then a binary or decimal suffix or an exponent.
 const QUANTITY: &str =
     r"^[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$";
 
-/// The entry of a CRD's `versions` that is shipped for `crd`.
-pub fn refined(project: &Project, crd: &Crd) -> Value {
+/// The entry of a CRD's `versions` that is generated for `crd`.
+pub fn refined(config: &Config, crd: &Crd) -> Value {
     let mut version = crd.entry().clone();
     let Some(root) = version.pointer_mut("/schema/openAPIV3Schema") else {
         return version;
     };
-    let constrains = project.versions_of(crd).all(|api| api.added_constraints);
+    let constrains = config.versions_of(crd).all(|api| api.added_constraints);
     schema::walk_mut(root, "", &mut |path, node| {
         let shape = crd.shapes.get(path);
         if !crd.exact {
@@ -29,7 +29,7 @@ pub fn refined(project: &Project, crd: &Crd) -> Value {
             constrain(node, shape);
             descriptions::tidy(node);
         }
-        if let Some(limit) = project.max_description_length {
+        if let Some(limit) = config.max_description_length {
             descriptions::trim(node, limit);
         }
     });

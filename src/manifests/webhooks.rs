@@ -1,4 +1,4 @@
-//! The webhooks' part of the bundle. Names that depend on the install are filled in by its reader.
+//! The webhooks' part of an install. Names that depend on the release are filled in by its reader.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,11 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{crds::Shipped, rbac::allow};
-use crate::model::description::{Description, Sort, Webhook};
+use super::{crds::GeneratedCrd, rbac::allow};
+use crate::model::description::{Description, Webhook, WebhookType};
 
 /// A watch on one name is allowed by a rule that is limited to that name.
-const KEEPING: [&str; 3] = ["list", "patch", "watch"];
+const WATCH_AND_PATCH: [&str; 3] = ["list", "patch", "watch"];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,22 +26,22 @@ pub struct Webhooks {
 }
 
 impl Webhooks {
-    pub fn new(project: &str, description: &Description, crds: &[Shipped]) -> Option<Self> {
+    pub fn new(project: &str, description: &Description, crds: &[GeneratedCrd]) -> Option<Self> {
         description.webhooks.first()?;
         let mut configurations: BTreeMap<_, Vec<Value>> = BTreeMap::new();
         for webhook in &description.webhooks {
-            let (kind, verb, operations): (_, _, &[&str]) = match webhook.sort {
-                Sort::Defaulting => (
+            let (kind, verb, operations): (_, _, &[&str]) = match webhook.type_ {
+                WebhookType::Defaulting => (
                     "MutatingWebhookConfiguration",
                     "default",
                     &["CREATE", "UPDATE"],
                 ),
-                Sort::Validation => (
+                WebhookType::Validation => (
                     "ValidatingWebhookConfiguration",
                     "validate",
                     &["CREATE", "UPDATE", "DELETE"],
                 ),
-                Sort::Conversion => continue,
+                WebhookType::Conversion => continue,
             };
             let mut entry = entry(webhook, verb, operations);
             if !crds
@@ -60,10 +60,10 @@ impl Webhooks {
             .map(|it| format!("{}s", it.to_lowercase()));
         let configuration_rule = PolicyRule {
             resources: Some(resources.collect()),
-            ..allow("admissionregistration.k8s.io", "", &KEEPING)
+            ..allow("admissionregistration.k8s.io", "", &WATCH_AND_PATCH)
         };
         let converted = crds.iter().filter(|it| it.is_converted);
-        let converted_crds: Vec<String> = converted.map(Shipped::name).collect();
+        let converted_crds: Vec<String> = converted.map(GeneratedCrd::name).collect();
         let conversion_rules = [
             PolicyRule {
                 resource_names: Some(converted_crds.clone()),
@@ -106,7 +106,7 @@ fn entry(webhook: &Webhook, verb: &str, operations: &[&str]) -> Value {
         "clientConfig": {"service": {"path": webhook.path}},
         "failurePolicy": if webhook.fail_open { "Ignore" } else { "Fail" },
         "sideEffects": "None",
-        // With its default spelt out, or every apply would replace this list and fight for it.
+        // With its default spelt out, or every apply would replace this list and conflict over it.
         "rules": [{
             "apiGroups": [webhook.group],
             "apiVersions": [version],

@@ -18,7 +18,7 @@ pub const PROJECT_FILE: &str = "opgen.toml";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Project {
+pub struct Config {
     pub name: ProjectName,
     pub domain: Domain,
     /// Whether an install watches only its own namespace unless told otherwise.
@@ -118,7 +118,7 @@ fn covers(entry: &str, path: &str) -> bool {
     !entry.is_empty() && Path::new(path).starts_with(entry)
 }
 
-impl Project {
+impl Config {
     pub fn parse(text: &str) -> Result<Self> {
         let parsed = toml_edit::de::from_str(text);
         let meant = parsed.as_ref().err().and_then(|it| nearest(it.message()));

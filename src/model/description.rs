@@ -65,7 +65,7 @@ pub struct Webhook {
     /// For a conversion, the spoke.
     pub version: String,
     #[serde(rename = "type")]
-    pub sort: Sort,
+    pub type_: WebhookType,
     pub path: String,
     pub fail_open: bool,
     pub hub: Option<String>,
@@ -73,7 +73,7 @@ pub struct Webhook {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Sort {
+pub enum WebhookType {
     Defaulting,
     Validation,
     Conversion,
@@ -116,7 +116,9 @@ impl Description {
 
     pub fn conversions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Webhook> {
         self.webhooks.iter().filter(|it| {
-            it.sort == Sort::Conversion && it.group == crd.group() && it.plural == crd.plural()
+            it.type_ == WebhookType::Conversion
+                && it.group == crd.group()
+                && it.plural == crd.plural()
         })
     }
 

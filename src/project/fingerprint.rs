@@ -68,7 +68,7 @@ impl Fingerprint {
         Self::take(root, stored.other_inputs).filter(|now| now.hash == stored.hash)
     }
 
-    /// Vouches that the recorded description is that of the code as it is now.
+    /// Notes that the recorded description is that of the code as it is now.
     pub fn renew(root: &Path, inputs: BTreeSet<PathBuf>) -> Result<()> {
         let new = Self::take(root, inputs).map(|it| to_json(&it));
         let (old, new) = (None, new.transpose()?);

@@ -12,5 +12,5 @@ pub mod templates;
 
 pub use built::Build;
 pub use fingerprint::Fingerprint;
-pub use open::{DESCRIPTION_FILE, Tree};
-pub use staged::Plan;
+pub use open::{DESCRIPTION_FILE, Project};
+pub use staged::StagedFiles;

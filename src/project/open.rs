@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs::File, path::Path};
 
 use super::{
-    Plan, config_edits,
+    StagedFiles, config_edits,
     state::{RESTORE_CURE, STATE_FILE, State},
     templates,
 };
@@ -11,7 +11,7 @@ use crate::{
     diagnostic::{Context, Error, Result, listed},
     formats::{digest::hash, json::to_json},
     model::{
-        config::{Api, PROJECT_FILE, Project},
+        config::{Api, Config, PROJECT_FILE},
         description::Description,
     },
     system::disk,
@@ -22,9 +22,9 @@ pub const DESCRIPTION_FILE: &str = ".opgen/description.json";
 const BASES: &str = ".opgen/base/";
 const MARK: &str = "@generated";
 
-pub struct Tree {
-    pub plan: Plan,
-    pub project: Project,
+pub struct Project {
+    pub staged: StagedFiles,
+    pub config: Config,
     /// Whether scaffolding may overwrite the author's files.
     pub replaces_scaffolds: bool,
     /// Whether generated files are overwritten even if somebody edited them.
@@ -36,13 +36,15 @@ pub struct Tree {
     lock: Option<File>,
 }
 
-impl Tree {
-    pub fn create(root: &Path, project: Project) -> Result<Self> {
+impl Project {
+    pub fn create(root: &Path, config: Config) -> Result<Self> {
         let lock = root.is_dir().then(|| disk::lock(root)).transpose()?;
         require_no_project(root)?;
-        let mut tree = Self::new(Plan::new(root), project, State::new()?, lock);
-        tree.plan.write(PROJECT_FILE, &tree.project.to_toml()?)?;
-        Ok(tree)
+        let mut project = Self::new(StagedFiles::new(root), config, State::new()?, lock);
+        project
+            .staged
+            .write(PROJECT_FILE, &project.config.to_toml()?)?;
+        Ok(project)
     }
 
     /// Opens the project that `folder` is in.
@@ -59,16 +61,16 @@ impl Tree {
             )
         })?;
         let lock = disk::lock(root)?;
-        let plan = Plan::new(root);
-        let state = State::parse(&read_record(&plan, STATE_FILE)?)?;
-        let project = Project::parse(&read_record(&plan, PROJECT_FILE)?)?;
-        Ok(Self::new(plan, project, state, Some(lock)))
+        let staged = StagedFiles::new(root);
+        let state = State::parse(&read_record(&staged, STATE_FILE)?)?;
+        let config = Config::parse(&read_record(&staged, PROJECT_FILE)?)?;
+        Ok(Self::new(staged, config, state, Some(lock)))
     }
 
-    fn new(plan: Plan, project: Project, state: State, lock: Option<File>) -> Self {
+    fn new(staged: StagedFiles, config: Config, state: State, lock: Option<File>) -> Self {
         Self {
-            plan,
-            project,
+            staged,
+            config,
             replaces_scaffolds: false,
             discards_edits: false,
             state,
@@ -80,29 +82,29 @@ impl Tree {
 
     /// What the code described when it was last asked.
     pub fn description(&self) -> Result<Description> {
-        let text = read_record(&self.plan, DESCRIPTION_FILE);
+        let text = read_record(&self.staged, DESCRIPTION_FILE);
         let text = text.map_err(|error| Error::new(error.cause, "run `opgen gen`"))?;
         let what = format!("cannot read {DESCRIPTION_FILE}");
         serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")
     }
 
     /// Puts `api` into `opgen.toml` at `index`, or at the end.
-    pub fn record(&mut self, api: &Api, index: Option<usize>) -> Result<()> {
-        let text = read_record(&self.plan, PROJECT_FILE)?;
-        self.set_project(&match index {
-            Some(index) => config_edits::update(&text, index, &self.project.apis[index], api)?,
+    pub fn set_api(&mut self, api: &Api, index: Option<usize>) -> Result<()> {
+        let text = read_record(&self.staged, PROJECT_FILE)?;
+        self.set_config(&match index {
+            Some(index) => config_edits::update(&text, index, &self.config.apis[index], api)?,
             None => config_edits::append(&text, api)?,
         })
     }
 
-    pub fn unrecord(&mut self, index: usize) -> Result<()> {
-        let text = read_record(&self.plan, PROJECT_FILE)?;
-        self.set_project(&config_edits::remove(&text, index)?)
+    pub fn remove_api(&mut self, index: usize) -> Result<()> {
+        let text = read_record(&self.staged, PROJECT_FILE)?;
+        self.set_config(&config_edits::remove(&text, index)?)
     }
 
-    fn set_project(&mut self, text: &str) -> Result<()> {
-        self.project = Project::parse(text)?;
-        self.plan.write(PROJECT_FILE, text)
+    fn set_config(&mut self, text: &str) -> Result<()> {
+        self.config = Config::parse(text)?;
+        self.staged.write(PROJECT_FILE, text)
     }
 
     /// Marks the project as having this opgen's templates, unless it has newer ones.
@@ -129,31 +131,31 @@ impl Tree {
     }
 
     /// The same for a file that comes from no template, so that there will be nothing to merge.
-    pub fn hand_over(&mut self, path: &str, text: &str) -> Result<()> {
+    pub fn scaffold_without_template(&mut self, path: &str, text: &str) -> Result<()> {
         self.write_new(path, text)?;
         self.state.copied.insert(path.to_owned(), hash(text));
-        self.plan.set_exact(&base_of(path), None)
+        self.staged.set_exact(&base_of(path), None)
     }
 
     /// Writes a file, and keeps no record of it.
     pub fn write_new(&mut self, path: &str, text: &str) -> Result<()> {
         // The same text is what an interrupted run of this command left.
-        if !self.replaces_scaffolds && self.plan.read(path)?.is_some_and(|it| it != text) {
+        if !self.replaces_scaffolds && self.staged.read(path)?.is_some_and(|it| it != text) {
             self.in_the_way.push(path.to_owned());
         }
-        self.plan.write(path, text)
+        self.staged.write(path, text)
     }
 
     /// What the template of one of the author's files last gave.
     pub fn base(&self, path: &str) -> Result<Option<String>> {
-        self.plan.read(&base_of(path))
+        self.staged.read(&base_of(path))
     }
 
     pub fn set_base(&mut self, path: &str, text: &str) -> Result<()> {
-        self.plan.write(&base_of(path), text)
+        self.staged.write(&base_of(path), text)
     }
 
-    /// The files under `folder` that were handed over.
+    /// The files under `folder` that came from no template.
     pub fn copied_under(&self, folder: &str) -> Vec<String> {
         let paths = self.state.copied.keys();
         let inside = paths.filter(|path| Path::new(path).parent() == Some(Path::new(folder)));
@@ -169,7 +171,7 @@ impl Tree {
     /// Drops the records of one of the author's files.
     pub fn forget(&mut self, path: &str) -> Result<()> {
         self.state.copied.remove(path);
-        self.plan.set_exact(&base_of(path), None)
+        self.staged.set_exact(&base_of(path), None)
     }
 
     /// Makes `files` the runtime.
@@ -195,13 +197,13 @@ impl Tree {
         let mut hashes = BTreeMap::new();
         for (path, text) in files {
             let written = previous.remove(path);
-            if self.project.is_ejected(path) {
-                // So that its edits still count as edits if it is handed back.
+            if self.config.is_ejected(path) {
+                // So that its edits still count as edits if it is no longer ejected.
                 hashes.insert(path.clone(), written.unwrap_or_default());
                 continue;
             }
             hashes.insert(path.clone(), hash(text));
-            match (self.plan.read(path)?, written) {
+            match (self.staged.read(path)?, written) {
                 (Some(current), _) if current == *text => continue,
                 (Some(current), None) if !current.contains(MARK) => {
                     self.in_the_way.push(path.clone());
@@ -212,30 +214,30 @@ impl Tree {
                 }
                 _ => {}
             }
-            self.plan.write(path, text)?;
+            self.staged.write(path, text)?;
         }
-        hashes.extend(previous.extract_if(.., |path, _| self.project.is_ejected(path)));
+        hashes.extend(previous.extract_if(.., |path, _| self.config.is_ejected(path)));
         for (path, written) in previous {
             // The list may have been edited too, and must not reach the author's files.
-            let Some(current) = self.plan.read(&path)?.filter(|it| it.contains(MARK)) else {
+            let Some(current) = self.staged.read(&path)?.filter(|it| it.contains(MARK)) else {
                 continue;
             };
             if !self.discards_edits && hash(current) != written {
                 self.hand_edited.push(path.clone());
             }
-            self.plan.set_exact(&path, None)?;
+            self.staged.set_exact(&path, None)?;
         }
         Ok(hashes)
     }
 
-    /// Completes the plan, or refuses it because somebody's work would be lost.
-    pub fn seal(&mut self) -> Result<()> {
+    /// Stages opgen's state, or refuses to go on because somebody's work would be lost.
+    pub fn prepare_save(&mut self) -> Result<()> {
         let own = self
             .state
             .generated
             .keys()
             .chain(self.state.vendored.keys());
-        self.project
+        self.config
             .check_ejected(&own.map(String::as_str).collect::<Vec<_>>())?;
         if !self.in_the_way.is_empty() {
             return Err(Error::new(
@@ -266,12 +268,12 @@ impl Tree {
                 ),
             ));
         }
-        self.plan.write(STATE_FILE, &to_json(&self.state)?)
+        self.staged.write(STATE_FILE, &to_json(&self.state)?)
     }
 
     /// The records go last, so that a command that is killed part-way can be run again.
     pub fn save(&self) -> Result<()> {
-        let mut changes: Vec<_> = self.plan.changes().collect();
+        let mut changes: Vec<_> = self.staged.changes().collect();
         changes.sort_by_key(|(path, _)| {
             (
                 *path == PROJECT_FILE,
@@ -279,7 +281,7 @@ impl Tree {
                 path.starts_with(BASES),
             )
         });
-        let root = self.plan.root();
+        let root = self.staged.root();
         if self.lock.is_some() {
             return disk::apply(root, &changes);
         }
@@ -305,8 +307,9 @@ fn base_of(path: &str) -> String {
     format!("{BASES}{path}.base")
 }
 
-fn read_record(plan: &Plan, path: &str) -> Result<String> {
-    plan.read(path)?
+fn read_record(staged: &StagedFiles, path: &str) -> Result<String> {
+    staged
+        .read(path)?
         .ok_or_else(|| Error::new(format!("{path} is missing"), RESTORE_CURE))
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Plan;
+use super::StagedFiles;
 use crate::{diagnostic::Result, formats::yaml, system::disk};
 
 pub struct SampleFile {
@@ -11,15 +11,15 @@ pub struct SampleFile {
     pub objects: Result<Vec<Value>, String>,
 }
 
-pub fn read(plan: &Plan) -> Result<Vec<SampleFile>> {
+pub fn read(staged: &StagedFiles) -> Result<Vec<SampleFile>> {
     let mut files = Vec::new();
-    for file in disk::files_under(&plan.root().join("config/samples"))? {
+    for file in disk::files_under(&staged.root().join("config/samples"))? {
         let path = file
-            .strip_prefix(plan.root())
+            .strip_prefix(staged.root())
             .unwrap_or(&file)
             .to_string_lossy();
         if yaml::is_manifest(&file) {
-            let text = plan.read(&path)?.unwrap_or_default();
+            let text = staged.read(&path)?.unwrap_or_default();
             let (path, objects) = (path.into_owned(), yaml::objects(&text));
             files.push(SampleFile {
                 path,

@@ -11,12 +11,12 @@ use crate::{
     system::disk::{self, Change},
 };
 
-pub struct Plan {
+pub struct StagedFiles {
     root: PathBuf,
     changes: BTreeMap<String, Change>,
 }
 
-impl Plan {
+impl StagedFiles {
     pub fn new(root: &Path) -> Self {
         Self {
             root: root.to_owned(),
@@ -28,7 +28,7 @@ impl Plan {
         &self.root
     }
 
-    /// The file exactly as it will be after this plan.
+    /// The file exactly as it will be once saved.
     pub fn read_exact(&self, path: &str) -> Result<Option<String>> {
         match self.changes.get(path) {
             Some(change) => Ok(change.new.clone()),

@@ -9,7 +9,7 @@ use tera::{Delimiters, Tera};
 
 use crate::{
     diagnostic::{Context, Error, Result},
-    model::config::{License, Project},
+    model::config::{Config, License},
 };
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
@@ -28,14 +28,14 @@ pub fn revision() -> Result<u32> {
 }
 
 /// What every template may use.
-pub fn variables(project: &Project) -> Value {
+pub fn variables(config: &Config) -> Value {
     let quoted = |text: &String| toml_edit::Value::from(text).to_string();
     json!({
-        "name": project.name,
-        "crate_name": project.name.crate_name(),
-        "namespaced": project.namespaced,
-        "owner": project.owner.as_ref().map(quoted),
-        "license": (project.license == Some(License::Apache2)).then_some("Apache-2.0"),
+        "name": config.name,
+        "crate_name": config.name.crate_name(),
+        "namespaced": config.namespaced,
+        "owner": config.owner.as_ref().map(quoted),
+        "license": (config.license == Some(License::Apache2)).then_some("Apache-2.0"),
     })
 }
 

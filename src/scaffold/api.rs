@@ -14,10 +14,10 @@ use crate::{
     diagnostic::{Context, Result},
     formats::yaml,
     model::{
-        config::{Api, Project, Template},
+        config::{Api, Config, Template},
         description::Description,
     },
-    project::{Tree, templates},
+    project::{Project, templates},
     rust::source::{self, Registration},
 };
 
@@ -26,63 +26,71 @@ const DEFAULT_PORT: u16 = 80;
 
 /// Whether the updated description is surely what the code would give.
 #[derive(PartialEq)]
-pub enum Certainty {
+pub enum Prediction {
     Exact,
     /// The new code builds on the author's, which may have changed since it was scaffolded.
-    Likely,
+    Approximate,
 }
 
 /// Scaffolds a kind, and adds to `description` what the new code would describe.
-pub fn add(tree: &mut Tree, description: &mut Description, request: Request) -> Result<Certainty> {
-    let resolved = request.resolve(&tree.project, tree.replaces_scaffolds)?;
+pub fn add(
+    project: &mut Project,
+    description: &mut Description,
+    request: Request,
+) -> Result<Prediction> {
+    let resolved = request.resolve(&project.config, project.replaces_scaffolds)?;
     let Resolved { api, index, .. } = &resolved;
-    let layout = Layout::of(&tree.project, api, *index)?;
-    let variables = variables(&tree.project, api, &layout)?;
-    let crate_name = tree.project.name.crate_name();
+    let layout = Layout::of(&project.config, api, *index)?;
+    let variables = variables(&project.config, api, &layout)?;
+    let crate_name = project.config.name.crate_name();
 
     if let Types::CopyOf(previous) = resolved.types {
-        version::copy(tree, description, previous, api, &layout)?;
+        version::copy(project, description, previous, api, &layout)?;
     }
     if let Types::Fresh = resolved.types {
-        write_module(tree, &layout.types, "api/types.rs.tera", &variables)?;
+        write_module(project, &layout.types, "api/types.rs.tera", &variables)?;
         let sample = templates::render("api/sample.yaml.tera", &variables)?;
-        tree.scaffold(&layout.sample, &sample)?;
+        project.scaffold(&layout.sample, &sample)?;
         let type_path = layout.type_path(api);
         expected::add_crd(
             description,
             format!("{crate_name}::{type_path}"),
             &variables,
         )?;
-        source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))?;
+        source::register(
+            &mut project.staged,
+            &crate_name,
+            &Registration::Crd(type_path),
+        )?;
     }
     if resolved.writes_controller {
-        add_controller(tree, description, api, &layout)?;
+        add_controller(project, description, api, &layout)?;
     }
 
-    tree.record(api, *index)?;
+    project.set_api(api, *index)?;
     Ok(match (index, &resolved.types) {
-        (None, Types::Fresh | Types::Existing) => Certainty::Exact,
-        _ => Certainty::Likely,
+        (None, Types::Fresh | Types::Existing) => Prediction::Exact,
+        _ => Prediction::Approximate,
     })
 }
 
 pub(super) fn add_controller(
-    tree: &mut Tree,
+    project: &mut Project,
     description: &mut Description,
     api: &Api,
     layout: &Layout,
 ) -> Result<()> {
     let api = &api.as_controller();
-    let variables = &variables(&tree.project, api, layout)?;
+    let variables = &variables(&project.config, api, layout)?;
     write_module(
-        tree,
+        project,
         &layout.controller,
         controller_template(api),
         variables,
     )?;
     // The test reads conditions of a shape that only the scaffolded types are sure to have.
     if api.resource && !api.imported {
-        tree.scaffold(
+        project.scaffold(
             &layout.test,
             &templates::render("api/test.rs.tera", variables)?,
         )?;
@@ -90,8 +98,8 @@ pub(super) fn add_controller(
     expected::add_controller(description, api);
     let registration = Registration::Controller(layout.controller.join("::"));
     source::register(
-        &mut tree.plan,
-        &tree.project.name.crate_name(),
+        &mut project.staged,
+        &project.config.name.crate_name(),
         &registration,
     )
 }
@@ -104,23 +112,23 @@ pub(super) fn controller_template(api: &Api) -> &'static str {
 }
 
 pub(super) fn write_module(
-    tree: &mut Tree,
+    project: &mut Project,
     path: &[String],
     template: &str,
     variables: &Value,
 ) -> Result<()> {
-    source::declare_modules(&mut tree.plan, path)?;
-    let file = source::module_file(&tree.plan, path)?;
-    tree.scaffold(&file, &templates::render(template, variables)?)
+    source::declare_modules(&mut project.staged, path)?;
+    let file = source::module_file(&project.staged, path)?;
+    project.scaffold(&file, &templates::render(template, variables)?)
 }
 
-pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
+pub(super) fn variables(config: &Config, api: &Api, layout: &Layout) -> Result<Value> {
     let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.has_types());
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let conditions = templates::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;
-    let project_variables = templates::variables(project);
-    // Two kinds of one name would otherwise fight over their samples' children.
+    let project_variables = templates::variables(config);
+    // Two kinds of one name would otherwise conflict over their samples' children.
     let sample_name = layout.name.replace('_', "");
     Ok(json!({
         "name": project_variables["name"],
@@ -139,7 +147,7 @@ pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result
         "type_name": built_in.as_ref().map_or(api.kind.type_name(), |it| it.kind.to_owned()),
         "module": layout.types.join("::"),
         "type_module": built_in.map_or(format!("crate::{}", layout.types.join("::")), |it| it.module_path()),
-        "domain": project.domain,
+        "domain": config.domain,
         "sample_path": layout.sample,
         "sample_name": format!("{sample_name}-sample"),
         "conditions_schema": conditions.to_string(),

@@ -8,7 +8,7 @@ use crate::{
     formats::yaml,
     model::{
         config::{Api, Template},
-        description::{Controller, Crd, Description, Rule, Sort, Webhook},
+        description::{Controller, Crd, Description, Rule, Webhook, WebhookType},
     },
     project::templates,
 };
@@ -67,7 +67,7 @@ pub fn add_controller(description: &mut Description, api: &Api) {
     });
 }
 
-pub fn add_webhook(description: &mut Description, api: &Api, sort: Sort) {
+pub fn add_webhook(description: &mut Description, api: &Api, type_: WebhookType) {
     let group = api.api_group();
     let route = format!(
         "{}-{}-{}",
@@ -78,17 +78,17 @@ pub fn add_webhook(description: &mut Description, api: &Api, sort: Sort) {
     let hub = api
         .converts_to
         .as_deref()
-        .filter(|_| sort == Sort::Conversion);
+        .filter(|_| type_ == WebhookType::Conversion);
     let webhook = Webhook {
         group: group.to_owned(),
         kind: api.kind.to_string(),
         plural: api.plural.to_string(),
         version: api.version.to_string(),
-        sort,
-        path: match sort {
-            Sort::Defaulting => format!("/mutate-{route}"),
-            Sort::Validation => format!("/validate-{route}"),
-            Sort::Conversion => "/convert".to_owned(),
+        type_,
+        path: match type_ {
+            WebhookType::Defaulting => format!("/mutate-{route}"),
+            WebhookType::Validation => format!("/validate-{route}"),
+            WebhookType::Conversion => "/convert".to_owned(),
         },
         fail_open: false,
         hub: hub.map(str::to_owned),
@@ -98,7 +98,7 @@ pub fn add_webhook(description: &mut Description, api: &Api, sort: Sort) {
             it.group.clone(),
             it.kind.clone(),
             it.version.clone(),
-            it.sort,
+            it.type_,
         )
     };
     description

@@ -16,7 +16,7 @@ use crate::{
         description::{Crd, Description},
         names::{Group, Kind, Plural, Version},
     },
-    project::Tree,
+    project::Project,
     rust::{
         import,
         source::{self, Registration},
@@ -56,7 +56,7 @@ pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> 
 }
 
 pub fn add(
-    tree: &mut Tree,
+    project: &mut Project,
     description: &mut Description,
     crd: &Value,
     request: ImportRequest,
@@ -85,10 +85,10 @@ pub fn add(
                 "correct the file",
             )
         })?;
-        let apis = &tree.project.apis;
+        let apis = &project.config.apis;
         let index = (apis.iter()).position(|it| it.is_same_kind(&api) && it.version == api.version);
         api.module = index.and_then(|index| apis[index].module.clone());
-        if index.is_some() && !tree.replaces_scaffolds {
+        if index.is_some() && !project.replaces_scaffolds {
             let cause = format!(
                 "{} already exists in {}/{}",
                 api.kind, api.group, api.version
@@ -98,18 +98,25 @@ pub fn add(
                 "pass --force to import it again and lose your edits",
             ));
         }
-        let mut others = tree.project.apis.iter().filter(|it| !it.is_same_kind(&api));
+        let mut others = project
+            .config
+            .apis
+            .iter()
+            .filter(|it| !it.is_same_kind(&api));
         others.try_for_each(|it| check_distinct(&api, it))?;
-        let layout = Layout::of(&tree.project, &api, index)?;
+        let layout = Layout::of(&project.config, &api, index)?;
 
         let types = import::version(crd, version, &api.kind.type_name())?;
-        source::declare_modules(&mut tree.plan, &layout.types)?;
-        tree.hand_over(
-            &source::module_file(&tree.plan, &layout.types)?,
+        source::declare_modules(&mut project.staged, &layout.types)?;
+        project.scaffold_without_template(
+            &source::module_file(&project.staged, &layout.types)?,
             &types.main,
         )?;
         for (name, text) in &types.parts {
-            tree.hand_over(&format!("src/{}/{name}.rs", layout.types.join("/")), text)?;
+            project.scaffold_without_template(
+                &format!("src/{}/{name}.rs", layout.types.join("/")),
+                text,
+            )?;
         }
         let in_version = |loss: String| {
             if loss.starts_with('.') {
@@ -120,12 +127,12 @@ pub fn add(
         };
         losses.extend(types.losses.into_iter().map(in_version));
         if api.resource {
-            ship(tree, description, crd, version, &api, &layout)?;
+            add_crd(project, description, crd, version, &api, &layout)?;
         }
         if api.controller {
-            add_controller(tree, description, &api, &layout)?;
+            add_controller(project, description, &api, &layout)?;
         }
-        tree.record(&api, index)?;
+        project.set_api(&api, index)?;
     }
 
     losses.sort();
@@ -167,8 +174,8 @@ fn entry(spec: &Value, version: &Value, request: ImportRequest, allow: &[Check])
 }
 
 /// Until `gen` has built the types, the original stands in for what they describe.
-fn ship(
-    tree: &mut Tree,
+fn add_crd(
+    project: &mut Project,
     description: &mut Description,
     crd: &Value,
     version: &Value,
@@ -177,9 +184,9 @@ fn ship(
 ) -> Result<()> {
     if version["served"] == true {
         let name = format!("{}-sample-{}", api.kind.to_lowercase(), api.version);
-        tree.hand_over(&layout.sample, &crd::sample(crd, version, &name)?)?;
+        project.scaffold_without_template(&layout.sample, &crd::sample(crd, version, &name)?)?;
     }
-    let crate_name = tree.project.name.crate_name();
+    let crate_name = project.config.name.crate_name();
     let type_path = layout.type_path(api);
     let mut spec = crd["spec"].clone();
     spec["versions"] = [version.clone()].into();
@@ -200,5 +207,9 @@ fn ship(
         .crds
         .retain(|it| it.identity() != described.identity());
     description.crds.push(described);
-    source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))
+    source::register(
+        &mut project.staged,
+        &crate_name,
+        &Registration::Crd(type_path),
+    )
 }

@@ -9,12 +9,12 @@ use crate::{
         yaml,
     },
     model::{
-        config::{Api, Project, Template},
+        config::{Api, Config, Template},
         names::{Domain, Group, Kind, Plural, ProjectName, Version},
     },
 };
 
-pub fn parse(text_of_file: &str) -> Result<Project> {
+pub fn parse(text_of_file: &str) -> Result<Config> {
     let documents = yaml::objects(text_of_file).map_err(|why| Error::new(why, ""))?;
     let file = documents.first().unwrap_or(&Value::Null);
     let resources = list(&file["resources"]);
@@ -42,7 +42,7 @@ pub fn parse(text_of_file: &str) -> Result<Project> {
             }
         }
     }
-    Ok(Project {
+    Ok(Config {
         name: ProjectName::new(text(&file["projectName"]))?,
         domain: Domain::new(text(&file["domain"]))?,
         namespaced: file["namespaced"] == true,

@@ -1,7 +1,7 @@
 use crate::{
     diagnostic::{Error, Result},
     model::{
-        config::{Api, PROJECT_FILE, Project},
+        config::{Api, Config, PROJECT_FILE},
         names::module_name,
     },
 };
@@ -17,13 +17,13 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(project: &Project, api: &Api, index: Option<usize>) -> Result<Self> {
-        let earlier = &project.apis[..index.unwrap_or(project.apis.len())];
-        let types = types_module(project, api);
-        let short_group = project.short_group(&api.group);
-        let name = Self::name_of(project, api)?;
+    pub fn of(config: &Config, api: &Api, index: Option<usize>) -> Result<Self> {
+        let earlier = &config.apis[..index.unwrap_or(config.apis.len())];
+        let types = types_module(config, api);
+        let short_group = config.short_group(&api.group);
+        let name = Self::name_of(config, api)?;
         let mut owned = (earlier.iter()).filter(|other| other.has_types() && api.has_types());
-        if let Some(other) = owned.find(|other| types_module(project, other) == types) {
+        if let Some(other) = owned.find(|other| types_module(config, other) == types) {
             return Err(Error::new(
                 format!(
                     "{} in {} already has the module {}",
@@ -45,9 +45,9 @@ impl Layout {
     }
 
     /// Of two kinds with one name, the later has its group in its controller's and test's names.
-    pub fn name_of(project: &Project, api: &Api) -> Result<String> {
+    pub fn name_of(config: &Config, api: &Api) -> Result<String> {
         let snake = |api: &Api| module_name(&api.kind, "controllers");
-        let mut versions = project.apis.iter().filter(|it| it.is_same_kind(api));
+        let mut versions = config.apis.iter().filter(|it| it.is_same_kind(api));
         if let Some(name) = versions.find_map(|it| it.module.as_ref()) {
             return match syn::parse_str::<syn::Ident>(name) {
                 Ok(parsed) if parsed == name => Ok(name.clone()),
@@ -57,8 +57,8 @@ impl Layout {
                 )),
             };
         }
-        let mut earlier = project.apis.iter().take_while(|it| !it.is_same_kind(api));
-        let (name, group) = (snake(api), project.short_group(&api.group));
+        let mut earlier = config.apis.iter().take_while(|it| !it.is_same_kind(api));
+        let (name, group) = (snake(api), config.short_group(&api.group));
         Ok(match earlier.any(|other| snake(other) == name) {
             true => module_name(&format!("{group}-{}", api.kind), ""),
             false => name,
@@ -77,8 +77,8 @@ impl Layout {
     }
 }
 
-fn types_module(project: &Project, api: &Api) -> Vec<String> {
-    let group = module_name(project.short_group(&api.group), "api");
+fn types_module(config: &Config, api: &Api) -> Vec<String> {
+    let group = module_name(config.short_group(&api.group), "api");
     let version = module_name(&api.version, &group);
     let kind = module_name(&api.kind, &version);
     vec!["api".to_owned(), group, version, kind]

@@ -17,10 +17,10 @@ mod vendored;
 mod version;
 mod webhook;
 
-pub use api::{Certainty, add as api};
+pub use api::{Prediction, add as api};
 pub use built_in::is_built_in;
 pub use imported::{ImportRequest, add as imported, select as select_crd};
-pub use port::Original;
+pub use port::ExistingProject;
 pub use pristine::files as kind_files;
 pub use project_files::{add as project, files as project_files};
 pub use removal::{Removal, Selection};

@@ -10,21 +10,21 @@ use crate::{
     diagnostic::{Error, Result, listed},
     formats::{line_endings::plain, yaml},
     model::{
-        config::{Api, Project},
+        config::{Api, Config},
         description::Description,
     },
-    project::Tree,
+    project::Project,
     scaffold,
     system::{disk, ui},
 };
 
-/// A project to replay, and the folder that its CRDs and samples are in.
-pub struct Original {
-    pub project: Project,
+/// A project to port, and the folder that its CRDs and samples are in.
+pub struct ExistingProject {
+    pub config: Config,
     folder: PathBuf,
 }
 
-impl Original {
+impl ExistingProject {
     pub fn read(file: &Path) -> Result<Self> {
         let text = disk::read(file)?.map(|it| plain(&it)).ok_or_else(|| {
             Error::new(
@@ -32,8 +32,8 @@ impl Original {
                 "name an opgen.toml or a kubebuilder PROJECT",
             )
         })?;
-        let project = match file.extension().is_some_and(|it| it == "toml") {
-            true => Project::parse(&text)?,
+        let config = match file.extension().is_some_and(|it| it == "toml") {
+            true => Config::parse(&text)?,
             false => kubebuilder::parse(&text).map_err(|error| {
                 let cause = format!(
                     "cannot read {} as a kubebuilder PROJECT: {}",
@@ -47,10 +47,10 @@ impl Original {
             })?,
         };
         let folder = file.parent().unwrap_or(file).to_owned();
-        Ok(Self { project, folder })
+        Ok(Self { config, folder })
     }
 
-    pub fn replay(&self, tree: &mut Tree, description: &mut Description) -> Result<()> {
+    pub fn port_into(&self, project: &mut Project, description: &mut Description) -> Result<()> {
         let mut crds = Vec::new();
         for file in disk::files_under(&self.folder.join("config/crd/bases"))? {
             if yaml::is_manifest(&file)
@@ -60,20 +60,20 @@ impl Original {
                 crds.extend(crd::parse(&file.display().to_string(), &text)?);
             }
         }
-        let (apis, mut to_port) = (&self.project.apis, Vec::new());
+        let (apis, mut to_port) = (&self.config.apis, Vec::new());
         for api in apis.iter().filter(|it| it.resource) {
             let mut crds = crds.iter().filter(|it| it["spec"]["group"] == *api.group);
             match crds
                 .find(|it| it["spec"]["names"]["kind"] == *api.kind)
                 .filter(|_| api.imported)
             {
-                Some(_) if tree.project.apis.iter().any(|it| it.is_same_kind(api)) => {}
+                Some(_) if project.config.apis.iter().any(|it| it.is_same_kind(api)) => {}
                 Some(crd) => {
                     let request = ImportRequest {
                         external: false,
                         controller: false,
                     };
-                    scaffold::imported(tree, description, crd, request)?;
+                    scaffold::imported(project, description, crd, request)?;
                 }
                 None => {
                     to_port.extend(api.imported.then(|| {
@@ -82,7 +82,7 @@ impl Original {
                             api.kind
                         )
                     }));
-                    scaffold::api(tree, description, types_request(api, tree))?;
+                    scaffold::api(project, description, types_request(api, project))?;
                 }
             }
         }
@@ -101,7 +101,7 @@ impl Original {
                     template: api.controller_template,
                     ..base_request(api)
                 };
-                scaffold::api(tree, description, request)?;
+                scaffold::api(project, description, request)?;
             }
             let spokes = apis
                 .iter()
@@ -115,12 +115,12 @@ impl Original {
                 spokes: spokes.map(|it| it.version.clone()).collect(),
             };
             if request.defaulting || request.validation || !request.spokes.is_empty() {
-                scaffold::webhook(tree, description, &request)?;
+                scaffold::webhook(project, description, &request)?;
             }
         }
-        self.copy_samples(tree)?;
+        self.copy_samples(project)?;
 
-        to_port.extend(self.edited_types(tree)?);
+        to_port.extend(self.edited_types(project)?);
         to_port.extend(self.logic()?);
         if !to_port.is_empty() {
             ui::note(format!("left to port:{}", listed(to_port)));
@@ -129,7 +129,7 @@ impl Original {
     }
 
     /// Over the generated samples where the names match, which they do for kubebuilder's.
-    fn copy_samples(&self, tree: &mut Tree) -> Result<()> {
+    fn copy_samples(&self, project: &mut Project) -> Result<()> {
         for file in disk::files_under(&self.folder.join("config/samples"))? {
             if yaml::is_manifest(&file) && file.file_stem().is_some_and(|it| it != "kustomization")
             {
@@ -140,29 +140,31 @@ impl Original {
                 // kubebuilder's own has a `spec` with nothing but a comment, which no server takes.
                 let is_stub = yaml::objects(&text)
                     .is_ok_and(|it| it.len() == 1 && it[0].get("spec") == Some(&Value::Null));
-                if tree.is_pristine(&path, &text)? || is_stub && tree.plan.read(&path)?.is_some() {
+                if project.is_pristine(&path, &text)?
+                    || is_stub && project.staged.read(&path)?.is_some()
+                {
                     continue;
                 }
-                if tree
-                    .plan
+                if project
+                    .staged
                     .changes()
                     .any(|(it, change)| it == path && change.old.is_none())
                 {
-                    tree.plan.set_exact(&path, None)?;
+                    project.staged.set_exact(&path, None)?;
                 }
-                tree.hand_over(&path, &text)?;
+                project.scaffold_without_template(&path, &text)?;
             }
         }
         Ok(())
     }
 
-    fn edited_types(&self, tree: &Tree) -> Result<Vec<String>> {
+    fn edited_types(&self, project: &Project) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for file in disk::files_under(&self.folder.join("src/api"))? {
             let path = self.path_of(&file);
             if path.ends_with(".rs")
                 && !path.ends_with("/mod.rs")
-                && disk::read(&file)?.as_deref().map(plain) != tree.plan.read(&path)?
+                && disk::read(&file)?.as_deref().map(plain) != project.staged.read(&path)?
             {
                 found.push(path);
             }
@@ -199,7 +201,7 @@ impl Original {
     }
 }
 
-/// One webhook of a sort serves all versions of its kind.
+/// One webhook of a type serves all versions of its kind.
 fn is_first_with(apis: &[Api], api: &Api, has: fn(&Api) -> bool) -> bool {
     let first = apis.iter().find(|it| it.is_same_kind(api) && has(it));
     first.is_some_and(|it| it.version == api.version)
@@ -221,8 +223,8 @@ fn base_request(api: &Api) -> Request {
     }
 }
 
-fn types_request(api: &Api, tree: &Tree) -> Request {
-    if tree.project.apis.iter().any(|it| it.is_same_kind(api)) {
+fn types_request(api: &Api, project: &Project) -> Request {
+    if project.config.apis.iter().any(|it| it.is_same_kind(api)) {
         return base_request(api);
     }
     Request {

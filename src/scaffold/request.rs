@@ -4,7 +4,7 @@ use super::built_in::BuiltIn;
 use crate::{
     diagnostic::{Error, Result},
     model::{
-        config::{Api, Project, Template},
+        config::{Api, Config, Template},
         names::{Group, Image, Kind, Plural, Version},
     },
 };
@@ -41,7 +41,7 @@ pub(super) enum Types {
 }
 
 impl Request {
-    pub(super) fn resolve(self, project: &Project, force: bool) -> Result<Resolved> {
+    pub(super) fn resolve(self, config: &Config, force: bool) -> Result<Resolved> {
         if !self.resource && self.controller == Some(false) {
             let cause = "with neither a resource nor a controller there is nothing to create";
             return Err(Error::new(
@@ -57,30 +57,30 @@ impl Request {
             ));
         }
         match self.resource {
-            true => self.new_kind(project, force),
-            false => self.controller_only(project, force),
+            true => self.new_kind(config, force),
+            false => self.controller_only(config, force),
         }
     }
 
-    fn new_kind(self, project: &Project, force: bool) -> Result<Resolved> {
-        let own = || project.apis.iter().filter(|api| api.resource);
+    fn new_kind(self, config: &Config, force: bool) -> Result<Resolved> {
+        let own = || config.apis.iter().filter(|api| api.resource);
         let group = match (&self.group, own().next_back()) {
             (Some(group), _) if self.keeps_group => group.clone(),
-            (Some(group), _) => project.qualify(group)?,
+            (Some(group), _) => config.qualify(group)?,
             (None, Some(latest)) => latest.group.clone(),
-            (None, None) => project.qualify(&Group::new("apps")?)?,
+            (None, None) => config.qualify(&Group::new("apps")?)?,
         };
         let version = self
             .version
             .clone()
             .map_or_else(|| Version::new("v1"), Ok)?;
         let is_kind = |api: &Api| api.group == group && api.kind == self.kind;
-        let index = project
+        let index = config
             .apis
             .iter()
             .position(|it| is_kind(it) && it.version == version);
-        let existing = index.map(|index| &project.apis[index]);
-        match (existing, project.apis.iter().rposition(is_kind)) {
+        let existing = index.map(|index| &config.apis[index]);
+        match (existing, config.apis.iter().rposition(is_kind)) {
             (Some(existing), _) if !force => return Err(already_exists(existing)),
             (Some(existing), _) if own().filter(|it| is_kind(it)).count() > 1 => {
                 let cause = format!(
@@ -89,7 +89,7 @@ impl Request {
                 );
                 return Err(Error::new(cause, "restore its files from version control"));
             }
-            (None, Some(previous)) => return self.new_version(project, version, previous),
+            (None, Some(previous)) => return self.new_version(config, version, previous),
             _ => {}
         }
 
@@ -115,7 +115,7 @@ impl Request {
             allow: existing.map_or(Vec::new(), |it| it.allow.clone()),
         };
         check_crd_name(&api)?;
-        let others = project.apis.iter().filter(|it| !it.is_same_kind(&api));
+        let others = config.apis.iter().filter(|it| !it.is_same_kind(&api));
         others
             .into_iter()
             .try_for_each(|it| check_distinct(&api, it))?;
@@ -127,16 +127,16 @@ impl Request {
         })
     }
 
-    fn controller_only(self, project: &Project, force: bool) -> Result<Resolved> {
+    fn controller_only(self, config: &Config, force: bool) -> Result<Resolved> {
         let cure = "drop --resource=false, or name a kind as in `--group core --kind ConfigMap`";
         let found = find_kind(
-            project,
+            config,
             &self.kind,
             self.group.as_deref(),
             self.version.as_deref(),
         );
         let (mut api, index) = found.map_err(|error| Error::new(error.cause, cure))?;
-        let mut versions = project.apis.iter().filter(|it| it.is_same_kind(&api));
+        let mut versions = config.apis.iter().filter(|it| it.is_same_kind(&api));
         if versions.any(|it| it.controller && !(force && it.version == api.version)) {
             return Err(Error::new(
                 format!("{} already has a controller", self.kind),
@@ -157,8 +157,8 @@ impl Request {
     }
 
     /// Everything but the version follows from the previous one.
-    fn new_version(self, project: &Project, version: Version, previous: usize) -> Result<Resolved> {
-        let old = &project.apis[previous];
+    fn new_version(self, config: &Config, version: Version, previous: usize) -> Result<Resolved> {
+        let old = &config.apis[previous];
         let differs = self.plural.is_some_and(|it| it != old.plural)
             || self.namespaced.is_some_and(|it| it != old.namespaced)
             || self.template.is_some_and(|it| it != old.template);
@@ -171,7 +171,7 @@ impl Request {
                 "drop --plural, --namespaced, --template and --image, then edit the copy",
             ));
         }
-        let has_controller = project
+        let has_controller = config
             .apis
             .iter()
             .any(|it| it.is_same_kind(old) && it.controller);
@@ -197,14 +197,14 @@ impl Request {
 /// A kind of the project, with its place there, or else one of Kubernetes's. Without a group or a
 /// version it is the latest that was added.
 pub(super) fn find_kind(
-    project: &Project,
+    config: &Config,
     kind: &Kind,
     group: Option<&str>,
     version: Option<&str>,
 ) -> Result<(Api, Option<usize>)> {
-    let is_meant = |index: &usize| version.is_none_or(|it| *it == *project.apis[*index].version);
-    if let Some(index) = places_of(project, kind, group).into_iter().rfind(is_meant) {
-        return Ok((project.apis[index].clone(), Some(index)));
+    let is_meant = |index: &usize| version.is_none_or(|it| *it == *config.apis[*index].version);
+    if let Some(index) = places_of(config, kind, group).into_iter().rfind(is_meant) {
+        return Ok((config.apis[index].clone(), Some(index)));
     }
     let built_in = BuiltIn::find(group, kind);
     let built_in = built_in.filter(|it| version.is_none_or(|version| version == it.version));
@@ -290,13 +290,13 @@ pub(super) fn check_distinct(api: &Api, other: &Api) -> Result<()> {
 }
 
 /// Where the project has `kind`, in a group that is spelt in any of the usual ways.
-pub(super) fn places_of(project: &Project, kind: &Kind, group: Option<&str>) -> Vec<usize> {
+pub(super) fn places_of(config: &Config, kind: &Kind, group: Option<&str>) -> Vec<usize> {
     let built_in = BuiltIn::find(group, kind);
     let is_meant = |index: &usize| {
-        let api = &project.apis[*index];
-        let names = [&api.group, project.short_group(&api.group)];
+        let api = &config.apis[*index];
+        let names = [&api.group, config.short_group(&api.group)];
         let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
         api.kind == *kind && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
     };
-    (0..project.apis.len()).filter(is_meant).collect()
+    (0..config.apis.len()).filter(is_meant).collect()
 }

@@ -7,31 +7,31 @@ use crate::{
         config::Api,
         description::{Crd, Description},
     },
-    project::Tree,
+    project::Project,
     rust::source::{self, KindTypes, Registration},
 };
 
-pub fn types_of(tree: &Tree, index: usize) -> Result<(KindTypes, Layout)> {
-    let api = &tree.project.apis[index];
-    let layout = Layout::of(&tree.project, api, Some(index))?;
-    let path = source::module_file(&tree.plan, &layout.types)?;
-    Ok((KindTypes::read(&tree.plan, &path, &api.kind)?, layout))
+pub fn types_of(project: &Project, index: usize) -> Result<(KindTypes, Layout)> {
+    let api = &project.config.apis[index];
+    let layout = Layout::of(&project.config, api, Some(index))?;
+    let path = source::module_file(&project.staged, &layout.types)?;
+    Ok((KindTypes::read(&project.staged, &path, &api.kind)?, layout))
 }
 
 pub fn copy(
-    tree: &mut Tree,
+    project: &mut Project,
     description: &mut Description,
     previous: usize,
     api: &Api,
     layout: &Layout,
 ) -> Result<()> {
-    let (types, old_layout) = types_of(tree, previous)?;
-    let old_version = tree.project.apis[previous].version.clone();
-    source::declare_modules(&mut tree.plan, &layout.types)?;
-    let path = source::module_file(&tree.plan, &layout.types)?;
-    tree.hand_over(&path, &types.as_version(&api.version))?;
+    let (types, old_layout) = types_of(project, previous)?;
+    let old_version = project.config.apis[previous].version.clone();
+    source::declare_modules(&mut project.staged, &layout.types)?;
+    let path = source::module_file(&project.staged, &layout.types)?;
+    project.scaffold_without_template(&path, &types.as_version(&api.version))?;
 
-    if let Some(sample) = tree.plan.read(&old_layout.sample)? {
+    if let Some(sample) = project.staged.read(&old_layout.sample)? {
         let [old, new] = [&old_version, &api.version].map(|it| format!("{}/{it}", api.group));
         // Under one name, the two samples would be one object.
         let renamed = format!("-sample-{}\n", api.version);
@@ -39,10 +39,10 @@ pub fn copy(
         let sample = sample
             .replace(&old, &new)
             .replacen("-sample\n", &renamed, 1);
-        tree.hand_over(&layout.sample, &sample)?;
+        project.scaffold_without_template(&layout.sample, &sample)?;
     }
 
-    let crate_name = tree.project.name.crate_name();
+    let crate_name = project.config.name.crate_name();
     let type_path = layout.type_path(api);
     let is_version = |it: &Crd, version: &str| {
         (it.group(), it.kind(), it.version()) == (&api.group, &api.kind, version)
@@ -63,5 +63,9 @@ pub fn copy(
     (entry["name"], entry["storage"]) = ((*api.version).into(), false.into());
     description.crds.retain(|it| !is_version(it, &api.version));
     description.crds.push(crd);
-    source::register(&mut tree.plan, &crate_name, &Registration::Crd(type_path))
+    source::register(
+        &mut project.staged,
+        &crate_name,
+        &Registration::Crd(type_path),
+    )
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Certainty,
+    Prediction,
     api::{variables, write_module},
     expected,
     layout::Layout,
@@ -14,10 +14,10 @@ use crate::{
     diagnostic::{Error, Result},
     model::{
         config::Api,
-        description::{Description, Sort},
+        description::{Description, WebhookType},
         names::{Group, Kind, Version, rustfmt_order},
     },
-    project::Tree,
+    project::Project,
     rust::source::{self, KindTypes, Registration},
 };
 
@@ -31,72 +31,77 @@ pub struct WebhookRequest {
 }
 
 pub fn add(
-    tree: &mut Tree,
+    project: &mut Project,
     description: &mut Description,
     request: &WebhookRequest,
-) -> Result<Certainty> {
+) -> Result<Prediction> {
     let (group, version) = (request.group.as_deref(), request.version.as_deref());
-    let (mut api, index) = find_kind(&tree.project, &request.kind, group, version)?;
-    let layout = Layout::of(&tree.project, &api, index)?;
-    let variables = variables(&tree.project, &api, &layout)?;
+    let (mut api, index) = find_kind(&project.config, &request.kind, group, version)?;
+    let layout = Layout::of(&project.config, &api, index)?;
+    let variables = variables(&project.config, &api, &layout)?;
 
-    let sorts = [
-        (request.defaulting, Sort::Defaulting, "defaulting"),
-        (request.validation, Sort::Validation, "validation"),
+    let types = [
+        (request.defaulting, WebhookType::Defaulting, "defaulting"),
+        (request.validation, WebhookType::Validation, "validation"),
     ];
-    for (_, sort, name) in sorts.into_iter().filter(|(wanted, ..)| *wanted) {
+    for (_, type_, name) in types.into_iter().filter(|(wanted, ..)| *wanted) {
         let has = |it: &Api| {
-            if sort == Sort::Defaulting {
+            if type_ == WebhookType::Defaulting {
                 it.defaulting
             } else {
                 it.validation
             }
         };
-        let mut versions = tree.project.apis.iter().filter(|it| it.is_same_kind(&api));
-        if versions.any(|it| has(it) && !(tree.replaces_scaffolds && it.version == api.version)) {
+        let mut versions = project
+            .config
+            .apis
+            .iter()
+            .filter(|it| it.is_same_kind(&api));
+        if versions.any(|it| has(it) && !(project.replaces_scaffolds && it.version == api.version))
+        {
             return Err(already_there(&format!(
                 "{} already has a {name} webhook",
                 api.kind
             )));
         }
         write(
-            tree,
+            project,
             &layout,
             name,
             &format!("webhook/{name}.rs.tera"),
             &variables,
         )?;
-        expected::add_webhook(description, &api, sort);
+        expected::add_webhook(description, &api, type_);
     }
     api.defaulting |= request.defaulting;
     api.validation |= request.validation;
-    tree.record(&api, index)?;
+    project.set_api(&api, index)?;
 
     for spoke in &request.spokes {
-        add_conversion(tree, description, &api, spoke)?;
+        add_conversion(project, description, &api, spoke)?;
     }
     // Admission webhooks name only their type's metadata, which no edit of the author's changes.
     Ok(
-        match request.spokes.is_empty() && !tree.replaces_scaffolds {
-            true => Certainty::Exact,
-            false => Certainty::Likely,
+        match request.spokes.is_empty() && !project.replaces_scaffolds {
+            true => Prediction::Exact,
+            false => Prediction::Approximate,
         },
     )
 }
 
 fn write(
-    tree: &mut Tree,
+    project: &mut Project,
     layout: &Layout,
     name: &str,
     template: &str,
     variables: &Value,
 ) -> Result<()> {
     let path = layout.webhook(name);
-    write_module(tree, &path, template, variables)?;
+    write_module(project, &path, template, variables)?;
     let registration = Registration::Webhook(path.join("::"));
     source::register(
-        &mut tree.plan,
-        &tree.project.name.crate_name(),
+        &mut project.staged,
+        &project.config.name.crate_name(),
         &registration,
     )
 }
@@ -109,14 +114,14 @@ fn already_there(cause: &str) -> Error {
 }
 
 fn add_conversion(
-    tree: &mut Tree,
+    project: &mut Project,
     description: &mut Description,
     hub: &Api,
     version: &Version,
 ) -> Result<()> {
     let kind = &hub.kind;
     let place = |version: &Version| {
-        let mut apis = tree.project.apis.iter();
+        let mut apis = project.config.apis.iter();
         let place =
             apis.position(|it| it.resource && it.is_same_kind(hub) && it.version == *version);
         place.ok_or_else(|| {
@@ -127,8 +132,8 @@ fn add_conversion(
         })
     };
     let (hub_index, spoke_index) = (place(&hub.version)?, place(version)?);
-    let mut spoke = tree.project.apis[spoke_index].clone();
-    let versions = tree.project.apis.iter().filter(|it| it.is_same_kind(hub));
+    let mut spoke = project.config.apis[spoke_index].clone();
+    let versions = project.config.apis.iter().filter(|it| it.is_same_kind(hub));
     let mut hubs = versions.filter_map(|it| it.converts_to.as_ref());
     if let Some(other) = hubs.find(|it| **it != hub.version) {
         let cause = format!("the hub of {kind} is {other}, and a kind has only one");
@@ -141,20 +146,20 @@ fn add_conversion(
             "name the hub with --version, and another version with --spoke",
         ));
     }
-    if spoke.converts_to.replace(hub.version.clone()).is_some() && !tree.replaces_scaffolds {
+    if spoke.converts_to.replace(hub.version.clone()).is_some() && !project.replaces_scaffolds {
         return Err(already_there(&format!(
             "{kind} already has a conversion for {version}"
         )));
     }
 
-    let (hub_types, hub_layout) = types_of(tree, hub_index)?;
-    let (spoke_types, spoke_layout) = types_of(tree, spoke_index)?;
+    let (hub_types, hub_layout) = types_of(project, hub_index)?;
+    let (spoke_types, spoke_layout) = types_of(project, spoke_index)?;
     let mut imports = [(&hub_layout, "hub"), (&spoke_layout, "spoke")]
         .map(|(layout, alias)| format!("{} as {alias}", layout.types.join("::")));
     imports.sort_by(|a, b| rustfmt_order(a, b));
     let ways = json!([
-        way(("Spoke", &spoke_types), ("Hub", &hub_types)),
-        way(("Hub", &hub_types), ("Spoke", &spoke_types)),
+        conversion(("Spoke", &spoke_types), ("Hub", &hub_types)),
+        conversion(("Hub", &hub_types), ("Spoke", &spoke_types)),
     ]);
     let variables = json!({
         "type_name": kind.type_name(),
@@ -167,18 +172,18 @@ fn add_conversion(
     });
     let name = format!("conversion-{version}");
     write(
-        tree,
+        project,
         &spoke_layout,
         &name,
         "webhook/conversion.rs.tera",
         &variables,
     )?;
-    expected::add_webhook(description, &spoke, Sort::Conversion);
-    tree.record(&spoke, Some(spoke_index))
+    expected::add_webhook(description, &spoke, WebhookType::Conversion);
+    project.set_api(&spoke, Some(spoke_index))
 }
 
 /// Field by field, so that renaming or adding one later is a compile error and not a silent loss.
-fn way(from: (&str, &KindTypes), to: (&str, &KindTypes)) -> Value {
+fn conversion(from: (&str, &KindTypes), to: (&str, &KindTypes)) -> Value {
     let sources = from.1.spec_fields();
     let fields = to.1.spec_fields().into_iter().map(|field| {
         let name = &field.name;

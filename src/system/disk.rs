@@ -111,11 +111,11 @@ impl NewFolders {
 /// can fail does so before any file is replaced; then they are renamed in the order given.
 pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
     let mut new_folders = NewFolders::default();
-    let staged: Result<Vec<_>> = (changes.iter())
-        .map(|(path, change)| stage(root, path, change, &mut new_folders))
+    let prepared: Result<Vec<_>> = (changes.iter())
+        .map(|(path, change)| write_temporary(root, path, change, &mut new_folders))
         .collect();
-    let staged = staged.inspect_err(|_| new_folders.remove())?;
-    for (target, replacement) in staged {
+    let prepared = prepared.inspect_err(|_| new_folders.remove())?;
+    for (target, replacement) in prepared {
         let done = match replacement {
             Some(replacement) => replacement.persist(&target).map_err(|it| it.error),
             None => fs::remove_file(&target).map(|()| remove_empty_parents(root, &target)),
@@ -126,7 +126,7 @@ pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
     Ok(())
 }
 
-fn stage(
+fn write_temporary(
     root: &Path,
     path: &str,
     change: &Change,

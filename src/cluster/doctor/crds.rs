@@ -3,17 +3,17 @@ use serde_json::Value;
 
 use super::{Problem, problem::FINALIZER_CURE};
 use crate::{
-    cluster::{self, Api, condition},
+    cluster::{self, ApiClient, condition},
     crd::{self, breaking, checks::CLIENT_SIDE_LIMIT},
     formats::json::text,
-    manifests::Shipped,
+    manifests::GeneratedCrd,
 };
 
 /// A cleanup may simply be under way for this long.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
-pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
-    let (name, ours) = (shipped.name(), &shipped.definition);
+pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Option<Problem> {
+    let (name, ours) = (generated.name(), &generated.definition);
     let cure = match ours.to_string().len() > CLIENT_SIDE_LIMIT {
         true => {
             "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
@@ -34,7 +34,7 @@ pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
         let cause = format!("the CRD {name} stores {its_storage}, and the project's {our_storage}");
         return Some(Problem::new("crd", cause, cure));
     }
-    if (shipped.is_converted || crd::has_conversion(ours)) && !crd::has_conversion(live) {
+    if (generated.is_converted || crd::has_conversion(ours)) && !crd::has_conversion(live) {
         let cause = format!(
             "the CRD {name} has no conversion, so the server drops the fields in which its versions differ"
         );
@@ -42,10 +42,10 @@ pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
     }
     // What breaks in either direction is what differs in meaning.
     let (ours, live) = (std::slice::from_ref(ours), std::slice::from_ref(live));
-    let lacking = breaking::breakages(ours, live)
+    let lacking = breaking::changes(ours, live)
         .into_iter()
         .map(|it| ("the project's", it));
-    let extra = breaking::breakages(live, ours)
+    let extra = breaking::changes(live, ours)
         .into_iter()
         .map(|it| ("the cluster's", it));
     let (from, first) = lacking.chain(extra).next()?;
@@ -56,7 +56,7 @@ pub fn compare(api: &Api, shipped: &Shipped, live: &Value) -> Option<Problem> {
     Some(Problem::new("crd", cause, cure))
 }
 
-pub fn stuck_objects(api: &Api, crd: &Value) -> Vec<Problem> {
+pub fn stuck_objects(api: &ApiClient, crd: &Value) -> Vec<Problem> {
     let spec = &crd["spec"];
     let version = crd::stored_version(crd);
     let path = format!(

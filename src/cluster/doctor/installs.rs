@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Problem, objects::pod_trouble, problem::attempt};
+use super::{Problem, objects::why_pod_is_unready, problem::attempt};
 use crate::{
-    cluster::{self, Api, Readiness},
+    cluster::{self, ApiClient, Readiness},
     diagnostic::Result,
     formats::json::{list, text},
-    model::{config::Project, description::Description},
+    model::{config::Config, description::Description},
     system::ui,
 };
 
@@ -20,10 +20,14 @@ struct Install {
     selector: Option<String>,
 }
 
-pub fn problems(api: &Api, project: &Project, description: &Description) -> Result<Vec<Problem>> {
+pub fn problems(
+    api: &ApiClient,
+    config: &Config,
+    description: &Description,
+) -> Result<Vec<Problem>> {
     let selector = format!(
         "app.kubernetes.io/name%3D{},control-plane%3Dcontroller-manager",
-        project.name
+        config.name
     );
     let deployments = api.list(&format!(
         "/apis/apps/v1/deployments?labelSelector={selector}"
@@ -85,9 +89,9 @@ impl Install {
         }
     }
 
-    fn pod_problem(&self, api: &Api) -> Result<Option<Problem>> {
+    fn pod_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
         let (Readiness::Pending(mut why) | Readiness::Failed(mut why)) =
-            cluster::judge("apps", "Deployment", true, &self.deployment)
+            cluster::readiness("apps", "Deployment", true, &self.deployment)
         else {
             return Ok(None);
         };
@@ -103,8 +107,11 @@ impl Install {
             cluster::namespace(&self.deployment)
         );
         let all = api.list(&format!("{pods}?labelSelector={}", labels.join(",")))?;
-        if let Some((pod, trouble)) = all.iter().find_map(|it| Some((it, pod_trouble(it)?))) {
-            why = trouble;
+        if let Some((pod, reason)) = all
+            .iter()
+            .find_map(|it| Some((it, why_pod_is_unready(it)?)))
+        {
+            why = reason;
             // A pod that has not started has no log.
             let log = api.text(
                 "GET",
@@ -137,7 +144,11 @@ impl Install {
         )))
     }
 
-    fn missing_permissions(&self, api: &Api, description: &Description) -> Result<Vec<Problem>> {
+    fn missing_permissions(
+        &self,
+        api: &ApiClient,
+        description: &Description,
+    ) -> Result<Vec<Problem>> {
         let home = cluster::namespace(&self.deployment);
         let account = self.deployment["spec"]["template"]["spec"]["serviceAccountName"]
             .as_str()

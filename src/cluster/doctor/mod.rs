@@ -9,33 +9,37 @@ mod webhooks;
 pub use objects::object_tree;
 pub use problem::Problem;
 
-use super::Api;
+use super::ApiClient;
 use crate::{
     diagnostic::Result,
     manifests,
-    model::{config::Project, description::Description},
+    model::{config::Config, description::Description},
 };
 use problem::attempt;
 
 /// Checks a project's CRDs, and every install of its operator.
-pub fn install(api: &Api, project: &Project, description: &Description) -> Result<Vec<Problem>> {
+pub fn install(
+    api: &ApiClient,
+    config: &Config,
+    description: &Description,
+) -> Result<Vec<Problem>> {
     let (mut problems, mut live_crds) = (Vec::new(), Vec::new());
-    for shipped in manifests::ship(project, description)? {
-        problems.extend(attempt(&format!("the CRD {}", shipped.name()), || {
-            let live = api.crd(&shipped.name())?;
-            let mut found = Vec::from_iter(crds::compare(api, &shipped, &live));
+    for generated in manifests::generated_crds(config, description)? {
+        problems.extend(attempt(&format!("the CRD {}", generated.name()), || {
+            let live = api.crd(&generated.name())?;
+            let mut found = Vec::from_iter(crds::compare(api, &generated, &live));
             if !live.is_null() {
                 found.extend(crds::stuck_objects(api, &live));
-                live_crds.push((live, shipped.is_converted));
+                live_crds.push((live, generated.is_converted));
             }
             Ok(found)
         }));
     }
     problems.extend(attempt("the installs", || {
-        installs::problems(api, project, description)
+        installs::problems(api, config, description)
     }));
     problems.extend(attempt("the webhooks", || {
-        webhooks::problems(api, project, &live_crds)
+        webhooks::problems(api, config, &live_crds)
     }));
     Ok(problems)
 }

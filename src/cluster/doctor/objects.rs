@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Problem, problem::FINALIZER_CURE};
 use crate::{
-    cluster::{self, Api, Readiness, Resource, condition},
+    cluster::{self, ApiClient, Readiness, Resource, condition},
     diagnostic::{Error, Result},
     formats::json::{list, text},
     system::ui,
@@ -37,14 +37,14 @@ pub struct Node {
 }
 
 #[derive(Default)]
-struct Family<'a> {
+struct OwnerIndex<'a> {
     children: HashMap<String, Vec<(&'a Resource, Value)>>,
     events: HashMap<String, Vec<Value>>,
     /// Owner references can form a circle.
     visited: HashSet<String>,
 }
 
-pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
+pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Node> {
     let example = "name it as kubectl does, as in myapp/my-name, with -n for its namespace";
     let (kind, name) = object
         .split_once('/')
@@ -68,7 +68,7 @@ pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
         ));
     }
 
-    let (mut family, scope) = (Family::default(), cluster::namespace(&root));
+    let (mut index, scope) = (OwnerIndex::default(), cluster::namespace(&root));
     let candidates = resources
         .iter()
         .filter(|it| (it.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*it.plural));
@@ -85,7 +85,7 @@ pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
                 .iter()
                 .filter(|_| !is_retired)
             {
-                family
+                index
                     .children
                     .entry(text(&owner["uid"]).to_owned())
                     .or_default()
@@ -106,16 +106,16 @@ pub fn object_tree(api: &Api, object: &str, namespace: &str) -> Result<Node> {
         .and_then(|it| api.list(&it.path(scope)).ok())
         .unwrap_or_default()
     {
-        family
+        index
             .events
             .entry(text(&event["involvedObject"]["uid"]).to_owned())
             .or_default()
             .push(event);
     }
-    Ok(family.node(resource, &root))
+    Ok(index.node(resource, &root))
 }
 
-impl Family<'_> {
+impl OwnerIndex<'_> {
     fn node(&mut self, resource: &Resource, object: &Value) -> Node {
         let uid = text(&object["metadata"]["uid"]);
         let is_new = self.visited.insert(uid.to_owned());
@@ -124,7 +124,7 @@ impl Family<'_> {
             .remove(uid)
             .filter(|_| is_new)
             .unwrap_or_default();
-        let (reason, cure) = trouble(resource, object).unzip();
+        let (reason, cure) = why_unready(resource, object).unzip();
         // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
         let is_replaced = |it: &Value| {
             reason.is_none() && it["kind"] == "Pod" && it["status"]["phase"] == "Failed"
@@ -147,7 +147,7 @@ impl Family<'_> {
         Node {
             kind: resource.kind.clone(),
             name: cluster::name(object).to_owned(),
-            blocks: reason.is_some() && !children.iter().any(Node::is_troubled),
+            blocks: reason.is_some() && !children.iter().any(Node::has_unready),
             events: latest
                 .map(|it| {
                     format!(
@@ -165,7 +165,7 @@ impl Family<'_> {
     }
 }
 
-fn trouble(resource: &Resource, object: &Value) -> Option<(String, &'static str)> {
+fn why_unready(resource: &Resource, object: &Value) -> Option<(String, &'static str)> {
     let cure = "mend what that names; its Events may say more";
     if cluster::is_deleting(object) && object["metadata"]["finalizers"].is_array() {
         return Some((
@@ -177,9 +177,9 @@ fn trouble(resource: &Resource, object: &Value) -> Option<(String, &'static str)
         ));
     }
     if resource.kind == "Pod" && resource.group.is_empty() {
-        return Some((pod_trouble(object)?, cure));
+        return Some((why_pod_is_unready(object)?, cure));
     }
-    match cluster::judge(&resource.group, &resource.kind, resource.has_status, object) {
+    match cluster::readiness(&resource.group, &resource.kind, resource.has_status, object) {
         Readiness::Pending(why) if why.contains("never reported") => Some((
             why,
             "check that its controller is running, watches this namespace, and may write its status",
@@ -189,7 +189,7 @@ fn trouble(resource: &Resource, object: &Value) -> Option<(String, &'static str)
     }
 }
 
-pub fn pod_trouble(pod: &Value) -> Option<String> {
+pub fn why_pod_is_unready(pod: &Value) -> Option<String> {
     let (status, scheduled) = (&pod["status"], condition(pod, "PodScheduled"));
     if status["phase"] == "Succeeded" || condition(pod, "Ready")["status"] == "True" {
         return None;
@@ -220,8 +220,8 @@ pub fn pod_trouble(pod: &Value) -> Option<String> {
 }
 
 impl Node {
-    fn is_troubled(&self) -> bool {
-        self.reason.is_some() || self.children.iter().any(Self::is_troubled)
+    fn has_unready(&self) -> bool {
+        self.reason.is_some() || self.children.iter().any(Self::has_unready)
     }
 
     pub fn blockers(&self) -> Vec<Problem> {

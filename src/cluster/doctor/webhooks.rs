@@ -8,14 +8,14 @@ use x509_parser::{extensions::GeneralName, pem::Pem};
 
 use super::{Problem, problem::attempt};
 use crate::{
-    cluster::Api,
+    cluster::ApiClient,
     diagnostic::Result,
     formats::json::{list, text},
-    model::config::Project,
+    model::config::Config,
 };
 
 /// Each CRD comes with whether its conversion is the operator's own.
-pub fn problems(api: &Api, project: &Project, crds: &[(Value, bool)]) -> Result<Vec<Problem>> {
+pub fn problems(api: &ApiClient, config: &Config, crds: &[(Value, bool)]) -> Result<Vec<Problem>> {
     let mut clients: Vec<(Value, bool)> = crds
         .iter()
         .map(|(it, is_own)| {
@@ -26,7 +26,7 @@ pub fn problems(api: &Api, project: &Project, crds: &[(Value, bool)]) -> Result<
         })
         .collect();
     for sort in ["mutating", "validating"] {
-        let selector = format!("labelSelector=app.kubernetes.io/name%3D{}", project.name);
+        let selector = format!("labelSelector=app.kubernetes.io/name%3D{}", config.name);
         for configuration in api.list(&format!(
             "/apis/admissionregistration.k8s.io/v1/{sort}webhookconfigurations?{selector}"
         ))? {
@@ -72,7 +72,7 @@ pub fn problems(api: &Api, project: &Project, crds: &[(Value, bool)]) -> Result<
 }
 
 fn certificate_problem(
-    api: &Api,
+    api: &ApiClient,
     namespace: &str,
     service: &str,
     bundle: &str,
@@ -85,14 +85,14 @@ fn certificate_problem(
     let secrets = [secret("cert")?, secret("tls")?];
     let served = secrets.iter().find_map(|it| it["data"]["tls.crt"].as_str());
     let host = format!("{service}.{namespace}.svc");
-    Ok(certificate_fault(&host, served.unwrap_or_default(), bundle).map(|fault| {
-        let cause = format!("the webhooks behind {namespace}/{service} {fault}");
+    Ok(why_untrusted(&host, served.unwrap_or_default(), bundle).map(|why| {
+        let cause = format!("the webhooks behind {namespace}/{service} {why}");
         let cure = "a running operator issues and publishes one; with cert-manager, check its Certificate and cainjector";
         Problem::new("certificate", cause, cure)
     }))
 }
 
-fn certificate_fault(host: &str, served: &str, bundle: &str) -> Option<&'static str> {
+fn why_untrusted(host: &str, served: &str, bundle: &str) -> Option<&'static str> {
     let [served, bundle] = [served, bundle].map(|base64| {
         let bytes: ByteString = serde_json::from_value(base64.into()).unwrap_or_default();
         Pem::iter_from_buffer(&bytes.0)
@@ -109,7 +109,7 @@ fn certificate_fault(host: &str, served: &str, bundle: &str) -> Option<&'static 
         it == certificate
             || !is_self_signed && (it.subject() == certificate.issuer() || served.len() > 1)
     });
-    let faults = [
+    let reasons = [
         (
             !certificate.validity().is_valid(),
             "have a certificate that has expired, or is not valid yet",
@@ -123,7 +123,7 @@ fn certificate_fault(host: &str, served: &str, bundle: &str) -> Option<&'static 
             "have a certificate that their caBundle does not trust",
         ),
     ];
-    faults
+    reasons
         .into_iter()
-        .find_map(|(holds, fault)| holds.then_some(fault))
+        .find_map(|(holds, why)| holds.then_some(why))
 }

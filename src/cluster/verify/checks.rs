@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     edits,
-    harness::{POLL_EVERY, QUIET, Trial},
+    harness::{Harness, POLL_EVERY, QUIET},
     inventory,
 };
 use crate::{
@@ -19,12 +19,13 @@ use crate::{
 /// An operator that writes without end would otherwise be tested without end.
 const MOST_KILLS: usize = 40;
 
-impl Trial<'_> {
+impl Harness<'_> {
     pub fn converges(&mut self) -> Result<Vec<String>> {
-        self.stage.apply_samples(&self.samples)?;
-        let mut faults = self.until_none(Self::unready)?;
+        self.dev_cluster.apply_samples(&self.samples)?;
+        let mut failures = self.until_none(Self::unready)?;
         self.await_quiet()?;
-        (self.converged, self.writes_to_converge) = (self.world.objects()?, self.writes()?.len());
+        (self.converged, self.writes_to_converge) =
+            (self.inventory.objects()?, self.writes()?.len());
         let controllers = &self.build.description.controllers;
         for it in controllers {
             let mut resources = self.converged.values().map(|it| &it.resource);
@@ -35,31 +36,31 @@ impl Trial<'_> {
         }
         if !controllers
             .iter()
-            .all(|it| self.reports(&it.group, &it.kind))
+            .all(|it| self.kind_has_conditions(&it.group, &it.kind))
         {
-            faults.extend(self.failing_reconciles()?);
+            failures.extend(self.failing_reconciles()?);
         }
-        Ok(faults)
+        Ok(failures)
     }
 
     pub fn status_is_conventional(&mut self) -> Result<Vec<String>> {
-        let mut faults = Vec::new();
+        let mut failures = Vec::new();
         for (title, object) in self
             .converged
             .iter()
             .filter(|(_, it)| self.has_conditions(it))
         {
-            let (object, mut fault) = (&object.value, |what: String| {
-                faults.push(format!("{title}: {what}"))
+            let (object, mut fail) = (&object.value, |what: String| {
+                failures.push(format!("{title}: {what}"))
             });
             if object["status"]["observedGeneration"] != object["metadata"]["generation"] {
-                fault(
+                fail(
                     ".status.observedGeneration is not its generation; the status needs that field"
                         .to_owned(),
                 );
             }
             if condition(object, "Ready").is_null() {
-                fault(".status.conditions has no Ready".to_owned());
+                fail(".status.conditions has no Ready".to_owned());
             }
             let is_word = |it: &str| {
                 it.starts_with(char::is_uppercase) && it.chars().all(char::is_alphanumeric)
@@ -69,18 +70,18 @@ impl Trial<'_> {
                 if !is_word(type_.rsplit('/').next().unwrap_or(type_))
                     || !entry["reason"].as_str().is_none_or(is_word)
                 {
-                    fault(format!(
+                    fail(format!(
                         "the type and reason of the condition {type_:?} must each be one CamelCase word"
                     ));
                 }
                 if !["True", "False", "Unknown"].contains(&text(&entry["status"])) {
-                    fault(format!(
+                    fail(format!(
                         "the condition {type_:?} must be True, False or Unknown"
                     ));
                 }
             }
         }
-        Ok(faults)
+        Ok(failures)
     }
 
     /// A restart reconciles everything again.
@@ -95,26 +96,26 @@ impl Trial<'_> {
             .filter(|it| it.resource != "events");
         let writes: Vec<String> = writes.map(|it| format!("it sent {it}")).collect();
         Ok([
-            inventory::differences(&self.converged, &self.world.objects()?),
+            inventory::differences(&self.converged, &self.inventory.objects()?),
             writes,
         ]
         .concat())
     }
 
     pub fn repairs(&mut self) -> Result<Vec<String>> {
-        let (mut faults, mut unedited) = (Vec::new(), Vec::new());
+        let (mut failures, mut unedited) = (Vec::new(), Vec::new());
         for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
-            let (api, path) = (&self.world.api, child.resource.path_of(&child.value));
+            let (api, path) = (&self.inventory.api, child.resource.path_of(&child.value));
             // A Secret is often made once on purpose.
             let edited = (child.resource.kind != "Secret")
-                .then(|| edits::edit(api, child, &self.build.project.name));
+                .then(|| edits::edit(api, child, &self.build.config.name));
             if edited == Some(None) {
                 unedited.push(format!("{title}: no field of it could be edited"));
             }
             if let Some((pointer, original)) = edited.flatten() {
                 let is_restored =
-                    api_holds(self, &path, |it| it.pointer(&pointer) == Some(&original))?;
-                faults.extend(
+                    eventually(self, &path, |it| it.pointer(&pointer) == Some(&original))?;
+                failures.extend(
                     (!is_restored).then(|| format!("{title}: an edit of {pointer} stayed")),
                 );
             }
@@ -122,27 +123,27 @@ impl Trial<'_> {
             if child.resource.kind != "PersistentVolumeClaim" {
                 let old = api.get(&path)?["metadata"]["uid"].clone();
                 api.send("DELETE", &path, &Value::Null)?;
-                let is_back = api_holds(self, &path, |it| {
+                let is_back = eventually(self, &path, |it| {
                     !it.is_null() && it["metadata"]["uid"] != old
                 })?;
-                faults.extend(
+                failures.extend(
                     (!is_back).then(|| format!("{title}: it did not come back after a delete")),
                 );
             }
-            faults.extend(self.until_none(Self::unready)?);
+            failures.extend(self.until_none(Self::unready)?);
         }
         self.untested.extend(unedited);
-        Ok(faults)
+        Ok(failures)
     }
 
     pub fn deletes(&mut self) -> Result<Vec<String>> {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": self.samples}).to_string();
         let delete = ["delete", "--wait=false", "--ignore-not-found", "-f", "-"];
-        if let Err(refusal) = self.stage.admin.pipe(&delete, &list) {
+        if let Err(refusal) = self.dev_cluster.admin.pipe(&delete, &list) {
             return Ok(vec![refusal.to_string()]);
         }
-        self.until_none(|trial| {
-            let left = trial.world.objects()?.into_iter().map(|(title, it)| {
+        self.until_none(|harness| {
+            let left = harness.inventory.objects()?.into_iter().map(|(title, it)| {
                 match cluster::is_deleting(&it.value) {
                     true => format!("{title} is held by {}", it.value["metadata"]["finalizers"]),
                     false => format!("{title} is left"),
@@ -153,18 +154,18 @@ impl Trial<'_> {
     }
 
     pub fn recovers(&mut self) -> Result<Vec<String>> {
-        let natural = self.natural_differences()?;
+        let expected = self.differences_between_runs()?;
         for write in 1..=self.writes_to_converge.min(MOST_KILLS) {
             // It may end before it is ready, or while its webhooks are still needed.
             let begun = self.restart(Some(write));
-            let applied = begun.and_then(|()| self.stage.apply_samples(&self.samples));
+            let applied = begun.and_then(|()| self.dev_cluster.apply_samples(&self.samples));
             // This run may need fewer writes than the first.
             let started = Instant::now();
             while self
                 .operator
                 .as_mut()
                 .is_some_and(|it| it.exit_status().is_none())
-                && started.elapsed() < self.patience
+                && started.elapsed() < self.timeout
                 && (started.elapsed() < QUIET || !self.unready().is_ok_and(|it| it.is_empty()))
             {
                 sleep(POLL_EVERY);
@@ -175,16 +176,16 @@ impl Trial<'_> {
                 .map(|it| it.to_string())
                 .unwrap_or_default();
             self.restart(None)?;
-            applied.or_else(|_| self.stage.apply_samples(&self.samples))?;
-            let mut faults = self.until_none(|it| {
-                let mut found = inventory::differences(&it.converged, &it.world.objects()?);
-                found.retain(|it| !natural.contains(it));
+            applied.or_else(|_| self.dev_cluster.apply_samples(&self.samples))?;
+            let mut failures = self.until_none(|it| {
+                let mut found = inventory::differences(&it.converged, &it.inventory.objects()?);
+                found.retain(|it| !expected.contains(it));
                 Ok(found)
             })?;
-            faults.extend(self.deletes()?);
-            if !faults.is_empty() {
-                faults.insert(0, format!("after being killed at write {write} ({last}):"));
-                return Ok(faults);
+            failures.extend(self.deletes()?);
+            if !failures.is_empty() {
+                failures.insert(0, format!("after being killed at write {write} ({last}):"));
+                return Ok(failures);
             }
         }
         Ok(Vec::new())
@@ -219,7 +220,7 @@ impl Trial<'_> {
         Ok(unused.collect())
     }
 
-    /// The errors of a fresh start, which are all that a kind without conditions can be judged by.
+    /// The errors of a fresh start, which are all that a kind without conditions can be checked by.
     fn failing_reconciles(&mut self) -> Result<Vec<String>> {
         self.restart(None)?;
         self.await_quiet()?;
@@ -234,22 +235,22 @@ impl Trial<'_> {
     }
 
     /// The fields in which two undisturbed runs differ anyway, such as a uid or a starting time.
-    fn natural_differences(&mut self) -> Result<Vec<String>> {
-        self.stage.apply_samples(&self.samples)?;
+    fn differences_between_runs(&mut self) -> Result<Vec<String>> {
+        self.dev_cluster.apply_samples(&self.samples)?;
         self.until_none(Self::unready)?;
         self.await_quiet()?;
-        let found = inventory::changed_fields(&self.converged, &self.world.objects()?);
+        let found = inventory::changed_fields(&self.converged, &self.inventory.objects()?);
         self.deletes()?;
         Ok(found)
     }
 }
 
 /// Whether the object at `path` comes to satisfy `holds`.
-fn api_holds(trial: &Trial, path: &str, holds: impl Fn(&Value) -> bool) -> Result<bool> {
-    let unmet = |it: &Trial| {
+fn eventually(harness: &Harness, path: &str, holds: impl Fn(&Value) -> bool) -> Result<bool> {
+    let unmet = |it: &Harness| {
         Ok(Vec::from_iter(
-            (!holds(&it.world.api.get(path)?)).then(String::new),
+            (!holds(&it.inventory.api.get(path)?)).then(String::new),
         ))
     };
-    Ok(trial.until_none(unmet)?.is_empty())
+    Ok(harness.until_none(unmet)?.is_empty())
 }

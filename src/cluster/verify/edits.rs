@@ -1,14 +1,14 @@
-//! Edits a child as a meddler would.
+//! Makes a child drift, as a manual edit would.
 
 use std::collections::VecDeque;
 
 use serde_json::{Map, Value, json};
 
 use super::inventory::Object;
-use crate::{cluster::Api, formats::json::list};
+use crate::{cluster::ApiClient, formats::json::list};
 
 /// Changes some field that `manager` owns and the server lets change. Returns where, and from what.
-pub fn edit(api: &Api, child: &Object, manager: &str) -> Option<(String, Value)> {
+pub fn edit(api: &ApiClient, child: &Object, manager: &str) -> Option<(String, Value)> {
     let mut managers = list(&child.value["metadata"]["managedFields"]).iter();
     let owned = &managers.find(|it| it["manager"] == manager)?["fieldsV1"];
     let path = child.resource.path_of(&child.value);

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::{
     audit::{self, Request},
-    inventory::{self, Object, Objects, World},
+    inventory::{self, Inventory, Object, Objects},
 };
 use crate::{
-    cluster::{self, Readiness, Stage},
+    cluster::{self, DevCluster, Readiness},
     crd::schema,
     diagnostic::{Error, Result},
     project::Build,
@@ -25,13 +25,13 @@ pub const QUIET: Duration = Duration::from_millis(1500);
 /// Read by debug builds of the runtime.
 const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
 
-pub struct Trial<'a> {
+pub struct Harness<'a> {
     pub build: &'a Build,
     pub operator: Option<Process>,
-    pub stage: Stage,
-    pub world: World,
+    pub dev_cluster: DevCluster,
+    pub inventory: Inventory,
     pub samples: Vec<Value>,
-    pub patience: Duration,
+    pub timeout: Duration,
     /// The state that the first convergence reached, and how many writes it took.
     pub converged: Objects,
     pub writes_to_converge: usize,
@@ -39,8 +39,8 @@ pub struct Trial<'a> {
     pub untested: Vec<String>,
 }
 
-impl<'a> Trial<'a> {
-    pub fn start(build: &'a Build, patience: Duration) -> Result<Self> {
+impl<'a> Harness<'a> {
+    pub fn start(build: &'a Build, timeout: Duration) -> Result<Self> {
         let samples = build.samples()?;
         if samples.is_empty() {
             return Err(Error::new(
@@ -48,17 +48,17 @@ impl<'a> Trial<'a> {
                 "put an object in config/samples",
             ));
         }
-        let stage = Stage::new(build, None)?;
-        let operator = Some(stage.start_operator(build, &[])?);
-        let world = World::new(stage.api()?, &build.description)?;
+        let dev_cluster = DevCluster::new(build, None)?;
+        let operator = Some(dev_cluster.start_operator(build, &[])?);
+        let inventory = Inventory::new(dev_cluster.api()?, &build.description)?;
         let (converged, writes_to_converge) = (Objects::new(), 0);
         Ok(Self {
             build,
             operator,
-            stage,
-            world,
+            dev_cluster,
+            inventory,
             samples,
-            patience,
+            timeout,
             converged,
             writes_to_converge,
             untested: Vec::new(),
@@ -67,18 +67,18 @@ impl<'a> Trial<'a> {
 
     pub fn is_child(&self, object: &Object) -> bool {
         let metadata = &object.value["metadata"];
-        metadata["labels"]["app.kubernetes.io/managed-by"] == *self.build.project.name
+        metadata["labels"]["app.kubernetes.io/managed-by"] == *self.build.config.name
             && metadata["ownerReferences"].is_array()
     }
 
     pub fn has_conditions(&self, object: &Object) -> bool {
         let resource = &object.resource;
         inventory::is_reconciled(&self.build.description, resource)
-            && self.reports(&resource.group, &resource.kind)
+            && self.kind_has_conditions(&resource.group, &resource.kind)
     }
 
     /// Whether that kind is the project's, and its status has conditions.
-    pub fn reports(&self, group: &str, kind: &str) -> bool {
+    pub fn kind_has_conditions(&self, group: &str, kind: &str) -> bool {
         self.build.description.crds.iter().any(|it| {
             let status = &schema::root(it.entry())["properties"]["status"];
             it.group() == group
@@ -88,10 +88,10 @@ impl<'a> Trial<'a> {
     }
 
     pub fn unready(&self) -> Result<Vec<String>> {
-        let objects = self.world.objects()?;
+        let objects = self.inventory.objects()?;
         let reporting = objects.iter().filter(|(_, it)| self.has_conditions(it));
         let unready = reporting.filter_map(|(title, it)| {
-            match cluster::judge(&it.resource.group, &it.resource.kind, true, &it.value) {
+            match cluster::readiness(&it.resource.group, &it.resource.kind, true, &it.value) {
                 Readiness::Pending(why) | Readiness::Failed(why) => Some(format!("{title}: {why}")),
                 _ => None,
             }
@@ -102,13 +102,13 @@ impl<'a> Trial<'a> {
     pub fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
         self.operator = None;
         let variables = Vec::from_iter(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
-        self.operator = Some(self.stage.start_operator(self.build, &variables)?);
+        self.operator = Some(self.dev_cluster.start_operator(self.build, &variables)?);
         Ok(())
     }
 
     pub fn requests(&self) -> Result<Vec<Request>> {
         audit::requests(
-            &self.stage.audit_log().unwrap_or_default(),
+            &self.dev_cluster.audit_log().unwrap_or_default(),
             &self.build.account(),
         )
     }
@@ -122,10 +122,10 @@ impl<'a> Trial<'a> {
     }
 
     pub fn await_quiet(&self) -> Result<()> {
-        let still_writing = self.until_none(|trial| {
-            let before = trial.writes()?.len();
+        let still_writing = self.until_none(|harness| {
+            let before = harness.writes()?.len();
             sleep(QUIET);
-            Ok(trial
+            Ok(harness
                 .writes()?
                 .iter()
                 .skip(before)
@@ -135,12 +135,15 @@ impl<'a> Trial<'a> {
         still_writing.map(drop)
     }
 
-    /// Returns what `faults` still finds when patience runs out.
-    pub fn until_none(&self, faults: impl Fn(&Self) -> Result<Vec<String>>) -> Result<Vec<String>> {
+    /// Returns what `failures` still finds at the timeout.
+    pub fn until_none(
+        &self,
+        failures: impl Fn(&Self) -> Result<Vec<String>>,
+    ) -> Result<Vec<String>> {
         let started = Instant::now();
         loop {
-            let found = faults(self)?;
-            if found.is_empty() || started.elapsed() > self.patience {
+            let found = failures(self)?;
+            if found.is_empty() || started.elapsed() > self.timeout {
                 return Ok(found);
             }
             sleep(POLL_EVERY);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::{
-    cluster::{self, Api, Resource},
+    cluster::{self, ApiClient, Resource},
     diagnostic::Result,
     formats::json::{list, text},
     model::description::Description,
@@ -22,8 +22,8 @@ const ASSIGNED: [&str; 7] = [
     "observedGeneration",
 ];
 
-pub struct World {
-    pub api: Api,
+pub struct Inventory {
+    pub api: ApiClient,
     /// The kinds that the operator reconciles or may create.
     resources: Vec<Resource>,
     /// The titles of what was there before the samples.
@@ -38,8 +38,8 @@ pub struct Object {
 /// By title.
 pub type Objects = BTreeMap<String, Object>;
 
-impl World {
-    pub fn new(api: Api, description: &Description) -> Result<Self> {
+impl Inventory {
+    pub fn new(api: ApiClient, description: &Description) -> Result<Self> {
         let rules = description.all_rules();
         let mut resources = api.resources()?;
         resources.retain(|it| {
@@ -50,13 +50,13 @@ impl World {
                 && (rules.any(|rule| rule.verbs.contains("create"))
                     || is_reconciled(description, it))
         });
-        let mut world = Self {
+        let mut inventory = Self {
             api,
             resources,
             baseline: BTreeSet::new(),
         };
-        world.baseline = world.objects()?.into_keys().collect();
-        Ok(world)
+        inventory.baseline = inventory.objects()?.into_keys().collect();
+        Ok(inventory)
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -64,7 +64,7 @@ impl World {
         for resource in &self.resources {
             for value in self.api.list(&resource.path(""))? {
                 let title = cluster::title(&value);
-                if !self.baseline.contains(&title) && !is_the_clusters_own(&value) {
+                if !self.baseline.contains(&title) && !is_made_by_kubernetes(&value) {
                     objects.insert(
                         title,
                         Object {
@@ -85,7 +85,7 @@ pub fn is_reconciled(description: &Description, resource: &Resource) -> bool {
 }
 
 /// Such as a namespace's default account, or the pods and claims of a StatefulSet.
-fn is_the_clusters_own(object: &Value) -> bool {
+fn is_made_by_kubernetes(object: &Value) -> bool {
     let managers = list(&object["metadata"]["managedFields"]).iter();
     let mut makers = managers
         .filter(|it| it["subresource"].is_null())
@@ -113,7 +113,7 @@ pub fn changed_fields(before: &Objects, after: &Objects) -> Vec<String> {
         .iter()
         .filter_map(|(title, old)| Some((title, (old, after.get(title)?))))
     {
-        let changes = json_patch::diff(&substance(old), &substance(new)).0;
+        let changes = json_patch::diff(&comparable_fields(old), &comparable_fields(new)).0;
         found.extend(
             changes
                 .iter()
@@ -123,7 +123,7 @@ pub fn changed_fields(before: &Objects, after: &Objects) -> Vec<String> {
     found
 }
 
-fn substance(object: &Object) -> Value {
+fn comparable_fields(object: &Object) -> Value {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(fields) => {

@@ -9,7 +9,7 @@ mod inventory;
 use std::time::Duration;
 
 use crate::{diagnostic::Result, project::Build, system::ui};
-use harness::Trial;
+use harness::Harness;
 
 const EVIDENCE_SHOWN: usize = 8;
 
@@ -29,7 +29,7 @@ pub struct Row {
     pub evidence: Vec<String>,
 }
 
-type Check = fn(&mut Trial) -> Result<Vec<String>>;
+type Check = fn(&mut Harness) -> Result<Vec<String>>;
 
 /// Name, claim, the checks that must have passed, and the check, which returns what is wrong.
 const CHECKS: [(&str, &str, &[&str], Check); 7] = [
@@ -65,9 +65,9 @@ const CHECKS: [(&str, &str, &[&str], Check); 7] = [
     }),
 ];
 
-pub fn run(build: &Build, patience: Duration) -> Result<Vec<Row>> {
+pub fn run(build: &Build, timeout: Duration) -> Result<Vec<Row>> {
     ui::status("Starting", "a control plane, with simulated pods");
-    let mut trial = Trial::start(build, patience)?;
+    let mut harness = Harness::start(build, timeout)?;
     let mut rows: Vec<Row> = Vec::new();
     for (name, claim, needs, check) in CHECKS {
         let can_run = rows
@@ -75,14 +75,14 @@ pub fn run(build: &Build, patience: Duration) -> Result<Vec<Row>> {
             .all(|it| it.verdict == Verdict::Passed || !needs.contains(&it.name));
         let (verdict, mut evidence) = if can_run {
             ui::status("Checking", claim);
-            let faults = check(&mut trial)?;
+            let failures = check(&mut harness)?;
             (
-                if faults.is_empty() {
+                if failures.is_empty() {
                     Verdict::Passed
                 } else {
                     Verdict::Failed
                 },
-                faults,
+                failures,
             )
         } else {
             (Verdict::NotRun, Vec::new())
@@ -102,13 +102,13 @@ pub fn run(build: &Build, patience: Duration) -> Result<Vec<Row>> {
         name: "unused",
         claim: "granted permissions that the samples did not need",
         verdict: Verdict::Noted,
-        evidence: trial.unused_permissions()?,
+        evidence: harness.unused_permissions()?,
     });
-    rows.extend((!trial.untested.is_empty()).then(|| Row {
+    rows.extend((!harness.untested.is_empty()).then(|| Row {
         name: "untested",
         claim: "what these checks left out",
         verdict: Verdict::Noted,
-        evidence: trial.untested.clone(),
+        evidence: harness.untested.clone(),
     }));
     Ok(rows)
 }

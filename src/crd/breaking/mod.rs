@@ -7,13 +7,13 @@ mod tests;
 
 use serde_json::Value;
 
-pub use report::Breakage;
+pub use report::BreakingChange;
 
 use super::{name_of, schema};
 use crate::formats::json::{list, missing, text};
 use report::Findings;
 
-pub fn breakages(old: &[Value], new: &[Value]) -> Vec<Breakage> {
+pub fn changes(old: &[Value], new: &[Value]) -> Vec<BreakingChange> {
     let mut found = Vec::new();
     for old in old {
         let mut findings = Findings {

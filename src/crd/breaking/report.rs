@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub struct Breakage {
+pub struct BreakingChange {
     pub crd: String,
     /// Empty if it concerns all versions.
     pub version: String,
@@ -16,7 +16,7 @@ pub struct Breakage {
     pub message: String,
 }
 
-impl fmt::Display for Breakage {
+impl fmt::Display for BreakingChange {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = [&self.crd, &self.version, &self.path].into_iter();
         let place: Vec<&str> = place
@@ -37,12 +37,12 @@ impl fmt::Display for Breakage {
 pub struct Findings<'a> {
     pub crd: String,
     pub version: &'a str,
-    pub found: &'a mut Vec<Breakage>,
+    pub found: &'a mut Vec<BreakingChange>,
 }
 
 impl Findings<'_> {
     pub fn add(&mut self, path: &str, change: &'static str, message: impl ToString) {
-        self.found.push(Breakage {
+        self.found.push(BreakingChange {
             crd: self.crd.clone(),
             version: self.version.to_owned(),
             path: path.to_owned(),

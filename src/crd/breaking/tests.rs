@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::breakages;
+use super::changes;
 use crate::crd::{corpus::corpus, schema};
 
 /// Edits a schema, or returns `None` if it does not apply there.
@@ -78,12 +78,12 @@ const MUTATIONS: [(&str, Mutation); 22] = [
 ];
 
 #[test]
-fn seeded_mutations_of_public_crds_are_judged_rightly() {
+fn seeded_mutations_of_public_crds_are_classified_correctly() {
     let mut random = fastrand::Rng::with_seed(6);
     let (crds, mut tried) = (corpus(), [0; MUTATIONS.len()]);
     for (file, crd) in &crds {
         let old = std::slice::from_ref(crd);
-        assert!(breakages(old, old).is_empty(), "{file}");
+        assert!(changes(old, old).is_empty(), "{file}");
         for (index, (expected, mutate)) in MUTATIONS.iter().enumerate() {
             let mut new = crd.clone();
             let root = &mut new["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
@@ -105,7 +105,7 @@ fn seeded_mutations_of_public_crds_are_judged_rightly() {
                 }
             });
             tried[index] += 1;
-            let found = breakages(old, &[new]);
+            let found = changes(old, &[new]);
             let changes: Vec<&str> = found.iter().map(|it| it.change).collect();
             assert_eq!(changes.concat(), *expected, "{file} {path}");
             assert!(
@@ -118,7 +118,7 @@ fn seeded_mutations_of_public_crds_are_judged_rightly() {
 }
 
 #[test]
-fn changes_that_reach_beyond_one_keyword_are_judged_rightly() {
+fn changes_that_reach_beyond_one_keyword_are_classified_correctly() {
     let object = |fields: Value| json!({"type": "object", "properties": fields});
     let with = |mut node: Value, keyword: &str, value: Value| {
         node[keyword] = value;
@@ -169,7 +169,7 @@ fn changes_that_reach_beyond_one_keyword_are_judged_rightly() {
         (&number("float"), &number("double"), ""),
     ] {
         let [before, after] = [old, new].map(|it| [json!({"spec": {"versions": [it]}})]);
-        let changes = breakages(&before, &after).into_iter().map(|it| it.change);
+        let changes = changes(&before, &after).into_iter().map(|it| it.change);
         assert_eq!(String::from_iter(changes), expected, "{old} to {new}");
     }
 }

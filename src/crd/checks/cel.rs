@@ -1,4 +1,4 @@
-//! CEL rules: that they parse and name fields that exist. Types and cost are judged only roughly.
+//! CEL rules: that they parse and name fields that exist. Types and cost are checked only roughly.
 
 use std::sync::LazyLock;
 

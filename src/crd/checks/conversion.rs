@@ -9,7 +9,7 @@ pub fn lacks_conversion(crd: &Value, a: &Value, b: &Value) -> bool {
     !crd::has_conversion(crd) && meaning(a) != meaning(b)
 }
 
-/// The schema without its prose.
+/// The schema without its descriptions and titles.
 fn meaning(version: &Value) -> Value {
     let mut root = schema::root(version).clone();
     schema::walk_mut(&mut root, "", &mut |_, node| {

@@ -7,7 +7,7 @@ use regex_syntax::ast::{
 
 const MOST_REPEATS: u32 = 1000;
 
-pub(super) fn fault(pattern: &str) -> Option<String> {
+pub(super) fn compile_error(pattern: &str) -> Option<String> {
     let why = match Parser::new().parse(pattern) {
         Ok(tree) => ast::visit(&tree, Repeats).err()?,
         Err(error) => {

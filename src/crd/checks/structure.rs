@@ -29,7 +29,7 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
         flaws.push(Flaw::new(Check::Structural, ".metadata", message, CURE));
     }
     schema::walk(root, "", &mut |path, node| {
-        let pattern = node["pattern"].as_str().and_then(pattern::fault);
+        let pattern = node["pattern"].as_str().and_then(pattern::compile_error);
         let broken = [basics(node), lists(node), alternatives(node), pattern];
         flaws.extend(
             broken
@@ -38,11 +38,11 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
                 .map(|it| Flaw::new(Check::Structural, path, it, CURE)),
         );
         let default = node.get("default").filter(|it| !it.is_null());
-        for fault in default
+        for violation in default
             .into_iter()
-            .flat_map(|it| schema::value_faults(node, it, false))
+            .flat_map(|it| schema::violations_with_rules(node, it, false))
         {
-            let message = format!("its default{} {}", fault.path, fault.message);
+            let message = format!("its default{} {}", violation.path, violation.message);
             flaws.push(Flaw::new(
                 Check::Default,
                 path,

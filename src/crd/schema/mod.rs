@@ -12,9 +12,9 @@ use serde_json::{Map, Value};
 
 pub use defaulting::defaulted;
 pub use exact::{EXACT, OMITTED, TEXT_FENCE, VERBATIM, make_exact};
-pub use rules::{object_faults, value_faults};
+pub use rules::{object_violations, violations_with_rules};
 pub use shapes::{Shape, Shapes, shapes_in};
-pub use validation::{Fault, faults};
+pub use validation::{Violation, violations};
 
 use crate::formats::json::list;
 

@@ -1,4 +1,4 @@
-//! Judges a value against a schema, as the API server would, formats and CEL aside.
+//! Validates a value against a schema, as the API server would, formats and CEL aside.
 
 use std::collections::BTreeSet;
 
@@ -10,31 +10,31 @@ use crate::{
     formats::json::{list, same, text},
 };
 
-pub struct Fault {
+pub struct Violation {
     pub path: String,
     pub message: String,
 }
 
 /// `is_resource` says that `value` is a whole object, whose metadata the schema does not describe.
-pub fn faults(node: &Value, value: &Value, is_resource: bool) -> Vec<Fault> {
-    let mut judge = Judge {
-        faults: Vec::new(),
+pub fn violations(node: &Value, value: &Value, is_resource: bool) -> Vec<Violation> {
+    let mut validator = Validator {
+        violations: Vec::new(),
         knows_all_fields: true,
     };
-    judge.value(node, value, "", is_resource);
-    judge.faults
+    validator.value(node, value, "", is_resource);
+    validator.violations
 }
 
-struct Judge {
-    faults: Vec<Fault>,
+struct Validator {
+    violations: Vec<Violation>,
     /// False inside `anyOf` and its like, which name only the fields that they constrain.
     knows_all_fields: bool,
 }
 
-impl Judge {
-    fn fault(&mut self, path: &str, message: String) {
+impl Validator {
+    fn reject(&mut self, path: &str, message: String) {
         let path = path.to_owned();
-        self.faults.push(Fault { path, message });
+        self.violations.push(Violation { path, message });
     }
 
     fn value(&mut self, node: &Value, value: &Value, path: &str, is_resource: bool) {
@@ -42,10 +42,10 @@ impl Judge {
             return;
         }
         if !has_type(node, value) {
-            return self.fault(path, format!("must be of type {}", type_of(node)));
+            return self.reject(path, format!("must be of type {}", type_of(node)));
         }
         if node["enum"].is_array() && !list(&node["enum"]).iter().any(|it| same(it, value)) {
-            self.fault(path, format!("must be one of {}", node["enum"]));
+            self.reject(path, format!("must be one of {}", node["enum"]));
         }
         self.alternatives(node, value, path);
         match value {
@@ -57,7 +57,7 @@ impl Judge {
                     && regex::Regex::new(&with_ascii_classes(pattern))
                         .is_ok_and(|it| !it.is_match(string))
                 {
-                    self.fault(path, format!("must match {pattern}"));
+                    self.reject(path, format!("must match {pattern}"));
                 }
             }
             Value::Array(items) => self.array(node, items, path),
@@ -70,12 +70,12 @@ impl Judge {
 
     fn alternatives(&mut self, node: &Value, value: &Value, path: &str) {
         let fits = |option: &&Value| {
-            let mut judge = Judge {
-                faults: Vec::new(),
+            let mut validator = Validator {
+                violations: Vec::new(),
                 knows_all_fields: false,
             };
-            judge.value(option, value, "", false);
-            judge.faults.is_empty()
+            validator.value(option, value, "", false);
+            validator.violations.is_empty()
         };
         let fitting = |keyword: &str| list(&node[keyword]).iter().filter(fits).count();
         let broken = [
@@ -88,7 +88,7 @@ impl Judge {
             .iter()
             .filter(|(keyword, broken)| *broken && !node[keyword].is_null())
         {
-            self.fault(path, format!("must satisfy {keyword}: {}", node[keyword]));
+            self.reject(path, format!("must satisfy {keyword}: {}", node[keyword]));
         }
     }
 
@@ -108,7 +108,7 @@ impl Judge {
                 .as_f64()
                 .map(|bound| (number - bound) * outwards);
             if excess.is_some_and(|it| it > 0.0 || exclusive && it == 0.0) {
-                self.fault(
+                self.reject(
                     path,
                     format!(
                         "must be {} {}",
@@ -120,7 +120,7 @@ impl Judge {
         }
         let times = node["multipleOf"].as_f64().map(|step| number / step);
         if times.is_some_and(|it| (it - it.round()).abs() > 1e-9) {
-            self.fault(
+            self.reject(
                 path,
                 format!("must be a multiple of {}", node["multipleOf"]),
             );
@@ -130,10 +130,10 @@ impl Judge {
     fn size(&mut self, node: &Value, measure: &str, size: usize, unit: &str, path: &str) {
         let bound = |end: &str| node[format!("{end}{measure}")].as_f64();
         if let Some(least) = bound("min").filter(|it| (size as f64) < *it) {
-            self.fault(path, format!("must have at least {least} {unit}"));
+            self.reject(path, format!("must have at least {least} {unit}"));
         }
         if let Some(most) = bound("max").filter(|it| (size as f64) > *it) {
-            self.fault(path, format!("must have at most {most} {unit}"));
+            self.reject(path, format!("must have at most {most} {unit}"));
         }
     }
 
@@ -153,7 +153,7 @@ impl Judge {
                 _ => None,
             };
             if identity.is_some_and(|it| !seen.insert(it.to_string())) {
-                self.fault(&path, "repeats an earlier item".to_owned());
+                self.reject(&path, "repeats an earlier item".to_owned());
             }
             if node["items"].is_object() {
                 self.value(&node["items"], item, &path, false);
@@ -169,7 +169,7 @@ impl Judge {
             .map(text)
             .filter(|it| object.get(it).is_none())
         {
-            self.fault(path, format!("lacks the required field `{name}`"));
+            self.reject(path, format!("lacks the required field `{name}`"));
         }
         let is_open = !self.knows_all_fields
             || node[PRESERVE] == true
@@ -188,7 +188,7 @@ impl Judge {
                     let nearest = most_like(name, fields(node).map(|(it, _)| it.as_str()));
                     let hint =
                         nearest.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
-                    self.fault(&path, format!("is not a field, and would be dropped{hint}"));
+                    self.reject(&path, format!("is not a field, and would be dropped{hint}"));
                 }
             }
         }

@@ -18,17 +18,17 @@ use crate::{
     diagnostic::Result,
     manifests,
     model::description::Description,
-    project::Tree,
+    project::Project,
 };
 use finding::Finding;
 
 /// `description` must be normalized.
-pub fn findings<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Finding<'a>>> {
-    let (mut findings, mut shipped) = (Vec::new(), Vec::new());
+pub fn findings<'a>(project: &Project, description: &'a Description) -> Result<Vec<Finding<'a>>> {
+    let (mut findings, mut generated) = (Vec::new(), Vec::new());
     for crd in &description.crds {
         let mut flaws = shapes::flaws(crd);
         if crd.error.is_none() {
-            let version = refined(&tree.project, crd);
+            let version = refined(&project.config, crd);
             // A shape with no schema also breaks rules, but that adds nothing.
             let mut more = in_version(&version);
             more.retain(|it| {
@@ -37,11 +37,11 @@ pub fn findings<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Fin
                     .any(|cause| schema::is_within(&it.path, &cause.path))
             });
             flaws.extend(more);
-            shipped.push((crd, version));
+            generated.push((crd, version));
         }
         findings.extend(flaws.into_iter().map(|flaw| Finding::of(flaw, crd)));
     }
-    for versions in shipped.chunk_by(|(a, _), (b, _)| a.is_same_kind(b)) {
+    for versions in generated.chunk_by(|(a, _), (b, _)| a.is_same_kind(b)) {
         let size = versions.iter().map(|(_, it)| it.to_string().len()).sum();
         findings.extend(oversize(size).map(|flaw| Finding::of(flaw, versions[0].0)));
     }
@@ -50,6 +50,6 @@ pub fn findings<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Fin
         let flaw = Flaw::new(Check::UnconvertedVersions, "", problem.cause, cure);
         findings.push(Finding::of(flaw, crd));
     }
-    findings.extend(samples::findings(tree, description, &shipped)?);
+    findings.extend(samples::findings(project, description, &generated)?);
     Ok(findings)
 }

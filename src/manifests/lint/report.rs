@@ -5,22 +5,22 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use super::finding::{Finding, Place};
 use crate::{
     diagnostic::{Error, Result},
-    project::Tree,
+    project::Project,
     rust::source::{Location, TypeIndex},
     system::ui,
 };
 
 /// Prints the findings that are not allowed, and fails if any is an error.
-pub fn report(tree: &Tree, mut findings: Vec<Finding>) -> Result<()> {
-    findings.retain(|it| !is_allowed(tree, it));
+pub fn report(project: &Project, mut findings: Vec<Finding>) -> Result<()> {
+    findings.retain(|it| !is_allowed(project, it));
     if findings.is_empty() {
         return Ok(());
     }
-    let types = TypeIndex::read(&tree.plan)?;
+    let types = TypeIndex::read(&project.staged)?;
     for finding in &findings {
         let location = match (&finding.place, finding.crd) {
             (Place::Field(path), Some(crd)) => types.locate(&crd.type_path, path),
-            (Place::File(path, offset), _) => in_file(tree, path, *offset)?,
+            (Place::File(path, offset), _) => in_file(project, path, *offset)?,
             _ => None,
         };
         show(finding, location.as_ref());
@@ -38,13 +38,13 @@ pub fn report(tree: &Tree, mut findings: Vec<Finding>) -> Result<()> {
 }
 
 /// Where there is no CRD at all, there is nothing to let through.
-fn is_allowed(tree: &Tree, finding: &Finding) -> bool {
+fn is_allowed(project: &Project, finding: &Finding) -> bool {
     finding.crd.is_none_or(|crd| crd.error.is_none())
-        && tree.project.allows(finding.check, finding.crd)
+        && project.config.allows(finding.check, finding.crd)
 }
 
-fn in_file(tree: &Tree, path: &str, offset: usize) -> Result<Option<Location>> {
-    Ok(tree.plan.read(path)?.map(|text| Location {
+fn in_file(project: &Project, path: &str, offset: usize) -> Result<Option<Location>> {
+    Ok(project.staged.read(path)?.map(|text| Location {
         span: offset..offset + text[offset..].lines().next().map_or(0, str::len),
         path: path.to_owned(),
         text,

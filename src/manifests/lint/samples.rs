@@ -6,24 +6,24 @@ use super::finding::{Finding, Place};
 use crate::{
     crd::{
         checks::Check,
-        schema::{self, Fault},
+        schema::{self, Violation},
     },
     diagnostic::Result,
     formats::json::text,
     model::description::{Crd, Description},
-    project::{Tree, samples},
+    project::{Project, samples},
 };
 
 const OTHER_METADATA: &str = "creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers \
     generateName generation managedFields namespace ownerReferences resourceVersion selfLink uid";
 
 pub(super) fn findings<'a>(
-    tree: &Tree,
+    project: &Project,
     description: &Description,
-    shipped: &[(&'a Crd, Value)],
+    generated: &[(&'a Crd, Value)],
 ) -> Result<Vec<Finding<'a>>> {
     let mut findings = Vec::new();
-    for file in samples::read(&tree.plan)? {
+    for file in samples::read(&project.staged)? {
         let finding = |crd, offset, message| Finding {
             check: Check::Sample,
             message,
@@ -46,29 +46,29 @@ pub(super) fn findings<'a>(
                 .split_once('/')
                 .unwrap_or_default();
             let identity = (group, text(&object["kind"]), version);
-            let found = shipped
+            let found = generated
                 .iter()
                 .find(|(it, _)| (it.group(), it.kind(), it.version()) == identity);
             // A type whose CRD could not be derived has no group to go by, and is reported already.
             let is_ours = description.crds.iter().all(|it| it.error.is_none())
-                && shipped.iter().any(|(it, _)| it.group() == group);
-            let mut apis = tree.project.apis.iter();
+                && generated.iter().any(|(it, _)| it.group() == group);
+            let mut apis = project.config.apis.iter();
             let is_external =
                 apis.any(|it| !it.resource && (&*it.group, &*it.kind) == (group, identity.1));
-            let faults = match found {
+            let violations = match found {
                 Some((_, version)) => {
-                    let of_metadata = metadata_faults(object).into_iter();
+                    let of_metadata = metadata_violations(object).into_iter();
                     of_metadata
-                        .chain(schema::object_faults(schema::root(version), object))
+                        .chain(schema::object_violations(schema::root(version), object))
                         .collect()
                 }
-                None if is_ours && !is_external => vec![Fault {
+                None if is_ours && !is_external => vec![Violation {
                     path: ".kind".to_owned(),
                     message: format!("is not a kind of this operator in {group}/{version}"),
                 }],
                 None => Vec::new(),
             };
-            for Fault { path, message } in faults {
+            for Violation { path, message } in violations {
                 let offset = offset_of(&file.text, start, &path);
                 let message = format!("{}{path} {message}", identity.1);
                 findings.push(finding(found.map(|(it, _)| *it), offset, message));
@@ -79,7 +79,7 @@ pub(super) fn findings<'a>(
 }
 
 /// What the server asks of every object's metadata, whatever the CRD says.
-fn metadata_faults(object: &Value) -> Vec<Fault> {
+fn metadata_violations(object: &Value) -> Vec<Violation> {
     let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
     let strings = json!({"type": "object", "additionalProperties": {"type": "string"}});
     let mut fields = json!({
@@ -92,7 +92,7 @@ fn metadata_faults(object: &Value) -> Vec<Fault> {
     }
     let root = json!({"type": "object", "properties": {"metadata": {"type": "object", "properties": fields}}});
     let object = schema::defaulted(&root, json!({"metadata": object["metadata"]}));
-    schema::faults(&root, &object, false)
+    schema::violations(&root, &object, false)
 }
 
 /// Where each document that has content begins.

@@ -1,4 +1,4 @@
-//! Has a throwaway API server judge the CRDs and the samples, which unlike the rest is exact.
+//! Has a throwaway API server validate the CRDs and the samples, which unlike the rest is exact.
 
 use std::path::Path;
 
@@ -11,11 +11,11 @@ use crate::{
     formats::json::text,
     manifests,
     model::description::Description,
-    project::{Tree, samples},
+    project::{Project, samples},
     system::ui,
 };
 
-pub fn ask_server<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<Finding<'a>>> {
+pub fn ask_server<'a>(project: &Project, description: &'a Description) -> Result<Vec<Finding<'a>>> {
     ui::status("Starting", "a local API server");
     let started = ControlPlane::start(Path::new("")).map_err(|error| format!("{error:#}"));
     let control_plane = started.context("cannot start an API server")?;
@@ -24,7 +24,7 @@ pub fn ask_server<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<F
     let (mut findings, mut served) = (Vec::new(), Vec::new());
     for (versions, crd) in description
         .kinds()
-        .zip(manifests::ship(&tree.project, description)?)
+        .zip(manifests::generated_crds(&project.config, description)?)
     {
         let created = send(admin, &["create"], &crd.definition.to_string());
         match created.and_then(|()| {
@@ -45,7 +45,7 @@ pub fn ask_server<'a>(tree: &Tree, description: &'a Description) -> Result<Vec<F
             }
         }
     }
-    for file in samples::read(&tree.plan)? {
+    for file in samples::read(&project.staged)? {
         for mut object in file.objects.unwrap_or_default() {
             let mut versions = served.iter().filter(|it| it.entry()["served"] == true);
             let Some(crd) = versions.find(|it| {

@@ -36,7 +36,7 @@ pub(super) fn flaws(crd: &Crd) -> Vec<Flaw> {
     flaws
 }
 
-/// kube merges the variants of an enum where it can, so only its failure makes those a fault.
+/// kube merges the variants of an enum where it can, so only its failure makes those an error.
 fn explain(shape: &Shape, derive_failed: bool) -> Option<(String, &'static str)> {
     let (message, cure) = match shape {
         Shape::Cycle(types) => {

@@ -26,11 +26,11 @@ const SYMBOLS: [(char, &str); 12] = [
 pub struct Scope(BTreeSet<String>);
 
 impl Scope {
-    /// The first free one of `wishes`, or else the last with a number.
-    pub fn take(&mut self, wishes: &[String]) -> String {
-        let last = wishes.last().cloned().unwrap_or_default();
+    /// The first free one of `preferred`, or else the last with a number.
+    pub fn take(&mut self, preferred: &[String]) -> String {
+        let last = preferred.last().cloned().unwrap_or_default();
         let numbered = (2..).map(|number| format!("{last}{number}"));
-        let mut candidates = wishes.iter().cloned().chain(numbered);
+        let mut candidates = preferred.iter().cloned().chain(numbered);
         candidates
             .find(|it| !is_keyword(it) && self.0.insert(it.clone()))
             .unwrap_or(last)

@@ -35,7 +35,7 @@ pub fn define(types: &mut Types, crd: &Value, version: &Value, type_name: &str) 
     for implied in ["apiVersion", "kind"] {
         let node = fields.remove(implied).unwrap_or_default();
         if says_more_than_its_type(&node) {
-            types.lose(
+            types.report_loss(
                 &format!(".{implied}"),
                 "its constraints; the server sets it anyway",
             );
@@ -114,7 +114,7 @@ pub fn define(types: &mut Types, crd: &Value, version: &Value, type_name: &str) 
                     .then(|| (format!("{}type", schema::VERBATIM), false.into())),
             );
             if node["type"].as_str().is_some_and(|it| it != "object") {
-                types.lose(
+                types.report_loss(
                     ".status",
                     "its type; a status subresource is now an object with any fields",
                 );
@@ -122,7 +122,7 @@ pub fn define(types: &mut Types, crd: &Value, version: &Value, type_name: &str) 
                 keywords.insert(PRESERVE.to_owned(), true.into());
             }
             if node["additionalProperties"].is_object() {
-                types.lose(
+                types.report_loss(
                     ".status",
                     "the type of its values, which may now be anything",
                 );
@@ -247,7 +247,7 @@ fn metadata(types: &mut Types, crd: &Value) -> Vec<TokenStream> {
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
             match TOOL_METADATA.iter().any(|it| key.starts_with(it)) {
-                true => types.lose(
+                true => types.report_loss(
                     &format!("the CRD's {field}"),
                     &format!("`{key}`, which is another tool's"),
                 ),

@@ -82,7 +82,7 @@ impl Types {
         }
     }
 
-    pub fn lose(&mut self, path: &str, what: &str) {
+    pub fn report_loss(&mut self, path: &str, what: &str) {
         self.losses.push(format!(
             "{}: {what}",
             if path.is_empty() { "." } else { path }
@@ -97,7 +97,7 @@ impl Types {
                 value.is_null() || *value == false && keyword != "default" && keyword != "example";
             let is_supported = keyword == "type" || attributes::is_supported(keyword);
             if !is_supported && !says_nothing {
-                self.lose(path, &format!("a v1 CRD cannot have `{keyword}`"));
+                self.report_loss(path, &format!("a v1 CRD cannot have `{keyword}`"));
             }
             is_supported && !says_nothing
         });
@@ -135,7 +135,7 @@ impl Types {
             _ => {
                 rest.remove(PRESERVE);
                 if !preserves {
-                    self.lose(
+                    self.report_loss(
                         &site.path,
                         "it has no type that a v1 CRD can have, and now takes any JSON",
                     );
@@ -274,11 +274,11 @@ impl Types {
             return name.clone();
         }
         // A derive's own type parameters have one letter.
-        let wishes = [site.name.clone(), format!("{}{}", site.parent, site.name)];
+        let preferred = [site.name.clone(), format!("{}{}", site.parent, site.name)];
         let name = format_ident!(
             "{}",
             self.names
-                .take(&wishes[usize::from(site.name.len() == 1)..])
+                .take(&preferred[usize::from(site.name.len() == 1)..])
         );
         self.defined.insert(key, name.clone());
         self.add(site, |types| item(types, &name));

@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use crate::{
     diagnostic::{Error, Result},
     formats::line_endings::{BYTE_ORDER_MARK, line_ending},
-    project::Plan,
+    project::StagedFiles,
     system::disk,
 };
 
@@ -25,8 +25,8 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    pub fn read(plan: &Plan, path: &str) -> Result<Option<Self>> {
-        let saved = plan.read_exact(path)?;
+    pub fn read(staged: &StagedFiles, path: &str) -> Result<Option<Self>> {
+        let saved = staged.read_exact(path)?;
         saved.map(|saved| Self::new(path, &saved)).transpose()
     }
 
@@ -47,8 +47,8 @@ impl SourceFile {
         })
     }
 
-    pub fn insert(&self, plan: &mut Plan, offset: usize, insertion: &str) -> Result<()> {
-        self.save(plan, self.spliced(offset..offset, insertion))
+    pub fn insert(&self, staged: &mut StagedFiles, offset: usize, insertion: &str) -> Result<()> {
+        self.save(staged, self.spliced(offset..offset, insertion))
     }
 
     pub fn spliced(&self, range: Range<usize>, replacement: &str) -> String {
@@ -57,11 +57,11 @@ impl SourceFile {
         text
     }
 
-    pub fn save(&self, plan: &mut Plan, mut text: String) -> Result<()> {
+    pub fn save(&self, staged: &mut StagedFiles, mut text: String) -> Result<()> {
         if self.has_mark {
             text.insert(0, BYTE_ORDER_MARK);
         }
-        plan.set_exact(&self.path, Some(text))
+        staged.set_exact(&self.path, Some(text))
     }
 
     /// Where to add a line after `span`: past a trailing comment, but before any further code.
@@ -91,17 +91,17 @@ impl SourceFile {
     }
 }
 
-pub fn sources(plan: &Plan) -> Result<Vec<String>> {
-    let mut files = rust_files(plan, "src")?;
-    // During `init` it is only in the plan.
+pub fn sources(staged: &StagedFiles) -> Result<Vec<String>> {
+    let mut files = rust_files(staged, "src")?;
+    // During `init` it is not on disk yet.
     files.retain(|path| path != LIBRARY);
     files.push(LIBRARY.to_owned());
     Ok(files)
 }
 
-pub fn rust_files(plan: &Plan, folder: &str) -> Result<Vec<String>> {
-    let files = disk::files_under(&plan.root().join(folder))?;
-    let relative = files.iter().flat_map(|it| it.strip_prefix(plan.root()));
+pub fn rust_files(staged: &StagedFiles, folder: &str) -> Result<Vec<String>> {
+    let files = disk::files_under(&staged.root().join(folder))?;
+    let relative = files.iter().flat_map(|it| it.strip_prefix(staged.root()));
     let relative = relative.filter_map(|path| path.to_str());
     let rust = relative.filter(|path| path.ends_with(".rs"));
     Ok(rust.map(str::to_owned).collect())

@@ -9,7 +9,7 @@ use super::{attributes::setting, file::SourceFile};
 use crate::{
     diagnostic::{Error, Result},
     formats::line_endings::plain,
-    project::Plan,
+    project::StagedFiles,
 };
 
 /// Types that mean the same in any module, unless the file defines its own.
@@ -28,14 +28,14 @@ pub struct Field {
 }
 
 impl KindTypes {
-    pub fn read(plan: &Plan, path: &str, kind: &str) -> Result<Self> {
+    pub fn read(staged: &StagedFiles, path: &str, kind: &str) -> Result<Self> {
         let missing = || {
             Error::new(
                 format!("found no struct with #[kube(kind = \"{kind}\")] in {path}"),
                 "move the types back there for this command",
             )
         };
-        let file = SourceFile::read(plan, path)?.ok_or_else(missing)?;
+        let file = SourceFile::read(staged, path)?.ok_or_else(missing)?;
         let quoted = format!("{kind:?}");
         let spec = file.syntax.items.iter().find_map(|item| match item {
             Item::Struct(it) => {

@@ -11,7 +11,7 @@ use super::{
     attributes::{setting, tokens_of},
     file::{SourceFile, sources},
 };
-use crate::{diagnostic::Result, project::Plan};
+use crate::{diagnostic::Result, project::StagedFiles};
 
 /// How many flattened or untagged layers are looked through.
 const SEARCH_DEPTH: usize = 8;
@@ -46,11 +46,11 @@ struct Member {
 }
 
 impl TypeIndex {
-    pub fn read(plan: &Plan) -> Result<Self> {
+    pub fn read(staged: &StagedFiles) -> Result<Self> {
         // The code has just compiled, so a file that does not parse is no part of it.
-        let files = sources(plan)?.into_iter();
+        let files = sources(staged)?.into_iter();
         let files: Vec<_> = files
-            .filter_map(|it| SourceFile::read(plan, &it).ok()?)
+            .filter_map(|it| SourceFile::read(staged, &it).ok()?)
             .collect();
         let mut types = Vec::new();
         for (index, file) in files.iter().enumerate() {
@@ -109,8 +109,8 @@ impl TypeIndex {
 
     fn find(&self, name: &str, near: usize) -> Option<&Type> {
         let folder = |file: usize| self.files[file].path.rsplit_once('/').map(|it| it.0);
-        let namesakes = self.types.iter().filter(|it| it.name == name);
-        namesakes.max_by_key(|it| (it.file == near, folder(it.file) == folder(near)))
+        let candidates = self.types.iter().filter(|it| it.name == name);
+        candidates.max_by_key(|it| (it.file == near, folder(it.file) == folder(near)))
     }
 
     fn inside<'a>(&'a self, member: &'a Member, file: usize) -> Vec<(usize, &'a [Member])> {

@@ -6,15 +6,19 @@ use syn::{
 };
 
 use super::file::{SourceFile, rust_files};
-use crate::{diagnostic::Result, project::Plan};
+use crate::{diagnostic::Result, project::StagedFiles};
 
-/// The files under `src` and `tests` that will name one of `modules` after the plan. A file that
+/// The files under `src` and `tests` that will name one of `modules` once saved. A file that
 /// does not parse counts if it holds such a name at all.
-pub fn files_naming(plan: &Plan, crate_name: &str, modules: &[Vec<String>]) -> Result<Vec<String>> {
+pub fn files_naming(
+    staged: &StagedFiles,
+    crate_name: &str,
+    modules: &[Vec<String>],
+) -> Result<Vec<String>> {
     let names = || modules.iter().filter_map(|module| module.last());
     let mut found = Vec::new();
-    for path in [rust_files(plan, "src")?, rust_files(plan, "tests")?].concat() {
-        let Some(text) = plan
+    for path in [rust_files(staged, "src")?, rust_files(staged, "tests")?].concat() {
+        let Some(text) = staged
             .read(&path)?
             .filter(|it| names().any(|name| it.contains(name)))
         else {

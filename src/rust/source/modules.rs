@@ -9,25 +9,25 @@ use super::file::{LIBRARY, SourceFile};
 use crate::{
     diagnostic::{Error, Result},
     model::names::rustfmt_order,
-    project::Plan,
+    project::StagedFiles,
 };
 
 /// Where the module at `path`, such as `["api", "apps"]`, has its file, or would have.
-pub fn module_file(plan: &Plan, path: &[String]) -> Result<String> {
+pub fn module_file(staged: &StagedFiles, path: &[String]) -> Result<String> {
     let in_folder = format!("src/{}/mod.rs", path.join("/"));
-    Ok(match plan.read_exact(&in_folder)? {
+    Ok(match staged.read_exact(&in_folder)? {
         Some(_) => in_folder,
         None => format!("src/{}.rs", path.join("/")),
     })
 }
 
 /// Makes `path` reachable from the crate's root. The file of its last module is the caller's job.
-pub fn declare_modules(plan: &mut Plan, path: &[String]) -> Result<()> {
+pub fn declare_modules(staged: &mut StagedFiles, path: &[String]) -> Result<()> {
     let mut file_path = LIBRARY.to_owned();
     // How many of the modules in `path` lie above the current file.
     let mut file_depth = 0;
     for (depth, name) in path.iter().enumerate() {
-        let file = SourceFile::read(plan, &file_path)?.ok_or_else(|| {
+        let file = SourceFile::read(staged, &file_path)?.ok_or_else(|| {
             let cure = format!("restore it; it must declare `pub mod {name};`");
             Error::new(format!("{file_path} is missing"), cure)
         })?;
@@ -44,13 +44,13 @@ pub fn declare_modules(plan: &mut Plan, path: &[String]) -> Result<()> {
             Some(_) => {}
             None => {
                 let (offset, line) = parent.place_for(&file, name);
-                file.insert(plan, offset, &line)?;
+                file.insert(staged, offset, &line)?;
             }
         }
-        (file_path, file_depth) = (module_file(plan, &path[..=depth])?, depth + 1);
-        if file_depth < path.len() && plan.read_exact(&file_path)?.is_none() {
+        (file_path, file_depth) = (module_file(staged, &path[..=depth])?, depth + 1);
+        if file_depth < path.len() && staged.read_exact(&file_path)?.is_none() {
             file_path = format!("src/{}/mod.rs", path[..file_depth].join("/"));
-            plan.write(&file_path, "")?;
+            staged.write(&file_path, "")?;
         }
     }
     Ok(())
@@ -58,7 +58,7 @@ pub fn declare_modules(plan: &mut Plan, path: &[String]) -> Result<()> {
 
 /// Undoes [`declare_modules`]: takes out the declaration of the module at `path`, and each parent
 /// that this leaves empty. The module's own file is the caller's job.
-pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result<()> {
+pub fn undeclare_module(staged: &mut StagedFiles, path: &[String], force: bool) -> Result<()> {
     let Some((name, parents)) = path.split_last() else {
         return Ok(());
     };
@@ -67,9 +67,9 @@ pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result
     let file = loop {
         let file_path = match file_depth {
             0 => LIBRARY.to_owned(),
-            _ => module_file(plan, &parents[..file_depth])?,
+            _ => module_file(staged, &parents[..file_depth])?,
         };
-        match SourceFile::read(plan, &file_path)? {
+        match SourceFile::read(staged, &file_path)? {
             Some(file) => break file,
             None if file_depth == 0 => return Ok(()),
             None => file_depth -= 1,
@@ -82,7 +82,7 @@ pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result
             Some((_, Some((_, content)))) => items = content,
             // An interrupted run removed that parent's file, but not yet its declaration.
             Some((module, None)) if !has_own_path(module) => {
-                return undeclare_module(plan, &parents[..=file_depth + depth], force);
+                return undeclare_module(staged, &parents[..=file_depth + depth], force);
             }
             _ => return Ok(()),
         }
@@ -103,10 +103,10 @@ pub fn undeclare_module(plan: &mut Plan, path: &[String], force: bool) -> Result
     }
     let text = without(&file, inline, name, module.span().byte_range());
     if file_depth == 0 || !text.trim().is_empty() {
-        return file.save(plan, text);
+        return file.save(staged, text);
     }
-    undeclare_module(plan, parents, force)?;
-    plan.set_exact(&file.path, None)
+    undeclare_module(staged, parents, force)?;
+    staged.set_exact(&file.path, None)
 }
 
 /// The text that inserting the declaration at `range` would have turned into the file's. If the

@@ -13,7 +13,7 @@ use syn::{
 use super::file::{LIBRARY, SourceFile, sources};
 use crate::{
     diagnostic::{Context, Error, Result, listed},
-    project::Plan,
+    project::StagedFiles,
 };
 
 const BUILDER_METHODS: [&str; 8] = [
@@ -57,11 +57,13 @@ impl Registration {
 }
 
 /// The files that have chains, with those.
-fn chains(plan: &Plan) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
+fn chains(staged: &StagedFiles) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
     let mut chains = Vec::new();
-    for path in sources(plan)? {
-        if plan.read(&path)?.is_some_and(|it| it.contains("Operator"))
-            && let Some(file) = SourceFile::read(plan, &path)?
+    for path in sources(staged)? {
+        if staged
+            .read(&path)?
+            .is_some_and(|it| it.contains("Operator"))
+            && let Some(file) = SourceFile::read(staged, &path)?
         {
             let found = chains_in(&file);
             if !found.is_empty() {
@@ -72,8 +74,12 @@ fn chains(plan: &Plan) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
     Ok(chains)
 }
 
-pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) -> Result<()> {
-    let chains = chains(plan)?;
+pub fn register(
+    staged: &mut StagedFiles,
+    crate_name: &str,
+    registration: &Registration,
+) -> Result<()> {
+    let chains = chains(staged)?;
     let (file, chain) = match &chains[..] {
         [(file, found)] if found.len() == 1 => (file, &found[0]),
         _ => return Err(no_single_place(&chains, &registration.text("")?)),
@@ -94,19 +100,19 @@ pub fn register(plan: &mut Plan, crate_name: &str, registration: &Registration) 
         ""
     };
     let line = format!("\n{}{deeper}{call}", file.indentation(chain.last_call));
-    file.insert(plan, file.after(chain.end), &line)
+    file.insert(staged, file.after(chain.end), &line)
 }
 
 /// Undoes [`register`]. Returns the call if no chain has it.
 pub fn unregister(
-    plan: &mut Plan,
+    staged: &mut StagedFiles,
     crate_name: &str,
     registration: &Registration,
     force: bool,
 ) -> Result<Option<String>> {
     let wanted = registration.text("")?;
     let opening = wanted.trim_end_matches(')');
-    for (file, chains) in chains(plan)? {
+    for (file, chains) in chains(staged)? {
         for call in chains.iter().flat_map(|it| &it.calls) {
             let text = ["crate", crate_name]
                 .iter()
@@ -134,7 +140,7 @@ pub fn unregister(
             let line_break = file
                 .break_before(start)
                 .filter(|_| is_last || !follows_comment);
-            file.save(plan, file.spliced(line_break.unwrap_or(start)..end, ""))?;
+            file.save(staged, file.spliced(line_break.unwrap_or(start)..end, ""))?;
             return Ok(None);
         }
     }

@@ -18,8 +18,8 @@ use part::Part;
 impl Removal<'_> {
     /// Removes the selected versions with all that was made for them, or only their reconciler.
     pub fn api(&mut self, selection: &Selection, with_types: bool) -> Result<()> {
-        let apis = self.tree.project.apis.clone();
-        let versions = selection.all_versions(&self.tree.project)?;
+        let apis = self.project.config.apis.clone();
+        let versions = selection.all_versions(&self.project.config)?;
         let (going, staying): (Vec<usize>, Vec<usize>) =
             (versions.iter()).partition(|it| selection.takes(&apis[**it].version));
         let first = &apis[going[0]];
@@ -32,9 +32,9 @@ impl Removal<'_> {
             return self.remove(*index, Part::Controller);
         }
 
-        if let Some(&heir) = staying.last() {
-            self.check_dispensable(going[0], &staying)?;
-            self.bequeath(going[0], heir)?;
+        if let Some(&successor) = staying.last() {
+            self.check_removable(going[0], &staying)?;
+            self.reassign(going[0], successor)?;
         }
         for index in going {
             for part in Part::ALL {
@@ -55,15 +55,15 @@ impl Removal<'_> {
         Ok(())
     }
 
-    /// With no sort named, all of the kind's webhooks go.
+    /// With no type named, all of the kind's webhooks go.
     pub fn webhooks(
         &mut self,
         selection: &Selection,
         [defaulting, validation, conversion]: [bool; 3],
         spokes: &[Version],
     ) -> Result<()> {
-        let versions = selection.all_versions(&self.tree.project)?;
-        let apis = self.tree.project.apis.clone();
+        let versions = selection.all_versions(&self.project.config)?;
+        let apis = self.project.config.apis.clone();
         let mut wanted = vec![
             (defaulting, Part::Defaulting, None),
             (validation, Part::Validation, None),
@@ -104,21 +104,21 @@ impl Removal<'_> {
 
     /// Drops the entries that have nothing left, and returns what the author should know.
     pub fn finish(mut self) -> Result<Vec<String>> {
-        let before = self.tree.project.clone();
+        let before = self.project.config.clone();
         let is_empty = |api: &Api| !Part::ALL.iter().any(|part| part.is_in(api));
         for index in (0..before.apis.len())
             .rev()
             .filter(|it| is_empty(&before.apis[*it]))
         {
-            self.tree.unrecord(index)?;
+            self.project.remove_api(index)?;
         }
-        // A kind whose namesake has gone keeps the files that it has.
-        for index in 0..self.tree.project.apis.len() {
-            let mut api = self.tree.project.apis[index].clone();
+        // A kind keeps its files' names when another of the same name has gone.
+        for index in 0..self.project.config.apis.len() {
+            let mut api = self.project.config.apis[index].clone();
             let name = Layout::name_of(&before, &api)?;
-            if Layout::name_of(&self.tree.project, &api)? != name {
+            if Layout::name_of(&self.project.config, &api)? != name {
                 api.module = Some(name);
-                self.tree.record(&api, Some(index))?;
+                self.project.set_api(&api, Some(index))?;
             }
         }
 
@@ -139,13 +139,13 @@ impl Removal<'_> {
     }
 
     fn files_naming(&self, modules: &[Vec<String>]) -> Result<Vec<String>> {
-        let crate_name = self.tree.project.name.crate_name();
-        source::files_naming(&self.tree.plan, &crate_name, modules)
+        let crate_name = self.project.config.name.crate_name();
+        source::files_naming(&self.project.staged, &crate_name, modules)
     }
 
     /// Refuses to remove a version that the others depend on.
-    fn check_dispensable(&self, index: usize, staying: &[usize]) -> Result<()> {
-        let apis = &self.tree.project.apis;
+    fn check_removable(&self, index: usize, staying: &[usize]) -> Result<()> {
+        let apis = &self.project.config.apis;
         let Api { kind, version, .. } = &apis[index];
         let mut hubs = staying
             .iter()
@@ -167,19 +167,24 @@ impl Removal<'_> {
     }
 
     /// A reconciler or webhook that the author has pointed at another version outlives its own.
-    fn bequeath(&mut self, index: usize, heir: usize) -> Result<()> {
-        let [mut old, mut new] = [index, heir].map(|it| self.tree.project.apis[it].clone());
-        let layout = Layout::of(&self.tree.project, &old, Some(index))?;
+    fn reassign(&mut self, index: usize, successor: usize) -> Result<()> {
+        let [mut old, mut new] = [index, successor].map(|it| self.project.config.apis[it].clone());
+        let layout = Layout::of(&self.project.config, &old, Some(index))?;
         let users = self.files_naming(std::slice::from_ref(&layout.types))?;
         for part in [Part::Controller, Part::Defaulting, Part::Validation] {
-            let file = source::module_file(&self.tree.plan, &part.module(&old, &layout))?;
-            let Some(text) = self.tree.plan.read(&file)?.filter(|_| part.is_in(&old)) else {
+            let file = source::module_file(&self.project.staged, &part.module(&old, &layout))?;
+            let Some(text) = self
+                .project
+                .staged
+                .read(&file)?
+                .filter(|_| part.is_in(&old))
+            else {
                 continue;
             };
             if !users.contains(&file) {
                 part.set(&mut old, false);
                 part.set(&mut new, true);
-            } else if !self.force && !self.tree.is_pristine(&file, &text)? {
+            } else if !self.force && !self.project.is_pristine(&file, &text)? {
                 return Err(Error::new(
                     format!("{file} still uses {} of {}", old.version, old.kind),
                     "point it at another version first, or pass --force to delete it too",
@@ -191,7 +196,7 @@ impl Removal<'_> {
                 ));
             }
         }
-        self.tree.record(&old, Some(index))?;
-        self.tree.record(&new, Some(heir))
+        self.project.set_api(&old, Some(index))?;
+        self.project.set_api(&new, Some(successor))
     }
 }

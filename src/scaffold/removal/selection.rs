@@ -3,7 +3,7 @@
 use crate::{
     diagnostic::{Error, Result, listed},
     model::{
-        config::{Api, Project},
+        config::{Api, Config},
         names::{Group, Kind, Version},
     },
     scaffold::request::places_of,
@@ -18,9 +18,9 @@ pub struct Selection {
 
 impl Selection {
     /// The places in the project of the kind's versions, whatever version was named.
-    pub(super) fn all_versions(&self, project: &Project) -> Result<Vec<usize>> {
-        let apis = &project.apis;
-        let found = places_of(project, &self.kind, self.group.as_deref());
+    pub(super) fn all_versions(&self, config: &Config) -> Result<Vec<usize>> {
+        let apis = &config.apis;
+        let found = places_of(config, &self.kind, self.group.as_deref());
         let shown = |api: &Api| format!("{} in {}/{}", api.kind, api.group, api.version);
         if !found.iter().any(|it| self.takes(&apis[*it].version)) {
             let cause = match listed(apis.iter().map(shown)).as_str() {

@@ -5,15 +5,15 @@ use crate::{
     diagnostic::Result,
     model::{
         config::Api,
-        description::{Description, Sort},
+        description::{Description, WebhookType},
     },
-    project::Tree,
+    project::Project,
     rust::source::{self, Registration},
     scaffold::layout::Layout,
 };
 
 pub struct Removal<'a> {
-    pub(super) tree: &'a mut Tree,
+    pub(super) project: &'a mut Project,
     pub(super) description: &'a mut Description,
     /// Whether what the author edited goes too.
     pub(super) force: bool,
@@ -25,9 +25,9 @@ pub struct Removal<'a> {
 }
 
 impl<'a> Removal<'a> {
-    pub fn new(tree: &'a mut Tree, description: &'a mut Description, force: bool) -> Self {
+    pub fn new(project: &'a mut Project, description: &'a mut Description, force: bool) -> Self {
         Self {
-            tree,
+            project,
             description,
             force,
             kept: Vec::new(),
@@ -38,11 +38,11 @@ impl<'a> Removal<'a> {
 
     /// Does nothing if the entry at `index` has no such part.
     pub(super) fn remove(&mut self, index: usize, part: Part) -> Result<()> {
-        let mut api = self.tree.project.apis[index].clone();
+        let mut api = self.project.config.apis[index].clone();
         if !part.is_in(&api) {
             return Ok(());
         }
-        let layout = Layout::of(&self.tree.project, &api, Some(index))?;
+        let layout = Layout::of(&self.project.config, &api, Some(index))?;
         let module = part.module(&api, &layout);
         let (path, stem) = (module.join("::"), format!("src/{}", module.join("/")));
         let registration = match part {
@@ -52,65 +52,70 @@ impl<'a> Removal<'a> {
             Part::Controller => Some(Registration::Controller(path)),
             _ => Some(Registration::Webhook(path)),
         };
-        let (crate_name, plan) = (self.tree.project.name.crate_name(), &mut self.tree.plan);
+        let (crate_name, staged) = (
+            self.project.config.name.crate_name(),
+            &mut self.project.staged,
+        );
         if let Some(registration) = registration
-            && let Some(call) = source::unregister(plan, &crate_name, &registration, self.force)?
+            && let Some(call) = source::unregister(staged, &crate_name, &registration, self.force)?
         {
             let note = format!("found no `{call}`; if you register it another way, remove that");
             self.notes.push(note);
         }
-        source::undeclare_module(plan, &module, self.force)?;
+        source::undeclare_module(staged, &module, self.force)?;
         self.modules.push(module);
 
-        self.take_back(&[&format!("{stem}.rs"), &format!("{stem}/mod.rs")])?;
-        for file in self.tree.copied_under(&stem) {
-            self.take_back(&[&file])?;
+        self.delete_unless_edited(&[&format!("{stem}.rs"), &format!("{stem}/mod.rs")])?;
+        for file in self.project.copied_under(&stem) {
+            self.delete_unless_edited(&[&file])?;
         }
         match part {
-            Part::Types if api.resource => self.take_back(&[&layout.sample])?,
-            Part::Controller if api.resource && !api.imported => self.take_back(&[&layout.test])?,
+            Part::Types if api.resource => self.delete_unless_edited(&[&layout.sample])?,
+            Part::Controller if api.resource && !api.imported => {
+                self.delete_unless_edited(&[&layout.test])?
+            }
             _ => {}
         }
         self.undescribe(&api, part);
         part.set(&mut api, false);
-        self.tree.record(&api, Some(index))
+        self.project.set_api(&api, Some(index))
     }
 
     /// Deletes a file, under whichever of its names, unless the author has edited it.
-    fn take_back(&mut self, names: &[&str]) -> Result<()> {
+    fn delete_unless_edited(&mut self, names: &[&str]) -> Result<()> {
         for path in names {
-            let Some(text) = self.tree.plan.read(path)? else {
+            let Some(text) = self.project.staged.read(path)? else {
                 continue;
             };
             let mut is_pristine = false;
             for name in names {
-                is_pristine |= self.tree.is_pristine(name, &text)?;
+                is_pristine |= self.project.is_pristine(name, &text)?;
             }
             match is_pristine || self.force {
-                true => self.tree.plan.set_exact(path, None)?,
+                true => self.project.staged.set_exact(path, None)?,
                 false => self.kept.push((*path).to_owned()),
             }
         }
-        names.iter().try_for_each(|name| self.tree.forget(name))
+        names.iter().try_for_each(|name| self.project.forget(name))
     }
 
     fn undescribe(&mut self, api: &Api, part: Part) {
         let is_kind = |group: &str, kind: &str| group == api.api_group() && kind == &*api.kind;
         let description = &mut *self.description;
-        let sort = match part {
+        let type_ = match part {
             Part::Types => return description.crds.retain(|it| !describes(it, api)),
             Part::Controller => {
                 return description
                     .controllers
                     .retain(|it| !is_kind(&it.group, &it.kind));
             }
-            Part::Defaulting => Sort::Defaulting,
-            Part::Validation => Sort::Validation,
-            Part::Conversion => Sort::Conversion,
+            Part::Defaulting => WebhookType::Defaulting,
+            Part::Validation => WebhookType::Validation,
+            Part::Conversion => WebhookType::Conversion,
         };
         description.webhooks.retain(|it| {
-            let is_version = sort != Sort::Conversion || it.version == *api.version;
-            !(is_kind(&it.group, &it.kind) && it.sort == sort && is_version)
+            let is_version = type_ != WebhookType::Conversion || it.version == *api.version;
+            !(is_kind(&it.group, &it.kind) && it.type_ == type_ && is_version)
         });
     }
 }

@@ -39,7 +39,7 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Result<Merged> {
             side,
         );
         if let (Some(old), Some(new)) = (base.get("dependencies"), template.get("dependencies")) {
-            merge_namesakes(old, merged.as_table_mut(), new, "dependencies", side);
+            merge_in_other_tables(old, merged.as_table_mut(), new, "dependencies", side);
         }
         with_comments_of(ours, merged.to_string())
     });
@@ -47,13 +47,13 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Result<Merged> {
 }
 
 /// A crate of the template's must move with it in every other table that names it.
-fn merge_namesakes(old: &Item, ours: &mut dyn TableLike, new: &Item, done: &str, side: Side) {
+fn merge_in_other_tables(old: &Item, ours: &mut dyn TableLike, new: &Item, done: &str, side: Side) {
     for (name, table) in ours.iter_mut().filter(|(name, _)| name.get() != done) {
         let Some(table) = table.as_table_like_mut() else {
             continue;
         };
         if !names_crates(&name) {
-            merge_namesakes(old, table, new, "", side);
+            merge_in_other_tables(old, table, new, "", side);
             continue;
         }
         for (key, mine) in table.iter_mut() {

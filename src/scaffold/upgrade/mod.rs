@@ -7,7 +7,7 @@ use diffy::DiffOptions;
 
 use crate::{
     diagnostic::{Context, Error, Result},
-    project::Tree,
+    project::Project,
     rust::source,
     scaffold,
 };
@@ -21,33 +21,33 @@ pub struct Report {
     pub not_applied: Vec<(String, String)>,
 }
 
-pub fn apply(tree: &mut Tree) -> Result<Report> {
+pub fn apply(project: &mut Project) -> Result<Report> {
     let mut report = Report::default();
-    for (path, fresh) in scaffold::project_files(&tree.project)? {
-        match merge_file(tree, &path, &fresh)? {
-            Some(Ok(text)) => tree.plan.write(&path, &text)?,
+    for (path, fresh) in scaffold::project_files(&project.config)? {
+        match merge_file(project, &path, &fresh)? {
+            Some(Ok(text)) => project.staged.write(&path, &text)?,
             Some(Err(text)) => report.conflicts.push((path.clone(), text)),
             None => {}
         }
-        tree.set_base(&path, &fresh)?;
+        project.set_base(&path, &fresh)?;
     }
-    for (path, fresh) in scaffold::kind_files(&tree.project)? {
-        refresh_code(tree, path, &fresh, &mut report)?;
+    for (path, fresh) in scaffold::kind_files(&project.config)? {
+        refresh_code(project, path, &fresh, &mut report)?;
     }
     let runtime = scaffold::Runtime::embedded()?;
-    tree.vendor(&runtime.files)?;
-    relock_runtime(tree, &runtime.version)?;
+    project.vendor(&runtime.files)?;
+    relock_runtime(project, &runtime.version)?;
     Ok(report)
 }
 
 /// `None` if the file stays as it is.
-fn merge_file(tree: &Tree, path: &str, fresh: &str) -> Result<Option<Merged>> {
-    let base = tree.base(path)?;
+fn merge_file(project: &Project, path: &str, fresh: &str) -> Result<Option<Merged>> {
+    let base = project.base(path)?;
     if base.as_deref() == Some(fresh) {
-        let current = tree.plan.read(path).ok().flatten();
+        let current = project.staged.read(path).ok().flatten();
         return Ok(current.filter(|it| lines::has_conflict(it)).map(Err));
     }
-    let Some(current) = tree.plan.read(path)? else {
+    let Some(current) = project.staged.read(path)? else {
         // With a base, the author deleted it.
         return Ok(base.is_none().then(|| Ok(fresh.to_owned())));
     };
@@ -77,18 +77,23 @@ fn merge_file(tree: &Tree, path: &str, fresh: &str) -> Result<Option<Merged>> {
 }
 
 /// A merge that happens to be clean could still change what edited code means, so there is none.
-fn refresh_code(tree: &mut Tree, path: String, fresh: &str, report: &mut Report) -> Result<()> {
-    let Some(base) = tree.base(&path)?.filter(|base| base != fresh) else {
+fn refresh_code(
+    project: &mut Project,
+    path: String,
+    fresh: &str,
+    report: &mut Report,
+) -> Result<()> {
+    let Some(base) = project.base(&path)?.filter(|base| base != fresh) else {
         return Ok(());
     };
-    tree.set_base(&path, fresh)?;
+    project.set_base(&path, fresh)?;
     let moved = path
         .strip_suffix(".rs")
         .map(|stem| format!("{stem}/mod.rs"));
     for path in [Some(path), moved].into_iter().flatten() {
-        match tree.plan.read(&path)? {
+        match project.staged.read(&path)? {
             Some(current) if current == base || current == fresh => {
-                tree.plan.write(&path, fresh)?
+                project.staged.write(&path, fresh)?
             }
             Some(_) => {
                 let mut diff = DiffOptions::new();
@@ -104,8 +109,8 @@ fn refresh_code(tree: &mut Tree, path: String, fresh: &str, report: &mut Report)
 }
 
 /// Lets `cargo build --locked` work at once, unless the dependencies have changed too.
-fn relock_runtime(tree: &mut Tree, version: &str) -> Result<()> {
-    let Some(text) = tree.plan.read("Cargo.lock")? else {
+fn relock_runtime(project: &mut Project, version: &str) -> Result<()> {
+    let Some(text) = project.staged.read("Cargo.lock")? else {
         return Ok(());
     };
     let lock = text.parse::<toml_edit::DocumentMut>();
@@ -120,9 +125,9 @@ fn relock_runtime(tree: &mut Tree, version: &str) -> Result<()> {
             Some("opgen-testkit") => "opgen-runtime/testkit/Cargo.toml",
             _ => continue,
         };
-        if !tree.project.is_ejected(manifest) {
+        if !project.config.is_ejected(manifest) {
             package["version"] = toml_edit::value(version);
         }
     }
-    tree.plan.write("Cargo.lock", &lock.to_string())
+    project.staged.write("Cargo.lock", &lock.to_string())
 }
