@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{ApiClient, kubelet, namespace};
 use crate::{
-    crd,
+    crd::CrdView,
     diagnostic::{Context, Error, Result},
     manifests::{self, LocalInstall},
     project::Build,
@@ -106,9 +106,13 @@ impl DevCluster {
     /// Without its conversion, the server would drop the fields in which a kind's versions differ.
     fn protect_conversions(&self, crds: &[Value]) -> Result<()> {
         let api = self.api()?;
-        for crd in crds.iter().filter(|it| !crd::has_conversion(it)) {
-            let name = crd::name_of(crd);
-            if crd::has_conversion(&api.crd(&name)?) {
+        for crd in crds
+            .iter()
+            .map(CrdView::new)
+            .filter(|it| !it.has_conversion_webhook())
+        {
+            let name = crd.name();
+            if CrdView::new(&api.crd(&name)?).has_conversion_webhook() {
                 return Err(Error::new(
                     format!(
                         "{name} has a conversion webhook in {}, which this would remove",

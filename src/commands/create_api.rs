@@ -7,7 +7,7 @@ use super::{
     create::{CreateArgs, create},
 };
 use crate::{
-    crd,
+    crd::{self, CrdView},
     diagnostic::Result,
     model::{
         config::Template,
@@ -126,6 +126,7 @@ fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
         controller: args.api.controller.unwrap_or(!args.external),
     };
     create(folder, &args.writing, |project, description| {
-        scaffold::imported(project, description, &crd, request).map(|()| Prediction::Approximate)
+        scaffold::imported(project, description, CrdView::new(&crd), request)
+            .map(|()| Prediction::Approximate)
     })
 }

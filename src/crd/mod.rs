@@ -12,4 +12,4 @@ mod view;
 
 pub use parse::parse;
 pub use sample::sample;
-pub use view::{has_conversion, name_of, stored_version};
+pub use view::{CrdView, VersionView, edit_schema};

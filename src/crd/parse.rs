@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{v1beta1, view::name_of};
+use super::{CrdView, v1beta1};
 use crate::{
     diagnostic::{Error, Result},
     formats::{json::list, line_endings::plain, yaml},
@@ -51,7 +51,10 @@ pub fn parse(name: &str, text: &str) -> Result<Vec<Value>> {
             return Err(refusal(cause, "give the whole CRD, not a patch to one"));
         }
         if let Err(error) = CustomResourceDefinitionSpec::deserialize(&crd["spec"]) {
-            let cause = format!("the CRD {} in {name} is malformed: {error}", name_of(crd));
+            let cause = format!(
+                "the CRD {} in {name} is malformed: {error}",
+                CrdView::new(crd).name()
+            );
             return Err(refusal(
                 cause,
                 "correct that value; the API server would refuse it too",

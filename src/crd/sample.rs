@@ -2,14 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::schema::{self, INT_OR_STRING};
-use crate::{
-    diagnostic::Result,
-    formats::{
-        json::{list, text},
-        yaml,
-    },
+use super::{
+    CrdView, VersionView,
+    schema::{self, Keyword, Schema},
 };
+use crate::{diagnostic::Result, formats::yaml};
 
 /// One of these fits most patterns.
 const WORDS: [&str; 8] = [
@@ -23,18 +20,17 @@ const WORDS: [&str; 8] = [
     "a",
 ];
 
-pub fn sample(crd: &Value, version: &Value, name: &str) -> Result<String> {
-    let root = schema::root(version);
+pub fn sample(crd: CrdView, version: VersionView, name: &str) -> Result<String> {
+    let root = version.schema();
     let mut object = minimal_value(root);
     if !object.is_object() {
         object = json!({});
     }
-    if root["properties"]["spec"].is_object() {
-        object["spec"] = minimal_value(&root["properties"]["spec"]);
+    if root.property("spec").exists() {
+        object["spec"] = minimal_value(root.property("spec"));
     }
-    object["apiVersion"] =
-        format!("{}/{}", text(&crd["spec"]["group"]), text(&version["name"])).into();
-    object["kind"] = crd["spec"]["names"]["kind"].clone();
+    object["apiVersion"] = format!("{}/{}", crd.group(), version.name()).into();
+    object["kind"] = crd.kind().into();
     object["metadata"] = json!({"name": name});
     let text = yaml::documents(std::slice::from_ref(&object))?;
     let Some(violation) = schema::object_violations(root, &object).into_iter().next() else {
@@ -51,8 +47,11 @@ pub fn sample(crd: &Value, version: &Value, name: &str) -> Result<String> {
         .collect())
 }
 
-fn minimal_value(node: &Value) -> Value {
-    if let Some(given) = node.get("default").or(node["enum"].get(0)) {
+fn minimal_value(node: Schema) -> Value {
+    if let Some(given) = node
+        .entry(Keyword::Default)
+        .or(node.enum_values().and_then(<[_]>::first))
+    {
         return given.clone();
     }
     let fitting = |candidates: Vec<Value>| {
@@ -61,23 +60,25 @@ fn minimal_value(node: &Value) -> Value {
             .find(|it| schema::violations(node, it, false).is_empty());
         found.or(candidates.first()).cloned().unwrap_or_default()
     };
-    match text(&node["type"]) {
+    match node.type_() {
         "boolean" => false.into(),
         "integer" | "number" => fitting(vec![
             1.into(),
-            node["minimum"].clone(),
-            node["maximum"].clone(),
+            node.get(Keyword::Minimum).clone(),
+            node.get(Keyword::Maximum).clone(),
         ]),
-        "string" if node["format"] == "date-time" => "2000-01-01T00:00:00Z".into(),
+        "string" if node.format() == "date-time" => "2000-01-01T00:00:00Z".into(),
         "string" => fitting(WORDS.map(Value::from).into()),
-        "array" if node["minItems"].as_u64() > Some(0) => json!([minimal_value(&node["items"])]),
+        "array" if node.get(Keyword::MinItems).as_u64() > Some(0) => {
+            json!([minimal_value(node.items())])
+        }
         "array" => json!([]),
-        _ if node[INT_OR_STRING] == true => "1".into(),
+        _ if node.is_int_or_string() => "1".into(),
         _ => {
-            let required = list(&node["required"]).iter().map(text);
+            let required = node.required();
             Value::Object(
                 required
-                    .map(|it| (it.to_owned(), minimal_value(&node["properties"][it])))
+                    .map(|it| (it.to_owned(), minimal_value(node.property(it))))
                     .collect(),
             )
         }

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::schema;
+use super::{
+    VersionView, edit_schema,
+    schema::{Keyword, SchemaBuf},
+};
 
 /// v1beta1 could say once, for all versions, what v1 says in each.
 pub fn upgrade(crd: &mut Value) {
@@ -46,30 +49,13 @@ pub fn upgrade(crd: &mut Value) {
                 .remove("JSONPath")
                 .map(|it| column.insert("jsonPath".to_owned(), it));
         }
-        if !schema::root(version).is_object() {
+        if !VersionView::new(version).schema().exists() {
             version["schema"] = json!({"openAPIV3Schema": {"type": "object"}});
         }
-        version["schema"]["openAPIV3Schema"]["type"] = "object".into();
-        schema::walk_mut(
-            &mut version["schema"]["openAPIV3Schema"],
-            "",
-            &mut |path, node| {
-                // v1beta1 let a schema leave out a type that its other keywords imply.
-                for (keyword, implied) in [("properties", "object"), ("items", "array")] {
-                    if node.contains_key(keyword) {
-                        node.entry("type").or_insert(implied.into());
-                    }
-                }
-                if !prunes
-                    && !node.contains_key(schema::INT_OR_STRING)
-                    && !node.contains_key("additionalProperties")
-                    && !path.starts_with(".metadata")
-                    && node.get("type").is_none_or(|it| it == "object")
-                {
-                    node.insert(schema::PRESERVE.to_owned(), true.into());
-                }
-            },
-        );
+        edit_schema(version, |root| {
+            root.set(Keyword::Type, "object");
+            root.walk_mut(|path, node| make_structural(path, node, prunes));
+        });
     }
     spec["versions"] = versions;
     if let Some(conversion) = spec.get_mut("conversion").and_then(Value::as_object_mut)
@@ -85,5 +71,23 @@ pub fn upgrade(crd: &mut Value) {
     }
     if spec["scope"].is_null() {
         spec["scope"] = "Namespaced".into();
+    }
+}
+
+fn make_structural(path: &str, node: &mut SchemaBuf, prunes: bool) {
+    // v1beta1 let a schema leave out a type that its other keywords imply.
+    for (keyword, implied) in [(Keyword::Properties, "object"), (Keyword::Items, "array")] {
+        if node.view().entry(keyword).is_some() {
+            node.set_if_absent(Keyword::Type, implied);
+        }
+    }
+    let entry = |keyword| node.view().entry(keyword);
+    if !prunes
+        && entry(Keyword::IntOrString).is_none()
+        && entry(Keyword::AdditionalProperties).is_none()
+        && !path.starts_with(".metadata")
+        && entry(Keyword::Type).is_none_or(|it| it == "object")
+    {
+        node.set(Keyword::PreserveUnknownFields, true);
     }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{refined, versions};
 use crate::{
+    crd::CrdView,
     diagnostic::{Error, Result},
     model::{
         config::Config,
@@ -22,6 +23,10 @@ pub struct GeneratedCrd {
 }
 
 impl GeneratedCrd {
+    pub fn view(&self) -> CrdView<'_> {
+        CrdView::new(&self.definition)
+    }
+
     pub fn name(&self) -> String {
         format!("{}.{}", self.plural, self.group)
     }

@@ -3,9 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
 
-use crate::crd::schema::Node;
+use crate::crd::schema::{Keyword, SchemaBuf};
 
 /// ``[`Item`]``, and `[text](path::to::Item)`.
 static DOC_LINK: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -21,8 +20,8 @@ const RUST_FENCES: [&str; 6] = [
 ];
 
 /// Drops Rust examples, and the brackets of links to Rust items.
-pub fn tidy(node: &mut Node) {
-    let Some(Value::String(text)) = node.get_mut("description") else {
+pub fn tidy(node: &mut SchemaBuf) {
+    let Some(text) = node.description_mut() else {
         return;
     };
     if text.contains("```") {
@@ -59,11 +58,11 @@ fn without_rust_blocks(text: &str) -> String {
 }
 
 /// Cuts at the end of a sentence if one fits, else of a word. A limit of 0 removes the description.
-pub fn trim(node: &mut Node, limit: usize) {
+pub fn trim(node: &mut SchemaBuf, limit: usize) {
     if limit == 0 {
-        node.remove("description");
+        node.remove(Keyword::Description);
     }
-    if let Some(Value::String(text)) = node.get_mut("description")
+    if let Some(text) = node.description_mut()
         && let Some((end, _)) = text.char_indices().nth(limit)
     {
         let kept = &text[..end];

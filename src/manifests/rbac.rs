@@ -87,8 +87,7 @@ pub fn kind_roles(crds: &[GeneratedCrd]) -> BTreeMap<String, Vec<PolicyRule>> {
 
 /// For whoever runs `migrate-storage`, which has work to do once a kind has had two versions.
 pub fn migrator_role(crds: &[GeneratedCrd]) -> Option<(String, Vec<PolicyRule>)> {
-    crds.iter()
-        .find(|it| !it.definition["spec"]["versions"][1].is_null())?;
+    crds.iter().find(|it| it.view().versions().count() > 1)?;
     let on_crds = |suffix: &str, verb| PolicyRule {
         resource_names: Some(crds.iter().map(GeneratedCrd::name).collect()),
         ..allow(

@@ -6,8 +6,11 @@ use serde_json::Value;
 
 use super::{files::NOTICE, refine::refined};
 use crate::{
-    crd::schema::{self, LIST_KEYS, LIST_TYPE, RULES, Shape, fields},
-    formats::json::{list, text},
+    crd::{
+        VersionView,
+        schema::{Keyword, Schema, Shape},
+    },
+    formats::json::text,
     model::{
         config::Config,
         description::{Crd, Description, Rule},
@@ -15,6 +18,22 @@ use crate::{
 };
 
 const KUBERNETES_API: &str = "https://kubernetes.io/docs/reference/generated/kubernetes-api/v1.33/";
+
+const LIMITS: [Keyword; 13] = [
+    Keyword::Enum,
+    Keyword::Minimum,
+    Keyword::ExclusiveMinimum,
+    Keyword::Maximum,
+    Keyword::ExclusiveMaximum,
+    Keyword::MultipleOf,
+    Keyword::MinLength,
+    Keyword::MaxLength,
+    Keyword::Pattern,
+    Keyword::MinItems,
+    Keyword::MaxItems,
+    Keyword::MinProperties,
+    Keyword::MaxProperties,
+];
 
 pub fn of(config: &Config, description: &Description) -> String {
     // Size is no concern here.
@@ -24,7 +43,7 @@ pub fn of(config: &Config, description: &Description) -> String {
     };
     let mut page = format!("<!-- {NOTICE} -->\n\n# API reference\n");
     for crd in &description.crds {
-        page += &section(crd, &refined(&config, crd));
+        page += &section(crd, VersionView::new(&refined(&config, crd)));
     }
     page += "\n## Permissions\n\n| Controller | Resource | Verbs | Where |\n|---|---|---|---|\n";
     for controller in &description.controllers {
@@ -36,15 +55,12 @@ pub fn of(config: &Config, description: &Description) -> String {
     page + &permissions("leader tasks", &description.rules)
 }
 
-fn section(crd: &Crd, version: &Value) -> String {
-    let root = schema::root(version);
+fn section(crd: &Crd, version: VersionView) -> String {
+    let root = version.schema();
     let notes = [
-        (
-            true,
-            format!("Scope: {}.", text(&crd.definition["spec"]["scope"])),
-        ),
-        (version["deprecated"] == true, "Deprecated.".to_owned()),
-        (version["served"] == false, "Not served.".to_owned()),
+        (true, format!("Scope: {}.", text(crd.view().scope()))),
+        (version.is_deprecated(), "Deprecated.".to_owned()),
+        (version.json()["served"] == false, "Not served.".to_owned()),
     ];
     let notes: Vec<String> = notes
         .into_iter()
@@ -56,14 +72,15 @@ fn section(crd: &Crd, version: &Value) -> String {
         crd.group(),
         crd.version()
     ));
-    let about = escaped(text(&root["description"]));
+    let about = escaped(root.description());
     let mut section = format!("\n## {title}\n\n{} {about}\n\n", notes.join(" "));
     section += "| Field | Type | Default | Constraints | Description |\n|---|---|---|---|---|\n";
 
     let mut required = BTreeSet::new();
-    schema::walk(root, "", &mut |path, node| {
-        let defaultless = fields(node)
-            .filter(|(name, it)| schema::requires(node, name) && it["default"].is_null());
+    root.walk(|path, node| {
+        let defaultless = node
+            .properties()
+            .filter(|(name, it)| node.requires(name) && it.default().is_none());
         required.extend(defaultless.map(|(name, _)| format!("{path}.{name}")));
         let is_built_in = matches!(crd.shapes.get(path), Some(Shape::BuiltIn(_)));
         let mut limits = if is_built_in {
@@ -75,16 +92,11 @@ fn section(crd: &Crd, version: &Value) -> String {
         let is_element = path.ends_with("[*]") || path.ends_with(".*");
         if !path.is_empty() && (!is_element || !limits.is_empty()) {
             let default = node
-                .get("default")
+                .entry(Keyword::Default)
                 .map(Value::to_string)
                 .unwrap_or_default();
-            let [field, default, limits, about] = [
-                &path[1..],
-                &default,
-                &limits.join("; "),
-                text(&node["description"]),
-            ]
-            .map(escaped);
+            let [field, default, limits, about] =
+                [&path[1..], &default, &limits.join("; "), node.description()].map(escaped);
             let type_ = type_name(crd, path, node);
             section += &format!("| {field} | {type_} | {default} | {limits} | {about} |\n");
         }
@@ -93,16 +105,15 @@ fn section(crd: &Crd, version: &Value) -> String {
     section
 }
 
-fn type_name(crd: &Crd, path: &str, node: &Value) -> String {
-    let element =
-        |step: &str, keyword: &str| type_name(crd, &format!("{path}{step}"), &node[keyword]);
+fn type_name(crd: &Crd, path: &str, node: Schema) -> String {
+    let element = |step: &str, node| type_name(crd, &format!("{path}{step}"), node);
     match crd.shapes.get(path) {
         Some(Shape::BuiltIn(name)) => link(name),
-        _ if node["items"].is_object() => format!("list of {}", element("[*]", "items")),
-        _ if node["additionalProperties"].is_object() => {
-            format!("map of {}", element(".*", "additionalProperties"))
+        _ if node.items().exists() => format!("list of {}", element("[*]", node.items())),
+        _ if node.map_values().exists() => {
+            format!("map of {}", element(".*", node.map_values()))
         }
-        _ => escaped(schema::type_of(node)),
+        _ => escaped(node.type_in_words()),
     }
 }
 
@@ -121,25 +132,23 @@ fn link(name: &str) -> String {
     )
 }
 
-fn constraints(node: &Value) -> Vec<String> {
-    let keywords = "enum minimum exclusiveMinimum maximum exclusiveMaximum multipleOf minLength \
-                    maxLength pattern minItems maxItems minProperties maxProperties";
-    let plain = keywords
-        .split(' ')
-        .filter_map(|keyword| match node.get(keyword)? {
+fn constraints(node: Schema) -> Vec<String> {
+    let plain = LIMITS
+        .into_iter()
+        .filter_map(|keyword| match node.entry(keyword)? {
             // Only the width of the Rust type.
             bound if bound == i32::MIN || bound == i32::MAX => None,
             Value::String(pattern) => Some(format!("{keyword} {pattern}")),
             value => Some(format!("{keyword} {value}")),
         });
-    let uniqueness = match text(&node[LIST_TYPE]) {
+    let uniqueness = match node.list_type() {
         "set" => Some("unique".to_owned()),
-        "map" => Some(format!("unique by {}", node[LIST_KEYS])),
+        "map" => Some(format!("unique by {}", node.get(Keyword::ListMapKeys))),
         _ => None,
     };
-    let rules = list(&node[RULES])
-        .iter()
-        .map(|it| format!("rule {}", text(&it["rule"])));
+    let rules = node
+        .rules()
+        .map(|it| format!("rule {}", it.rule.unwrap_or_default()));
     plain.chain(uniqueness).chain(rules).collect()
 }
 

@@ -11,8 +11,11 @@ pub fn storage(versions: &[Crd]) -> Result<&Crd> {
     let types = |crds: &[&Crd]| listed(crds.iter().map(|it| &it.type_path));
     for pair in versions.windows(2) {
         let (a, b) = (&pair[0], &pair[1]);
-        let scope = |crd: &Crd| crd.definition["spec"]["scope"].clone();
-        if a.version() == b.version() || a.kind() != b.kind() || scope(a) != scope(b) {
+
+        if a.version() == b.version()
+            || a.kind() != b.kind()
+            || a.view().scope() != b.view().scope()
+        {
             return Err(Error::new(
                 format!(
                     "these types share the plural {}, but are not versions of one kind:{}",
@@ -23,9 +26,8 @@ pub fn storage(versions: &[Crd]) -> Result<&Crd> {
             ));
         }
     }
-    let (stored, others): (Vec<&Crd>, Vec<&Crd>) = versions
-        .iter()
-        .partition(|it| it.entry()["storage"] == true);
+    let (stored, others): (Vec<&Crd>, Vec<&Crd>) =
+        versions.iter().partition(|it| it.entry().is_storage());
     match stored[..] {
         [one] => Ok(one),
         [] => Err(Error::new(
@@ -65,14 +67,12 @@ pub fn unconverted(description: &Description) -> Vec<(&Crd, Error)> {
                         format!("run `{create} --version {hub} --spoke {version}`"),
                     )
                 }
-                None if lacks_conversion(&stored.definition, stored.entry(), crd.entry()) => {
-                    Error::new(
-                        format!(
-                            "{kind} has different schemas in {home} and {version}, and no conversion"
-                        ),
-                        format!("run `{create} --version {version} --spoke {home}`"),
-                    )
-                }
+                None if lacks_conversion(stored.view(), stored.entry(), crd.entry()) => Error::new(
+                    format!(
+                        "{kind} has different schemas in {home} and {version}, and no conversion"
+                    ),
+                    format!("run `{create} --version {version} --spoke {home}`"),
+                ),
                 _ => continue,
             };
             found.push((crd, problem));

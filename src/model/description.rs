@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::crd::schema::{Shapes, make_exact, shapes_in};
+use crate::crd::{
+    CrdView, VersionView,
+    schema::{Shapes, make_exact, shapes_in},
+};
 
 pub const FORMAT: u32 = 1;
 
@@ -129,34 +132,33 @@ impl Description {
 }
 
 impl Crd {
-    fn text(&self, pointer: &str) -> &str {
-        let field = self.definition.pointer(pointer);
-        field.and_then(Value::as_str).unwrap_or_default()
+    pub fn view(&self) -> CrdView<'_> {
+        CrdView::new(&self.definition)
     }
 
     pub fn group(&self) -> &str {
-        self.text("/spec/group")
+        self.view().group()
     }
 
     pub fn kind(&self) -> &str {
-        self.text("/spec/names/kind")
+        self.view().kind()
     }
 
     pub fn plural(&self) -> &str {
-        self.text("/spec/names/plural")
+        self.view().plural()
     }
 
     pub fn version(&self) -> &str {
-        self.text("/spec/versions/0/name")
+        self.entry().name()
     }
 
     /// Its entry in the CRD's `versions`.
-    pub fn entry(&self) -> &Value {
-        &self.definition["spec"]["versions"][0]
+    pub fn entry(&self) -> VersionView<'_> {
+        VersionView::new(&self.definition["spec"]["versions"][0])
     }
 
     pub fn has_status(&self) -> bool {
-        self.entry()["subresources"]["status"].is_object()
+        self.entry().has_status_subresource()
     }
 
     pub fn is_same_kind(&self, other: &Self) -> bool {

@@ -5,12 +5,11 @@ use serde_json::Value;
 use super::{api::add_controller, layout::Layout, request::check_distinct};
 use crate::{
     crd::{
-        self,
+        self, CrdView, VersionView,
         checks::{self, Check},
         schema::Shapes,
     },
     diagnostic::{Error, Result, listed},
-    formats::json::{list, text},
     model::{
         config::{Api, Template},
         description::{Crd, Description},
@@ -33,14 +32,11 @@ pub struct ImportRequest {
 
 /// The one CRD of a file that `kind` and `group` mean.
 pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> Result<Value> {
-    let kind_of = |crd: &Value| text(&crd["spec"]["names"]["kind"]).to_owned();
-    let all = listed(
-        crds.iter()
-            .map(|it| format!("{} ({})", kind_of(it), crd::name_of(it))),
-    );
-    crds.retain(|it| {
-        kind.is_none_or(|kind| kind_of(it) == kind)
-            && group.is_none_or(|group| it["spec"]["group"] == group)
+    let all = crds.iter().map(CrdView::new);
+    let all = listed(all.map(|it| format!("{} ({})", it.kind(), it.name())));
+    crds.retain(|crd| {
+        let crd = CrdView::new(crd);
+        kind.is_none_or(|it| crd.kind() == it) && group.is_none_or(|it| crd.group() == it)
     });
     match crds.pop() {
         Some(crd) if crds.is_empty() => Ok(crd),
@@ -58,15 +54,11 @@ pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> 
 pub fn add(
     project: &mut Project,
     description: &mut Description,
-    crd: &Value,
+    crd: CrdView,
     request: ImportRequest,
 ) -> Result<()> {
-    let (spec, versions) = (&crd["spec"], list(&crd["spec"]["versions"]));
-    if versions.iter().filter(|it| it["storage"] == true).count() != 1 {
-        let cause = format!(
-            "{} does not have exactly one storage version",
-            crd::name_of(crd)
-        );
+    if crd.versions().filter(|it| it.is_storage()).count() != 1 {
+        let cause = format!("{} does not have exactly one storage version", crd.name());
         return Err(Error::new(
             cause,
             "set `storage: true` on one, as the API server requires",
@@ -78,8 +70,8 @@ pub fn add(
         checks::failed(crd)
     };
     let mut losses = Vec::new();
-    for version in versions {
-        let mut api = entry(spec, version, request, &allow).map_err(|error| {
+    for version in crd.versions() {
+        let mut api = entry(crd, version, request, &allow).map_err(|error| {
             Error::new(
                 format!("cannot import this CRD: {}", error.cause),
                 "correct the file",
@@ -149,14 +141,19 @@ pub fn add(
     Ok(())
 }
 
-fn entry(spec: &Value, version: &Value, request: ImportRequest, allow: &[Check]) -> Result<Api> {
-    let is_stored = version["storage"] == true;
+fn entry(
+    crd: CrdView,
+    version: VersionView,
+    request: ImportRequest,
+    allow: &[Check],
+) -> Result<Api> {
+    let is_stored = version.is_storage();
     Ok(Api {
-        group: Group::new(text(&spec["group"]))?,
-        version: Version::new(text(&version["name"]))?,
-        kind: Kind::new(text(&spec["names"]["kind"]))?,
-        plural: Plural::new(text(&spec["names"]["plural"]))?,
-        namespaced: spec["scope"] != "Cluster",
+        group: Group::new(crd.group())?,
+        version: Version::new(version.name())?,
+        kind: Kind::new(crd.kind())?,
+        plural: Plural::new(crd.plural())?,
+        namespaced: crd.is_namespaced(),
         resource: !request.external,
         controller: request.controller && is_stored,
         template: Template::Blank,
@@ -177,27 +174,28 @@ fn entry(spec: &Value, version: &Value, request: ImportRequest, allow: &[Check])
 fn add_crd(
     project: &mut Project,
     description: &mut Description,
-    crd: &Value,
-    version: &Value,
+    crd: CrdView,
+    version: VersionView,
     api: &Api,
     layout: &Layout,
 ) -> Result<()> {
-    if version["served"] == true {
+    if version.is_served() {
         let name = format!("{}-sample-{}", api.kind.to_lowercase(), api.version);
         project.scaffold_without_template(&layout.sample, &crd::sample(crd, version, &name)?)?;
     }
     let crate_name = project.config.name.crate_name();
     let type_path = layout.type_path(api);
-    let mut spec = crd["spec"].clone();
-    spec["versions"] = [version.clone()].into();
-    let approval = &crd["metadata"]["annotations"]["api-approved.kubernetes.io"];
-    let mut metadata = serde_json::json!({"name": crd::name_of(crd)});
+    let original = crd.json();
+    let mut spec = original["spec"].clone();
+    spec["versions"] = [version.json().clone()].into();
+    let approval = &original["metadata"]["annotations"]["api-approved.kubernetes.io"];
+    let mut metadata = serde_json::json!({"name": crd.name()});
     if approval.is_string() {
         metadata["annotations"]["api-approved.kubernetes.io"] = approval.clone();
     }
     let described = Crd {
         type_path: format!("{crate_name}::{type_path}"),
-        definition: serde_json::json!({"apiVersion": crd["apiVersion"], "kind": crd["kind"], "metadata": metadata, "spec": spec}),
+        definition: serde_json::json!({"apiVersion": original["apiVersion"], "kind": original["kind"], "metadata": metadata, "spec": spec}),
         exact: true,
         shapes: Shapes::new(),
         schema: Value::Null,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ImportRequest, Request, WebhookRequest, kubebuilder};
 use crate::{
-    crd,
+    crd::{self, CrdView},
     diagnostic::{Error, Result, listed},
     formats::{line_endings::plain, yaml},
     model::{
@@ -62,9 +62,9 @@ impl ExistingProject {
         }
         let (apis, mut to_port) = (&self.config.apis, Vec::new());
         for api in apis.iter().filter(|it| it.resource) {
-            let mut crds = crds.iter().filter(|it| it["spec"]["group"] == *api.group);
+            let mut crds = crds.iter().map(CrdView::new);
             match crds
-                .find(|it| it["spec"]["names"]["kind"] == *api.kind)
+                .find(|it| (it.group(), it.kind()) == (&api.group, &api.kind))
                 .filter(|_| api.imported)
             {
                 Some(_) if project.config.apis.iter().any(|it| it.is_same_kind(api)) => {}

@@ -4,7 +4,7 @@ use serde_json::Value;
 use super::{Problem, problem::FINALIZER_CURE};
 use crate::{
     cluster::{self, ApiClient, condition},
-    crd::{self, breaking, checks::CLIENT_SIDE_LIMIT},
+    crd::{CrdView, breaking, checks::CLIENT_SIDE_LIMIT},
     formats::json::text,
     manifests::GeneratedCrd,
 };
@@ -29,12 +29,14 @@ pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Optio
             format!("if that is the right context, {cure}"),
         ));
     }
-    let [our_storage, its_storage] = [ours, live].map(crd::stored_version);
+    let views = [ours, live].map(CrdView::new);
+    let [our_storage, its_storage] = views.map(CrdView::storage_version);
     if our_storage != its_storage {
         let cause = format!("the CRD {name} stores {its_storage}, and the project's {our_storage}");
         return Some(Problem::new("crd", cause, cure));
     }
-    if (generated.is_converted || crd::has_conversion(ours)) && !crd::has_conversion(live) {
+    let [ours_converts, it_converts] = views.map(CrdView::has_conversion_webhook);
+    if (generated.is_converted || ours_converts) && !it_converts {
         let cause = format!(
             "the CRD {name} has no conversion, so the server drops the fields in which its versions differ"
         );
@@ -56,14 +58,9 @@ pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Optio
     Some(Problem::new("crd", cause, cure))
 }
 
-pub fn stuck_objects(api: &ApiClient, crd: &Value) -> Vec<Problem> {
-    let spec = &crd["spec"];
-    let version = crd::stored_version(crd);
-    let path = format!(
-        "/apis/{}/{version}/{}",
-        text(&spec["group"]),
-        text(&spec["names"]["plural"])
-    );
+pub fn stuck_objects(api: &ApiClient, crd: CrdView) -> Vec<Problem> {
+    let (group, version) = (crd.group(), crd.storage_version());
+    let path = format!("/apis/{group}/{version}/{}", crd.plural());
     let objects = match api.list(&path) {
         Ok(objects) => objects,
         Err(error) => {

@@ -11,6 +11,7 @@ pub use problem::Problem;
 
 use super::ApiClient;
 use crate::{
+    crd::CrdView,
     diagnostic::Result,
     manifests,
     model::{config::Config, description::Description},
@@ -29,7 +30,7 @@ pub fn install(
             let live = api.crd(&generated.name())?;
             let mut found = Vec::from_iter(crds::compare(api, &generated, &live));
             if !live.is_null() {
-                found.extend(crds::stuck_objects(api, &live));
+                found.extend(crds::stuck_objects(api, CrdView::new(&live)));
                 live_crds.push((live, generated.is_converted));
             }
             Ok(found)

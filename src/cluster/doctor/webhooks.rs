@@ -9,6 +9,7 @@ use x509_parser::{extensions::GeneralName, pem::Pem};
 use super::{Problem, problem::attempt};
 use crate::{
     cluster::ApiClient,
+    crd::CrdView,
     diagnostic::Result,
     formats::json::{list, text},
     model::config::Config,
@@ -20,7 +21,7 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[(Value, bool)]) -> Res
         .iter()
         .map(|(it, is_own)| {
             (
-                it["spec"]["conversion"]["webhook"]["clientConfig"].clone(),
+                CrdView::new(it).conversion()["webhook"]["clientConfig"].clone(),
                 *is_own,
             )
         })

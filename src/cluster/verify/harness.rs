@@ -14,7 +14,6 @@ use super::{
 };
 use crate::{
     cluster::{self, DevCluster, Readiness},
-    crd::schema,
     diagnostic::{Error, Result},
     project::Build,
 };
@@ -80,10 +79,8 @@ impl<'a> Harness<'a> {
     /// Whether that kind is the project's, and its status has conditions.
     pub fn kind_has_conditions(&self, group: &str, kind: &str) -> bool {
         self.build.description.crds.iter().any(|it| {
-            let status = &schema::root(it.entry())["properties"]["status"];
-            it.group() == group
-                && it.kind() == kind
-                && status["properties"]["conditions"].is_object()
+            let status = it.entry().schema().property("status");
+            it.group() == group && it.kind() == kind && status.property("conditions").exists()
         })
     }
 

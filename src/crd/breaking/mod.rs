@@ -9,19 +9,23 @@ use serde_json::Value;
 
 pub use report::BreakingChange;
 
-use super::{name_of, schema};
-use crate::formats::json::{list, missing, text};
+use super::{CrdView, VersionView};
+use crate::formats::json::missing;
 use report::Findings;
 
 pub fn changes(old: &[Value], new: &[Value]) -> Vec<BreakingChange> {
     let mut found = Vec::new();
-    for old in old {
+    for old in old.iter().map(CrdView::new) {
         let mut findings = Findings {
-            crd: name_of(old),
+            crd: old.name(),
             version: "",
             found: &mut found,
         };
-        let Some(new) = new.iter().find(|it| name_of(it) == findings.crd) else {
+        let Some(new) = new
+            .iter()
+            .map(CrdView::new)
+            .find(|it| it.name() == findings.crd)
+        else {
             findings.add(
                 "",
                 "crd-removed",
@@ -29,21 +33,18 @@ pub fn changes(old: &[Value], new: &[Value]) -> Vec<BreakingChange> {
             );
             continue;
         };
-        names(&mut findings, &old["spec"], &new["spec"]);
-        for version in list(&old["spec"]["versions"]) {
-            findings.version = text(&version["name"]);
-            let was_stored = version["storage"] == true
-                || list(&old["status"]["storedVersions"]).contains(&version["name"]);
-            let mut versions = list(&new["spec"]["versions"]).iter();
-            match versions.find(|it| it["name"] == version["name"]) {
+        names(&mut findings, old, new);
+        for version in old.versions() {
+            findings.version = version.name();
+            match new.versions().find(|it| it.name() == version.name()) {
                 Some(new) => in_version(&mut findings, version, new),
-                None if was_stored => findings.add(
+                None if old.has_stored(version) => findings.add(
                     "",
                     "stored-version-removed",
                     "objects are stored in this version; first release with another as the storage \
                      version, and run the operator's `migrate-storage`",
                 ),
-                None if version["served"] == true => {
+                None if version.is_served() => {
                     findings.add("", "version-removed", "this served version is gone")
                 }
                 None => {}
@@ -53,15 +54,17 @@ pub fn changes(old: &[Value], new: &[Value]) -> Vec<BreakingChange> {
     found
 }
 
-fn names(findings: &mut Findings, old: &Value, new: &Value) {
-    for (change, pointer) in [("scope-changed", "/scope"), ("kind-changed", "/names/kind")] {
-        let [old, new] = [old, new].map(|it| it.pointer(pointer).unwrap_or(&Value::Null));
+fn names(findings: &mut Findings, old: CrdView, new: CrdView) {
+    for (change, [old, new]) in [
+        ("scope-changed", [old, new].map(CrdView::scope)),
+        ("kind-changed", [old, new].map(|it| &it.names()["kind"])),
+    ] {
         if old != new {
             findings.add("", change, format!("{old} became {new}"));
         }
     }
     for names in ["shortNames", "categories"] {
-        for gone in missing(&old["names"][names], &new["names"][names]) {
+        for gone in missing(&old.names()[names], &new.names()[names]) {
             findings.add(
                 "",
                 "name-removed",
@@ -71,12 +74,12 @@ fn names(findings: &mut Findings, old: &Value, new: &Value) {
     }
 }
 
-fn in_version(findings: &mut Findings, old: &Value, new: &Value) {
-    if old["served"] == true && new["served"] != true {
+fn in_version(findings: &mut Findings, old: VersionView, new: VersionView) {
+    if old.is_served() && !new.is_served() {
         findings.add("", "version-removed", "this version is no longer served");
     }
     for name in ["status", "scale"] {
-        if old["subresources"][name].is_object() && new["subresources"][name].is_null() {
+        if old.subresource(name).is_object() && new.subresource(name).is_null() {
             findings.add(
                 "",
                 "subresource-removed",
@@ -84,21 +87,22 @@ fn in_version(findings: &mut Findings, old: &Value, new: &Value) {
             );
         }
     }
-    let [had, has] = [old, new].map(|it| it["subresources"]["status"].is_object());
-    if has && !had && schema::root(old)["properties"]["status"].is_object() {
+    let [had, has] = [old, new].map(VersionView::has_status_subresource);
+    if has && !had && old.schema().property("status").exists() {
         findings.add(
             ".status",
             "subresource-added",
             "a write to the object no longer changes it",
         );
     }
-    for gone in missing(&old["selectableFields"], &new["selectableFields"]) {
+    let is_gone = |path: &&str| !new.selectable_fields().any(|it| it == *path);
+    for gone in old.selectable_fields().filter(is_gone) {
         findings.add(
-            text(&gone["jsonPath"]),
+            gone,
             "selectable-field-removed",
             "it can no longer be selected on",
         );
     }
-    fields::compare(findings, "", schema::root(old), schema::root(new));
-    fields::compare_names(findings, schema::root(old), schema::root(new));
+    fields::compare(findings, "", old.schema(), new.schema());
+    fields::compare_names(findings, old.schema(), new.schema());
 }

@@ -1,17 +1,26 @@
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::changes;
-use crate::crd::{corpus::corpus, schema};
+use crate::crd::{
+    VersionView,
+    corpus::corpus,
+    edit_schema,
+    schema::{self, SchemaBuf},
+};
+
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
+
+type Node = Map<String, Value>;
 
 /// Edits a schema, or returns `None` if it does not apply there.
-type Mutation = fn(&mut schema::Node) -> Option<()>;
+type Mutation = fn(&mut Node) -> Option<()>;
 
-fn shift(node: &mut schema::Node, keyword: &str, by: f64) -> Option<()> {
+fn shift(node: &mut Node, keyword: &str, by: f64) -> Option<()> {
     node[keyword] = json!(node.get(keyword)?.as_f64()? + by);
     Some(())
 }
 
-fn set(node: &mut schema::Node, type_: &str, keyword: &str, value: Value) -> Option<()> {
+fn set(node: &mut Node, type_: &str, keyword: &str, value: Value) -> Option<()> {
     (node.get("type")? == type_).then(|| drop(node.insert(keyword.to_owned(), value)))
 }
 
@@ -49,19 +58,22 @@ const MUTATIONS: [(&str, Mutation); 22] = [
         set(it, "string", "pattern", json!("^another$"))
     }),
     ("rule-added", |it| {
-        set(it, "object", schema::RULES, json!([{"rule": "false"}]))
+        set(
+            it,
+            "object",
+            "x-kubernetes-validations",
+            json!([{"rule": "false"}]),
+        )
     }),
     ("list-type-changed", |it| {
-        it.remove(schema::LIST_TYPE)
+        it.remove("x-kubernetes-list-type")
             .filter(|it| it != "atomic")
             .map(drop)
     }),
-    ("unknown-fields-dropped", |it| {
-        it.remove(schema::PRESERVE).map(drop)
-    }),
+    ("unknown-fields-dropped", |it| it.remove(PRESERVE).map(drop)),
     ("", |it| it.remove("description").map(drop)),
     ("", |it| it.remove("required").map(drop)),
-    ("", |it| it.remove(schema::RULES).map(drop)),
+    ("", |it| it.remove("x-kubernetes-validations").map(drop)),
     ("", |it| it.remove("pattern").map(drop)),
     ("", |it| shift(it, "maxLength", 1.0)),
     ("", |it| {
@@ -70,7 +82,7 @@ const MUTATIONS: [(&str, Mutation); 22] = [
             .map(|it| it.push(json!("another")))
     }),
     ("", |it| {
-        let is_closed = !it.contains_key(schema::PRESERVE);
+        let is_closed = !it.contains_key(PRESERVE);
         let fields = it.get_mut("properties").filter(|_| is_closed)?;
         fields["another"] = json!({"type": "string"});
         Some(())
@@ -86,23 +98,27 @@ fn seeded_mutations_of_public_crds_are_classified_correctly() {
         assert!(changes(old, old).is_empty(), "{file}");
         for (index, (expected, mutate)) in MUTATIONS.iter().enumerate() {
             let mut new = crd.clone();
-            let root = &mut new["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+            let version = &mut new["spec"]["versions"][0];
             let mut places = Vec::new();
-            schema::walk_mut(root, "", &mut |path, node| {
+            VersionView::new(version).schema().walk(|path, node| {
                 if path.starts_with(".spec.")
                     && places.len() < 50
-                    && mutate(&mut node.clone()).is_some()
+                    && let Some(mut node) = node.json().as_object().cloned()
+                    && mutate(&mut node).is_some()
                 {
-                    places.push(path.to_owned());
+                    places.push((path.to_owned(), node));
                 }
+                true
             });
-            let Some(path) = random.choice(places) else {
+            let Some((path, mutated)) = random.choice(places) else {
                 continue;
             };
-            schema::walk_mut(root, "", &mut |here, node| {
-                if here == path {
-                    mutate(node).unwrap();
-                }
+            edit_schema(version, |root| {
+                root.walk_mut(|here, node| {
+                    if here == path {
+                        *node = SchemaBuf::from_json(mutated.clone().into());
+                    }
+                })
             });
             tried[index] += 1;
             let found = changes(old, &[new]);
@@ -140,7 +156,7 @@ fn changes_that_reach_beyond_one_keyword_are_classified_correctly() {
     ));
     let defaulted = spec(with(one.clone(), "default", json!({})));
     let name = object(json!({"name": {"type": "string", "maxLength": 20}}));
-    let open = |fields| version(with(object(fields), schema::PRESERVE, json!(true)));
+    let open = |fields| version(with(object(fields), PRESERVE, json!(true)));
     let status = version(object(json!({"status": one})));
     let separate = with(status.clone(), "subresources", json!({"status": {}}));
     let number = |format| spec(json!({"type": "number", "format": format}));

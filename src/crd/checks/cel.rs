@@ -10,10 +10,7 @@ use kube_cel::cel::{
 use serde_json::{Value, json};
 
 use super::{Check, Flaw};
-use crate::{
-    crd::schema::{self, EMBEDDED, LIST_TYPE, RULES, fields},
-    formats::json::{list, text},
-};
+use crate::crd::schema::{self, Keyword, Schema};
 
 const COMPARISONS: [&str; 6] = [
     operators::EQUALS,
@@ -37,15 +34,14 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!({"type": "object", "properties": {"name": string, "generateName": string}})
 });
 
-pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
+pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
     let (mut flaws, mut unkeyed_lists) = (Vec::new(), Vec::new());
-    schema::walk(root, "", &mut |path, node| {
-        if node["type"] == "array" && node[LIST_TYPE] != "map" {
+    root.walk(|path, node| {
+        if node.type_() == "array" && node.list_type() != "map" {
             unkeyed_lists.push(format!("{path}[*]"));
         }
-        let rules = list(&node[RULES]).iter();
-        let sources = rules.flat_map(|it| [&it["rule"], &it["messageExpression"]]);
-        for source in sources.filter_map(Value::as_str) {
+        let sources = node.rules().flat_map(|it| [it.rule, it.message_expression]);
+        for source in sources.flatten() {
             let mut reader = Reader {
                 root,
                 variables: vec![
@@ -79,9 +75,9 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
 }
 
 struct Reader<'a> {
-    root: &'a Value,
+    root: Schema<'a>,
     /// Each with its schema, where that is known.
-    variables: Vec<(String, Option<&'a Value>)>,
+    variables: Vec<(String, Option<Schema<'a>>)>,
     has_old_self: bool,
     /// How many of the enclosing loops run over something unbounded.
     open_loops: usize,
@@ -94,7 +90,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns the schema of the expression's value, if it is a part of the object.
-    fn read(&mut self, expression: &IdedExpr) -> Option<&'a Value> {
+    fn read(&mut self, expression: &IdedExpr) -> Option<Schema<'a>> {
         match &expression.expr {
             Expr::Ident(name) => {
                 if name == "oldSelf" && !self.has_old_self {
@@ -124,12 +120,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn variable(&mut self, name: &str) -> Option<&'a Value> {
+    fn variable(&mut self, name: &str) -> Option<Schema<'a>> {
         if let Some((_, schema)) = self.variables.iter().rfind(|(it, _)| it == name) {
             return *schema;
         }
         let own = self.variables.first()?.1?;
-        if own["properties"].get(name).is_some() && !GLOBALS.split_whitespace().any(|it| it == name)
+        if own.properties().any(|(it, _)| it == name)
+            && !GLOBALS.split_whitespace().any(|it| it == name)
         {
             self.problem(
                 format!("names `{name}`, which is not a variable"),
@@ -139,28 +136,30 @@ impl<'a> Reader<'a> {
         None
     }
 
-    fn field(&mut self, object: &'a Value, name: &str) -> Option<&'a Value> {
-        if std::ptr::eq(object, self.root) && name == "metadata" {
-            return Some(&METADATA);
+    fn field(&mut self, object: Schema<'a>, name: &str) -> Option<Schema<'a>> {
+        if object.is_same_node(self.root) && name == "metadata" {
+            return Some(Schema::new(&METADATA));
         }
-        let is_resource = std::ptr::eq(object, self.root) || object[EMBEDDED] == true;
+        let is_resource = object.is_same_node(self.root) || object.is_embedded_resource();
         if is_resource && ["apiVersion", "kind", "metadata"].contains(&name)
-            || object["type"].is_null()
+            || !object.has(Keyword::Type)
         {
             return None;
         }
-        let found = fields(object).find(|(it, _)| *it == name || unescaped(name) == **it);
+        let found = object
+            .properties()
+            .find(|(it, _)| *it == name || unescaped(name) == *it);
         let found = found
             .map(|(_, it)| it)
-            .or(object.get("additionalProperties"));
+            .or(object.entry(Keyword::AdditionalProperties).map(Schema::new));
         if found.is_none() {
             let cure = "rules use the names on the wire, and see only the fields in the schema";
             self.problem(format!("names `{name}`, which is not a field there"), cure);
         }
-        found.filter(|it| it.is_object())
+        found.filter(|it| it.exists())
     }
 
-    fn call(&mut self, call: &CallExpr) -> Option<&'a Value> {
+    fn call(&mut self, call: &CallExpr) -> Option<Schema<'a>> {
         call.target.iter().for_each(|it| _ = self.read(it));
         let outer = self.variables.len();
         if BINDERS.split_whitespace().any(|it| it == call.func_name) {
@@ -178,7 +177,8 @@ impl<'a> Reader<'a> {
         };
         match (call.func_name.as_str(), &schemas[..]) {
             (operators::INDEX | operators::OPT_INDEX, [container, _]) => {
-                container.and_then(|it| it.get("items").or(it.get("additionalProperties")))
+                let element = |keyword| (*container)?.entry(keyword).map(Schema::new);
+                element(Keyword::Items).or(element(Keyword::AdditionalProperties))
             }
             (operators::OPT_SELECT, [object, _]) => match literal(1)? {
                 LiteralValue::String(name) => self.field((*object)?, name.inner()),
@@ -186,7 +186,7 @@ impl<'a> Reader<'a> {
             },
             (operator, [left, right]) if COMPARISONS.contains(&operator) => {
                 let (node, literal) = left.zip(literal(1)).or(right.zip(literal(0)))?;
-                let actual = text(&node["type"]);
+                let actual = node.type_();
                 let expected: &[&str] = match literal {
                     LiteralValue::String(_) => &["string"],
                     LiteralValue::Boolean(_) => &["boolean"],
@@ -206,10 +206,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn comprehension(&mut self, repeat: &ComprehensionExpr) -> Option<&'a Value> {
+    fn comprehension(&mut self, repeat: &ComprehensionExpr) -> Option<Schema<'a>> {
         let range = self.read(&repeat.iter_range);
         let is_open =
-            range.is_some_and(|it| it["maxItems"].is_null() && it["maxProperties"].is_null());
+            range.is_some_and(|it| !it.has(Keyword::MaxItems) && !it.has(Keyword::MaxProperties));
         self.open_loops += usize::from(is_open);
         if is_open && self.open_loops > 1 {
             let problem =
@@ -221,7 +221,8 @@ impl<'a> Reader<'a> {
             ));
         }
         let item = range
-            .and_then(|it| it.get("items"))
+            .and_then(|it| it.entry(Keyword::Items))
+            .map(Schema::new)
             .filter(|_| repeat.iter_var2.is_none());
         let outer = self.variables.len();
         self.variables.push((repeat.iter_var.clone(), item));

@@ -2,18 +2,24 @@
 
 use serde_json::Value;
 
-use crate::crd::{self, schema};
+use crate::crd::{
+    CrdView, VersionView,
+    schema::{self, Keyword},
+};
 
 /// Whether two entries of `crd`'s `versions` differ, and it names no webhook to convert them.
-pub fn lacks_conversion(crd: &Value, a: &Value, b: &Value) -> bool {
-    !crd::has_conversion(crd) && meaning(a) != meaning(b)
+pub fn lacks_conversion(crd: CrdView, a: VersionView, b: VersionView) -> bool {
+    !crd.has_conversion_webhook() && meaning(a) != meaning(b)
 }
 
 /// The schema without its descriptions and titles.
-fn meaning(version: &Value) -> Value {
-    let mut root = schema::root(version).clone();
-    schema::walk_mut(&mut root, "", &mut |_, node| {
-        node.retain(|keyword, _| keyword != "description" && keyword != "title");
+fn meaning(version: VersionView) -> Value {
+    let mut root = version.schema().json().clone();
+    schema::edit(&mut root, |root| {
+        root.walk_mut(|_, node| {
+            node.remove(Keyword::Description);
+            node.remove(Keyword::Title);
+        })
     });
     root
 }

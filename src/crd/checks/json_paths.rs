@@ -1,16 +1,17 @@
 //! Printer columns, the scale subresource and selectable fields must name fields that exist.
 
-use serde_json::Value;
-
 use super::{Check, Flaw};
 use crate::{
-    crd::schema::{self, PRESERVE},
-    formats::json::{list, text},
+    crd::{
+        VersionView,
+        schema::{self, Schema},
+    },
+    formats::json::text,
 };
 
 const COLUMN_TYPES: [&str; 5] = ["boolean", "date", "integer", "number", "string"];
 
-pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
+pub(super) fn flaws(version: VersionView) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     let mut flaw = |message: String| {
         let cure =
@@ -18,7 +19,7 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
         flaws.push(Flaw::new(Check::JsonPath, "", message, cure));
     };
     let mut uses: Vec<(String, &str, &[&str], &[&str])> = Vec::new();
-    for column in list(&version["additionalPrinterColumns"]) {
+    for column in version.printer_columns() {
         let user = format!("the printer column {}", column["name"]);
         if !COLUMN_TYPES.contains(&text(&column["type"])) {
             flaw(format!(
@@ -28,8 +29,8 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
         }
         uses.push((user, text(&column["jsonPath"]), &["."], &[]));
     }
-    for field in list(&version["selectableFields"]) {
-        let (path, types) = (text(&field["jsonPath"]), &["boolean", "integer", "string"]);
+    for path in version.selectable_fields() {
+        let types = &["boolean", "integer", "string"];
         if schema::is_within(path, ".metadata") || path.contains('[') {
             flaw(format!(
                 "a selectable field cannot be in the metadata or in a list, as {path} is"
@@ -43,7 +44,7 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
         ("labelSelectorPath", &[".spec.", ".status."], &["string"]),
     ];
     for (name, starts, types) in scale {
-        let path = version["subresources"]["scale"][name].as_str();
+        let path = version.subresource("scale")[name].as_str();
         uses.extend(path.map(|path| {
             (
                 format!("the scale subresource's {name}"),
@@ -55,7 +56,7 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
     }
 
     for (user, path, starts, types) in uses {
-        match resolve(schema::root(version), path) {
+        match resolve(version.schema(), path) {
             _ if !starts.iter().any(|it| path.starts_with(it)) => {
                 flaw(format!(
                     "{user} must start with `{}`",
@@ -65,7 +66,7 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
             Err(name) => flaw(format!(
                 "{user} uses {path}, but there is no field `{name}`"
             )),
-            Ok(Some(node)) if !types.is_empty() && !types.contains(&text(&node["type"])) => {
+            Ok(Some(node)) if !types.is_empty() && !types.contains(&node.type_()) => {
                 flaw(format!(
                     "{user} uses {path}, which must be of type {}",
                     types.join(" or ")
@@ -78,29 +79,25 @@ pub(super) fn flaws(version: &Value) -> Vec<Flaw> {
 }
 
 /// The schema at `path`, if it has one, or the name that is missing.
-fn resolve<'a, 'p>(root: &'a Value, path: &'p str) -> Result<Option<&'a Value>, &'p str> {
+fn resolve<'a, 'p>(root: Schema<'a>, path: &'p str) -> Result<Option<Schema<'a>>, &'p str> {
     let (mut node, mut rest) = (root, path);
     while !rest.is_empty() {
         if let Some(index) = rest.strip_prefix('[') {
-            let Some((_, after)) = index.split_once(']').filter(|_| node["items"].is_object())
-            else {
+            let Some((_, after)) = index.split_once(']').filter(|_| node.items().exists()) else {
                 return Ok(None);
             };
-            (node, rest) = (&node["items"], after);
+            (node, rest) = (node.items(), after);
             continue;
         }
         let step = rest.strip_prefix('.').unwrap_or(rest);
         let (name, after) = step.split_at(step.find(['.', '[']).unwrap_or(step.len()));
         let is_standard =
-            std::ptr::eq(node, root) && ["apiVersion", "kind", "metadata"].contains(&name);
+            node.is_same_node(root) && ["apiVersion", "kind", "metadata"].contains(&name);
         let is_plain = !name.is_empty() && !name.contains(['*', '\\']);
-        node = match node["properties"]
-            .get(name)
-            .or(node.get("additionalProperties"))
-        {
+        node = match node.field(name) {
             _ if is_standard || !is_plain => return Ok(None),
-            Some(field @ Value::Object(_)) => field,
-            None if node[PRESERVE] != true => return Err(name),
+            Some(field) if field.exists() => field,
+            None if !node.preserves_unknown_fields() => return Err(name),
             _ => return Ok(None),
         };
         rest = after;

@@ -8,30 +8,24 @@ mod pattern;
 mod size;
 mod structure;
 
-use serde_json::Value;
-
 pub use check::{Check, Flaw};
 pub use conversion::lacks_conversion;
 pub use size::{CLIENT_SIDE_LIMIT, oversize};
 
-use super::schema;
-use crate::formats::json::list;
+use super::{CrdView, VersionView};
 
 /// The checks that an existing CRD fails with an error.
-pub fn failed(crd: &Value) -> Vec<Check> {
-    let versions = list(&crd["spec"]["versions"]);
-    let flaws = versions
-        .iter()
+pub fn failed(crd: CrdView) -> Vec<Check> {
+    let flaws = crd
+        .versions()
         .flat_map(in_version)
-        .chain(oversize(crd.to_string().len()));
+        .chain(oversize(crd.json().to_string().len()));
     let mut checks: Vec<Check> = flaws
         .map(|it| it.check)
         .filter(|it| !it.is_warning())
         .collect();
-    if versions
-        .windows(2)
-        .any(|pair| lacks_conversion(crd, &pair[0], &pair[1]))
-    {
+    let mut pairs = crd.versions().zip(crd.versions().skip(1));
+    if pairs.any(|(a, b)| lacks_conversion(crd, a, b)) {
         checks.push(Check::UnconvertedVersions);
     }
     checks.sort_by_key(|it| it.name());
@@ -40,8 +34,8 @@ pub fn failed(crd: &Value) -> Vec<Check> {
 }
 
 /// The flaws of one entry of a CRD's `versions`.
-pub fn in_version(version: &Value) -> Vec<Flaw> {
-    let root = schema::root(version);
+pub fn in_version(version: VersionView) -> Vec<Flaw> {
+    let root = version.schema();
     let mut flaws = structure::flaws(root);
     flaws.extend(cel::flaws(root));
     flaws.extend(json_paths::flaws(version));
@@ -56,7 +50,7 @@ mod tests {
     fn public_crds_raise_no_false_error() {
         let mut errors = Vec::new();
         for (file, crd) in crate::crd::corpus::corpus() {
-            let versions = list(&crd["spec"]["versions"]).iter();
+            let versions = CrdView::new(&crd).versions();
             let flaws = versions
                 .flat_map(in_version)
                 .chain(oversize(crd.to_string().len()));

@@ -1,35 +1,20 @@
 //! The rules of a structural schema, and defaults that must fit theirs.
 
-use serde_json::Value;
-
 use super::{Check, Flaw, pattern};
-use crate::{
-    crd::schema::{
-        self, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, fields,
-    },
-    formats::json::{list, text},
-};
+use crate::crd::schema::{self, Keyword, Schema};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
-const UNSUPPORTED: [&str; 6] = [
-    "$ref",
-    "additionalItems",
-    "definitions",
-    "dependencies",
-    "id",
-    "patternProperties",
-];
 const CURE: &str = "change the type, or its #[schemars] or #[x_kube] attributes";
 
-pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
+pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
     let mut flaws = Vec::new();
-    let mut metadata = fields(&root["properties"]["metadata"]);
+    let mut metadata = root.property("metadata").properties();
     if let Some((name, _)) = metadata.find(|(it, _)| *it != "name" && *it != "generateName") {
         let message = format!("only the name can be constrained, not `{name}`");
         flaws.push(Flaw::new(Check::Structural, ".metadata", message, CURE));
     }
-    schema::walk(root, "", &mut |path, node| {
-        let pattern = node["pattern"].as_str().and_then(pattern::compile_error);
+    root.walk(|path, node| {
+        let pattern = node.pattern().and_then(pattern::compile_error);
         let broken = [basics(node), lists(node), alternatives(node), pattern];
         flaws.extend(
             broken
@@ -37,7 +22,7 @@ pub(super) fn flaws(root: &Value) -> Vec<Flaw> {
                 .flatten()
                 .map(|it| Flaw::new(Check::Structural, path, it, CURE)),
         );
-        let default = node.get("default").filter(|it| !it.is_null());
+        let default = node.default();
         for violation in default
             .into_iter()
             .flat_map(|it| schema::violations_with_rules(node, it, false))
@@ -61,21 +46,25 @@ fn first_broken<const N: usize>(rules: [(bool, &str); N]) -> Option<String> {
         .find_map(|(broken, it)| broken.then(|| it.to_owned()))
 }
 
-fn basics(node: &Value) -> Option<String> {
-    if let Some(keyword) = UNSUPPORTED.iter().find(|it| node.get(it).is_some()) {
+fn basics(node: Schema) -> Option<String> {
+    if let Some(keyword) = Keyword::UNSUPPORTED
+        .into_iter()
+        .find(|it| node.entry(*it).is_some())
+    {
         return Some(format!("a CRD cannot use `{keyword}`"));
     }
-    let type_ = text(&node["type"]);
-    let has_fields = fields(node).next().is_some();
-    let values = &node["additionalProperties"];
-    let may_lack_type = type_.is_empty() && (node[INT_OR_STRING] == true || node[PRESERVE] == true);
+    let type_ = node.type_();
+    let has_fields = node.properties().next().is_some();
+    let values = node.get(Keyword::AdditionalProperties);
+    let may_lack_type =
+        type_.is_empty() && (node.is_int_or_string() || node.preserves_unknown_fields());
     first_broken([
         (
             !TYPES.contains(&type_) && !may_lack_type,
             "it needs one of the six JSON types",
         ),
         (
-            type_ == "array" && !node["items"].is_object(),
+            type_ == "array" && !node.items().exists(),
             "a list needs one schema for its items",
         ),
         (
@@ -83,49 +72,49 @@ fn basics(node: &Value) -> Option<String> {
             "it cannot have both `properties` and `additionalProperties`",
         ),
         (
-            node["uniqueItems"] == true,
+            node.get(Keyword::UniqueItems) == true,
             "a CRD cannot use `uniqueItems`; use the list type `set`",
         ),
         (
-            node[PRESERVE] == false,
+            node.get(Keyword::PreserveUnknownFields) == false,
             "preserving unknown fields can be true or absent, not false",
         ),
         (
-            node[INT_OR_STRING] == true && node[PRESERVE] == true,
+            node.is_int_or_string() && node.preserves_unknown_fields(),
             "an integer or string has no fields to preserve",
         ),
         (
-            node[EMBEDDED] == true && type_ != "object",
+            node.is_embedded_resource() && type_ != "object",
             "an embedded resource must be an object",
         ),
         (
-            node[EMBEDDED] == true && !has_fields && node[PRESERVE] != true,
+            node.is_embedded_resource() && !has_fields && !node.preserves_unknown_fields(),
             "an embedded resource needs fields, or to preserve unknown ones",
         ),
         (
-            !node[MAP_TYPE].is_null() && type_ != "object",
+            node.has(Keyword::MapType) && type_ != "object",
             "only an object has a map type",
         ),
         (
-            !["", "atomic", "granular"].contains(&text(&node[MAP_TYPE])),
+            !["", "atomic", "granular"].contains(&node.map_type()),
             "a map type is `atomic` or `granular`",
         ),
     ])
 }
 
-fn lists(node: &Value) -> Option<String> {
+fn lists(node: Schema) -> Option<String> {
     let (list_type, keys, item) = (
-        text(&node[LIST_TYPE]),
-        list(&node[LIST_KEYS]),
-        &node["items"],
+        node.list_type(),
+        Vec::from_iter(node.list_keys()),
+        node.items(),
     );
-    let is_atomic = match text(&item["type"]) {
-        "object" => item[MAP_TYPE] == "atomic",
-        _ => ["", "atomic"].contains(&text(&item[LIST_TYPE])),
+    let is_atomic = match item.type_() {
+        "object" => item.map_type() == "atomic",
+        _ => ["", "atomic"].contains(&item.list_type()),
     };
     let general = first_broken([
         (
-            !list_type.is_empty() && node["type"] != "array",
+            !list_type.is_empty() && node.type_() != "array",
             "only a list has a list type",
         ),
         (
@@ -141,28 +130,28 @@ fn lists(node: &Value) -> Option<String> {
             "the items of a set must be scalars, or marked atomic",
         ),
         (
-            ["map", "set"].contains(&list_type) && item["nullable"] == true,
+            ["map", "set"].contains(&list_type) && item.is_nullable(),
             "the items of a map or set cannot be null",
         ),
         (
-            item["nullable"] == true && item["enum"].is_array(),
+            item.is_nullable() && item.enum_values().is_some(),
             "the server refuses every null in a list of enums, so it cannot hold `Option`s",
         ),
     ]);
     general.or_else(|| {
-        keys.iter().map(text).find_map(|key| {
-            let field = &item["properties"][key];
+        keys.iter().find_map(|key| {
+            let field = item.property(key);
             let why = first_broken([
-                (field.is_null(), "is not a field of the items"),
+                (field.json().is_null(), "is not a field of the items"),
                 (
-                    ["array", "object"].contains(&text(&field["type"])),
+                    ["array", "object"].contains(&field.type_()),
                     "must be a scalar",
                 ),
                 (
-                    !schema::requires(item, key) && field["default"].is_null(),
+                    !item.requires(key) && field.default().is_none(),
                     "must be required or have a default",
                 ),
-                (field["nullable"] == true, "cannot be null"),
+                (field.is_nullable(), "cannot be null"),
             ])?;
             Some(format!("its key `{key}` {why}"))
         })
@@ -170,31 +159,30 @@ fn lists(node: &Value) -> Option<String> {
 }
 
 /// Inside `anyOf` and its like a schema may constrain values, but not say what they are.
-fn alternatives(node: &Value) -> Option<String> {
-    fn options(node: &Value) -> impl Iterator<Item = &Value> {
-        let lists = ["allOf", "anyOf", "oneOf"]
-            .into_iter()
-            .flat_map(|it| list(&node[it]));
-        lists.chain(node.get("not"))
-    }
+fn alternatives(node: Schema) -> Option<String> {
     let forbidden = [
-        "additionalProperties",
-        "default",
-        "description",
-        "nullable",
-        "title",
-        "type",
+        Keyword::AdditionalProperties,
+        Keyword::Default,
+        Keyword::Description,
+        Keyword::Nullable,
+        Keyword::Title,
+        Keyword::Type,
     ];
-    let may_name_types = node[INT_OR_STRING] == true;
-    let mut pending: Vec<&Value> = options(node).collect();
+    let may_name_types = node.is_int_or_string();
+    let mut pending: Vec<Schema> = node.alternatives().collect();
     while let Some(option) = pending.pop() {
         let mut keywords = forbidden
             .iter()
-            .filter(|it| **it != "type" || !may_name_types);
-        if let Some(keyword) = keywords.find(|it| option.get(it).is_some_and(|it| it != false)) {
+            .filter(|it| **it != Keyword::Type || !may_name_types);
+        if let Some(keyword) = keywords.find(|it| option.entry(**it).is_some_and(|it| it != false))
+        {
             return Some(format!("its alternatives cannot set `{keyword}`"));
         }
-        pending.extend(options(option).chain(schema::children(option).map(|(_, it)| it)));
+        pending.extend(
+            option
+                .alternatives()
+                .chain(option.children().map(|(_, it)| it)),
+        );
     }
     None
 }

@@ -4,18 +4,32 @@
 //! schemars's own instead. In it `x-crd-KEYWORD` stands for a keyword that kube must not see, and a
 //! keyword whose value is null is left out.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{INT_OR_STRING, Node, PRESERVE};
+use super::{Keyword, SchemaBuf};
 use crate::formats::json::{list, text};
 
 /// On the struct that derives `CustomResource`. Its value holds what `#[kube]` has no setting for.
 pub const EXACT: &str = "x-exact-schema";
-pub const VERBATIM: &str = "x-crd-";
+const VERBATIM: &str = "x-crd-";
 /// On a status that the CRD does not describe.
 pub const OMITTED: &str = "x-omitted";
 /// Opens a doc comment whose text would otherwise be read as Markdown or as a test.
 pub const TEXT_FENCE: &str = "text\n";
+
+type Node = Map<String, Value>;
+
+/// The spelling under which `keyword` gets past schemars and kube unchanged.
+pub fn verbatim(keyword: Keyword) -> String {
+    format!("{VERBATIM}{keyword}")
+}
+
+impl SchemaBuf {
+    /// Whether the CRD has `keyword`, whatever the Rust type would give.
+    pub fn set_verbatim(&mut self, keyword: Keyword, is_set: bool) {
+        self.set_spelt(&verbatim(keyword), is_set);
+    }
+}
 
 /// Rewrites a derived `definition` from `schema`. Returns false if the type does not ask for that.
 pub fn make_exact(definition: &mut Value, schema: &Value) -> bool {
@@ -60,10 +74,18 @@ fn inlined<'a>(schema: &'a Value, definitions: &'a Value, entered: &mut Vec<&'a 
         .is_some_and(Value::is_boolean)
     {
         let is_open = node.remove("additionalProperties") == Some(true.into());
-        node.extend(is_open.then(|| (PRESERVE.to_owned(), true.into())));
+        node.extend(is_open.then(|| {
+            (
+                Keyword::PreserveUnknownFields.as_str().to_owned(),
+                true.into(),
+            )
+        }));
     }
-    if !node.contains_key("type") && !node.contains_key(INT_OR_STRING) {
-        node.insert(PRESERVE.to_owned(), true.into());
+    if !node.contains_key("type") && !node.contains_key(Keyword::IntOrString.as_str()) {
+        node.insert(
+            Keyword::PreserveUnknownFields.as_str().to_owned(),
+            true.into(),
+        );
     }
     if let Some(Value::String(description)) = node.get_mut("description") {
         *description = unfenced(description).to_owned();

@@ -3,31 +3,30 @@
 use kube_cel::ErrorKind;
 use serde_json::Value;
 
-use super::Violation;
-use crate::crd::schema;
+use super::{Keyword, Schema, SchemaBuf, Violation, defaulted, violations};
 
 const RESERVED_WORDS: &str = "as break const continue else for function if import let loop namespace \
     package return var void while";
 
-pub fn object_violations(root: &Value, object: &Value) -> Vec<Violation> {
-    violations_with_rules(root, &schema::defaulted(root, object.clone()), true)
+pub fn object_violations(root: Schema, object: &Value) -> Vec<Violation> {
+    violations_with_rules(root, &defaulted(root, object.clone()), true)
 }
 
 /// Against the schema, and then against its CEL rules.
-pub fn violations_with_rules(root: &Value, object: &Value, is_resource: bool) -> Vec<Violation> {
-    let violations = schema::violations(root, object, is_resource);
+pub fn violations_with_rules(root: Schema, object: &Value, is_resource: bool) -> Vec<Violation> {
+    let violations = violations(root, object, is_resource);
     let mut has_rules = false;
-    schema::walk(root, "", &mut |_, node| {
-        has_rules |= node[schema::RULES].is_array();
+    root.walk(|_, node| {
+        has_rules |= node.get(Keyword::Validations).is_array();
         !has_rules
     });
     if !violations.is_empty() || !has_rules {
         return violations;
     }
     // kube-cel would fill in the fields' defaults, which the server does not do to a default.
-    let mut root = root.clone();
-    schema::walk_mut(&mut root, "", &mut |_, node| drop(node.remove("default")));
-    let failures = kube_cel::validate(&root, object, None).err();
+    let mut root = SchemaBuf::from(root);
+    root.walk_mut(|_, node| drop(node.remove(Keyword::Default)));
+    let failures = kube_cel::validate(&root.into_json(), object, None).err();
     let failures = failures.into_iter().flat_map(|it| it.into_vec());
     // Any other kind of error may be this implementation's, and not the server's.
     let failures = failures.filter(|it| it.kind == ErrorKind::ValidationFailure);

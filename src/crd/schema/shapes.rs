@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{children, fields};
+use super::Schema;
 use crate::formats::json::{list, text};
 
 /// By path.
@@ -64,8 +64,8 @@ impl<'a> Reader<'a> {
         for part in variants.into_iter().chain(list(&node["allOf"])) {
             self.read(part, path);
         }
-        for (step, child) in children(node) {
-            self.read(child, &format!("{path}{step}"));
+        for (step, child) in Schema::new(node).children() {
+            self.read(child.json(), &format!("{path}{step}"));
         }
     }
 
@@ -93,10 +93,12 @@ impl<'a> Reader<'a> {
         let variants: Vec<&Value> = variants.iter().map(resolve).collect();
         let types = variants.iter().filter_map(|it| it["type"].as_str());
         let types = Vec::from_iter(types.collect::<BTreeSet<_>>());
-        let mut seen: BTreeMap<&String, &Value> = BTreeMap::new();
-        let mut all_fields = variants.iter().flat_map(|it| fields(it));
-        let clash =
-            all_fields.any(|(name, field)| seen.insert(name, field).is_some_and(|it| it != field));
+        let mut seen: BTreeMap<&str, &Value> = BTreeMap::new();
+        let mut all_fields = variants.iter().flat_map(|it| Schema::new(it).properties());
+        let clash = all_fields.any(|(name, field)| {
+            seen.insert(name, field.json())
+                .is_some_and(|it| it != field.json())
+        });
         match types[..] {
             ["integer", "string"] => Some(Shape::IntOrString),
             ["integer", "number"] => None,
@@ -116,7 +118,7 @@ fn of_node(node: &Value) -> Option<Shape> {
         (node["prefixItems"].is_array(), Shape::Tuple),
         (node["patternProperties"].is_object(), Shape::NonStringKeys),
         (
-            typed_values && fields(node).next().is_some(),
+            typed_values && Schema::new(node).properties().next().is_some(),
             Shape::FlattenedMap,
         ),
         (node["type"] == "null", Shape::Unit),

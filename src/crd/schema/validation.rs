@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE, fields, type_of};
+use super::{Keyword, Schema};
 use crate::{
     diagnostic::most_like,
-    formats::json::{list, same, text},
+    formats::json::{list, same},
 };
 
 pub struct Violation {
@@ -16,7 +16,7 @@ pub struct Violation {
 }
 
 /// `is_resource` says that `value` is a whole object, whose metadata the schema does not describe.
-pub fn violations(node: &Value, value: &Value, is_resource: bool) -> Vec<Violation> {
+pub fn violations(node: Schema, value: &Value, is_resource: bool) -> Vec<Violation> {
     let mut validator = Validator {
         violations: Vec::new(),
         knows_all_fields: true,
@@ -37,23 +37,32 @@ impl Validator {
         self.violations.push(Violation { path, message });
     }
 
-    fn value(&mut self, node: &Value, value: &Value, path: &str, is_resource: bool) {
-        if value.is_null() && node["nullable"] == true {
+    fn value(&mut self, node: Schema, value: &Value, path: &str, is_resource: bool) {
+        if value.is_null() && node.is_nullable() {
             return;
         }
         if !has_type(node, value) {
-            return self.reject(path, format!("must be of type {}", type_of(node)));
+            return self.reject(path, format!("must be of type {}", node.type_in_words()));
         }
-        if node["enum"].is_array() && !list(&node["enum"]).iter().any(|it| same(it, value)) {
-            self.reject(path, format!("must be one of {}", node["enum"]));
+        if node
+            .enum_values()
+            .is_some_and(|all| !all.iter().any(|it| same(it, value)))
+        {
+            self.reject(path, format!("must be one of {}", node.get(Keyword::Enum)));
         }
         self.alternatives(node, value, path);
         match value {
             Value::Number(number) => self.number(node, number.as_f64().unwrap_or_default(), path),
             Value::String(string) => {
-                self.size(node, "Length", string.chars().count(), "characters", path);
+                self.size(
+                    node,
+                    [Keyword::MinLength, Keyword::MaxLength],
+                    string.chars().count(),
+                    "characters",
+                    path,
+                );
                 // Go's and Rust's dialects differ in corners; a pattern in one is left to the server.
-                if let Some(pattern) = node["pattern"].as_str()
+                if let Some(pattern) = node.pattern()
                     && regex::Regex::new(&with_ascii_classes(pattern))
                         .is_ok_and(|it| !it.is_match(string))
                 {
@@ -61,50 +70,68 @@ impl Validator {
                 }
             }
             Value::Array(items) => self.array(node, items, path),
-            Value::Object(_) => {
-                self.object(node, value, path, is_resource || node[EMBEDDED] == true)
-            }
+            Value::Object(_) => self.object(
+                node,
+                value,
+                path,
+                is_resource || node.is_embedded_resource(),
+            ),
             _ => {}
         }
     }
 
-    fn alternatives(&mut self, node: &Value, value: &Value, path: &str) {
+    fn alternatives(&mut self, node: Schema, value: &Value, path: &str) {
         let fits = |option: &&Value| {
             let mut validator = Validator {
                 violations: Vec::new(),
                 knows_all_fields: false,
             };
-            validator.value(option, value, "", false);
+            validator.value(Schema::new(option), value, "", false);
             validator.violations.is_empty()
         };
-        let fitting = |keyword: &str| list(&node[keyword]).iter().filter(fits).count();
+        let fitting = |keyword| list(node.get(keyword)).iter().filter(fits).count();
         let broken = [
-            ("anyOf", fitting("anyOf") == 0),
-            ("oneOf", fitting("oneOf") != 1),
-            ("allOf", fitting("allOf") < list(&node["allOf"]).len()),
-            ("not", node["not"].is_object() && fits(&&node["not"])),
+            (Keyword::AnyOf, fitting(Keyword::AnyOf) == 0),
+            (Keyword::OneOf, fitting(Keyword::OneOf) != 1),
+            (
+                Keyword::AllOf,
+                fitting(Keyword::AllOf) < list(node.get(Keyword::AllOf)).len(),
+            ),
+            (
+                Keyword::Not,
+                node.get(Keyword::Not).is_object() && fits(&node.get(Keyword::Not)),
+            ),
         ];
         for (keyword, _) in broken
-            .iter()
-            .filter(|(keyword, broken)| *broken && !node[keyword].is_null())
+            .into_iter()
+            .filter(|(keyword, broken)| *broken && node.has(*keyword))
         {
-            self.reject(path, format!("must satisfy {keyword}: {}", node[keyword]));
+            self.reject(
+                path,
+                format!("must satisfy {keyword}: {}", node.get(keyword)),
+            );
         }
     }
 
-    fn number(&mut self, node: &Value, number: f64, path: &str) {
+    fn number(&mut self, node: Schema, number: f64, path: &str) {
         let bounds = [
             (
-                "minimum",
-                "exclusiveMinimum",
+                Keyword::Minimum,
+                Keyword::ExclusiveMinimum,
                 -1.0,
                 ["at least", "more than"],
             ),
-            ("maximum", "exclusiveMaximum", 1.0, ["at most", "less than"]),
+            (
+                Keyword::Maximum,
+                Keyword::ExclusiveMaximum,
+                1.0,
+                ["at most", "less than"],
+            ),
         ];
         for (keyword, exclusive, outwards, words) in bounds {
-            let exclusive = node[exclusive] == true;
-            let excess = node[keyword]
+            let exclusive = node.get(exclusive) == true;
+            let excess = node
+                .get(keyword)
                 .as_f64()
                 .map(|bound| (number - bound) * outwards);
             if excess.is_some_and(|it| it > 0.0 || exclusive && it == 0.0) {
@@ -113,79 +140,80 @@ impl Validator {
                     format!(
                         "must be {} {}",
                         words[usize::from(exclusive)],
-                        node[keyword]
+                        node.get(keyword)
                     ),
                 );
             }
         }
-        let times = node["multipleOf"].as_f64().map(|step| number / step);
+        let times = node
+            .get(Keyword::MultipleOf)
+            .as_f64()
+            .map(|step| number / step);
         if times.is_some_and(|it| (it - it.round()).abs() > 1e-9) {
             self.reject(
                 path,
-                format!("must be a multiple of {}", node["multipleOf"]),
+                format!("must be a multiple of {}", node.get(Keyword::MultipleOf)),
             );
         }
     }
 
-    fn size(&mut self, node: &Value, measure: &str, size: usize, unit: &str, path: &str) {
-        let bound = |end: &str| node[format!("{end}{measure}")].as_f64();
-        if let Some(least) = bound("min").filter(|it| (size as f64) < *it) {
+    fn size(&mut self, node: Schema, bounds: [Keyword; 2], size: usize, unit: &str, path: &str) {
+        let [least, most] = bounds.map(|it| node.get(it).as_f64());
+        if let Some(least) = least.filter(|it| (size as f64) < *it) {
             self.reject(path, format!("must have at least {least} {unit}"));
         }
-        if let Some(most) = bound("max").filter(|it| (size as f64) > *it) {
+        if let Some(most) = most.filter(|it| (size as f64) > *it) {
             self.reject(path, format!("must have at most {most} {unit}"));
         }
     }
 
-    fn array(&mut self, node: &Value, items: &[Value], path: &str) {
-        self.size(node, "Items", items.len(), "items", path);
+    fn array(&mut self, node: Schema, items: &[Value], path: &str) {
+        self.size(
+            node,
+            [Keyword::MinItems, Keyword::MaxItems],
+            items.len(),
+            "items",
+            path,
+        );
         let mut seen = BTreeSet::new();
         for (index, item) in items.iter().enumerate() {
             let path = format!("{path}[{index}]");
-            let identity = match text(&node[LIST_TYPE]) {
+            let identity = match node.list_type() {
                 "set" => Some(item.clone()),
-                "map" => Some(
-                    list(&node[LIST_KEYS])
-                        .iter()
-                        .map(|key| item[text(key)].clone())
-                        .collect(),
-                ),
+                "map" => Some(node.list_keys().map(|key| item[key].clone()).collect()),
                 _ => None,
             };
             if identity.is_some_and(|it| !seen.insert(it.to_string())) {
                 self.reject(&path, "repeats an earlier item".to_owned());
             }
-            if node["items"].is_object() {
-                self.value(&node["items"], item, &path, false);
+            if node.items().exists() {
+                self.value(node.items(), item, &path, false);
             }
         }
     }
 
-    fn object(&mut self, node: &Value, object: &Value, path: &str, is_resource: bool) {
+    fn object(&mut self, node: Schema, object: &Value, path: &str, is_resource: bool) {
         let members = object.as_object().into_iter().flatten();
-        self.size(node, "Properties", members.clone().count(), "entries", path);
-        for name in list(&node["required"])
-            .iter()
-            .map(text)
-            .filter(|it| object.get(it).is_none())
-        {
+        self.size(
+            node,
+            [Keyword::MinProperties, Keyword::MaxProperties],
+            members.clone().count(),
+            "entries",
+            path,
+        );
+        for name in node.required().filter(|it| object.get(it).is_none()) {
             self.reject(path, format!("lacks the required field `{name}`"));
         }
-        let is_open = !self.knows_all_fields
-            || node[PRESERVE] == true
-            || node["additionalProperties"] == true;
+        let is_open = !self.knows_all_fields || node.allows_any_field();
         for (name, member) in members {
             let path = format!("{path}.{name}");
-            match node["properties"]
-                .get(name)
-                .unwrap_or(&node["additionalProperties"])
-            {
+            match node.field(name) {
                 _ if is_resource && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) => {
                 }
-                field @ Value::Object(_) => self.value(field, member, &path, false),
+                Some(field) if field.exists() => self.value(field, member, &path, false),
                 _ if is_open => {}
                 _ => {
-                    let nearest = most_like(name, fields(node).map(|(it, _)| it.as_str()));
+                    let nearest = most_like(name, node.properties().map(|(it, _)| it));
                     let hint =
                         nearest.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
                     self.reject(&path, format!("is not a field, and would be dropped{hint}"));
@@ -213,10 +241,10 @@ fn with_ascii_classes(pattern: &str) -> String {
     Vec::from_iter(parts).join(r"\\")
 }
 
-fn has_type(node: &Value, value: &Value) -> bool {
+fn has_type(node: Schema, value: &Value) -> bool {
     let is_whole = value.as_f64().is_some_and(|it| it.fract() == 0.0);
-    match text(&node["type"]) {
-        _ if node[INT_OR_STRING] == true => is_whole || value.is_string(),
+    match node.type_() {
+        _ if node.is_int_or_string() => is_whole || value.is_string(),
         "integer" => is_whole,
         "number" => value.is_number(),
         "string" => value.is_string(),

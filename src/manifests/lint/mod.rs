@@ -12,6 +12,7 @@ pub use server::ask_server;
 use super::refined;
 use crate::{
     crd::{
+        VersionView,
         checks::{Check, Flaw, in_version, oversize},
         schema,
     },
@@ -30,7 +31,7 @@ pub fn findings<'a>(project: &Project, description: &'a Description) -> Result<V
         if crd.error.is_none() {
             let version = refined(&project.config, crd);
             // A shape with no schema also breaks rules, but that adds nothing.
-            let mut more = in_version(&version);
+            let mut more = in_version(VersionView::new(&version));
             more.retain(|it| {
                 !flaws
                     .iter()

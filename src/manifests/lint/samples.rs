@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 use super::finding::{Finding, Place};
 use crate::{
     crd::{
+        VersionView,
         checks::Check,
-        schema::{self, Violation},
+        schema::{self, Schema, Violation},
     },
     diagnostic::Result,
     formats::json::text,
@@ -59,7 +60,10 @@ pub(super) fn findings<'a>(
                 Some((_, version)) => {
                     let of_metadata = metadata_violations(object).into_iter();
                     of_metadata
-                        .chain(schema::object_violations(schema::root(version), object))
+                        .chain(schema::object_violations(
+                            VersionView::new(version).schema(),
+                            object,
+                        ))
                         .collect()
                 }
                 None if is_ours && !is_external => vec![Violation {
@@ -88,11 +92,11 @@ fn metadata_violations(object: &Value) -> Vec<Violation> {
         "annotations": strings,
     });
     for name in OTHER_METADATA.split_whitespace() {
-        fields[name] = json!({schema::PRESERVE: true});
+        fields[name] = json!({"x-kubernetes-preserve-unknown-fields": true});
     }
     let root = json!({"type": "object", "properties": {"metadata": {"type": "object", "properties": fields}}});
-    let object = schema::defaulted(&root, json!({"metadata": object["metadata"]}));
-    schema::violations(&root, &object, false)
+    let object = schema::defaulted(Schema::new(&root), json!({"metadata": object["metadata"]}));
+    schema::violations(Schema::new(&root), &object, false)
 }
 
 /// Where each document that has content begins.

@@ -47,7 +47,7 @@ pub fn ask_server<'a>(project: &Project, description: &'a Description) -> Result
     }
     for file in samples::read(&project.staged)? {
         for mut object in file.objects.unwrap_or_default() {
-            let mut versions = served.iter().filter(|it| it.entry()["served"] == true);
+            let mut versions = served.iter().filter(|it| it.entry().is_served());
             let Some(crd) = versions.find(|it| {
                 object["kind"] == it.kind()
                     && text(&object["apiVersion"]) == format!("{}/{}", it.group(), it.version())

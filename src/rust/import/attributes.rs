@@ -1,19 +1,22 @@
 //! Doc comments and `#[schemars]` attributes for what a Rust type does not say by itself.
 
 use proc_macro2::{Literal, TokenStream};
-use quote::{format_ident, quote};
+use quote::quote;
 use serde_json::Value;
 
-use crate::crd::schema::{Node, TEXT_FENCE, VERBATIM};
+use crate::crd::schema::{Keyword, SchemaBuf, TEXT_FENCE, verbatim};
 
-/// Keywords that schemars and kube pass through untouched.
-const PLAIN: &str = "default description example exclusiveMaximum exclusiveMinimum externalDocs format \
-    maxItems maxLength maxProperties maximum minItems minLength minProperties minimum multipleOf \
-    nullable pattern required title x-kubernetes-embedded-resource x-kubernetes-int-or-string \
-    x-kubernetes-list-map-keys x-kubernetes-list-type x-kubernetes-map-type \
-    x-kubernetes-preserve-unknown-fields x-kubernetes-validations";
-/// Those that they would rearrange.
-const GUARDED: &str = "additionalProperties allOf anyOf enum items not oneOf properties";
+/// Keywords that schemars and kube would rearrange. They pass the others through untouched.
+const GUARDED: [Keyword; 8] = [
+    Keyword::AdditionalProperties,
+    Keyword::AllOf,
+    Keyword::AnyOf,
+    Keyword::Enum,
+    Keyword::Items,
+    Keyword::Not,
+    Keyword::OneOf,
+    Keyword::Properties,
+];
 /// `json!` recurses for each token, and stops at 128 levels.
 const LARGEST_LITERAL: usize = 24;
 
@@ -26,45 +29,62 @@ pub enum Base {
     Other,
 }
 
-pub fn is_supported(keyword: &str) -> bool {
-    let mut known = PLAIN.split(' ').chain(GUARDED.split(' '));
-    known.any(|it| it == keyword)
+pub fn is_supported(keyword: Keyword) -> bool {
+    keyword != Keyword::UniqueItems && !Keyword::UNSUPPORTED.contains(&keyword)
 }
 
-pub fn schemars(mut keywords: Node, base: Base) -> TokenStream {
+pub fn schemars(mut keywords: SchemaBuf, base: Base) -> TokenStream {
     let mut settings = Vec::new();
-    let (setting, ends) = match base {
-        Base::Text => ("length", ["minLength", "maxLength"]),
-        Base::List => ("length", ["minItems", "maxItems"]),
-        Base::Number => ("range", ["minimum", "maximum"]),
-        Base::Other => ("", ["", ""]),
-    };
+    settings.extend(match base {
+        Base::Text => bounds(
+            &mut keywords,
+            quote!(length),
+            [Keyword::MinLength, Keyword::MaxLength],
+        ),
+        Base::List => bounds(
+            &mut keywords,
+            quote!(length),
+            [Keyword::MinItems, Keyword::MaxItems],
+        ),
+        Base::Number => bounds(
+            &mut keywords,
+            quote!(range),
+            [Keyword::Minimum, Keyword::Maximum],
+        ),
+        Base::Other => None,
+    });
+    for (keyword, value) in keywords.entries() {
+        settings.push(match (Keyword::parse(keyword), value) {
+            (Some(Keyword::Pattern), Value::String(pattern)) if base == Base::Text => {
+                quote!(pattern(#pattern))
+            }
+            _ => extend(keyword, value),
+        });
+    }
+    quote!(#(#[schemars(#settings)])*)
+}
+
+/// Takes the lower and the upper bound out of `keywords`, as one of schemars's settings.
+fn bounds(
+    keywords: &mut SchemaBuf,
+    setting: TokenStream,
+    ends: [Keyword; 2],
+) -> Option<TokenStream> {
     let bounds = ends.into_iter().zip([quote!(min), quote!(max)]);
     let bounds = bounds.filter_map(|(keyword, end)| {
         let bound = json(&keywords.remove(keyword)?);
         Some(quote!(#end = #bound))
     });
     let bounds: Vec<TokenStream> = bounds.collect();
-    if !bounds.is_empty() {
-        let setting = format_ident!("{setting}");
-        settings.push(quote!(#setting(#(#bounds),*)));
-    }
-    for (keyword, value) in keywords {
-        settings.push(match (&*keyword, &value) {
-            ("pattern", Value::String(pattern)) if base == Base::Text => quote!(pattern(#pattern)),
-            _ => extend(&keyword, &value),
-        });
-    }
-    quote!(#(#[schemars(#settings)])*)
+    (!bounds.is_empty()).then(|| quote!(#setting(#(#bounds),*)))
 }
 
 pub fn extend(keyword: &str, value: &Value) -> TokenStream {
-    let guard = if GUARDED.split(' ').any(|it| it == keyword) {
-        VERBATIM
-    } else {
-        ""
-    };
-    let (keyword, text) = (format!("{guard}{keyword}"), value.to_string());
+    let guarded = Keyword::parse(keyword).filter(|it| GUARDED.contains(it));
+    let (keyword, text) = (
+        guarded.map_or(keyword.to_owned(), verbatim),
+        value.to_string(),
+    );
     let value = match size(value) > LARGEST_LITERAL {
         true => quote!(#text.parse::<serde_json::Value>().unwrap_or_default()),
         false => json(value),

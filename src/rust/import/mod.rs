@@ -2,14 +2,16 @@
 
 mod attributes;
 mod identifiers;
+mod kube_attributes;
 mod printing;
 mod reused;
 mod root;
 mod types;
 
-use serde_json::Value;
-
-use crate::diagnostic::Result;
+use crate::{
+    crd::{CrdView, VersionView},
+    diagnostic::Result,
+};
 
 /// The Rust for one version of a kind.
 pub struct Imported {
@@ -21,7 +23,7 @@ pub struct Imported {
 }
 
 /// `version` is an entry of `crd`'s `versions`, and `type_name` the Rust name of the kind.
-pub fn version(crd: &Value, version: &Value, type_name: &str) -> Result<Imported> {
+pub fn version(crd: CrdView, version: VersionView, type_name: &str) -> Result<Imported> {
     let mut types = types::Types::new(type_name);
     root::define(&mut types, crd, version, type_name);
     let (main, parts) = printing::files(&types.items)?;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use k8s_openapi::schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
-use crate::crd::schema;
+use crate::crd::schema::{Keyword, Schema, SchemaBuf};
 
 static BY_SCHEMA: LazyLock<BTreeMap<String, &'static str>> = LazyLock::new(|| {
     macro_rules! entries {
@@ -31,30 +31,31 @@ static BY_SCHEMA: LazyLock<BTreeMap<String, &'static str>> = LazyLock::new(|| {
 });
 
 /// The path of the type whose schema is `structure`.
-pub fn type_for(structure: &Value) -> Option<&'static str> {
+pub fn type_for(structure: Schema) -> Option<&'static str> {
     // None of them is large, and looking is linear in the size.
-    let is_small = |node: &Value| schema::children(node).count() <= 8;
+    let is_small = |node: Schema| node.children().count() <= 8;
     let mut fits = true;
     let mut visited = 0;
-    schema::walk(structure, "", &mut |_, node| {
+    structure.walk(|_, node| {
         visited += 1;
         fits &= is_small(node) && visited < 16;
         fits
     });
-    fits.then(|| BY_SCHEMA.get(&meaning(structure.clone())).copied())?
+    fits.then(|| BY_SCHEMA.get(&meaning(structure.into())).copied())?
 }
 
 fn schema_of<T: JsonSchema>() -> String {
     let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
-    meaning(T::json_schema(&mut settings.into_generator()).to_value())
+    let schema = T::json_schema(&mut settings.into_generator());
+    meaning(SchemaBuf::from_json(schema.to_value()))
 }
 
-fn meaning(mut structure: Value) -> String {
-    schema::walk_mut(&mut structure, "", &mut |_, node| {
-        node.remove("description");
-        if let Some(Value::Array(required)) = node.get_mut("required") {
+fn meaning(mut structure: SchemaBuf) -> String {
+    structure.walk_mut(|_, node| {
+        node.remove(Keyword::Description);
+        if let Some(Value::Array(required)) = node.get_mut(Keyword::Required) {
             required.sort_by_key(Value::to_string);
         }
     });
-    structure.to_string()
+    structure.into_json().to_string()
 }

@@ -12,7 +12,7 @@ use super::{
     reused,
 };
 use crate::{
-    crd::schema::{EMBEDDED, INT_OR_STRING, Node, PRESERVE, VERBATIM},
+    crd::schema::{Keyword, Schema, SchemaBuf},
     formats::{
         digest::hash,
         json::{list, text},
@@ -50,7 +50,7 @@ pub struct Site {
 struct Use {
     type_: TokenStream,
     base: Base,
-    rest: Node,
+    rest: SchemaBuf,
 }
 
 impl Types {
@@ -90,12 +90,13 @@ impl Types {
     }
 
     /// The keywords of `node` that a CRD can have. The others are reported.
-    pub fn keywords(&mut self, node: &Value, path: &str) -> Node {
-        let mut keywords = node.as_object().cloned().unwrap_or_default();
+    pub fn keywords(&mut self, node: Schema, path: &str) -> SchemaBuf {
+        let mut keywords = SchemaBuf::from(node);
         keywords.retain(|keyword, value| {
-            let says_nothing =
-                value.is_null() || *value == false && keyword != "default" && keyword != "example";
-            let is_supported = keyword == "type" || attributes::is_supported(keyword);
+            let known = Keyword::parse(keyword);
+            let is_data = matches!(known, Some(Keyword::Default | Keyword::Example));
+            let says_nothing = value.is_null() || *value == false && !is_data;
+            let is_supported = known.is_some_and(attributes::is_supported);
             if !is_supported && !says_nothing {
                 self.report_loss(path, &format!("a v1 CRD cannot have `{keyword}`"));
             }
@@ -104,36 +105,36 @@ impl Types {
         keywords
     }
 
-    fn choose(&mut self, mut rest: Node, site: &Site) -> Use {
-        let type_name = rest.remove("type").unwrap_or_default();
-        let has = |keyword: &str| rest.get(keyword).is_some_and(|it| it == true);
-        let (is_int_or_string, preserves) = (has(INT_OR_STRING), has(PRESERVE));
+    fn choose(&mut self, mut rest: SchemaBuf, site: &Site) -> Use {
+        let type_name = rest.remove(Keyword::Type).unwrap_or_default();
+        let is_int_or_string = rest.view().is_int_or_string();
+        let preserves = rest.view().preserves_unknown_fields();
         let (type_, base) = match text(&type_name) {
             _ if is_int_or_string => (int_or_string(&mut rest), Base::Other),
             "boolean" => (quote!(bool), Base::Other),
-            "integer" if rest.get("format").is_some_and(|it| it == "int32") => {
-                number(&mut rest, "int32", quote!(i32))
-            }
+            "integer" if rest.view().format() == "int32" => number(&mut rest, "int32", quote!(i32)),
             "integer" => number(&mut rest, "int64", quote!(i64)),
             "number" => number(&mut rest, "double", quote!(f64)),
             "string"
                 if rest
-                    .get("enum")
-                    .is_some_and(|it| list(it).iter().any(Value::is_string)) =>
+                    .view()
+                    .enum_values()
+                    .is_some_and(|it| it.iter().any(Value::is_string)) =>
             {
                 (self.enumeration(&mut rest, site), Base::Other)
             }
             "string" => (quote!(String), Base::Text),
             "array" => {
-                let item = self.element(&rest.remove("items").unwrap_or_default(), site, "[*]");
+                let items = rest.remove(Keyword::Items).unwrap_or_default();
+                let item = self.element(Schema::new(&items), site, "[*]");
                 (quote!(Vec<#item>), Base::List)
             }
-            "object" if !rest.contains_key("properties") => {
+            "object" if !rest.view().has(Keyword::Properties) => {
                 (self.map(&mut rest, site, preserves), Base::Other)
             }
             "object" => (self.structure(&mut rest, site), Base::Other),
             _ => {
-                rest.remove(PRESERVE);
+                rest.remove(Keyword::PreserveUnknownFields);
                 if !preserves {
                     self.report_loss(
                         &site.path,
@@ -146,19 +147,19 @@ impl Types {
         Use { type_, base, rest }
     }
 
-    fn map(&mut self, rest: &mut Node, site: &Site, preserves: bool) -> TokenStream {
-        match rest.remove("additionalProperties") {
+    fn map(&mut self, rest: &mut SchemaBuf, site: &Site, preserves: bool) -> TokenStream {
+        match rest.remove(Keyword::AdditionalProperties) {
             Some(values @ Value::Object(_)) => {
-                let value = self.element(&values, site, ".*");
+                let value = self.element(Schema::new(&values), site, ".*");
                 quote!(BTreeMap<String, #value>)
             }
             Some(anything) => {
-                rest.insert("additionalProperties".to_owned(), anything);
-                rest.insert(format!("{VERBATIM}{PRESERVE}"), preserves.into());
+                rest.set(Keyword::AdditionalProperties, anything);
+                rest.set_verbatim(Keyword::PreserveUnknownFields, preserves);
                 quote!(BTreeMap<String, Value>)
             }
             None if preserves => {
-                rest.remove(PRESERVE);
+                rest.remove(Keyword::PreserveUnknownFields);
                 quote!(BTreeMap<String, Value>)
             }
             None => self.structure(rest, site),
@@ -166,17 +167,18 @@ impl Types {
     }
 
     /// The type of a list's items or a map's values, which have no field to hang attributes on.
-    fn element(&mut self, node: &Value, owner: &Site, step: &str) -> TokenStream {
+    fn element(&mut self, node: Schema, owner: &Site, step: &str) -> TokenStream {
         let site = Site {
             path: format!("{}{step}", owner.path),
             name: identifiers::singular(&owner.name),
             parent: owner.parent.clone(),
         };
         let keywords = self.keywords(node, &site.path);
-        let is_struct =
-            node["type"] == "object" && node["properties"].is_object() && node["nullable"] != true;
+        let is_struct = node.type_() == "object"
+            && node.get(Keyword::Properties).is_object()
+            && !node.is_nullable();
         if is_struct && reused::type_for(node).is_none() {
-            let name = self.define(node, &site, |types, name| {
+            let name = self.define(node.json(), &site, |types, name| {
                 types.struct_item(name, keywords, &site, quote!())
             });
             return quote!(#name);
@@ -185,7 +187,7 @@ impl Types {
             name: format!("{}Value", site.name),
             ..site.clone()
         };
-        let is_bare = keywords.keys().all(|it| it == "type" || it == "enum");
+        let is_bare = keywords.view().has_only(&[Keyword::Type, Keyword::Enum]);
         let Use {
             type_,
             base,
@@ -194,49 +196,40 @@ impl Types {
         if is_struct || rest.is_empty() {
             return type_;
         }
-        let docs = attributes::docs(rest.remove("description").as_ref());
-        let type_ = if rest.contains_key("nullable") {
+        let docs = attributes::docs(rest.remove(Keyword::Description).as_ref());
+        let type_ = if rest.view().has(Keyword::Nullable) {
             quote!(Option<#type_>)
         } else {
             type_
         };
         let attributes = attributes::schemars(rest, base);
-        let name = self.define(&json!({"newtype": node}), &site, |_, name| {
+        let name = self.define(&json!({"newtype": node.json()}), &site, |_, name| {
             let derives = derives();
             quote!(#docs #derives pub struct #name(#attributes pub #type_);)
         });
         quote!(#name)
     }
 
-    fn structure(&mut self, rest: &mut Node, site: &Site) -> TokenStream {
-        let mut own = Node::new();
-        for keyword in [
-            "properties",
-            "required",
-            "additionalProperties",
-            PRESERVE,
-            EMBEDDED,
-        ] {
-            own.extend(rest.remove_entry(keyword));
-        }
-        own.insert("type".to_owned(), "object".into());
-        let node = Value::Object(own);
-        if let Some(path) = reused::type_for(&node) {
+    fn structure(&mut self, rest: &mut SchemaBuf, site: &Site) -> TokenStream {
+        let mut own = rest.split_off(&[
+            Keyword::Properties,
+            Keyword::Required,
+            Keyword::AdditionalProperties,
+            Keyword::PreserveUnknownFields,
+            Keyword::EmbeddedResource,
+        ]);
+        own.set(Keyword::Type, "object");
+        if let Some(path) = reused::type_for(own.view()) {
             return path.parse().unwrap_or_default();
         }
-        let name = self.define(&node, site, |types, name| {
-            types.struct_item(
-                name,
-                node.as_object().cloned().unwrap_or_default(),
-                site,
-                quote!(),
-            )
+        let name = self.define(own.view().json(), site, |types, name| {
+            types.struct_item(name, own.clone(), site, quote!())
         });
         quote!(#name)
     }
 
-    fn enumeration(&mut self, rest: &mut Node, site: &Site) -> TokenStream {
-        let given = rest.remove("enum").unwrap_or_default();
+    fn enumeration(&mut self, rest: &mut SchemaBuf, site: &Site) -> TokenStream {
+        let given = rest.remove(Keyword::Enum).unwrap_or_default();
         let mut seen = std::collections::HashSet::new();
         let values: Vec<&str> = list(&given)
             .iter()
@@ -244,7 +237,7 @@ impl Types {
             .filter(|it| seen.insert(*it))
             .collect();
         if !list(&given).iter().all(Value::is_string) {
-            rest.insert("enum".to_owned(), given.clone());
+            rest.set(Keyword::Enum, given.clone());
         }
         let name = self.define(&json!(values), site, |_, name| {
             let mut scope = Scope::default();
@@ -301,21 +294,18 @@ impl Types {
     pub fn struct_item(
         &mut self,
         name: &Ident,
-        mut keywords: Node,
+        mut keywords: SchemaBuf,
         site: &Site,
         extra: TokenStream,
     ) -> TokenStream {
-        keywords.remove("type");
-        let docs = attributes::docs(keywords.remove("description").as_ref());
-        let properties = keywords.remove("properties").unwrap_or_default();
-        let required = keywords.remove("required").unwrap_or_default();
-        let is_plain = |name: &Value| {
-            properties
-                .get(text(name))
-                .is_some_and(|it| it["nullable"] != true)
-        };
-        if !list(&required).iter().all(is_plain) {
-            keywords.insert("required".to_owned(), required.clone());
+        keywords.remove(Keyword::Type);
+        let docs = attributes::docs(keywords.remove(Keyword::Description).as_ref());
+        let members = keywords.split_off(&[Keyword::Properties, Keyword::Required]);
+        let members = members.view();
+        let is_plain =
+            |name| members.property(name).exists() && !members.property(name).is_nullable();
+        if !members.required().all(is_plain) {
+            keywords.set(Keyword::Required, members.get(Keyword::Required).clone());
         }
 
         let mut scope = Scope::default();
@@ -327,19 +317,18 @@ impl Types {
             scope.take(&[(*taken).to_owned()]);
         }
         let mut fields = Vec::new();
-        for (wire, node) in properties.as_object().into_iter().flatten() {
+        for (wire, node) in members.properties() {
             let site = Site {
                 path: format!("{}.{wire}", site.path),
                 name: identifiers::capitalized(wire),
                 parent: site.name.clone(),
             };
-            let is_required = list(&required).iter().any(|it| it == wire);
+            let is_required = members.requires(wire);
             fields.push(self.field(&mut scope, wire, node, is_required, &site));
         }
-        let is_open = |keyword| keywords.get(keyword).is_some_and(|it| it == true);
-        if is_open(PRESERVE) || is_open(EMBEDDED) || is_open("additionalProperties") {
-            if keywords.remove(PRESERVE).is_none() {
-                keywords.insert(format!("{VERBATIM}{PRESERVE}"), false.into());
+        if keywords.view().allows_any_field() || keywords.view().is_embedded_resource() {
+            if keywords.remove(Keyword::PreserveUnknownFields).is_none() {
+                keywords.set_verbatim(Keyword::PreserveUnknownFields, false);
             }
             let other = format_ident!("{}", scope.take(&["other".to_owned()]));
             fields.push(quote!(#[serde(flatten)] pub #other: BTreeMap<String, Value>));
@@ -357,19 +346,19 @@ impl Types {
         &mut self,
         scope: &mut Scope,
         wire: &str,
-        node: &Value,
+        node: Schema,
         is_required: bool,
         site: &Site,
     ) -> TokenStream {
         let mut keywords = self.keywords(node, &site.path);
-        let docs = attributes::docs(keywords.remove("description").as_ref());
+        let docs = attributes::docs(keywords.remove(Keyword::Description).as_ref());
         let Use { type_, base, rest } = self.choose(keywords, site);
         let name = scope.take(&[identifiers::field(wire)]);
         let rename = (identifiers::as_serde_renames(&name) != wire)
             .then(|| quote!(#[serde(rename = #wire)]));
         let skip =
             (!is_required).then(|| quote!(#[serde(skip_serializing_if = "Option::is_none")]));
-        let type_ = if is_required && node["nullable"] != true {
+        let type_ = if is_required && !node.is_nullable() {
             type_
         } else {
             quote!(Option<#type_>)
@@ -384,22 +373,23 @@ fn derives() -> TokenStream {
 }
 
 /// `implied` is the format that schemars gives `type_`.
-fn number(rest: &mut Node, implied: &str, type_: TokenStream) -> (TokenStream, Base) {
-    let format = rest.remove("format").unwrap_or_default();
+fn number(rest: &mut SchemaBuf, implied: &str, type_: TokenStream) -> (TokenStream, Base) {
+    let format = rest.remove(Keyword::Format).unwrap_or_default();
     if format != implied {
-        rest.insert("format".to_owned(), format);
+        rest.set(Keyword::Format, format);
     }
     (type_, Base::Number)
 }
 
-fn int_or_string(rest: &mut Node) -> TokenStream {
-    rest.remove(INT_OR_STRING);
-    if rest.get("anyOf") == Some(&json!([{"type": "integer"}, {"type": "string"}])) {
-        rest.remove("anyOf");
+fn int_or_string(rest: &mut SchemaBuf) -> TokenStream {
+    rest.remove(Keyword::IntOrString);
+    if *rest.view().get(Keyword::AnyOf) == json!([{"type": "integer"}, {"type": "string"}]) {
+        rest.remove(Keyword::AnyOf);
     }
     match rest
-        .get("pattern")
-        .is_some_and(|it| text(it).contains("KMGTPE"))
+        .view()
+        .pattern()
+        .is_some_and(|it| it.contains("KMGTPE"))
     {
         true => quote!(Quantity),
         false => quote!(IntOrString),

@@ -157,7 +157,7 @@ impl Removal<'_> {
             ));
         }
         let mut crds = self.description.crds.iter();
-        if crds.any(|it| part::describes(it, &apis[index]) && it.entry()["storage"] == true) {
+        if crds.any(|it| part::describes(it, &apis[index]) && it.entry().is_storage()) {
             return Err(Error::new(
                 format!("{version} is the version that {kind} is stored in"),
                 "give it `storage = false`, take that off another version, and run `opgen gen`",

@@ -1,0 +1,204 @@
+//! Reads a schema.
+
+use serde_json::Value;
+
+use super::Keyword;
+use crate::formats::json::{list, text};
+
+/// One node of a schema. Where there is none, as for an unknown field, the view is of a schema
+/// that does not [exist](Self::exists) and says nothing, so that lookups can be chained.
+#[derive(Clone, Copy, Debug)]
+pub struct Schema<'a>(&'a Value);
+
+/// One entry of `x-kubernetes-validations`.
+pub struct CelRule<'a> {
+    pub rule: Option<&'a str>,
+    pub message_expression: Option<&'a str>,
+}
+
+impl<'a> Schema<'a> {
+    pub fn new(json: &'a Value) -> Self {
+        Self(json)
+    }
+
+    pub fn json(self) -> &'a Value {
+        self.0
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_object()
+    }
+
+    /// Whether both are the same node, and not merely equal.
+    pub fn is_same_node(self, other: Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+
+    /// Null if the keyword is absent.
+    pub fn get(self, keyword: Keyword) -> &'a Value {
+        &self.0[keyword.as_str()]
+    }
+
+    /// Unlike [`Self::get`], this tells an absent keyword from one that is null.
+    pub fn entry(self, keyword: Keyword) -> Option<&'a Value> {
+        self.0.get(keyword.as_str())
+    }
+
+    /// Whether the keyword has a value other than null.
+    pub fn has(self, keyword: Keyword) -> bool {
+        !self.get(keyword).is_null()
+    }
+
+    /// Whether it has no keyword, known or not, besides these.
+    pub fn has_only(self, keywords: &[Keyword]) -> bool {
+        let mut own = self.0.as_object().into_iter().flat_map(|it| it.keys());
+        own.all(|it| Keyword::parse(it).is_some_and(|it| keywords.contains(&it)))
+    }
+
+    /// The JSON type; empty if it names none.
+    pub fn type_(self) -> &'a str {
+        text(self.get(Keyword::Type))
+    }
+
+    /// What the server takes it to hold, for messages.
+    pub fn type_in_words(self) -> &'a str {
+        match self.get(Keyword::Type).as_str() {
+            _ if self.is_int_or_string() => "integer or string",
+            Some(name) => name,
+            None => "any",
+        }
+    }
+
+    pub fn format(self) -> &'a str {
+        text(self.get(Keyword::Format))
+    }
+
+    pub fn description(self) -> &'a str {
+        text(self.get(Keyword::Description))
+    }
+
+    pub fn pattern(self) -> Option<&'a str> {
+        self.get(Keyword::Pattern).as_str()
+    }
+
+    /// To the server, a default of null is none.
+    pub fn default(self) -> Option<&'a Value> {
+        self.entry(Keyword::Default).filter(|it| !it.is_null())
+    }
+
+    pub fn enum_values(self) -> Option<&'a [Value]> {
+        self.get(Keyword::Enum).as_array().map(Vec::as_slice)
+    }
+
+    pub fn is_nullable(self) -> bool {
+        self.get(Keyword::Nullable) == true
+    }
+
+    pub fn is_int_or_string(self) -> bool {
+        self.get(Keyword::IntOrString) == true
+    }
+
+    pub fn is_embedded_resource(self) -> bool {
+        self.get(Keyword::EmbeddedResource) == true
+    }
+
+    pub fn preserves_unknown_fields(self) -> bool {
+        self.get(Keyword::PreserveUnknownFields) == true
+    }
+
+    /// Whether fields that it does not describe are kept, by either keyword.
+    pub fn allows_any_field(self) -> bool {
+        self.preserves_unknown_fields() || self.get(Keyword::AdditionalProperties) == true
+    }
+
+    pub fn property(self, name: &str) -> Self {
+        Self(&self.get(Keyword::Properties)[name])
+    }
+
+    pub fn properties(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let properties = self
+            .get(Keyword::Properties)
+            .as_object()
+            .into_iter()
+            .flatten();
+        properties.map(|(name, it)| (name.as_str(), Self(it)))
+    }
+
+    /// What applies to an object's field `name`: its property, or else `additionalProperties`.
+    pub fn field(self, name: &str) -> Option<Self> {
+        let property = self.get(Keyword::Properties).get(name);
+        property
+            .or(self.entry(Keyword::AdditionalProperties))
+            .map(Self)
+    }
+
+    pub fn required(self) -> impl Iterator<Item = &'a str> {
+        list(self.get(Keyword::Required)).iter().map(text)
+    }
+
+    pub fn requires(self, name: &str) -> bool {
+        list(self.get(Keyword::Required))
+            .iter()
+            .any(|it| it == name)
+    }
+
+    pub fn items(self) -> Self {
+        Self(self.get(Keyword::Items))
+    }
+
+    pub fn map_values(self) -> Self {
+        Self(self.get(Keyword::AdditionalProperties))
+    }
+
+    /// Empty if it names none.
+    pub fn list_type(self) -> &'a str {
+        text(self.get(Keyword::ListType))
+    }
+
+    pub fn list_keys(self) -> impl Iterator<Item = &'a str> {
+        list(self.get(Keyword::ListMapKeys)).iter().map(text)
+    }
+
+    /// Empty if it names none.
+    pub fn map_type(self) -> &'a str {
+        text(self.get(Keyword::MapType))
+    }
+
+    pub fn rules(self) -> impl Iterator<Item = CelRule<'a>> {
+        list(self.get(Keyword::Validations))
+            .iter()
+            .map(|it| CelRule {
+                rule: it["rule"].as_str(),
+                message_expression: it["messageExpression"].as_str(),
+            })
+    }
+
+    /// The schemas in `allOf`, `anyOf`, `oneOf` and `not`.
+    pub fn alternatives(self) -> impl Iterator<Item = Self> {
+        let lists = [Keyword::AllOf, Keyword::AnyOf, Keyword::OneOf].into_iter();
+        let listed = lists.flat_map(move |it| list(self.get(it)));
+        listed.chain(self.entry(Keyword::Not)).map(Self)
+    }
+
+    /// The schemas directly below it, each with the end of its path.
+    pub fn children(self) -> impl Iterator<Item = (String, Self)> {
+        let elements = [("[*]", self.items()), (".*", self.map_values())];
+        let elements = elements.map(|(step, it)| (step.to_owned(), it));
+        let fields = self.properties().map(|(name, it)| (format!(".{name}"), it));
+        fields.chain(elements).filter(|(_, child)| child.exists())
+    }
+
+    /// Visits it and all below it with their paths, parents first. `visit` returns whether to go
+    /// deeper.
+    pub fn walk(self, mut visit: impl FnMut(&str, Self) -> bool) {
+        self.walk_from("", &mut visit);
+    }
+
+    fn walk_from(self, path: &str, visit: &mut impl FnMut(&str, Self) -> bool) {
+        if visit(path, self) {
+            for (step, child) in self.children() {
+                child.walk_from(&format!("{path}{step}"), visit);
+            }
+        }
+    }
+}
