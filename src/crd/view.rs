@@ -138,3 +138,57 @@ pub fn edit_schema(version: &mut Value, change: impl FnOnce(&mut SchemaBuf)) {
         schema::edit(root, change);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    #[test]
+    fn a_crd_tells_its_names_and_versions() {
+        let json = flow(
+            "{spec: {group: a.io, scope: Cluster, names: {kind: A, plural: as}, versions: [{name: v1, served: true}, {name: v2, storage: true, subresources: {status: {}}}, {name: v3}]}, status: {storedVersions: [v1]}}",
+        );
+        let crd = CrdView::new(&json);
+        assert_eq!(
+            [&crd.name(), crd.kind(), crd.storage_version()],
+            ["as.a.io", "A", "v2"]
+        );
+        assert!(!crd.is_namespaced() && !crd.has_conversion_webhook());
+        let versions = crd.versions().map(|it| {
+            (
+                it.name(),
+                [
+                    it.is_served(),
+                    it.has_status_subresource(),
+                    crd.has_stored(it),
+                ],
+            )
+        });
+        assert_eq!(
+            Vec::from_iter(versions),
+            [
+                ("v1", [true, false, true]),
+                ("v2", [false, true, true]),
+                ("v3", [false; 3])
+            ]
+        );
+    }
+
+    #[test]
+    fn what_is_no_crd_reads_as_empty() {
+        for text in [
+            "null",
+            "[1]",
+            "{spec: 1}",
+            "{spec: {versions: {}, names: []}}",
+        ] {
+            let json = flow(text);
+            let crd = CrdView::new(&json);
+            assert_eq!(
+                (crd.kind(), crd.storage_version(), crd.versions().count()),
+                ("", "", 0)
+            );
+        }
+    }
+}

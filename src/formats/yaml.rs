@@ -57,3 +57,9 @@ pub fn is_manifest(file: &std::path::Path) -> bool {
     file.extension()
         .is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
 }
+
+/// JSON with fewer quotes, for the rows of a test's table.
+#[cfg(test)]
+pub fn flow(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}

@@ -309,4 +309,68 @@ mod tests {
         names.sort_by(|a, b| rustfmt_order(a, b));
         assert_eq!(names, ["v_x", "v1", "v1beta1", "v2", "v10", "va"]);
     }
+
+    #[test]
+    fn valid_names_are_taken_as_they_are() {
+        let long = |length| "a".repeat(length);
+        for (name, expected) in [
+            (ProjectName::new(&long(53)).map(|it| it.0), long(53)),
+            (
+                Domain::new("9.example-x.io").map(|it| it.0),
+                "9.example-x.io".into(),
+            ),
+            (Group::new(&long(63)).map(|it| it.0), long(63)),
+            (Version::new("v1alpha1").map(|it| it.0), "v1alpha1".into()),
+            (Kind::new("S3").map(|it| it.0), "S3".into()),
+            (Plural::new("my-apps").map(|it| it.0), "my-apps".into()),
+            (
+                Image::new("r.io:5000/a_b@sha256:0f").map(|it| it.0),
+                "r.io:5000/a_b@sha256:0f".into(),
+            ),
+        ] {
+            assert_eq!(name.unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn an_invalid_name_gets_the_nearest_valid_one() {
+        let long = |length| "a".repeat(length);
+        for (checked, suggestion) in [
+            (check_project("My App"), "--project-name my-app"),
+            (check_project("a--b"), "--project-name a-b"),
+            (check_project("std"), "--project-name std-operator"),
+            (check_project("fn"), "--project-name fn-operator"),
+            (check_project(&long(54)), "--project-name my-operator"),
+            (check_domain("Example.COM"), "--domain example.com"),
+            (check_domain("my_corp.io"), "--domain my-corp.io"),
+            (check_group("a..b"), "--group apps"),
+            (check_group("-web"), "--group web"),
+            (check_group(&long(64)), "--group apps"),
+            (check_version("1"), "--version v1"),
+            (check_version("V2.beta"), "--version v2beta"),
+            (check_kind("web_site"), "--kind WebSite"),
+            (check_kind(""), "--kind MyApp"),
+            (check_kind(&format!("A{}", long(59))), "--kind MyApp"),
+            (check_plural("WebSites"), "--plural websites"),
+            (check_image("a\"b"), "--image nginx:1.22"),
+            (check_image("-a"), "--image nginx:1.22"),
+        ] {
+            assert_eq!(
+                checked.unwrap_err().cure,
+                Some(format!("try `{suggestion}`"))
+            );
+        }
+    }
+
+    #[test]
+    fn a_type_avoids_the_names_that_scaffolded_code_uses() {
+        for (kind, name) in [
+            ("MyApp", "MyApp"),
+            ("Service", "ServiceObject"),
+            ("Option", "OptionObject"),
+            ("T", "TObject"),
+        ] {
+            assert_eq!(Kind::new(kind).unwrap().type_name(), name);
+        }
+    }
 }

@@ -90,7 +90,7 @@ const MUTATIONS: [(&str, Mutation); 22] = [
 ];
 
 #[test]
-fn seeded_mutations_of_public_crds_are_classified_correctly() {
+fn seeded_mutations_of_whole_crds_are_classified_correctly() {
     let mut random = fastrand::Rng::with_seed(6);
     let (crds, mut tried) = (corpus(), [0; MUTATIONS.len()]);
     for (file, crd) in &crds {
@@ -130,7 +130,7 @@ fn seeded_mutations_of_public_crds_are_classified_correctly() {
             );
         }
     }
-    assert!(crds.is_empty() || !tried.contains(&0), "{tried:?}");
+    assert!(!tried.contains(&0), "{tried:?}");
 }
 
 #[test]

@@ -251,3 +251,131 @@ fn unescaped(name: &str) -> String {
         .filter(|_| plain == name)
         .map_or(plain, str::to_owned)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    const ROOT: &str = "
+type: object
+properties:
+  size: {type: integer}
+  max-age: {type: string}
+  labels: {type: object, additionalProperties: {type: string}}
+  any: {x-kubernetes-preserve-unknown-fields: true}
+  few: {type: array, maxItems: 3, items: {type: integer}}
+  ports: {type: array, items: {type: object, properties: {name: {type: string}}}}
+  keyed: {type: array, x-kubernetes-list-type: map, items: {type: object}}
+";
+
+    /// With `rules` on the schema at `pointer`.
+    fn found(pointer: &str, rules: Value) -> Vec<Flaw> {
+        let mut root = flow(ROOT);
+        root.pointer_mut(pointer).unwrap()["x-kubernetes-validations"] = rules;
+        flaws(Schema::new(&root))
+    }
+
+    #[test]
+    fn sound_rules_pass() {
+        for rule in [
+            "self.size > 1.5 && self.size >= oldSelf.size",
+            "self.max__dash__age == 'a'",
+            "self.labels.app == self.labels['b']",
+            "self.any.thing.at.all == 1",
+            "self.metadata.name != '' && self.kind == 'A'",
+            "self.ports.all(size, size.name != '')",
+            "self.ports.all(a, self.few.all(b, b > 0))",
+            "self.?size.orValue(0) > 0",
+        ] {
+            let messages = found("", json!([{"rule": rule}]))
+                .into_iter()
+                .map(|it| it.message);
+            assert_eq!(String::from_iter(messages), "");
+        }
+    }
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (rule, check, expected) in [
+            (
+                "self.sise > 0",
+                "cel",
+                "names `sise`, which is not a field there",
+            ),
+            (
+                "has(self.none)",
+                "cel",
+                "names `none`, which is not a field there",
+            ),
+            (
+                "self.?none.hasValue()",
+                "cel",
+                "names `none`, which is not a field there",
+            ),
+            (
+                "self.ports[0].nam == ''",
+                "cel",
+                "names `nam`, which is not a field there",
+            ),
+            (
+                "self.ports.all(p, p.nam == '')",
+                "cel",
+                "names `nam`, which is not a field there",
+            ),
+            (
+                "has(self.metadata.labels)",
+                "cel",
+                "names `labels`, which is not a field there",
+            ),
+            ("size > 0", "cel", "names `size`, which is not a variable"),
+            (
+                "self.size == 'a'",
+                "cel",
+                "compares a field of type integer with a value of type string",
+            ),
+            (
+                "1 == self.labels['a']",
+                "cel",
+                "compares a field of type string with a value of type integer",
+            ),
+            (
+                "self.ports.all(a, self.ports.all(b, a != b))",
+                "cel-cost",
+                "nests loops over unbounded lists, which the server will likely find too costly",
+            ),
+        ] {
+            let flaws = found("", json!([{"rule": rule}])).into_iter();
+            let expected = (check.to_owned(), format!("the rule `{rule}` {expected}"));
+            assert_eq!(
+                Vec::from_iter(flaws.map(|it| (it.check.name(), it.message))),
+                [expected]
+            );
+        }
+    }
+
+    #[test]
+    fn a_message_expression_must_parse_too() {
+        let flaws = found("", json!([{"rule": "true", "messageExpression": "1 +"}]));
+        let openings = flaws.iter().map(|it| it.message.split(':').next());
+        assert_eq!(
+            Vec::from_iter(openings),
+            [Some("the rule `1 +` does not parse")]
+        );
+    }
+
+    #[test]
+    fn old_self_needs_items_that_can_be_matched() {
+        for (pointer, expected) in [
+            ("/properties/ports", ""),
+            ("/properties/keyed/items", ""),
+            ("/properties/ports/items/properties/name", ".ports[*].name"),
+        ] {
+            let flaws = found(pointer, json!([{"rule": "self == oldSelf"}]));
+            assert_eq!(
+                String::from_iter(flaws.into_iter().map(|it| it.path)),
+                expected
+            );
+        }
+    }
+}

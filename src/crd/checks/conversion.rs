@@ -23,3 +23,35 @@ fn meaning(version: VersionView) -> Value {
     });
     root
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    #[test]
+    fn only_a_difference_in_meaning_needs_a_webhook() {
+        for (other, strategy, expected) in [
+            ("{items: {type: string}}", "None", false),
+            (
+                "{title: A, items: {type: string, description: B}}",
+                "None",
+                false,
+            ),
+            ("{items: {type: integer}}", "None", true),
+            ("{items: {type: integer}}", "Webhook", false),
+        ] {
+            let crd = json!({"spec": {"conversion": {"strategy": strategy}}});
+            let versions = ["{items: {type: string}}", other]
+                .map(|it| json!({"schema": {"openAPIV3Schema": flow(it)}}));
+            let [a, b] = versions.each_ref().map(VersionView::new);
+            assert_eq!(
+                lacks_conversion(CrdView::new(&crd), a, b),
+                expected,
+                "{other}"
+            );
+        }
+    }
+}

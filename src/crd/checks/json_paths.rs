@@ -104,3 +104,92 @@ fn resolve<'a, 'p>(root: Schema<'a>, path: &'p str) -> Result<Option<Schema<'a>>
     }
     Ok(Some(node))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    const ROOT: &str = "
+properties:
+  spec:
+    properties:
+      size: {type: integer}
+      name: {type: string}
+      labels: {additionalProperties: {type: string}}
+      any: {x-kubernetes-preserve-unknown-fields: true}
+      ports: {type: array, items: {properties: {name: {type: string}}}}
+";
+
+    fn found(mut version: Value) -> String {
+        version["schema"] = json!({"openAPIV3Schema": flow(ROOT)});
+        let flaws = flaws(VersionView::new(&version)).into_iter();
+        Vec::from_iter(flaws.map(|it| it.message)).join("; ")
+    }
+
+    #[test]
+    fn a_printer_column_names_a_field_and_a_type() {
+        for (path, type_, expected) in [
+            (".spec.size", "integer", ""),
+            (".metadata.creationTimestamp", "date", ""),
+            (".spec.ports[?(@.name=='a')].name", "string", ""),
+            (".spec.labels.app", "string", ""),
+            (".spec.any.thing", "string", ""),
+            (
+                ".spec.sise",
+                "integer",
+                "uses .spec.sise, but there is no field `sise`",
+            ),
+            (
+                ".spec.ports[0].port",
+                "string",
+                "uses .spec.ports[0].port, but there is no field `port`",
+            ),
+            ("spec.size", "integer", "must start with `.`"),
+            (
+                ".spec.size",
+                "int",
+                "must have one of the types boolean, date, integer, number, string",
+            ),
+        ] {
+            let column = json!({"name": "A", "type": type_, "jsonPath": path});
+            let found = found(json!({"additionalPrinterColumns": [column]}));
+            assert_eq!(
+                found.trim_start_matches("the printer column \"A\" "),
+                expected,
+                "{path}"
+            );
+        }
+    }
+
+    #[test]
+    fn selectable_fields_and_scale_name_fields_of_the_right_type() {
+        for (version, expected) in [
+            ("selectableFields: [{jsonPath: .spec.name}]", ""),
+            (
+                "selectableFields: [{jsonPath: .spec.ports}]",
+                "a selectable field uses .spec.ports, which must be of type boolean or integer or string",
+            ),
+            (
+                "selectableFields: [{jsonPath: .metadata.name}]",
+                "a selectable field cannot be in the metadata or in a list, as .metadata.name is",
+            ),
+            (
+                "subresources: {scale: {specReplicasPath: .spec.size, labelSelectorPath: .spec.name}}",
+                "",
+            ),
+            (
+                "subresources: {scale: {specReplicasPath: .spec.name}}",
+                "the scale subresource's specReplicasPath uses .spec.name, which must be of type integer",
+            ),
+            (
+                "subresources: {scale: {statusReplicasPath: .spec.size}}",
+                "the scale subresource's statusReplicasPath must start with `.status.`",
+            ),
+        ] {
+            assert_eq!(found(flow(version)), expected, "{version}");
+        }
+    }
+}

@@ -47,7 +47,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn public_crds_raise_no_false_error() {
+    fn sound_crds_raise_no_false_error() {
         let mut errors = Vec::new();
         for (file, crd) in crate::crd::corpus::corpus() {
             let versions = CrdView::new(&crd).versions();

@@ -46,3 +46,33 @@ impl ast::Visitor for Repeats {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_go_refuses_too_is_an_error() {
+        for (pattern, expected) in [
+            ("^[a-z]{1,1000}$", None),
+            ("[[a]", None),
+            ("{1}", None),
+            (r"\Qa.b\E", None),
+            ("a{1001}", Some("a count may be at most 1000")),
+            ("(a{2,1001})", Some("a count may be at most 1000")),
+            ("[a", Some("unclosed character class")),
+            ("(a", Some("unclosed group")),
+            ("a)", Some("unopened group")),
+            ("*a", Some("repetition operator missing expression")),
+            (r"(a)\1", Some("backreferences are not supported")),
+            (
+                "(?!a)",
+                Some("look-around, including look-ahead and look-behind, is not supported"),
+            ),
+        ] {
+            let expected =
+                expected.map(|why| format!("the server cannot compile its pattern: {why}"));
+            assert_eq!(compile_error(pattern), expected, "{pattern}");
+        }
+    }
+}

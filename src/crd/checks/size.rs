@@ -26,3 +26,20 @@ pub fn oversize(size: usize) -> Option<Flaw> {
         cure,
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_limit_is_the_last_size_that_passes() {
+        for (size, expected) in [
+            (262_144, None),
+            (262_145, Some(Check::ClientSideSize)),
+            (1_568_000, Some(Check::ClientSideSize)),
+            (1_568_001, Some(Check::StorageSize)),
+        ] {
+            assert_eq!(oversize(size).map(|it| it.check), expected, "{size}");
+        }
+    }
+}

@@ -186,3 +186,216 @@ fn alternatives(node: Schema) -> Option<String> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    fn found(root: &str) -> String {
+        let flaws = flaws(Schema::new(&flow(root))).into_iter();
+        Vec::from_iter(flaws.map(|it| format!("{}{}: {}", it.check.name(), it.path, it.message)))
+            .join("; ")
+    }
+
+    #[test]
+    fn each_rule_of_a_structural_schema_is_checked() {
+        for (schema, expected) in [
+            ("{}", "it needs one of the six JSON types"),
+            ("{type: text}", "it needs one of the six JSON types"),
+            ("{type: string, $ref: a}", "a CRD cannot use `$ref`"),
+            ("{type: array}", "a list needs one schema for its items"),
+            (
+                "{type: object, properties: {a: {type: string}}, additionalProperties: false}",
+                "it cannot have both `properties` and `additionalProperties`",
+            ),
+            (
+                "{type: array, items: {type: string}, uniqueItems: true}",
+                "a CRD cannot use `uniqueItems`; use the list type `set`",
+            ),
+            (
+                "{type: object, x-kubernetes-preserve-unknown-fields: false}",
+                "preserving unknown fields can be true or absent, not false",
+            ),
+            (
+                "{x-kubernetes-int-or-string: true, x-kubernetes-preserve-unknown-fields: true}",
+                "an integer or string has no fields to preserve",
+            ),
+            (
+                "{type: string, x-kubernetes-embedded-resource: true}",
+                "an embedded resource must be an object",
+            ),
+            (
+                "{type: object, x-kubernetes-embedded-resource: true}",
+                "an embedded resource needs fields, or to preserve unknown ones",
+            ),
+            (
+                "{type: string, x-kubernetes-map-type: atomic}",
+                "only an object has a map type",
+            ),
+            (
+                "{type: object, x-kubernetes-map-type: set}",
+                "a map type is `atomic` or `granular`",
+            ),
+            (
+                "{type: string, x-kubernetes-list-type: set}",
+                "only a list has a list type",
+            ),
+            (
+                "{type: string, pattern: (a}",
+                "the server cannot compile its pattern: unclosed group",
+            ),
+            (
+                "{type: string, anyOf: [{type: string}]}",
+                "its alternatives cannot set `type`",
+            ),
+            (
+                "{type: object, not: {allOf: [{properties: {a: {default: 1}}}]}}",
+                "its alternatives cannot set `default`",
+            ),
+        ] {
+            assert_eq!(found(schema), format!("structural: {expected}"), "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_list_type_must_suit_the_items() {
+        for (list_type, keys, items, expected) in [
+            (
+                "bag",
+                "[]",
+                "{type: string}",
+                "a list type is `atomic`, `map` or `set`",
+            ),
+            (
+                "map",
+                "[]",
+                "{type: object}",
+                "the list type `map` and its keys go together",
+            ),
+            (
+                "set",
+                "[k]",
+                "{type: string}",
+                "the list type `map` and its keys go together",
+            ),
+            (
+                "set",
+                "[]",
+                "{type: object}",
+                "the items of a set must be scalars, or marked atomic",
+            ),
+            (
+                "set",
+                "[]",
+                "{type: string, nullable: true}",
+                "the items of a map or set cannot be null",
+            ),
+            (
+                "atomic",
+                "[]",
+                "{type: string, nullable: true, enum: [a]}",
+                "the server refuses every null in a list of enums, so it cannot hold `Option`s",
+            ),
+            (
+                "map",
+                "[k]",
+                "{type: object}",
+                "its key `k` is not a field of the items",
+            ),
+            (
+                "map",
+                "[k]",
+                "{type: object, properties: {k: {type: object}}}",
+                "its key `k` must be a scalar",
+            ),
+            (
+                "map",
+                "[k]",
+                "{type: object, properties: {k: {type: string}}}",
+                "its key `k` must be required or have a default",
+            ),
+            (
+                "map",
+                "[k]",
+                "{type: object, required: [k], properties: {k: {type: string, nullable: true}}}",
+                "its key `k` cannot be null",
+            ),
+            (
+                "set",
+                "[]",
+                "{type: object, x-kubernetes-map-type: atomic}",
+                "",
+            ),
+            (
+                "map",
+                "[k]",
+                "{type: object, properties: {k: {type: string, default: a}}}",
+                "",
+            ),
+        ] {
+            let schema = format!(
+                "{{type: array, items: {items}, x-kubernetes-list-type: {list_type}, x-kubernetes-list-map-keys: {keys}}}"
+            );
+            assert_eq!(
+                found(&schema).trim_start_matches("structural: "),
+                expected,
+                "{schema}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_flaw_has_its_check_and_its_path() {
+        for (name, field, expected) in [
+            (
+                "a",
+                "{type: array, items: {}}",
+                "structural.a[*]: it needs one of the six JSON types",
+            ),
+            (
+                "a",
+                "{type: integer, minimum: 1, default: 0}",
+                "default.a: its default must be at least 1",
+            ),
+            (
+                "a",
+                "{type: object, default: {b: 1}, properties: {b: {type: string}}}",
+                "default.a: its default.b must be of type string",
+            ),
+            (
+                "a",
+                "{type: integer, default: 0, x-kubernetes-validations: [{rule: self > 0, message: low}]}",
+                "default.a: its default breaks a rule: low",
+            ),
+            (
+                "metadata",
+                "{type: object, properties: {labels: {type: object}}}",
+                "structural.metadata: only the name can be constrained, not `labels`",
+            ),
+            (
+                "metadata",
+                "{type: object, properties: {name: {type: string}}}",
+                "",
+            ),
+            (
+                "a",
+                "{x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}",
+                "",
+            ),
+            (
+                "a",
+                "{x-kubernetes-preserve-unknown-fields: true, x-ours: 1}",
+                "",
+            ),
+        ] {
+            assert_eq!(
+                found(&format!(
+                    "{{type: object, properties: {{{name}: {field}}}}}"
+                )),
+                expected,
+                "{field}"
+            );
+        }
+    }
+}

@@ -142,3 +142,63 @@ pub fn edit(json: &mut Value, change: impl FnOnce(&mut SchemaBuf)) {
         *json = schema.0;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_walk_changes_each_schema_and_nothing_else() {
+        let mut schema = SchemaBuf::from_json(json!({
+            "x-ours": {"items": {}},
+            "default": {"properties": {"a": {}}},
+            "properties": {"title": {"items": {"x-ours": null}, "additionalProperties": true}, "map": {"additionalProperties": {}}},
+        }));
+        schema.walk_mut(|path, node| node.set(Keyword::Title, path));
+        let expected = json!({
+            "title": "",
+            "x-ours": {"items": {}},
+            "default": {"properties": {"a": {}}},
+            "properties": {
+                "title": {"title": ".title", "items": {"title": ".title[*]", "x-ours": null}, "additionalProperties": true},
+                "map": {"title": ".map", "additionalProperties": {"title": ".map.*"}},
+            },
+        });
+        assert_eq!(schema.into_json(), expected);
+    }
+
+    #[test]
+    fn an_edit_touches_only_the_keywords_that_it_names() {
+        type Change = fn(&mut SchemaBuf);
+        let cases: [(Change, Value); 6] = [
+            (
+                |it| it.set(Keyword::Minimum, 2),
+                json!({"minimum": 2, "x-ours": 1}),
+            ),
+            (
+                |it| it.set_if_absent(Keyword::Minimum, 2),
+                json!({"minimum": 1, "x-ours": 1}),
+            ),
+            (
+                |it| it.set_if_absent(Keyword::Maximum, 2),
+                json!({"minimum": 1, "maximum": 2, "x-ours": 1}),
+            ),
+            (|it| drop(it.remove(Keyword::Minimum)), json!({"x-ours": 1})),
+            (
+                |it| *it = it.split_off(&[Keyword::Minimum, Keyword::Type]),
+                json!({"minimum": 1}),
+            ),
+            (
+                |it| it.edit_property("none", |it| it.set(Keyword::Title, "A")),
+                json!({"minimum": 1, "x-ours": 1}),
+            ),
+        ];
+        for (change, expected) in cases {
+            let mut json = json!({"minimum": 1, "x-ours": 1});
+            edit(&mut json, change);
+            assert_eq!(json, expected);
+        }
+    }
+}

@@ -51,3 +51,31 @@ fn selects_reserved_word(rule: &str) -> bool {
             .is_some_and(|word| RESERVED_WORDS.split_whitespace().any(|it| it == word))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    #[test]
+    fn rules_run_on_a_defaulted_object_that_fits_its_schema() {
+        for (rule, spec, expected) in [
+            ("self.a < 5", "{a: 4}", ""),
+            ("self.a < 5", "{a: 5}", ".spec breaks a rule: no"),
+            ("self.a < 5", "{}", ".spec breaks a rule: no"),
+            ("self.a < 5", "{a: x}", ".spec.a must be of type integer"),
+            ("has(self.namespace)", "{namespace: x}", ""),
+        ] {
+            let root = json!({"type": "object", "properties": {"spec": {
+                "type": "object",
+                "properties": {"a": {"type": "integer", "default": 9}, "namespace": {"type": "string"}},
+                "x-kubernetes-validations": [{"rule": rule, "message": "no"}],
+            }}});
+            let found = object_violations(Schema::new(&root), &json!({"spec": flow(spec)}));
+            let found = found.iter().map(|it| format!("{} {}", it.path, it.message));
+            assert_eq!(String::from_iter(found), expected, "{spec} by {rule}");
+        }
+    }
+}

@@ -131,3 +131,58 @@ fn of_node(node: &Value) -> Option<Shape> {
 fn referent(node: &Value) -> Option<&str> {
     text(&node["$ref"]).strip_prefix("#/$defs/")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    #[test]
+    fn shapes_are_read_from_the_schema_that_schemars_makes() {
+        let cycle = Shape::Cycle(vec!["Tree".to_owned(); 2]);
+        for (field, expected) in [
+            ("{type: string}", None),
+            ("{anyOf: [{type: string}, {type: 'null'}]}", None),
+            ("{anyOf: [{type: integer}, {type: number}]}", None),
+            ("{uniqueItems: true}", Some((".a", Shape::Set))),
+            ("{items: {prefixItems: []}}", Some((".a[*]", Shape::Tuple))),
+            (
+                "{patternProperties: {}}",
+                Some((".a", Shape::NonStringKeys)),
+            ),
+            (
+                "{properties: {b: {}}, additionalProperties: {type: string}}",
+                Some((".a", Shape::FlattenedMap)),
+            ),
+            ("{type: 'null'}", Some((".a", Shape::Unit))),
+            (
+                "{anyOf: [{type: string}, {type: integer}]}",
+                Some((".a", Shape::IntOrString)),
+            ),
+            (
+                "{anyOf: [{type: string}, {type: object}]}",
+                Some((".a", Shape::UntaggedMix)),
+            ),
+            (
+                "{oneOf: [{type: string}, {type: object}]}",
+                Some((".a", Shape::UnitAndDataVariants)),
+            ),
+            (
+                "{oneOf: [{properties: {t: {const: A}}}, {properties: {t: {const: B}}}]}",
+                Some((".a", Shape::ClashingVariants)),
+            ),
+            (
+                "{$ref: '#/$defs/io.k8s.Pod'}",
+                Some((".a", Shape::BuiltIn("io.k8s.Pod".to_owned()))),
+            ),
+            ("{$ref: '#/$defs/Tree'}", Some((".a[*]", cycle))),
+        ] {
+            let definitions = flow("{io.k8s.Pod: {}, Tree: {items: {$ref: '#/$defs/Tree'}}}");
+            let schema = json!({"properties": {"a": flow(field)}, "$defs": definitions});
+            let expected = expected.map(|(path, shape)| (path.to_owned(), shape));
+            assert_eq!(shapes_in(&schema), Shapes::from_iter(expected), "{field}");
+        }
+    }
+}

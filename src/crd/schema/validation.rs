@@ -254,3 +254,175 @@ fn has_type(node: Schema, value: &Value) -> bool {
         _ => true,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    fn found(schema: &str, value: &str, is_resource: bool) -> String {
+        let found = violations(Schema::new(&flow(schema)), &flow(value), is_resource);
+        let found = found.iter().map(|it| format!("{} {}", it.path, it.message));
+        Vec::from_iter(found).join("; ").trim().to_owned()
+    }
+
+    #[test]
+    fn each_keyword_accepts_one_value_and_refuses_another() {
+        for (schema, valid, invalid, expected) in [
+            ("{type: integer}", "1.0", "1.5", "must be of type integer"),
+            (
+                "{type: string, nullable: true}",
+                "null",
+                "1",
+                "must be of type string",
+            ),
+            (
+                "{type: boolean}",
+                "false",
+                "null",
+                "must be of type boolean",
+            ),
+            (
+                "{x-kubernetes-int-or-string: true}",
+                "25%",
+                "true",
+                "must be of type integer or string",
+            ),
+            ("{enum: [1, 2]}", "2.0", "3", "must be one of [1,2]"),
+            ("{minimum: 1}", "1", "0", "must be at least 1"),
+            ("{maximum: 1}", "1", "2", "must be at most 1"),
+            (
+                "{minimum: 1, exclusiveMinimum: true}",
+                "2",
+                "1",
+                "must be more than 1",
+            ),
+            (
+                "{maximum: 1, exclusiveMaximum: true}",
+                "0",
+                "1",
+                "must be less than 1",
+            ),
+            (
+                "{multipleOf: 0.1}",
+                "0.3",
+                "0.35",
+                "must be a multiple of 0.1",
+            ),
+            (
+                "{minLength: 2}",
+                "ab",
+                "é",
+                "must have at least 2 characters",
+            ),
+            (
+                "{maxLength: 2}",
+                "éé",
+                "abc",
+                "must have at most 2 characters",
+            ),
+            (r#"{pattern: '^\w+$'}"#, "a_1", "é", r#"must match ^\w+$"#),
+            ("{minItems: 1}", "[1]", "[]", "must have at least 1 items"),
+            (
+                "{maxItems: 1}",
+                "[1]",
+                "[1, 2]",
+                "must have at most 1 items",
+            ),
+            (
+                "{items: {type: string}}",
+                "[a]",
+                "[a, 1]",
+                "[1] must be of type string",
+            ),
+            (
+                "{x-kubernetes-list-type: set}",
+                "[1, 2]",
+                "[1, 2, 1]",
+                "[2] repeats an earlier item",
+            ),
+            (
+                "{x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}",
+                "[{k: 1, v: 1}, {k: 2, v: 1}]",
+                "[{k: 1, v: 1}, {k: 1, v: 2}]",
+                "[1] repeats an earlier item",
+            ),
+            (
+                "{maxProperties: 1, additionalProperties: true}",
+                "{a: 1}",
+                "{a: 1, b: 1}",
+                "must have at most 1 entries",
+            ),
+            (
+                "{minProperties: 1, additionalProperties: true}",
+                "{a: 1}",
+                "{}",
+                "must have at least 1 entries",
+            ),
+            (
+                "{additionalProperties: {type: string}}",
+                "{a: b}",
+                "{a: 1}",
+                ".a must be of type string",
+            ),
+            (
+                "{required: [a], x-kubernetes-preserve-unknown-fields: true}",
+                "{a: 1}",
+                "{b: 1}",
+                "lacks the required field `a`",
+            ),
+            (
+                "{properties: {replicas: {}}}",
+                "{replicas: 1}",
+                "{replica: 1}",
+                ".replica is not a field, and would be dropped; did you mean `replicas`?",
+            ),
+            (
+                "{x-kubernetes-embedded-resource: true}",
+                "{kind: A}",
+                "{spec: 1}",
+                ".spec is not a field, and would be dropped",
+            ),
+            (
+                "{anyOf: [{minimum: 5}]}",
+                "5",
+                "4",
+                r#"must satisfy anyOf: [{"minimum":5}]"#,
+            ),
+            (
+                "{oneOf: [{minimum: 1}, {minimum: 2}]}",
+                "1",
+                "2",
+                r#"must satisfy oneOf: [{"minimum":1},{"minimum":2}]"#,
+            ),
+            (
+                "{allOf: [{minimum: 1}, {maximum: 2}]}",
+                "2",
+                "3",
+                r#"must satisfy allOf: [{"minimum":1},{"maximum":2}]"#,
+            ),
+            (
+                "{not: {required: [a]}, properties: {a: {}, b: {}}}",
+                "{b: 1}",
+                "{a: 1, b: 1}",
+                r#"must satisfy not: {"required":["a"]}"#,
+            ),
+        ] {
+            assert_eq!(found(schema, valid, false), "", "{valid} by {schema}");
+            assert_eq!(
+                found(schema, invalid, false),
+                expected,
+                "{invalid} by {schema}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_resource_has_metadata_that_its_schema_leaves_out() {
+        let found = [true, false].map(|it| found("{type: object}", "{metadata: {}}", it));
+        assert_eq!(
+            found,
+            ["", ".metadata is not a field, and would be dropped"]
+        );
+    }
+}

@@ -202,3 +202,103 @@ impl<'a> Schema<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn example() -> Value {
+        json!({"type": "object", "required": ["ports"], "properties": {
+            "labels": {"type": "object", "additionalProperties": {"type": "string"}},
+            "open": {"type": "object", "additionalProperties": true, "default": null},
+            "ports": {
+                "type": "array",
+                "x-kubernetes-list-type": "map",
+                "x-kubernetes-list-map-keys": ["port"],
+                "x-kubernetes-validations": [{"rule": "a", "messageExpression": "b"}],
+                "items": {"properties": {"port": {"x-kubernetes-int-or-string": true, "default": 80}}},
+            },
+        }})
+    }
+
+    #[test]
+    fn lookups_chain_through_fields_lists_and_maps() {
+        let json = example();
+        let root = Schema::new(&json);
+        let (labels, open, ports) = (
+            root.property("labels"),
+            root.property("open"),
+            root.property("ports"),
+        );
+        for (schema, exists, type_, default) in [
+            (ports, true, "array", None),
+            (
+                ports.items().property("port"),
+                true,
+                "integer or string",
+                Some(json!(80)),
+            ),
+            (labels.map_values(), true, "string", None),
+            (labels.field("any").unwrap(), true, "string", None),
+            (open, true, "object", None),
+            (open.map_values(), false, "any", None),
+            (
+                root.property("none").items().property("none"),
+                false,
+                "any",
+                None,
+            ),
+        ] {
+            let found = (schema.exists(), schema.type_in_words(), schema.default());
+            assert_eq!(found, (exists, type_, default.as_ref()), "{schema:?}");
+        }
+        assert!(root.field("none").is_none());
+        assert_eq!(
+            ["ports", "labels"].map(|it| root.requires(it)),
+            [true, false]
+        );
+        assert_eq!([open, labels].map(Schema::allows_any_field), [true, false]);
+        assert_eq!(
+            (ports.list_type(), Vec::from_iter(ports.list_keys())),
+            ("map", vec!["port"])
+        );
+        let rules = ports.rules().map(|it| (it.rule, it.message_expression));
+        assert_eq!(Vec::from_iter(rules), [(Some("a"), Some("b"))]);
+    }
+
+    #[test]
+    fn a_walk_goes_parents_first_and_only_as_deep_as_asked() {
+        for (stop, expected) in [
+            (
+                "nowhere",
+                " .labels .labels.* .open .ports .ports[*] .ports[*].port",
+            ),
+            (".ports", " .labels .labels.* .open .ports"),
+        ] {
+            let mut paths = Vec::new();
+            Schema::new(&example()).walk(|path, _| {
+                paths.push(path.to_owned());
+                path != stop
+            });
+            assert_eq!(paths.join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn an_unknown_keyword_counts_as_a_keyword() {
+        for (json, expected) in [
+            (json!({}), true),
+            (json!({"type": "string"}), true),
+            (json!({"title": "A"}), false),
+            (json!({"x-ours": 1}), false),
+        ] {
+            assert_eq!(
+                Schema::new(&json).has_only(&[Keyword::Type]),
+                expected,
+                "{json}"
+            );
+        }
+    }
+}

@@ -123,3 +123,83 @@ fn offset_of(text: &str, start: usize, path: &str) -> usize {
         found.find(is_whole).unwrap_or(from)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{formats::yaml::flow, model::config::Config};
+
+    const CRD: &str = "
+type: demo::App
+definition:
+  spec:
+    group: a.io
+    names: {kind: App, plural: apps}
+    versions:
+    - name: v1
+      schema: {openAPIV3Schema: {properties: {spec: {properties: {size: {type: integer}}}}}}
+";
+    const APP: &str = "apiVersion: a.io/v1\nkind: App\n";
+
+    /// Each finding, after the number of the line that it points at.
+    fn found(sample: &str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let samples = folder.path().join("config/samples");
+        std::fs::create_dir_all(&samples).unwrap();
+        std::fs::write(samples.join("a.yaml"), sample).unwrap();
+        let config = Config::parse("name = 'demo'\ndomain = 'io'").unwrap();
+        let project = Project::create(folder.path(), config).unwrap();
+        let crd: Crd = serde_json::from_value(flow(CRD)).unwrap();
+        let generated = [(&crd, crd.entry().json().clone())];
+        let findings = findings(&project, &Description::default(), &generated).unwrap();
+        let described = findings.iter().map(|it| match it.place {
+            Place::File(_, offset) => {
+                format!("{}: {}", sample[..offset].split('\n').count(), it.message)
+            }
+            Place::Field(_) => panic!("{} points at no file", it.message),
+        });
+        Vec::from_iter(described).join("; ")
+    }
+
+    #[test]
+    fn a_finding_points_at_its_line_of_the_sample() {
+        for (sample, expected) in [
+            (
+                format!("{APP}metadata: {{name: a.b, namespace: c}}\nspec: {{size: 1}}"),
+                "",
+            ),
+            ("apiVersion: v1\nkind: Secret\nanything: 1".to_owned(), ""),
+            (
+                format!("{APP}spec:\n  # Why.\n  size: big"),
+                "5: App.spec.size must be of type integer",
+            ),
+            (
+                format!("{APP}spec: {{size: 1}}\n---\n# Next.\n{APP}spec:\n  size: big"),
+                "9: App.spec.size must be of type integer",
+            ),
+            (
+                format!("{APP}spec:\n  sise: 1"),
+                "4: App.spec.sise is not a field, and would be dropped; did you mean `size`?",
+            ),
+            (
+                format!("{APP}metadata:\n  labels:\n    a: 1"),
+                "5: App.metadata.labels.a must be of type string",
+            ),
+            (
+                APP.replace("v1", "v2"),
+                "2: App.kind is not a kind of this operator in a.io/v2",
+            ),
+        ] {
+            assert_eq!(found(&sample), expected, "{sample}");
+        }
+    }
+
+    #[test]
+    fn a_sample_that_is_no_yaml_is_a_finding() {
+        let found = found("a: [");
+        assert!(
+            found.starts_with("1: config/samples/a.yaml cannot be read: "),
+            "{found}"
+        );
+    }
+}

@@ -81,3 +81,73 @@ fn explain(shape: &Shape, derive_failed: bool) -> Option<(String, &'static str)>
     };
     Some((message.to_owned(), cure))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shape_without_a_schema_is_explained() {
+        let cycle = Shape::Cycle(["A", "B", "A"].map(str::to_owned).into());
+        for (shape, error, expected) in [
+            (Shape::Set, None, ""),
+            (Shape::IntOrString, None, ""),
+            (Shape::ClashingVariants, None, ""),
+            (Shape::UnitAndDataVariants, None, ""),
+            (
+                cycle,
+                None,
+                ".a: a schema cannot be recursive, and this is: A -> B -> A",
+            ),
+            (
+                Shape::NonStringKeys,
+                None,
+                ".a: a map's keys must be plain strings",
+            ),
+            (
+                Shape::Unit,
+                None,
+                ".a: `()` and unit structs are null, which is no type",
+            ),
+            (
+                Shape::Tuple,
+                None,
+                ".a: a tuple's items have different schemas, and a list can have only one",
+            ),
+            (
+                Shape::FlattenedMap,
+                None,
+                ".a: an object cannot have both named fields and a flattened, typed map",
+            ),
+            (
+                Shape::UntaggedMix,
+                None,
+                ".a: this untagged enum's variants have different types, and a field can have only one",
+            ),
+            (
+                Shape::UnitAndDataVariants,
+                Some("why"),
+                ".a: this enum's unit variants are strings and its others are objects",
+            ),
+            (
+                Shape::ClashingVariants,
+                Some("why"),
+                ".a: this enum's variants give one field different schemas, as #[serde(tag)] does",
+            ),
+            (
+                Shape::Set,
+                Some("why"),
+                ": its schema cannot be derived: why",
+            ),
+        ] {
+            let crd = json!({"type": "a::A", "shapes": {".a": shape}, "error": error});
+            let flaws = flaws(&serde_json::from_value(crd).unwrap()).into_iter();
+            assert_eq!(
+                String::from_iter(flaws.map(|it| format!("{}: {}", it.path, it.message))),
+                expected
+            );
+        }
+    }
+}

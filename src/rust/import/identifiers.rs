@@ -96,3 +96,49 @@ pub fn as_serde_renames(field: &str) -> String {
     });
     words.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_on_the_wire_gets_a_field_and_a_type() {
+        for (wire, as_field, as_type) in [
+            ("maxAge", "max_age", "MaxAge"),
+            ("tls.crt", "tls_crt", "TlsCrt"),
+            ("type", "type_", "Type"),
+            ("self", "self_", "SelfValue"),
+            ("3des", "n3des", "N3des"),
+            ("!=", "unnamed", "NotEqual"),
+            ("é", "unnamed", "Symbol"),
+            ("", "unnamed", "Empty"),
+        ] {
+            assert_eq!([field(wire), capitalized(wire)], [as_field, as_type]);
+        }
+    }
+
+    #[test]
+    fn an_element_is_named_after_its_list() {
+        for (plural, one) in [
+            ("Ports", "Port"),
+            ("Policies", "Policy"),
+            ("Addresses", "Address"),
+            ("Prefixes", "Prefix"),
+            ("Status", "StatusItem"),
+            ("Env", "EnvItem"),
+            ("Ids", "IdsItem"),
+        ] {
+            assert_eq!(singular(plural), one);
+        }
+    }
+
+    #[test]
+    fn a_scope_gives_no_name_twice() {
+        let mut scope = Scope::default();
+        let preferred = ["Port", "SpecPort"].map(str::to_owned);
+        assert_eq!(
+            [(); 3].map(|()| scope.take(&preferred)),
+            ["Port", "SpecPort", "SpecPort2"]
+        );
+    }
+}

@@ -7,6 +7,8 @@ mod locate;
 mod mentions;
 mod modules;
 mod registration;
+#[cfg(test)]
+mod tests;
 
 pub use kind_types::KindTypes;
 pub use locate::{Location, TypeIndex};

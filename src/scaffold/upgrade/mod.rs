@@ -131,3 +131,80 @@ fn relock_runtime(project: &mut Project, version: &str) -> Result<()> {
     }
     project.staged.write("Cargo.lock", &lock.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::config::Config;
+
+    fn project_with(
+        folder: &tempfile::TempDir,
+        path: &str,
+        base: Option<&str>,
+        current: Option<&str>,
+    ) -> Project {
+        let config = Config::parse("name = 'demo'\ndomain = 'io'").unwrap();
+        let mut project = Project::create(folder.path(), config).unwrap();
+        if let Some(base) = base {
+            project.set_base(path, base).unwrap();
+        }
+        project
+            .staged
+            .set_exact(path, current.map(str::to_owned))
+            .unwrap();
+        project
+    }
+
+    #[test]
+    fn a_project_file_gets_the_change_of_its_template() {
+        let marked = |new| lines::merge("old\n", "mine\n", new).unwrap_err();
+        let (interrupted, earlier) = (marked("new\n"), marked("older\n"));
+        let refusal = "Makefile still has a conflict from an earlier upgrade";
+        for (base, current, expected) in [
+            (
+                Some("old\n"),
+                Some("old\n"),
+                Ok(Some(Ok("new\n".to_owned()))),
+            ),
+            (
+                Some("old\n"),
+                Some("\u{feff}old\r\n"),
+                Ok(Some(Ok("new\n".to_owned()))),
+            ),
+            (None, None, Ok(Some(Ok("new\n".to_owned())))),
+            (Some("old\n"), None, Ok(None)),
+            (Some("new\n"), Some("mine\n"), Ok(None)),
+            (
+                Some("old\n"),
+                Some("mine\n"),
+                Ok(Some(Err(interrupted.clone()))),
+            ),
+            (
+                Some("old\n"),
+                Some(&interrupted),
+                Ok(Some(Err(interrupted.clone()))),
+            ),
+            (Some("old\n"), Some(&earlier), Err(refusal.to_owned())),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let project = project_with(&folder, "Makefile", base, current);
+            let merged = merge_file(&project, "Makefile", "new\n").map_err(|it| it.cause);
+            assert_eq!(merged, expected, "{base:?} and {current:?}");
+        }
+    }
+
+    #[test]
+    fn the_code_of_a_kind_is_replaced_only_if_it_is_unedited() {
+        for (current, expected, reported) in [
+            (Some("a\nb\nold\n"), Some("a\nb\nnew\n"), 0),
+            (Some("mine\nb\nold\n"), Some("mine\nb\nold\n"), 1),
+            (None, None, 0),
+        ] {
+            let (folder, mut report) = (tempfile::tempdir().unwrap(), Report::default());
+            let mut project = project_with(&folder, "a.rs", Some("a\nb\nold\n"), current);
+            refresh_code(&mut project, "a.rs".to_owned(), "a\nb\nnew\n", &mut report).unwrap();
+            assert_eq!(project.staged.read("a.rs").unwrap().as_deref(), expected);
+            assert_eq!(report.not_applied.len(), reported, "{current:?}");
+        }
+    }
+}
