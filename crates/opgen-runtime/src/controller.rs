@@ -1,15 +1,20 @@
-use std::{marker::PhantomData, sync::Arc};
+use std::marker::PhantomData;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
-    Error, Handler, KubeObject, Readiness, Result, Rule, engine::Session, handler::Running,
-    kind::Kind, needs::Needs, object::Object,
+    decisions::{readiness::Readiness, status::StatusShape},
+    error::Error,
+    handler::Handler,
+    kind::{Kind, KubeObject},
+    object::Object,
+    params::needs::Needs,
+    reconcile::{
+        pass::{Callback, Reconciler},
+        settings::ControllerSettings,
+    },
+    rule::Rule,
 };
-
-type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
-type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
 
 /// A reconciler for the kind `K`, with its settings.
 #[must_use]
@@ -20,15 +25,10 @@ pub struct Controller<K> {
 
 /// A [`Controller`] without its type.
 pub(crate) struct Spec {
-    pub kind: Kind,
+    pub reconciler: Reconciler,
+    pub settings: ControllerSettings,
     pub needs: Needs,
-    pub reconcile: Callback,
-    pub cleanup: Option<Callback>,
-    pub finalizer: String,
-    pub readiness: Vec<(Kind, ReadinessCheck)>,
-    pub status_on_error: Result<Value>,
     pub writes_foreign_status: bool,
-    pub prunes_claims: bool,
     pub concurrency: Option<usize>,
 }
 
@@ -38,7 +38,7 @@ impl<K: KubeObject> Controller<K> {
     ///
     /// It is not called for an object that is being deleted, nor for the operator's own writes.
     pub fn new<Params, H: Handler<K, Params>>(reconcile: H) -> Self {
-        let mut needs = Needs::default();
+        let mut needs = Needs::new(Kind::of::<K>());
         H::declare(&mut needs);
         let reconcile = Box::new(move |session: &_| reconcile.call(session));
         Self {
@@ -53,14 +53,15 @@ impl<K: KubeObject> Controller<K> {
     /// Children need no cleanup: Kubernetes deletes them with their owner.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
-        self.spec.cleanup = Some(Box::new(move |session| cleanup.call(session)));
+        self.spec.needs.verbs_on_owner("", &["patch"]);
+        self.spec.reconciler.cleanup = Some(Box::new(move |session| cleanup.call(session)));
         self
     }
 
     /// Names the finalizer of [`cleanup`](Self::cleanup), to take over from an operator that set
     /// one. The default is `<plural>.<group>/cleanup`.
     pub fn finalizer(mut self, name: &str) -> Self {
-        name.clone_into(&mut self.spec.finalizer);
+        name.clone_into(&mut self.spec.settings.finalizer);
         self
     }
 
@@ -70,14 +71,15 @@ impl<K: KubeObject> Controller<K> {
             Ok(child) => check(&child),
             Err(error) => Readiness::Failed(format!("it cannot be decoded: {error}")),
         };
-        self.spec.readiness.push((Kind::of::<C>(), Box::new(check)));
+        let checks = &mut self.spec.settings.readiness;
+        checks.push((Kind::of::<C>(), Box::new(check)));
         self
     }
 
     /// Sets these fields when a reconcile fails, so that a phase such as `Running` does not outlive
     /// its truth. Fields that `status` leaves out keep their values.
     pub fn status_on_error(mut self, status: impl Serialize) -> Self {
-        self.spec.status_on_error = serde_json::to_value(status).map_err(Error::from);
+        self.spec.settings.status_on_error = serde_json::to_value(status).map_err(Error::from);
         self
     }
 
@@ -90,7 +92,7 @@ impl<K: KubeObject> Controller<K> {
 
     /// Prunes PersistentVolumeClaims like any other child, which destroys their data.
     pub fn prune_claims(mut self) -> Self {
-        self.spec.prunes_claims = true;
+        self.spec.settings.prunes_claims = true;
         self
     }
 
@@ -102,45 +104,46 @@ impl<K: KubeObject> Controller<K> {
 
     /// Adds a permission for calls made through [`kube::Client`].
     pub fn rule(mut self, rule: Rule) -> Self {
-        self.spec.needs.extra_rules.push(rule);
+        self.spec.needs.rule(rule);
         self
     }
 }
 
 impl Spec {
-    fn new(kind: Kind, needs: Needs, reconcile: Callback) -> Self {
+    fn new(kind: Kind, mut needs: Needs, reconcile: Callback) -> Self {
+        needs.verbs_on_owner("", &["get", "list", "watch"]);
+        needs.rule(Rule {
+            // Events about a cluster-scoped object go to the `default` namespace.
+            cluster_wide: !kind.namespaced,
+            ..Rule::new("events.k8s.io", "events", &["create"])
+        });
         Self {
-            finalizer: format!("{}/cleanup", kind.qualified_plural()),
-            kind,
+            reconciler: Reconciler {
+                reconcile,
+                cleanup: None,
+            },
+            settings: ControllerSettings::new(kind),
             needs,
-            reconcile,
-            cleanup: None,
-            readiness: Vec::new(),
-            status_on_error: Ok(Value::Null),
             writes_foreign_status: false,
-            prunes_claims: false,
             concurrency: None,
         }
     }
 
-    pub fn rules(&self, writes_status: bool) -> Vec<Rule> {
-        let mut rules = self.needs.rules();
-        rules.push(Rule::on(&self.kind, "", &["get", "list", "watch"]));
-        rules.push(Rule {
-            // Events about a cluster-scoped object go to the `default` namespace.
-            cluster_wide: !self.kind.namespaced,
-            ..Rule::new("events.k8s.io", "events", &["create"])
-        });
-        if writes_status {
-            rules.push(Rule::on(&self.kind, "/status", &["patch"]));
+    pub fn kind(&self) -> &Kind {
+        &self.settings.kind
+    }
+
+    /// Settles what depends on the operator's other registrations. `own_status` is that of the
+    /// kind's CRD, if the operator ships one.
+    pub fn complete(&mut self, own_status: Option<StatusShape>) {
+        self.settings.status = match own_status {
+            Some(shape) => shape,
+            None if self.writes_foreign_status => StatusShape::Foreign,
+            None => StatusShape::Untouched,
+        };
+        if self.settings.status.is_written() {
+            self.needs.verbs_on_owner("/status", &["patch"]);
         }
-        if self.cleanup.is_some() {
-            rules.push(Rule::on(&self.kind, "", &["patch"]));
-        }
-        if !self.needs.owns.is_empty() {
-            // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
-            rules.push(Rule::on(&self.kind, "/finalizers", &["update"]));
-        }
-        rules
+        self.settings.views.clone_from(&self.needs.views);
     }
 }

@@ -54,6 +54,10 @@ impl Error {
         Self::new(Class::Stale, "Stale", message)
     }
 
+    pub(crate) fn out_of_scope(message: impl fmt::Display) -> Self {
+        Self::new(Class::Terminal, "OutOfScope", message)
+    }
+
     pub(crate) fn while_doing(mut self, action: impl fmt::Display) -> Self {
         self.message = format!("{action}: {}", self.message);
         self

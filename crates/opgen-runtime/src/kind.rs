@@ -1,4 +1,4 @@
-use std::any::TypeId;
+use std::{any::TypeId, sync::Arc};
 
 use kube::{Resource, api::ApiResource, core::ClusterResourceScope};
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,15 +18,28 @@ impl<K> KubeObject for K where
 /// for each of the author's types on every edit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Kind {
-    pub resource: ApiResource,
+    pub resource: Arc<ApiResource>,
     pub namespaced: bool,
 }
 
 impl Kind {
     pub fn of<K: KubeObject>() -> Self {
         Self {
-            resource: ApiResource::erase::<K>(&()),
+            resource: Arc::new(ApiResource::erase::<K>(&())),
             namespaced: TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>(),
+        }
+    }
+
+    /// The same custom kind in another of its versions.
+    pub fn at_version(&self, version: &str) -> Self {
+        let resource = ApiResource {
+            version: version.to_owned(),
+            api_version: format!("{}/{version}", self.group()),
+            ..ApiResource::clone(&self.resource)
+        };
+        Self {
+            resource: Arc::new(resource),
+            namespaced: self.namespaced,
         }
     }
 

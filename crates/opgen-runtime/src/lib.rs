@@ -7,36 +7,42 @@
 //! The runtime writes the status and its conditions, manages finalizers, retries with backoff,
 //! prunes children, publishes Events and serves probes and metrics. Start at [`Operator`].
 
-mod api;
-mod cache;
+mod cluster;
 mod controller;
+mod decisions;
+mod election;
 mod engine;
 mod error;
 mod handler;
+mod health;
+mod json;
 mod kind;
 mod manager;
+mod metrics;
 mod names;
-mod needs;
 mod object;
 mod operator;
 mod outcome;
+mod panics;
 mod params;
-mod readiness;
-mod received;
+mod reconcile;
+mod redact;
+mod rule;
+mod serving;
 mod webhook;
 
 pub use controller::Controller;
+pub use decisions::readiness::Readiness;
+#[doc(hidden)]
+pub use decisions::readiness::judge as judge_readiness;
 pub use error::{Error, Result};
-pub use handler::{Handler, Param};
+pub use handler::Handler;
 pub use kind::KubeObject;
 pub use names::{child_name, label_value};
-pub use needs::Rule;
 pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
-pub use params::{Events, Owns, Reads, State, Watches};
-pub use readiness::Readiness;
-#[doc(hidden)]
-pub use readiness::judge as judge_readiness;
+pub use params::*;
+pub use rule::Rule;
 pub use webhook::{Change, Findings, Webhook, recast};
 
 // The system's allocator would take a fifth of an operator's CPU time.

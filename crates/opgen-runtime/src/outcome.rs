@@ -7,7 +7,7 @@ use k8s_openapi::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Result;
+use crate::error::Result;
 
 /// How a reconcile ended, for reconcilers that have more to say than a status.
 #[derive(Debug)]
@@ -77,12 +77,22 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 ///
 /// The runtime fills in `observedGeneration`, and keeps `lastTransitionTime` until `holds` changes.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
+    condition_at(Timestamp::now(), type_, holds, reason, message)
+}
+
+pub(crate) fn condition_at(
+    now: Timestamp,
+    type_: &str,
+    holds: bool,
+    reason: &str,
+    message: impl Display,
+) -> Condition {
     Condition {
         type_: type_.to_owned(),
         status: if holds { "True" } else { "False" }.to_owned(),
         reason: reason.to_owned(),
         message: message.to_string(),
-        last_transition_time: Time(Timestamp::now()),
+        last_transition_time: Time(now),
         observed_generation: None,
     }
 }

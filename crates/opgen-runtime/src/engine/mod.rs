@@ -1,23 +1,9 @@
-//! Runs one controller: from a change in a cache to the writes that answer it.
+//! Runs one controller against a live cluster: from a change in a cache to a reconcile.
 
-mod children;
-mod drift;
-mod events;
-mod memory;
-mod panics;
+mod live;
 mod queue;
-mod reconcile;
-mod redact;
-mod session;
-mod status;
-mod verdict;
+mod watches;
 mod worker;
 
-pub(crate) use children::Children;
-pub(crate) use drift::drop_nulls;
-pub(crate) use events::Severity;
-pub(crate) use panics::{caught, caught_now, quiet_caught_panics};
-pub(crate) use redact::Redactor;
-pub use session::Session;
-pub(crate) use status::StatusShape;
-pub(crate) use worker::{Context, Worker};
+pub(crate) use live::Connection;
+pub(crate) use worker::Worker;

@@ -1,9 +1,18 @@
-//! The parameters that a reconciler can take.
+//! The parameters that a reconciler can take. Each is one file: its handle, and its `Param` impl,
+//! which declares its rules and watches.
 
-mod lookups;
+mod client;
+mod events;
+pub(crate) mod needs;
 mod owns;
-mod shared;
+mod param;
+mod reads;
+mod state;
+mod watches;
 
-pub use lookups::{Reads, Watches};
+pub use events::Events;
 pub use owns::Owns;
-pub use shared::{Events, State};
+pub use param::Param;
+pub use reads::Reads;
+pub use state::State;
+pub use watches::Watches;

@@ -1,11 +1,18 @@
 use std::{marker::PhantomData, sync::Arc};
 
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{needs::Needs, param::Param};
 use crate::{
-    KubeObject, Param, Readiness, Result,
-    engine::{Children, Session},
-    kind::Kind,
-    needs::{Needs, declare},
+    cluster::seam::{Scope, View},
+    error::Result,
+    kind::{Kind, KubeObject},
     object::Object,
+    reconcile::{
+        children::{self, Children, Mode},
+        session::Session,
+    },
 };
 
 /// The children of kind `K` of the object being reconciled.
@@ -28,14 +35,16 @@ impl<K: KubeObject> Owns<K> {
     /// Fails, and touches nothing, if the name is taken by an object that is not this owner's.
     pub async fn apply(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        decode(&*self.children.apply(desired).await?)
+        apply(&self.children, desired, Mode::Apply).await?.typed()
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
     /// generated passwords and the like.
     pub async fn create_once(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        decode(&*self.children.create_once(desired).await?)
+        apply(&self.children, desired, Mode::CreateOnce)
+            .await?
+            .typed()
     }
 
     /// Reads a child from the cache, which also keeps it from being pruned.
@@ -43,13 +52,14 @@ impl<K: KubeObject> Owns<K> {
     /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
     /// after all, the reconcile starts again instead of overwriting it.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        self.children.get(name)?.as_deref().map(decode).transpose()
+        let child = self.children.get(name)?;
+        child.as_deref().map(Object::typed).transpose()
     }
 
     /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
     pub fn list(&self) -> Result<Vec<K>> {
-        let children = self.children.list();
-        children.iter().map(|child| decode(child)).collect()
+        let children = self.children.list()?;
+        children.iter().map(|child| child.typed()).collect()
     }
 
     /// Keeps a child from being pruned without changing it.
@@ -60,12 +70,12 @@ impl<K: KubeObject> Owns<K> {
     /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
     /// `None` in a later reconcile once it is gone.
     pub async fn delete(&self, name: &str) -> Result<()> {
-        self.children.delete(name).await
+        children::delete(&self.children, name).await
     }
 
     /// Whether a child that this handle returned is ready, as the `Ready` condition judges it.
     pub fn is_ready(&self, child: &K) -> bool {
-        self.children.readiness(child.meta()) == Some(Readiness::Ready)
+        children::is_ready(&self.children, child.meta())
     }
 
     /// The same handle for another namespace. Only a cluster-scoped owner has children there.
@@ -78,21 +88,24 @@ impl<K: KubeObject> Owns<K> {
     }
 }
 
-pub(super) fn decode<K: KubeObject>(object: &Object) -> Result<K> {
-    object.decode().map_err(|error| {
-        let action = format!("cannot decode {} {}", K::kind(&()), object.key);
-        crate::Error::from(error).while_doing(action)
-    })
+/// Boxed and not generic, so that the author's crate does not compile this future on every edit.
+fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Result<Arc<Object>>> {
+    Box::pin(children::apply(children, desired, mode))
 }
 
 impl<K: KubeObject> Param for Owns<K> {
     fn declare(needs: &mut Needs) {
-        declare(&mut needs.owns, Kind::of::<K>());
+        // Server-side apply needs `create` as well as `patch`.
+        let verbs = ["create", "delete", "get", "list", "patch", "watch"];
+        needs.verbs(Kind::of::<K>(), &verbs);
+        // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
+        needs.verbs_on_owner("/finalizers", &["update"]);
+        needs.cache(View::new(Kind::of::<K>(), Scope::Children));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
         Ok(Self {
-            children: Children::of(session, &Kind::of::<K>())?,
+            children: Children::new(session, Kind::of::<K>()),
             kind: PhantomData,
         })
     }

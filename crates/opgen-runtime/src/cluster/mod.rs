@@ -1,0 +1,6 @@
+//! Reaching the cluster: the seam that reconciles go through, the requests, and the caches.
+
+pub(crate) mod api;
+pub(crate) mod cache;
+pub(crate) mod caches;
+pub(crate) mod seam;

@@ -1,0 +1,82 @@
+//! How long to wait after a failure, and between repairs that keep being undone.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const SLOWEST_RETRY: Duration = Duration::from_secs(1000);
+
+/// Repairs of one child, each soon after the last, that are made before it counts as a conflict.
+const FREE_REPAIRS: u32 = 3;
+/// A conflict is over when no repair has been needed for this long after one was allowed.
+const CONFLICT_ENDS_AFTER: Duration = Duration::from_secs(10);
+const FIRST_REPAIR_DELAY: Duration = Duration::from_secs(5);
+const LONGEST_REPAIR_DELAY: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub(crate) struct RetryBackoff {
+    failures: u32,
+}
+
+impl RetryBackoff {
+    /// Counts a failure and returns how long to wait after it.
+    pub fn failed(&mut self) -> Duration {
+        let delay = doubled(FIRST_RETRY, self.failures, SLOWEST_RETRY);
+        self.failures = self.failures.saturating_add(1);
+        delay
+    }
+
+    pub fn succeeded(&mut self) {
+        self.failures = 0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.failures == 0
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct RepairBackoff(Vec<Repairs>);
+
+struct Repairs {
+    child_uid: Arc<str>,
+    count: u32,
+    last: Instant,
+}
+
+impl RepairBackoff {
+    /// Counts a repair of a child, or says how much longer it has to wait.
+    pub fn try_repair(&mut self, child_uid: &Arc<str>, now: Instant) -> Result<(), Duration> {
+        self.0
+            .retain(|repairs| now < repairs.next_allowed() + CONFLICT_ENDS_AFTER);
+        match self.0.iter_mut().find(|it| it.child_uid == *child_uid) {
+            Some(repairs) if now < repairs.next_allowed() => {
+                return Err(repairs.next_allowed() - now);
+            }
+            Some(repairs) => (repairs.count, repairs.last) = (repairs.count.saturating_add(1), now),
+            None => self.0.push(Repairs {
+                child_uid: child_uid.clone(),
+                count: 1,
+                last: now,
+            }),
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Repairs {
+    fn next_allowed(&self) -> Instant {
+        let rounds = self.count.checked_sub(FREE_REPAIRS);
+        let delay = rounds.map(|n| doubled(FIRST_REPAIR_DELAY, n, LONGEST_REPAIR_DELAY));
+        self.last + delay.unwrap_or_default()
+    }
+}
+
+fn doubled(first: Duration, times: u32, limit: Duration) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(times)).min(limit)
+}

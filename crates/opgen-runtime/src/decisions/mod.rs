@@ -1,0 +1,15 @@
+//! What a reconcile decides, as functions of values and of a time that is passed in. Nothing here
+//! sends a request, takes a lock or reads a clock.
+
+pub(crate) mod backoff;
+pub(crate) mod conflict;
+pub(crate) mod desired;
+pub(crate) mod drift;
+pub(crate) mod events;
+mod managed_fields;
+pub(crate) mod ownership;
+pub(crate) mod pruning;
+pub(crate) mod readiness;
+pub(crate) mod requeue;
+pub(crate) mod status;
+pub(crate) mod summary;

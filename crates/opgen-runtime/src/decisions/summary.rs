@@ -1,0 +1,114 @@
+//! The one place that turns the result of a reconcile into a state, a reason and a message.
+
+use super::readiness::Readiness;
+use crate::{
+    error::{Class, Error},
+    redact::Redactor,
+};
+
+const NAMED_CHILDREN: usize = 3;
+const MESSAGE_LIMIT: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Ready,
+    Waiting,
+    Retrying,
+    Stalled,
+}
+
+/// What the conditions, the log and the Events say of an object.
+pub(crate) struct Summary {
+    pub phase: Phase,
+    pub reason: &'static str,
+    pub message: String,
+    /// What is waited for, without the why: a wait is the same one while this stays the same.
+    pub subject: String,
+}
+
+impl Summary {
+    /// Of a reconcile that returned `Ok`. Each child comes with its kind and name.
+    pub fn of_success(
+        children: Vec<(String, Readiness)>,
+        waiting_for: Option<&str>,
+        redactor: &Redactor,
+    ) -> Self {
+        let unready = unready(children);
+        let named = unready.iter().take(NAMED_CHILDREN);
+        let names: Vec<&str> = named.clone().map(|it| it.name.as_str()).collect();
+        let mut children: Vec<_> = named.map(|it| format!("{}: {}", it.name, it.why)).collect();
+        if unready.len() > NAMED_CHILDREN {
+            children.push(format!("and {} more", unready.len() - NAMED_CHILDREN));
+        }
+        let children = children.join("; ");
+
+        let waiting = |reason, what: &str| (Phase::Waiting, reason, format!("waiting for {what}"));
+        let (phase, reason, message) = match (unready.first(), waiting_for) {
+            (Some(first), _) if first.has_failed => (Phase::Stalled, "ChildFailed", children),
+            (Some(_), Some(what)) => waiting("ChildNotReady", &format!("{what}; {children}")),
+            (Some(_), None) => waiting("ChildNotReady", &children),
+            (None, Some(what)) => waiting("Waiting", what),
+            (None, None) => (Phase::Ready, "Reconciled", String::new()),
+        };
+        Self {
+            subject: names.join(","),
+            ..Self::new(phase, reason, &message, redactor)
+        }
+    }
+
+    /// Of a reconcile that left a child unrepaired, because another manager keeps changing it.
+    pub fn of_field_conflict(message: &str, redactor: &Redactor) -> Self {
+        Self::new(Phase::Stalled, "FieldConflict", message, redactor)
+    }
+
+    pub fn of_error(error: &Error, redactor: &Redactor) -> Self {
+        let phase = match error.class {
+            Class::Transient | Class::Stale => Phase::Retrying,
+            Class::Blocked | Class::Terminal => Phase::Stalled,
+            Class::Waiting => Phase::Waiting,
+        };
+        Self::new(phase, error.reason, &error.message, redactor)
+    }
+
+    fn new(phase: Phase, reason: &'static str, message: &str, redactor: &Redactor) -> Self {
+        Self {
+            phase,
+            reason,
+            message: clipped(&redactor.redact(message), MESSAGE_LIMIT),
+            subject: String::new(),
+        }
+    }
+}
+
+struct UnreadyChild {
+    name: String,
+    why: String,
+    has_failed: bool,
+}
+
+/// Failed ones first, then by name, as children applied side by side finish in any order and the
+/// text must not vary.
+fn unready(children: Vec<(String, Readiness)>) -> Vec<UnreadyChild> {
+    let unready = children.into_iter().filter_map(|(name, readiness)| {
+        let (why, has_failed) = match readiness {
+            Readiness::Ready => return None,
+            Readiness::Pending(why) => (why, false),
+            Readiness::Failed(why) => (why, true),
+        };
+        Some(UnreadyChild {
+            name,
+            why,
+            has_failed,
+        })
+    });
+    let mut unready: Vec<_> = unready.collect();
+    unready.sort_by(|a, b| (!a.has_failed, &a.name).cmp(&(!b.has_failed, &b.name)));
+    unready
+}
+
+pub(super) fn clipped(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit - 3)])
+}

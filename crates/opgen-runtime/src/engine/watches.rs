@@ -1,0 +1,128 @@
+//! One controller's caches, and which of its objects a change in one of them concerns.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::queue::Queue;
+use crate::{
+    cluster::{
+        cache::Cache,
+        caches::Caches,
+        seam::{Scope, View},
+    },
+    error::{Error, Result},
+    kind::Kind,
+    object::{Key, Object},
+};
+
+pub(super) struct Watches {
+    pub reconciled: Arc<Cache>,
+    caches: Vec<(View, Arc<Cache>)>,
+    dependencies: Mutex<Dependencies>,
+}
+
+impl Watches {
+    pub fn new(reconciled: View, others: &[View], shared: &mut Caches) -> Self {
+        let views = [&reconciled].into_iter().chain(others);
+        Self {
+            reconciled: shared.of(&reconciled),
+            caches: views.map(|view| (view.clone(), shared.of(view))).collect(),
+            dependencies: Mutex::default(),
+        }
+    }
+
+    /// From now on, tells `queue` of every change.
+    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>) {
+        for (index, (view, cache)) in self.caches.iter().enumerate() {
+            let (watches, queue, scope) = (self.clone(), queue.clone(), view.scope);
+            cache.subscribe(move |changed| {
+                let notify = |key: &Key| queue.notify(key, changed);
+                match scope {
+                    Scope::Reconciled => notify(&changed.key),
+                    Scope::Children => {
+                        owner_of(changed, &watches.reconciled.kind)
+                            .iter()
+                            .for_each(notify);
+                    }
+                    Scope::All => {
+                        let dependencies = watches.dependencies.lock();
+                        dependencies.readers(index, &changed.key).for_each(notify);
+                    }
+                }
+            });
+        }
+    }
+
+    pub fn cache(&self, view: &View) -> Result<&Arc<Cache>> {
+        self.find(view).map(|(_, cache)| cache)
+    }
+
+    pub fn add_dependency(&self, reader: &Key, view: &View, target: Key) -> Result<()> {
+        let (index, _) = self.find(view)?;
+        self.dependencies.lock().add(reader, index, target);
+        Ok(())
+    }
+
+    pub fn forget_dependencies(&self, reader: &Key) {
+        self.dependencies.lock().forget(reader);
+    }
+
+    pub fn forget_all_dependencies(&self) {
+        *self.dependencies.lock() = Dependencies::default();
+    }
+
+    fn find(&self, view: &View) -> Result<(usize, &Arc<Cache>)> {
+        let mut caches = self.caches.iter().enumerate();
+        let found = caches.find_map(|(index, it)| (it.0 == *view).then_some((index, &it.1)));
+        found.ok_or_else(|| Error::terminal(format!("{} was not declared", view.kind.name())))
+    }
+}
+
+/// The object of `kind` that controls `child`.
+fn owner_of(child: &Object, kind: &Kind) -> Option<Key> {
+    let owner = child.owner.as_ref();
+    let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
+    let namespace = if kind.namespaced {
+        &child.key.namespace
+    } else {
+        ""
+    };
+    Some(Key::new(namespace, &owner.name))
+}
+
+/// What each object's last reconcile asked the caches for, by the cache's index. An empty name
+/// stands for a list.
+#[derive(Default)]
+struct Dependencies {
+    by_target: BTreeSet<(usize, Key, Key)>,
+    by_reader: HashMap<Key, Vec<(usize, Key)>>,
+}
+
+impl Dependencies {
+    fn add(&mut self, reader: &Key, cache: usize, target: Key) {
+        if (self.by_target).insert((cache, target.clone(), reader.clone())) {
+            let targets = self.by_reader.entry(reader.clone()).or_default();
+            targets.push((cache, target));
+        }
+    }
+
+    fn forget(&mut self, reader: &Key) {
+        for (cache, target) in self.by_reader.remove(reader).unwrap_or_default() {
+            self.by_target.remove(&(cache, target, reader.clone()));
+        }
+    }
+
+    fn readers(&self, cache: usize, changed: &Key) -> impl Iterator<Item = &Key> {
+        let (everywhere, in_namespace) = (Key::new("", ""), Key::new(&changed.namespace, ""));
+        let targets = [changed.clone(), in_namespace, everywhere.clone()];
+        targets.into_iter().flat_map(move |target| {
+            let rest = (self.by_target).range((cache, target.clone(), everywhere.clone())..);
+            rest.take_while(move |it| it.0 == cache && it.1 == target)
+                .map(|(_, _, reader)| reader)
+        })
+    }
+}

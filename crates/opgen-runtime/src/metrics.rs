@@ -1,0 +1,253 @@
+//! Metrics under controller-runtime's names, so that existing dashboards and alerts keep working.
+
+use std::{sync::LazyLock, time::Duration};
+
+use http::{Method, StatusCode};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::{Metric, Registry},
+};
+
+type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter>;
+type Gauges = Family<Labels, Gauge>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
+
+const SECONDS: [f64; 14] = [
+    0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
+];
+/// Linux reports CPU time in hundredths of a second on every architecture.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+struct Metrics {
+    reconciles: Counters,
+    errors: Counters,
+    terminal_errors: Counters,
+    panics: Counters,
+    reconcile_time: Histograms,
+    active_workers: Gauges,
+    max_workers: Gauges,
+    depth: Gauges,
+    adds: Counters,
+    retries: Counters,
+    queue_time: Histograms,
+    leading: Gauges,
+    requests: Counters,
+    webhook_requests: Counters,
+    webhook_time: Histograms,
+    registry: Registry,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, metric: M, line: &str) -> M {
+            let (name, help) = line.split_once(": ").unwrap_or((line, ""));
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::default();
+        let mut counters = |line| add(&mut registry, Counters::default(), line);
+        let reconciles = counters("controller_runtime_reconcile: Reconciles, by result");
+        let errors = counters("controller_runtime_reconcile_errors: Reconciles that failed");
+        let terminal_errors =
+            counters("controller_runtime_terminal_reconcile_errors: Failures that are not retried");
+        let panics = counters("controller_runtime_reconcile_panics: Reconciles that panicked");
+        let adds = counters("workqueue_adds: Objects queued");
+        let retries = counters("workqueue_retries: Objects queued again after a delay");
+        let requests = counters("rest_client_requests: Requests to the API server");
+        let webhook_requests = counters("controller_runtime_webhook_requests: Reviews answered");
+        let mut gauges = |line| add(&mut registry, Gauges::default(), line);
+        let active_workers = gauges("controller_runtime_active_workers: Reconciles under way");
+        let max_workers =
+            gauges("controller_runtime_max_concurrent_reconciles: Reconciles allowed at once");
+        let depth = gauges("workqueue_depth: Objects waiting for a worker");
+        let leading = gauges("leader_election_master_status: Whether this replica leads");
+        let mut histograms = |line| {
+            let family = Histograms::new_with_constructor(|| Histogram::new(SECONDS));
+            add(&mut registry, family, line)
+        };
+        let reconcile_time =
+            histograms("controller_runtime_reconcile_time_seconds: Length of a reconcile");
+        let webhook_time =
+            histograms("controller_runtime_webhook_latency_seconds: Length of a review");
+        let queue_time = histograms("workqueue_queue_duration_seconds: Wait for a worker");
+        Self {
+            reconciles,
+            errors,
+            terminal_errors,
+            panics,
+            reconcile_time,
+            active_workers,
+            max_workers,
+            depth,
+            adds,
+            retries,
+            queue_time,
+            leading,
+            requests,
+            webhook_requests,
+            webhook_time,
+            registry,
+        }
+    }
+}
+
+/// Everything, in the OpenMetrics text format.
+pub(crate) fn render() -> Result<String, std::fmt::Error> {
+    let mut text = process_metrics().unwrap_or_default();
+    encode(&mut text, &METRICS.registry)?;
+    Ok(text)
+}
+
+/// `None` where there is no `/proc`.
+fn process_metrics() -> Option<String> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let user_and_system = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    let ticks: f64 = user_and_system.flat_map(str::parse::<f64>).sum();
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let resident = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(format!(
+        "# HELP process_cpu_seconds User and system CPU time.\n\
+         # TYPE process_cpu_seconds counter\n\
+         process_cpu_seconds_total {}\n\
+         # HELP process_resident_memory_bytes Resident memory.\n\
+         # TYPE process_resident_memory_bytes gauge\n\
+         process_resident_memory_bytes {}\n",
+        ticks / TICKS_PER_SECOND,
+        resident.parse::<u64>().ok()? * 1024
+    ))
+}
+
+pub(crate) fn requested(method: &Method, host: &str, status: Option<StatusCode>) {
+    let code = status.as_ref().map_or("<error>", StatusCode::as_str);
+    let labels = labels(&[("code", code), ("host", host), ("method", method.as_str())]);
+    METRICS.requests.get_or_create(&labels).inc();
+}
+
+pub(crate) fn webhook_answered(path: &str, status: StatusCode, took: Duration) {
+    let with_code = labels(&[("code", status.as_str()), ("webhook", path)]);
+    METRICS.webhook_requests.get_or_create(&with_code).inc();
+    let time = METRICS
+        .webhook_time
+        .get_or_create(&labels(&[("webhook", path)]));
+    time.observe(took.as_secs_f64());
+}
+
+pub(crate) fn set_leading(lease: &str, leading: bool) {
+    let gauge = METRICS.leading.get_or_create(&labels(&[("name", lease)]));
+    gauge.set(leading.into());
+}
+
+fn labels(pairs: &[(&'static str, &str)]) -> Labels {
+    let pairs = pairs.iter();
+    pairs.map(|(name, it)| (*name, (*it).to_owned())).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    Success,
+    RequeuedAfter,
+    Requeued,
+    Error,
+    Terminal,
+}
+
+impl Ending {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::RequeuedAfter => "requeue_after",
+            Self::Requeued => "requeue",
+            Self::Error | Self::Terminal => "error",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct ControllerMetrics {
+    controller: Labels,
+    queue: Labels,
+}
+
+impl ControllerMetrics {
+    /// Starts every series at zero, so that an alert sees its first increase.
+    pub fn new(name: &str, concurrency: usize) -> Self {
+        let this = Self {
+            controller: labels(&[("controller", name)]),
+            queue: labels(&[("controller", name), ("name", name)]),
+        };
+        use Ending::{Error, Requeued, RequeuedAfter, Success};
+        for ending in [Success, RequeuedAfter, Requeued, Error] {
+            this.reconciles(ending);
+        }
+        let all = &*METRICS;
+        for counters in [&all.errors, &all.terminal_errors, &all.panics] {
+            counters.get_or_create_owned(&this.controller);
+        }
+        for counters in [&all.adds, &all.retries] {
+            counters.get_or_create_owned(&this.queue);
+        }
+        all.reconcile_time.get_or_create_owned(&this.controller);
+        all.queue_time.get_or_create_owned(&this.queue);
+        all.active_workers.get_or_create_owned(&this.controller);
+        let limit = all.max_workers.get_or_create_owned(&this.controller);
+        limit.set(concurrency as i64);
+        this
+    }
+
+    fn reconciles(&self, ending: Ending) -> Counter {
+        let mut labels = self.controller.clone();
+        labels.push(("result", ending.label().to_owned()));
+        METRICS.reconciles.get_or_create_owned(&labels)
+    }
+
+    pub fn ended(&self, ending: Ending, took: Duration) {
+        let all = &*METRICS;
+        self.reconciles(ending).inc();
+        let time = all.reconcile_time.get_or_create(&self.controller);
+        time.observe(took.as_secs_f64());
+        if matches!(ending, Ending::Error | Ending::Terminal) {
+            all.errors.get_or_create(&self.controller).inc();
+        }
+        match ending {
+            Ending::Success => 0,
+            Ending::Terminal => all.terminal_errors.get_or_create(&self.controller).inc(),
+            _ => all.retries.get_or_create(&self.queue).inc(),
+        };
+    }
+
+    pub fn panicked(&self) {
+        METRICS.panics.get_or_create(&self.controller).inc();
+    }
+
+    pub fn queued(&self) {
+        METRICS.adds.get_or_create(&self.queue).inc();
+    }
+
+    pub fn waited_in_queue(&self, time: Duration) {
+        let histogram = METRICS.queue_time.get_or_create(&self.queue);
+        histogram.observe(time.as_secs_f64());
+    }
+
+    pub fn set_queue_depth(&self, depth: usize) {
+        METRICS.depth.get_or_create(&self.queue).set(depth as i64);
+    }
+
+    /// Counts as an active worker until dropped.
+    pub fn active(&self) -> Active {
+        let gauge = METRICS.active_workers.get_or_create_owned(&self.controller);
+        gauge.inc();
+        Active(gauge)
+    }
+}
+
+pub(crate) struct Active(Gauge);
+
+impl Drop for Active {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}

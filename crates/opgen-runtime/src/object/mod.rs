@@ -1,0 +1,103 @@
+//! An object as the caches keep it: the few fields that the engine needs, and the rest as text.
+
+mod received;
+
+use std::{fmt, sync::Arc};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    error::{Error, Result},
+    kind::KubeObject,
+};
+pub(crate) use received::Received;
+
+/// Marks the children of an operator, whose name is its value. Child caches select on it.
+pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Marks the operator's own objects, which its webhooks on built-in kinds skip.
+pub(crate) const OPERATOR_NAME: &str = "app.kubernetes.io/name";
+/// Holds a hash of what was last applied to a child.
+pub(crate) const APPLIED_HASH: &str = "opgen/applied-hash";
+
+/// Namespace and name. The namespace of a cluster-scoped object is empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.namespace {
+            "" => formatter.write_str(&self.name),
+            namespace => write!(formatter, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// The controlling owner of an object.
+#[derive(Clone, Debug)]
+pub(crate) struct Owner {
+    pub group: Box<str>,
+    pub kind: Box<str>,
+    pub name: Box<str>,
+    pub uid: Arc<str>,
+}
+
+/// Holding text means that no object can fail to enter a cache: decoding into the author's type
+/// happens in that object's own reconcile.
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub key: Key,
+    pub uid: Arc<str>,
+    pub resource_version: Box<str>,
+    pub deleting: bool,
+    pub owner: Option<Owner>,
+    /// Whether it carries this operator's label.
+    pub labelled: bool,
+    pub applied_hash: Option<Box<str>>,
+    /// The `fieldsV1` that this operator owns through server-side apply.
+    pub owned_fields: Option<Box<str>>,
+    pub json: Box<str>,
+}
+
+impl Object {
+    pub fn parse(text: &str, operator: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text).map(|it: Received| it.seen_by(operator))
+    }
+
+    pub fn decode<K: DeserializeOwned>(&self) -> serde_json::Result<K> {
+        serde_json::from_str(&self.json)
+    }
+
+    /// For a handle to return: the error names the object.
+    pub fn typed<K: KubeObject>(&self) -> Result<K> {
+        self.decode().map_err(|error| {
+            Error::from(error).while_doing(format!("cannot decode {} {}", K::kind(&()), self.key))
+        })
+    }
+
+    /// Null only for JSON nested more deeply than serde_json reads.
+    pub fn value(&self) -> Value {
+        self.decode().unwrap_or_default()
+    }
+
+    /// Orders the versions of one resource. Zero on a server whose versions are not numbers.
+    pub fn revision(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+
+    pub fn is_owned_by(&self, owner: &Object) -> bool {
+        self.owner.as_ref().is_some_and(|its| its.uid == owner.uid)
+    }
+}

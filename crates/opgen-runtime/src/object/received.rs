@@ -1,0 +1,232 @@
+//! Reads an object from the API server in one pass over its text.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt};
+
+use kube::{
+    Resource,
+    api::{ApiResource, ObjectMeta},
+    core::DynamicResourceScope,
+};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, MapAccess, Visitor},
+};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::{APPLIED_HASH, Key, MANAGED_BY, Object, Owner};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// An object without its `managedFields` and kubectl's copy of it, before it is known which
+/// operator is looking.
+#[derive(Clone)]
+pub(crate) struct Received {
+    object: Object,
+    managed_by: Option<Box<str>>,
+    /// The `fieldsV1` of each manager that uses server-side apply.
+    applied: Vec<(Box<str>, Box<str>)>,
+    /// Only the version, which the watcher resumes from.
+    metadata: ObjectMeta,
+}
+
+impl Received {
+    pub fn seen_by(self, operator: &str) -> Object {
+        let mut applied = self.applied.into_iter();
+        Object {
+            labelled: self.managed_by.as_deref() == Some(operator),
+            owned_fields: applied
+                .find(|(manager, _)| **manager == *operator)
+                .map(|it| it.1),
+            ..self.object
+        }
+    }
+
+    fn new(map: Map) -> serde_json::Result<Self> {
+        let metadata = *map.metadata.unwrap_or_default();
+        let (mut fields, mut kept) = (map.fields, metadata.fields);
+        let text = |fields: &Fields, name: &str| read::<Box<str>>(fields, name);
+        let labels: Fields = read(&kept, "labels").unwrap_or_default();
+        let mut annotations: Fields = read(&kept, "annotations").unwrap_or_default();
+        let trimmed;
+        if annotations.remove(LAST_APPLIED).is_some() {
+            trimmed = to_raw_value(&annotations)?;
+            kept.insert("annotations".into(), &trimmed);
+        }
+        let kept_text = to_raw_value(&kept)?;
+        fields.insert("metadata".into(), &kept_text);
+
+        let [namespace, name, uid, version] = ["namespace", "name", "uid", "resourceVersion"]
+            .map(|it| text(&kept, it).unwrap_or_default());
+        let owners: Vec<Reference> = read(&kept, "ownerReferences").unwrap_or_default();
+        let applied = metadata.managers.iter();
+        let applied = applied.filter(|it| it.operation == "Apply" && it.subresource.is_empty());
+        Ok(Self {
+            managed_by: text(&labels, MANAGED_BY),
+            applied: applied
+                .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
+                .collect(),
+            metadata: ObjectMeta {
+                resource_version: Some(version.to_string()),
+                ..ObjectMeta::default()
+            },
+            object: Object {
+                key: Key::new(&namespace, &name),
+                uid: uid.into(),
+                resource_version: version,
+                deleting: text(&kept, "deletionTimestamp").is_some(),
+                owner: owners.into_iter().find_map(Reference::into_controller),
+                applied_hash: text(&annotations, APPLIED_HASH),
+                labelled: false,
+                owned_fields: None,
+                // A copy of the exact size, as it may be kept for months.
+                json: serde_json::to_string(&fields)?.as_str().into(),
+            },
+        })
+    }
+}
+
+type Fields<'a> = BTreeMap<Name<'a>, &'a RawValue>;
+
+/// Borrowed from the text, unless it has escapes.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> From<&'a str> for Name<'a> {
+    fn from(name: &'a str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl std::borrow::Borrow<str> for Name<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(fields: &Fields<'a>, name: &str) -> Option<T> {
+    serde_json::from_str(fields.get(name)?.get()).ok()
+}
+
+/// An object or its metadata: the fields that are read here, and the others as text.
+#[derive(Default)]
+struct Map<'a> {
+    fields: Fields<'a>,
+    metadata: Option<Box<Map<'a>>>,
+    managers: Vec<Manager<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Object,
+    Metadata,
+}
+
+impl<'de> Visitor<'de> for Level {
+    type Value = Map<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a Kubernetes object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Map<'de>, A::Error> {
+        let mut map = Map::default();
+        while let Some(name) = entries.next_key::<Name>()? {
+            match (self, &*name.0) {
+                (Self::Object, "metadata") => {
+                    map.metadata = Some(entries.next_value_seed(Self::Metadata)?.into());
+                }
+                (Self::Metadata, "managedFields") => {
+                    map.managers = entries.next_value::<Option<_>>()?.unwrap_or_default();
+                }
+                _ => drop(map.fields.insert(name, entries.next_value()?)),
+            }
+        }
+        Ok(map)
+    }
+}
+
+impl<'de> serde::de::DeserializeSeed<'de> for Level {
+    type Value = Map<'de>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Map<'de>, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Received {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let map = deserializer.deserialize_map(Level::Object)?;
+        Self::new(map).map_err(D::Error::custom)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Manager<'a> {
+    #[serde(borrow)]
+    manager: Cow<'a, str>,
+    #[serde(borrow)]
+    operation: Cow<'a, str>,
+    #[serde(borrow)]
+    subresource: Cow<'a, str>,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reference {
+    api_version: Box<str>,
+    kind: Box<str>,
+    name: Box<str>,
+    uid: Box<str>,
+    controller: Option<bool>,
+}
+
+impl Reference {
+    fn into_controller(self) -> Option<Owner> {
+        let group = self.api_version.split_once('/');
+        (self.controller == Some(true)).then(|| Owner {
+            group: group.map_or("", |(group, _)| group).into(),
+            kind: self.kind,
+            name: self.name,
+            uid: self.uid.into(),
+        })
+    }
+}
+
+// Only the name, as it may be a Secret.
+impl fmt::Debug for Received {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}", self.object.key)
+    }
+}
+
+impl Resource for Received {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

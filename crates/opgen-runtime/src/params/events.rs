@@ -1,0 +1,37 @@
+use std::{fmt::Display, sync::Arc};
+
+use super::{needs::Needs, param::Param};
+use crate::{
+    decisions::events::{Event, EventType},
+    error::Result,
+    reconcile::{events::publish, session::Session},
+};
+
+/// Publishes Events about the object being reconciled.
+///
+/// Repeats are dropped: an Event with the same reason goes out at most once a minute, or once in
+/// ten if its note is the same too. A failure to publish is logged and fails nothing.
+pub struct Events(Arc<Session>);
+
+impl Events {
+    /// Publishes a Normal Event. `reason` is one CamelCase word.
+    pub async fn normal(&self, reason: &str, note: impl Display) {
+        let event = Event::new(EventType::Normal, reason, note.to_string());
+        publish(&self.0, event).await;
+    }
+
+    /// Publishes a Warning Event. `reason` is one CamelCase word.
+    pub async fn warning(&self, reason: &str, note: impl Display) {
+        let event = Event::new(EventType::Warning, reason, note.to_string());
+        publish(&self.0, event).await;
+    }
+}
+
+impl Param for Events {
+    // Every controller has the rule already, for the runtime's own Events.
+    fn declare(_: &mut Needs) {}
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        Ok(Self(session.clone()))
+    }
+}

@@ -1,0 +1,16 @@
+use std::sync::Arc;
+
+use super::needs::Needs;
+use crate::{error::Result, reconcile::session::Session};
+
+/// A type that a reconciler can take after its object. It cannot be implemented outside this crate.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a reconciler's parameter",
+    note = "use `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`"
+)]
+pub trait Param: Sized {
+    #[doc(hidden)]
+    fn declare(needs: &mut Needs);
+    #[doc(hidden)]
+    fn extract(session: &Arc<Session>) -> Result<Self>;
+}

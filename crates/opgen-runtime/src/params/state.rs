@@ -1,0 +1,36 @@
+use std::{
+    any::{TypeId, type_name},
+    ops::Deref,
+    sync::Arc,
+};
+
+use super::{needs::Needs, param::Param};
+use crate::{
+    error::{Error, Result},
+    reconcile::session::Session,
+};
+
+/// A value shared by all reconciles, given to [`Operator::state`](crate::Operator::state).
+pub struct State<T>(Arc<T>);
+
+impl<T> Deref for State<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Send + Sync + 'static> Param for State<T> {
+    fn declare(needs: &mut Needs) {
+        needs.state::<T>();
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        let value = session.operator.states.get(&TypeId::of::<T>());
+        let value = value.and_then(|value| value.clone().downcast().ok());
+        value
+            .map(Self)
+            .ok_or_else(|| Error::terminal(format!("no state of type {}", type_name::<T>())))
+    }
+}

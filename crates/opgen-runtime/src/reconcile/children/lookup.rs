@@ -1,0 +1,109 @@
+//! Finds children: as this reconcile has left them, or else as the cache has them.
+
+use std::sync::Arc;
+
+use crate::{
+    cluster::{
+        cache::Cache,
+        seam::{Scope, View},
+    },
+    decisions::pruning::Seen,
+    error::Result,
+    kind::Kind,
+    object::{Key, Object},
+    reconcile::{
+        location::{locate, require_ownable, require_watched},
+        session::Session,
+    },
+};
+
+/// One owner's children of one kind: [`Owns`](crate::Owns) without its type.
+pub(crate) struct Children {
+    pub(super) session: Arc<Session>,
+    pub(super) view: View,
+    pub(super) namespace: Arc<str>,
+}
+
+impl Children {
+    pub fn new(session: &Arc<Session>, kind: Kind) -> Self {
+        Self {
+            session: session.clone(),
+            view: View::new(kind, Scope::Children),
+            namespace: session.namespace().clone(),
+        }
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self {
+            session: self.session.clone(),
+            view: self.view.clone(),
+            namespace: namespace.into(),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
+        let key = self.key(&self.namespace, name)?;
+        if let Some(Seen::Deleted(child)) = self.seen(&key) {
+            return Ok(Some(child));
+        }
+        let child = self.current(&key)?;
+        let child = child.filter(|child| child.is_owned_by(&self.session.owner));
+        self.note(key, child.clone().map_or(Seen::NotFound, Seen::Present));
+        Ok(child)
+    }
+
+    pub fn list(&self) -> Result<Vec<Arc<Object>>> {
+        for child in self.cache()?.owned_by(&self.session.owner) {
+            if self.seen(&child.key).is_none() {
+                self.note(child.key.clone(), Seen::Present(child));
+            }
+        }
+        let record = self.session.record();
+        let of_kind = record.children.all().filter(|it| it.0 == self.kind());
+        let existing = of_kind.filter_map(|(_, seen)| match seen {
+            Seen::Present(object) | Seen::Deleted(object) => Some(object.clone()),
+            Seen::NotFound => None,
+        });
+        Ok(existing.collect())
+    }
+
+    pub(super) fn kind(&self) -> &Kind {
+        &self.view.kind
+    }
+
+    pub(super) fn key(&self, namespace: &str, name: &str) -> Result<Key> {
+        let key = locate(self.kind(), namespace, name)?;
+        require_ownable(self.kind(), &key, &self.session.owner.key)?;
+        require_watched(self.cache()?, &key)?;
+        Ok(key)
+    }
+
+    /// The object of that name, whoever owns it.
+    pub(super) fn current(&self, key: &Key) -> Result<Option<Arc<Object>>> {
+        Ok(match self.seen(key) {
+            Some(Seen::Present(child)) => Some(child),
+            Some(Seen::Deleted(_)) => None,
+            _ => self.cache()?.get(key),
+        })
+    }
+
+    pub(super) fn seen(&self, key: &Key) -> Option<Seen> {
+        self.session
+            .record()
+            .children
+            .get(self.kind(), key)
+            .cloned()
+    }
+
+    pub(super) fn note(&self, key: Key, seen: Seen) {
+        let mut record = self.session.record();
+        if let Seen::Present(child) = &seen {
+            record.redactor.learn(self.kind(), || child.value());
+        }
+        record.children.set(self.kind(), key, seen);
+    }
+
+    fn cache(&self) -> Result<&Cache> {
+        self.session.cluster.cache(&self.view)
+    }
+}

@@ -1,0 +1,13 @@
+//! An owner's children: reading, applying, judging and deleting them.
+
+mod apply;
+mod delete;
+mod lookup;
+mod readiness;
+
+pub(crate) use apply::{Mode, apply};
+pub(crate) use delete::delete;
+pub(super) use delete::prune;
+pub(crate) use lookup::Children;
+pub(crate) use readiness::is_ready;
+pub(super) use readiness::readiness_of_all;

@@ -1,0 +1,12 @@
+//! One reconcile of one object. It reaches the cluster only through the seam, and knows nothing of
+//! queues or watches.
+
+pub(crate) mod children;
+pub(crate) mod events;
+pub(crate) mod location;
+pub(crate) mod memory;
+mod owner;
+pub(crate) mod pass;
+mod report;
+pub(crate) mod session;
+pub(crate) mod settings;

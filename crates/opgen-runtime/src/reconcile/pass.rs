@@ -1,0 +1,83 @@
+//! The order of one reconcile: the finalizer, the author's function, pruning, the report.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::{children, owner, report, session::Session};
+use crate::{
+    decisions::requeue::Requeue,
+    error::{Class, Error, Result},
+    metrics::{ControllerMetrics, Ending},
+    outcome::Outcome,
+    panics::caught,
+};
+
+pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
+/// Decodes the object and makes the handles, but runs nothing until its result is awaited.
+pub(crate) type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
+
+/// The author's functions.
+pub(crate) struct Reconciler {
+    pub reconcile: Callback,
+    pub cleanup: Option<Callback>,
+}
+
+impl Reconciler {
+    pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
+        let finalizer = &*session.controller.finalizer;
+        let is_held = self.cleanup.is_some() && session.finalizers().contains(&finalizer);
+        if session.owner.deleting && !is_held {
+            return None;
+        }
+        let (_active, started) = (metrics.active(), Instant::now());
+        let limit = session.operator.reconcile_timeout;
+
+        let result = match timeout(limit, caught(self.attempt(session, is_held))).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(panic)) => {
+                metrics.panicked();
+                Err(Error::new(Class::Transient, "Panic", panic))
+            }
+            Err(_) => {
+                let message = format!("the reconcile took longer than {} s", limit.as_secs());
+                Err(Error::new(Class::Transient, "Timeout", message))
+            }
+        };
+        let (ending, requeue) = match result {
+            Ok(ended) => {
+                session.record().memory.retries.succeeded();
+                ended
+            }
+            Err(error) => report::failure(session, error).await,
+        };
+        metrics.ended(ending, started.elapsed());
+        requeue
+    }
+
+    async fn attempt(&self, session: &Arc<Session>, is_held: bool) -> Result<(Ending, Requeue)> {
+        let (ours, mut finalizers) = (&session.controller.finalizer, session.finalizers());
+        let cleanup = self.cleanup.as_ref().filter(|_| session.owner.deleting);
+        // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
+        let work = cleanup.unwrap_or(&self.reconcile)(session)?;
+        if self.cleanup.is_some() && !is_held {
+            finalizers.push(ours);
+            owner::set_finalizers(session, &finalizers).await?;
+        }
+
+        let outcome = work.await?;
+        match (&outcome.waiting_for, cleanup) {
+            (Some(_), _) => {}
+            (None, None) => children::prune(session).await?,
+            (None, Some(_)) => {
+                finalizers.retain(|finalizer| finalizer != ours);
+                owner::set_finalizers(session, &finalizers).await?;
+                tracing::info!("cleaned up");
+                return Ok((Ending::Success, None));
+            }
+        }
+        report::success(session, outcome).await
+    }
+}

@@ -1,0 +1,93 @@
+//! A small HTTP/1 server on hyper, with or without TLS.
+
+use std::{
+    convert::Infallible,
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures::{FutureExt, future::BoxFuture};
+use http::{HeaderValue, StatusCode, header::CONTENT_TYPE};
+use http_body_util::Full;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+
+use crate::error::{Error, Result};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the 90 s for which Go clients keep a connection idle, so they close it first.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(crate) type Request = http::Request<Incoming>;
+pub(crate) type Response = http::Response<Full<Bytes>>;
+pub(crate) type Routes = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
+
+trait Connection: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Connection for T {}
+
+/// Binds `address`, which `flag` gave.
+pub(crate) async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let listener = match TcpListener::bind(address).await {
+        // `:PORT` means every address, on a node without IPv6 too.
+        Err(error) if address.ip().is_unspecified() && error.kind() != ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        bound => bound,
+    };
+    listener.map_err(|error| {
+        let port = address.port();
+        Error::terminal(format!(
+            "cannot listen on port {port}: {error}; choose another with {flag}"
+        ))
+    })
+}
+
+pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Routes) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        tokio::spawn(converse(Box::new(stream), tls.clone(), routes.clone()));
+    }
+}
+
+async fn converse(mut stream: Box<dyn Connection>, tls: Option<TlsAcceptor>, routes: Routes) {
+    if let Some(tls) = tls {
+        let Ok(Ok(secured)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await else {
+            return;
+        };
+        stream = Box::new(secured);
+    }
+    let service = service_fn(move |request| routes(request).map(Ok::<_, Infallible>));
+    let served = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), service);
+    if let Err(error) = served.await {
+        tracing::debug!("a connection ended badly: {error}");
+    }
+}
+
+pub(crate) fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    let content_type = HeaderValue::from_static(content_type);
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response
+}
+
+pub(crate) fn text(status: StatusCode, line: &str) -> Response {
+    respond(status, "text/plain; charset=utf-8", format!("{line}\n"))
+}

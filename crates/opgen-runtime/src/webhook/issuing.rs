@@ -1,0 +1,127 @@
+//! Issues the serving certificate, keeps it in a Secret that the replicas share, and carries out
+//! its rotation.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair, date_time_ymd};
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    rotation::{Pair, Rotation, Stored},
+    trust::{TICK, Trust, WatchedObject},
+};
+use crate::{
+    cluster::api::is_outdated,
+    error::{Error, Result},
+    json::drop_nulls,
+    kind::Kind,
+    object::{Key, OPERATOR_NAME, Object},
+    serving::tls::Certificate,
+};
+
+const DAY: u64 = 24 * 3600;
+const LIFETIME: Duration = Duration::from_secs(365 * DAY);
+
+pub(super) async fn keep_issued(trust: Trust, served: Arc<Certificate>) {
+    let name = format!("{}-cert", trust.service.name);
+    let key = Key::new(&trust.service.namespace, &name);
+    let secret = WatchedObject::new(Kind::of::<Secret>(), key);
+    tokio::join!(secret.watch(&trust.api, &trust.health), trust.watch());
+    let mut issuer = Issuer {
+        trust,
+        secret,
+        served,
+        rotation: Rotation::new(Instant::now()),
+    };
+    loop {
+        let stepped = issuer.step().await;
+        // Quickly until there is something to serve.
+        let pause = if issuer.rotation.serving().is_some() || stepped.is_err() {
+            TICK
+        } else {
+            TICK / 10
+        };
+        issuer.trust.report(stepped.err());
+        sleep(pause).await;
+    }
+}
+
+struct Issuer {
+    trust: Trust,
+    secret: WatchedObject,
+    served: Arc<Certificate>,
+    rotation: Rotation,
+}
+
+impl Issuer {
+    async fn step(&mut self) -> Result<()> {
+        let live = self.secret.get();
+        let stored = live.as_deref().and_then(Stored::read);
+        let Some(stored) = stored.filter(|stored| self.serve(stored)) else {
+            let restored = self.rotation.restored(Timestamp::now(), || self.issue())?;
+            return self.store(live.as_deref(), &restored).await;
+        };
+        let was_in_place = self.trust.publish(&stored.bundle).await;
+        if !matches!(was_in_place, Ok(true)) {
+            self.rotation.bundle_was_missing(Instant::now());
+            return was_in_place.map(drop);
+        }
+        let (now, date) = (Instant::now(), Timestamp::now());
+        let Some(advanced) = self.rotation.next_step(now, date, || self.issue())? else {
+            return Ok(());
+        };
+        if stored.next.is_some() {
+            tracing::info!("rotating the webhook certificate");
+        }
+        self.store(live.as_deref(), &advanced).await
+    }
+
+    /// Returns false if the pair is unusable.
+    fn serve(&mut self, stored: &Stored) -> bool {
+        if self.rotation.serving() == Some(stored) {
+            return true;
+        }
+        let Pair { certificate, key } = &stored.current;
+        let loaded = self.served.set(certificate.as_bytes(), key.as_bytes());
+        if loaded.is_ok() {
+            self.rotation.start_serving(stored.clone(), Instant::now());
+        }
+        loaded.is_ok()
+    }
+
+    fn issue(&self) -> Result<Pair> {
+        let Key { namespace, name } = &self.trust.service;
+        let mut params = CertificateParams::new([format!("{name}.{namespace}.svc")])?;
+        let since_epoch = Duration::try_from(Timestamp::now().as_duration())?;
+        let now = date_time_ymd(1970, 1, 1) + since_epoch;
+        // The API server's clock may be behind this one.
+        (params.not_before, params.not_after) = (now - Duration::from_secs(DAY), now + LIFETIME);
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.distinguished_name.push(DnType::CommonName, &**name);
+        let key = KeyPair::generate()?;
+        Ok(Pair {
+            certificate: params.self_signed(&key)?.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+
+    async fn store(&self, live: Option<&Object>, stored: &Stored) -> Result<()> {
+        let mut secret = stored.as_patch();
+        if let Some(live) = live {
+            return self.trust.patch(&self.secret, live, secret).await;
+        }
+        let (api, key) = (&self.trust.api, &self.secret.key);
+        drop_nulls(&mut secret);
+        (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
+        secret["metadata"]["name"] = (*key.name).into();
+        secret["metadata"]["labels"] = json!({OPERATOR_NAME: api.operator});
+        match api.create(&self.secret.cache.kind, key, &mut secret).await {
+            Err(error) if !is_outdated(&error) => {
+                Err(Error::from(error).while_doing(format!("cannot create Secret {key}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Starts the webhooks. They come up before anything else and on every replica, as filling a cache
+//! can itself need a conversion.
+
+use std::{net::Ipv6Addr, path::PathBuf, sync::Arc};
+
+use super::{issuing::keep_issued, registration::Webhook, routes::route, trust::Trust};
+use crate::{
+    cluster::api::Api,
+    error::{Error, Result},
+    health::Health,
+    serving::{
+        http::{Routes, listen, serve},
+        tls::Certificate,
+    },
+};
+
+/// The values of the `--webhook-*` flags.
+pub(crate) struct ServerOptions {
+    pub port: u16,
+    pub cert_path: Option<PathBuf>,
+    pub service: Option<String>,
+    pub configuration: Option<String>,
+}
+
+pub(crate) async fn start(
+    webhooks: Vec<Webhook>,
+    options: ServerOptions,
+    api: &Api,
+    health: &Arc<Health>,
+) -> Result<()> {
+    if webhooks.is_empty() {
+        return Ok(());
+    }
+    if std::env::var("ENABLE_WEBHOOKS").is_ok_and(|it| it == "false") {
+        tracing::info!("webhooks are off, as ENABLE_WEBHOOKS is false");
+        return Ok(());
+    }
+    let trust = options.service.as_deref().map(|service| {
+        let configuration = options.configuration.as_deref().unwrap_or(service);
+        Trust::new(&webhooks, service, configuration, api, health)
+    });
+    let certificate = match (options.cert_path, trust) {
+        (Some(folder), trust) => {
+            let certificate = Certificate::from_folder(folder).map_err(no_certificate)?;
+            trust.map(|trust| tokio::spawn(trust.offer_conversion_with_cert_manager()));
+            certificate
+        }
+        (None, Some(trust)) => {
+            let certificate = Arc::new(Certificate::default());
+            tokio::spawn(keep_issued(trust, certificate.clone()));
+            certificate
+        }
+        (None, None) => return Err(no_certificate("none was given")),
+    };
+
+    let address = (Ipv6Addr::UNSPECIFIED, options.port).into();
+    let listener = listen(address, "--webhook-port").await?;
+    let webhooks: Arc<[Webhook]> = webhooks.into();
+    let routes: Routes = Arc::new(move |request| Box::pin(route(webhooks.clone(), request)));
+    let acceptor = certificate.clone().acceptor()?;
+    tokio::spawn(async move {
+        // Until then connections wait in the backlog, which beats a failed handshake.
+        certificate.available().await;
+        serve(listener, Some(acceptor), routes).await;
+    });
+    Ok(())
+}
+
+fn no_certificate(why: impl std::fmt::Display) -> Error {
+    Error::terminal(format!(
+        "the webhooks need a certificate: {why}. Run without them (ENABLE_WEBHOOKS=false make run), \
+         give a folder with tls.crt and tls.key to --webhook-cert-path, or install with \
+         `make deploy` or Helm, where the operator issues its own"
+    ))
+}
