@@ -98,3 +98,50 @@ pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::refusal;
+
+    #[test]
+    fn the_servers_refusals_are_sorted_by_what_cures_them() {
+        let terminating = json!({"causes": [{"reason": "NamespaceTerminating"}]});
+        for (code, details, class, reason) in [
+            (403, json!({}), Class::Blocked, "Forbidden"),
+            (403, terminating, Class::Stale, "NamespaceTerminating"),
+            (422, json!({}), Class::Blocked, "Invalid"),
+            (404, json!({}), Class::Transient, "ReconcileError"),
+            (429, json!({}), Class::Transient, "ReconcileError"),
+            (500, json!({}), Class::Transient, "ReconcileError"),
+        ] {
+            let error = Error::from(refusal(code, details));
+            assert_eq!(
+                (error.class, error.reason, &*error.message),
+                (class, reason, "no")
+            );
+        }
+    }
+
+    #[test]
+    fn a_cause_is_told_once() {
+        #[derive(Debug)]
+        struct Outer(&'static str, fmt::Error);
+        impl fmt::Display for Outer {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str(self.0)
+            }
+        }
+        impl std::error::Error for Outer {
+            fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+                Some(&self.1)
+            }
+        }
+        let whole = "cannot print: an error occurred when formatting an argument";
+        for outer in ["cannot print", whole] {
+            assert_eq!(Error::from(Outer(outer, fmt::Error)).to_string(), whole);
+        }
+    }
+}

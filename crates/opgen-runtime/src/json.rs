@@ -35,3 +35,38 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn null_fields_go_at_any_depth_and_null_items_stay() {
+        let mut value = json!({"a": null, "b": {"c": null}, "d": [{"e": null, "f": 0}, null]});
+        drop_nulls(&mut value);
+        assert_eq!(value, json!({"b": {}, "d": [{"f": 0}, null]}));
+    }
+
+    #[test]
+    fn a_whole_float_is_its_integer() {
+        for (a, b, expected) in [
+            (json!(1.0), json!(1), true),
+            (json!({"a": [2.0]}), json!({"a": [2]}), true),
+            (json!(1.5), json!(1), false),
+            (json!(u64::MAX), json!(u64::MAX - 1), false),
+            (json!("1"), json!(1), false),
+            (json!([1, 2]), json!([2, 1]), false),
+            (json!([1]), json!([1, 1]), false),
+            (json!({"a": 1}), json!({"a": 1, "b": 1}), false),
+            (json!({"a": null}), json!({"b": null}), false),
+        ] {
+            assert_eq!(
+                (same(&a, &b), same(&b, &a)),
+                (expected, expected),
+                "{a} {b}"
+            );
+        }
+    }
+}

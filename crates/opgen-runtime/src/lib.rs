@@ -49,3 +49,6 @@ pub use webhook::{Change, Findings, Webhook, recast};
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[cfg(test)]
+mod tests;

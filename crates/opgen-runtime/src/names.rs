@@ -40,3 +40,38 @@ pub(crate) fn hex_digest(bytes: &[u8], length: usize) -> String {
     let kept = hash.as_ref().iter().take(length);
     kept.map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// These results name objects in users' clusters, and may never change.
+    #[test]
+    fn child_names() {
+        let a = |count| "a".repeat(count);
+        for (owner, expected) in [
+            ("web".to_owned(), "web-service".to_owned()),
+            (a(55), a(55) + "-service"),
+            (a(56), a(54) + "-7d57dd1c"),
+            (a(253), a(54) + "-bb8c2a96"),
+            (a(53) + "-bcd", a(53) + "-7fead512"),
+            ("my.app".to_owned(), "my-app-service-582a27ce".to_owned()),
+            ("9lives".to_owned(), "x9lives-service-6ea93df2".to_owned()),
+            ("Café".to_owned(), "x-af--service-c76ae113".to_owned()),
+        ] {
+            assert_eq!(child_name(&owner, "service"), expected);
+        }
+    }
+
+    #[test]
+    fn label_values() {
+        for (name, expected) in [
+            ("My.App_1".to_owned(), "My.App_1".to_owned()),
+            ("a".repeat(63), "a".repeat(63)),
+            ("a".repeat(64), "a".repeat(54) + "-ffe054fe"),
+            ("system:node".to_owned(), "system-node-324d7600".to_owned()),
+        ] {
+            assert_eq!(label_value(&name), expected);
+        }
+    }
+}

@@ -46,3 +46,51 @@ impl Redactor {
         longest_first.into_iter().fold(text.to_owned(), blank)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+    use serde_json::json;
+
+    use super::*;
+
+    fn holding(values: &[&str]) -> Value {
+        let entries = values.iter().map(|it| (*it, BASE64_STANDARD.encode(it)));
+        json!({"data": entries.collect::<Value>()})
+    }
+
+    #[test]
+    fn every_spelling_of_a_value_is_blanked() {
+        let cases: [(&[&str], &str, &str); 9] = [
+            (
+                &["hunter2"],
+                "a hunter2 b hunter2",
+                "a [redacted] b [redacted]",
+            ),
+            (&["hunter2"], "sent aHVudGVyMg==", "sent [redacted]"),
+            (&["hunter2\n"], "as hunter2.", "as [redacted]."),
+            (&["a\"b\\c"], r#"got "a\"b\\c""#, r#"got "[redacted]""#),
+            (&["abcd"], "bytes [97, 98, 99, 100]", "bytes [redacted]"),
+            (
+                &["pass", "password1"],
+                "password1 pass",
+                "[redacted] [redacted]",
+            ),
+            (&["pässwörd"], "é pässwörd é", "é [redacted] é"),
+            (&["abc", ""], "abc is too short", "abc is too short"),
+            (&[], "nothing is known", "nothing is known"),
+        ];
+        for (values, text, expected) in cases {
+            let mut redactor = Redactor::default();
+            redactor.learn(&Kind::of::<Secret>(), || holding(values));
+            assert_eq!(redactor.redact(text), expected);
+        }
+    }
+
+    #[test]
+    fn other_kinds_are_not_even_parsed() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&Kind::of::<ConfigMap>(), || panic!("it was parsed"));
+        assert_eq!(redactor.redact("hunter2"), "hunter2");
+    }
+}

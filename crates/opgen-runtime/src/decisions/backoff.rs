@@ -80,3 +80,55 @@ impl Repairs {
 fn doubled(first: Duration, times: u32, limit: Duration) -> Duration {
     first.saturating_mul(2u32.saturating_pow(times)).min(limit)
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::tests::seconds;
+
+    #[test]
+    fn retries_double_from_5_ms_to_1000_s_and_a_success_starts_them_again() {
+        let mut backoff = RetryBackoff::default();
+        let delays: Vec<_> = (0..100).map(|_| backoff.failed().as_millis()).collect();
+        assert_eq!(delays[..4], [5, 10, 20, 40]);
+        assert_eq!(delays[17], 655_360);
+        assert_eq!(delays[18..], [1_000_000; 82]);
+        backoff.succeeded();
+        assert!(backoff.is_empty());
+        assert_eq!(backoff.failed().as_millis(), 5);
+    }
+
+    /// Repairs as soon as that is allowed, and returns how many seconds it waited.
+    async fn repair(backoff: &mut RepairBackoff, child: &str) -> u64 {
+        let Err(delay) = backoff.try_repair(&child.into(), Instant::now()) else {
+            return 0;
+        };
+        advance(delay).await;
+        assert_eq!(backoff.try_repair(&child.into(), Instant::now()), Ok(()));
+        delay.as_secs()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn repairs_that_are_undone_slow_down_for_that_child_alone() {
+        let mut backoff = RepairBackoff::default();
+        for expected in [0, 0, 0, 5, 10, 20, 40, 80, 160, 300, 300] {
+            assert_eq!(repair(&mut backoff, "contested").await, expected);
+        }
+        assert_eq!(repair(&mut backoff, "other").await, 0);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_conflict_ends_after_ten_quiet_seconds() {
+        for (pause, expected) in [(5 + 9, 10), (5 + 10, 0)] {
+            let mut backoff = RepairBackoff::default();
+            for _ in 0..3 {
+                repair(&mut backoff, "child").await;
+            }
+            advance(seconds(pause)).await;
+            assert_eq!(repair(&mut backoff, "child").await, 0);
+            assert_eq!(repair(&mut backoff, "child").await, expected);
+        }
+    }
+}

@@ -58,3 +58,62 @@ pub(crate) fn list_reset_patch(refusal: &Status, body: &Value, mut live: Value) 
     }
     (!patch.is_empty()).then(|| patch.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_manager_that_holds_the_field_is_named_or_else_the_latest() {
+        let entry = |manager: &str, time: &str, field: &str| {
+            let fields = json!({"f:spec": {format!("f:{field}"): {}}});
+            json!({"manager": manager, "operation": "Apply", "time": time, "fieldsV1": fields})
+        };
+        let mut status_writer = entry("kubelet", "9", "replicas");
+        status_writer["subresource"] = "status".into();
+        for (others, expected) in [
+            (
+                vec![entry("hpa", "1", "replicas"), entry("mesh", "2", "x")],
+                "hpa",
+            ),
+            (
+                vec![entry("early", "1", "x"), entry("late", "2", "x")],
+                "late",
+            ),
+            (vec![status_writer], "unknown"),
+        ] {
+            let entries = [others, vec![entry("shop", "8", "paused")]].concat();
+            let live = json!({"metadata": {"managedFields": entries}});
+            let body = json!({"spec": {"paused": true, "replicas": 1}});
+            let message = describe_conflict(&body, &live, "shop");
+            let start = format!("field manager {expected:?} keeps changing .spec.replicas,");
+            assert!(message.starts_with(&start), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_the_list_that_the_server_objects_to_is_reset() {
+        let app = |port: u16| json!({"name": "app", "ports": [{"port": port}]});
+        let sidecar = json!({"name": "sidecar", "ports": [{"port": 1}]});
+        let body = json!({"spec": {"containers": [app(80)]}});
+        let live = json!({"spec": {"containers": [sidecar, app(81)], "theirs": 1}, "status": {}});
+        let reset = json!({"spec": {"containers": [sidecar, app(80)], "theirs": 1}});
+        for (code, field, expected) in [
+            (422, "spec.containers[1].ports[1].name", Some(reset)),
+            (422, "spec.containers[0].ports[0].name", None),
+            (422, "spec.containers[7].ports[0].name", None),
+            (422, "spec.selector", None),
+            (409, "spec.containers[1].ports[1].name", None),
+        ] {
+            let refusal = json!({"code": code, "details": {"causes": [{"field": field}]}});
+            let refusal = serde_json::from_value(refusal).unwrap();
+            assert_eq!(
+                list_reset_patch(&refusal, &body, live.clone()),
+                expected,
+                "{field}"
+            );
+        }
+    }
+}

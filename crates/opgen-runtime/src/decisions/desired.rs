@@ -73,3 +73,118 @@ fn fold_string_data(secret: &mut Value) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{
+        apps::v1::Deployment,
+        core::v1::{ConfigMap, Namespace, Secret},
+    };
+
+    use super::*;
+    use crate::{kind::KubeObject, tests::named};
+
+    fn body<K: KubeObject>(inherited: &[String], desired: Value) -> Value {
+        let parent = Parent {
+            operator: "shop",
+            kind: &Kind::of::<Deployment>(),
+            object: &named("web", json!({})),
+            labels: &json!({"shard": "a", "tier": "web"}),
+            inherited,
+        };
+        child_body(
+            &parent,
+            &Kind::of::<K>(),
+            &Key::new("home", "settings"),
+            desired,
+        )
+        .unwrap()
+    }
+
+    fn settings() -> Value {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"é": "<\n>", "a": "1"}})
+    }
+
+    /// The hash is stored in users' clusters, and may never change.
+    #[test]
+    fn a_child_gets_its_owner_the_label_and_the_released_hash() {
+        let mut expected = settings();
+        expected["metadata"] = json!({
+            "name": "settings",
+            "namespace": "home",
+            "labels": {"app.kubernetes.io/managed-by": "shop"},
+            "annotations": {"opgen/applied-hash": "cc0dd2902b7e708d0b6683db"},
+            "ownerReferences": [{
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "name": "web",
+                "uid": "web-uid",
+                "controller": true,
+                "blockOwnerDeletion": true,
+            }],
+        });
+        assert_eq!(body::<ConfigMap>(&[], settings()), expected);
+    }
+
+    #[test]
+    fn only_what_the_author_can_set_changes_the_body() {
+        let plain = body::<ConfigMap>(&[], settings());
+        for (field, value, matters) in [
+            ("status", json!({"phase": "Up"}), false),
+            ("immutable", json!(null), false),
+            (
+                "metadata",
+                json!({"uid": "1", "resourceVersion": "2", "generation": 3}),
+                false,
+            ),
+            (
+                "metadata",
+                json!({"ownerReferences": [{"name": "other"}]}),
+                false,
+            ),
+            ("metadata", json!({"labels": {MANAGED_BY: "Helm"}}), false),
+            (
+                "metadata",
+                json!({"annotations": {APPLIED_HASH: "copied"}}),
+                false,
+            ),
+            ("metadata", json!({"labels": {"a": "b"}}), true),
+            ("metadata", json!({"annotations": {"a": "b"}}), true),
+            ("metadata", json!({"finalizers": ["a/b"]}), true),
+            ("immutable", json!(false), true),
+        ] {
+            let mut desired = settings();
+            desired[field] = value.clone();
+            let body = body::<ConfigMap>(&[], desired);
+            let hash = |it: &Value| it["metadata"]["annotations"][APPLIED_HASH].clone();
+            assert_eq!(
+                (body != plain, hash(&body) != hash(&plain)),
+                (matters, matters),
+                "{value}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_child_inherits_the_labels_that_the_selector_tests() {
+        let tested = ["shard", "zone"].map(str::to_owned);
+        let desired = json!({"metadata": {"labels": {"shard": "b", "zone": "c"}}});
+        let labels = body::<ConfigMap>(&tested, desired)["metadata"]["labels"].take();
+        assert_eq!(labels, json!({"shard": "a", MANAGED_BY: "shop"}));
+    }
+
+    #[test]
+    fn string_data_is_applied_as_data_and_wins_over_it() {
+        let desired = json!({"data": {"a": "b2xk", "b": "b2xk"}, "stringData": {"a": "new"}});
+        let encoded = json!({"data": {"a": "bmV3", "b": "b2xk"}});
+        assert_eq!(body::<Secret>(&[], desired), body::<Secret>(&[], encoded));
+    }
+
+    #[test]
+    fn a_cluster_scoped_child_has_no_namespace() {
+        assert_eq!(
+            body::<Namespace>(&[], json!({}))["metadata"].get("namespace"),
+            None
+        );
+    }
+}

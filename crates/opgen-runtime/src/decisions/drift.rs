@@ -62,3 +62,61 @@ fn owns_all(body: &Value, live: &Object) -> bool {
     let fields = fields.and_then(|fields| serde_json::from_str(fields).ok());
     fields.is_some_and(|fields| first_lost(body, &fields, &live.value()).is_none())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::named;
+
+    fn body() -> Value {
+        json!({"metadata": {"annotations": {APPLIED_HASH: "new"}}, "data": {"a": 1, "b": 2}})
+    }
+
+    fn child(name: &str, hash: Option<&str>, owned_keys: &[&str]) -> Arc<Object> {
+        let data: Value = owned_keys
+            .iter()
+            .map(|it| (format!("f:{it}"), json!({})))
+            .collect();
+        let metadata = json!({"f:annotations": {"f:opgen/applied-hash": {}}});
+        let fields = json!({"f:metadata": metadata, "f:data": data});
+        let entry = json!({"manager": "shop", "operation": "Apply", "fieldsV1": fields});
+        named(
+            name,
+            json!({"annotations": {APPLIED_HASH: hash}, "managedFields": [entry]}),
+        )
+    }
+
+    #[test]
+    fn a_child_is_in_order_with_the_hash_and_every_field() {
+        let unmanaged = named("a", json!({"annotations": {APPLIED_HASH: "new"}}));
+        for (live, expected) in [
+            (child("a", Some("new"), &["a", "b"]), Difference::None),
+            (child("a", Some("old"), &["a", "b"]), Difference::Outdated),
+            (child("a", Some("old"), &["a"]), Difference::Outdated),
+            (child("a", Some("new"), &["a"]), Difference::Drifted),
+            (child("a", None, &["a", "b"]), Difference::Drifted),
+            (unmanaged, Difference::Drifted),
+        ] {
+            let found = DriftDetector::default().difference(&body(), &live);
+            assert_eq!(found, expected, "{:?}", live.owned_fields);
+        }
+    }
+
+    #[test]
+    fn a_field_that_the_server_drops_is_not_applied_for_ever() {
+        let mut detector = DriftDetector::default();
+        detector.applied(&body(), &child("a", Some("new"), &["a"]));
+        for (live, expected) in [
+            (child("a", Some("new"), &["a"]), Difference::None),
+            (child("a", Some("new"), &["b"]), Difference::Drifted),
+            (child("a", Some("old"), &["a"]), Difference::Outdated),
+            (child("other", Some("new"), &["a"]), Difference::Drifted),
+        ] {
+            assert_eq!(detector.difference(&body(), &live), expected);
+        }
+        detector.applied(&body(), &child("a", Some("new"), &["a", "b"]));
+        assert!(detector.is_empty());
+    }
+}

@@ -127,3 +127,82 @@ impl EventLimiter {
         self.published.is_empty() && self.wait.is_none()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Service;
+
+    use super::*;
+    use crate::{
+        decisions::summary::Phase,
+        tests::{named, seconds},
+    };
+
+    #[test]
+    fn a_reason_goes_out_once_a_minute_and_a_note_once_in_ten() {
+        let (mut limiter, start) = (EventLimiter::default(), Instant::now());
+        for (second, reason, note, expected) in [
+            (0, "Failed", "one", true),
+            (1, "Other", "one", true),
+            (59, "Failed", "two", false),
+            (60, "Failed", "two", true),
+            (599, "Failed", "one", false),
+            (600, "Failed", "one", true),
+        ] {
+            let event = Event::new(EventType::Warning, reason, note);
+            let is_admitted = limiter.admit(&event, start + seconds(second));
+            assert_eq!(is_admitted, expected, "at {second} s");
+        }
+    }
+
+    fn waiting(subject: &str, message: &str) -> Summary {
+        Summary {
+            phase: Phase::Waiting,
+            reason: "ChildNotReady",
+            message: message.to_owned(),
+            subject: subject.to_owned(),
+        }
+    }
+
+    #[test]
+    fn a_wait_is_published_once_it_has_lasted_and_again_only_if_it_changes() {
+        let (mut limiter, start) = (EventLimiter::default(), Instant::now());
+        for (second, subject, message, due_in) in [
+            (0, "db", "0 of 3", Some(3)),
+            (1, "db", "1 of 3", Some(2)),
+            (4, "db", "1 of 3", Some(0)),
+            (900, "db", "1 of 3", None),
+            (901, "db", "2 of 3", Some(60)),
+            (902, "web", "0 of 1", Some(3)),
+        ] {
+            let due = limiter.waiting(&waiting(subject, message), true, start + seconds(second));
+            assert_eq!(due, due_in.map(seconds), "at {second} s");
+            if due_in == Some(0) {
+                let expected = Event::new(EventType::Normal, "ChildNotReady", message);
+                assert_eq!(limiter.take_wait(), Some(expected));
+            }
+        }
+        limiter.end_wait();
+        assert!(limiter.take_wait().is_none() && limiter.is_empty());
+    }
+
+    #[test]
+    fn a_restart_does_not_publish_a_wait_again() {
+        let summary = waiting("db", "0 of 3");
+        assert_eq!(
+            EventLimiter::default().waiting(&summary, false, Instant::now()),
+            None
+        );
+    }
+
+    #[test]
+    fn an_event_names_its_object_by_uid_and_fits_the_servers_limits() {
+        let event = Event::new(EventType::Warning, "Failed", "é".repeat(2000));
+        let regarding = (&Kind::of::<Service>(), &*named("web", json!({})));
+        let body = event.body(regarding, ("shop", "pod-1"), Timestamp::UNIX_EPOCH);
+        assert_eq!(body["note"], "é".repeat(510) + "...");
+        assert_eq!(body["type"], "Warning");
+        assert_eq!(body["metadata"], json!({"generateName": "web-event-"}));
+        assert_eq!(body["regarding"]["uid"], "web-uid");
+    }
+}

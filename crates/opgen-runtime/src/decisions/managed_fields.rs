@@ -109,3 +109,135 @@ fn within(part: &Value, whole: &Value) -> bool {
         _ => same(part, whole),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_lost(spec: Value, owned: Value, live: Value, expected: Option<&str>) {
+        let (body, owned) = (json!({"spec": spec}), json!({"f:spec": owned}));
+        let path = first_lost(&body, &owned, &json!({"spec": live}));
+        let path = path.map(|path| path.iter().rev().map(Step::label).collect::<String>());
+        assert_eq!(path.as_deref(), expected, "{body} with {owned}");
+    }
+
+    #[test]
+    fn a_field_is_lost_when_its_ownership_is_whatever_its_value() {
+        for (spec, owned, live, expected) in [
+            (
+                json!({"cpu": "0.5"}),
+                json!({"f:cpu": {}}),
+                json!({"cpu": "500m"}),
+                None,
+            ),
+            (
+                json!({"a": 1}),
+                json!({"f:a": {}}),
+                json!({"a": 1, "added": 2}),
+                None,
+            ),
+            (
+                json!({"a": 1, "b": 2}),
+                json!({"f:a": {}}),
+                json!({"a": 1, "b": 2}),
+                Some(".spec.b"),
+            ),
+            (
+                json!({"a": 1, "b": {"c": 2}}),
+                json!({"f:a": {}}),
+                json!({"a": 1}),
+                Some(".spec.b.c"),
+            ),
+        ] {
+            assert_lost(spec, owned, live, expected);
+        }
+    }
+
+    #[test]
+    fn a_map_that_is_owned_whole_is_judged_by_its_values() {
+        for (live, expected) in [
+            (json!({"a": 1}), None),
+            (json!({"a": 1.0, "defaulted": 2}), None),
+            (json!({"a": 2}), Some(".spec.map")),
+            (json!({}), Some(".spec.map")),
+        ] {
+            assert_lost(
+                json!({"map": {"a": 1}}),
+                json!({"f:map": {}}),
+                json!({"map": live}),
+                expected,
+            );
+        }
+    }
+
+    #[test]
+    fn what_was_applied_as_empty_must_stay_so() {
+        for (wanted, owned, live, expected) in [
+            (json!({}), json!({"f:a": {}}), json!({}), None),
+            (
+                json!({}),
+                json!({"f:b": {}}),
+                json!({"x": 1}),
+                Some(".spec.a"),
+            ),
+            (json!([]), json!({"f:b": {}}), json!(null), None),
+            (json!([]), json!({"f:b": {}}), json!([1]), Some(".spec.a")),
+        ] {
+            assert_lost(json!({"a": wanted}), owned, json!({"a": live}), expected);
+        }
+    }
+
+    #[test]
+    fn a_list_item_is_found_by_its_key_though_the_server_completes_that() {
+        let key = |port: u16, protocol: &str| {
+            format!("k:{}", json!({"port": port, "protocol": protocol}))
+        };
+        let (whole, nameless) = (json!({"f:port": {}, "f:name": {}}), json!({"f:port": {}}));
+        let port = json!([{"port": 53, "name": "dns"}]);
+        for (list, owned, expected) in [
+            (&port, json!({}), None),
+            (&port, json!({key(53, "TCP"): whole}), None),
+            (
+                &port,
+                json!({key(53, "TCP"): whole, key(53, "UDP"): nameless}),
+                None,
+            ),
+            (
+                &port,
+                json!({key(53, "TCP"): nameless, key(53, "UDP"): whole}),
+                Some(".spec.list[0].name"),
+            ),
+            (
+                &json!([{"port": 53}]),
+                json!({key(54, "TCP"): whole}),
+                Some(".spec.list[0].port"),
+            ),
+            (&json!(["a", 1.0]), json!({"v:\"a\"": {}, "v:1": {}}), None),
+            (
+                &json!(["a", "b"]),
+                json!({"v:\"a\"": {}}),
+                Some(".spec.list[1]"),
+            ),
+        ] {
+            assert_lost(
+                json!({"list": list}),
+                json!({"f:list": owned}),
+                json!({}),
+                expected,
+            );
+        }
+    }
+
+    #[test]
+    fn nobody_owns_an_objects_identity_but_its_labels_are_owned() {
+        let metadata = json!({"name": "a", "namespace": "b", "labels": {"c": "d"}});
+        let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata});
+        for (label, is_lost) in [("f:c", false), ("f:other", true)] {
+            let owned = json!({"f:metadata": {"f:labels": {label: {}}}});
+            assert_eq!(first_lost(&body, &owned, &body).is_some(), is_lost);
+        }
+    }
+}

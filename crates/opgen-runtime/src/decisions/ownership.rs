@@ -60,3 +60,98 @@ impl Ownership {
         Some(json!({"metadata": metadata}))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
+
+    use super::*;
+    use crate::{
+        object::APPLIED_HASH,
+        tests::{controller_reference, named},
+    };
+
+    fn ours() -> Value {
+        controller_reference("apps/v1", "Deployment", "web", "web-uid")
+    }
+
+    #[test]
+    fn only_what_is_the_owners_or_this_operators_orphan_may_be_written() {
+        let older_version = controller_reference("apps/v1beta1", "Deployment", "web", "web-uid");
+        let deleted = controller_reference("apps/v1", "Deployment", "web", "old-uid");
+        let sibling = controller_reference("apps/v1", "Deployment", "api", "api-uid");
+        let other_group = controller_reference("acme.io/v1", "Deployment", "web", "acme-uid");
+        let unknown = Err(("NameConflict", "was not made by this operator"));
+        for (owner, label, hash, expected) in [
+            (vec![ours()], "shop", None, Ok(Ownership::Child)),
+            (vec![older_version], "shop", None, Ok(Ownership::Child)),
+            (vec![ours()], "Helm", None, Ok(Ownership::Unlabelled)),
+            (vec![], "shop", Some("1"), Ok(Ownership::Orphan)),
+            (vec![], "shop", None, unknown),
+            (vec![], "other", Some("1"), unknown),
+            (
+                vec![deleted],
+                "shop",
+                Some("1"),
+                Err(("Waiting", "of a deleted Deployment")),
+            ),
+            (
+                vec![sibling],
+                "shop",
+                Some("1"),
+                Err(("NameConflict", "to Deployment api")),
+            ),
+            (
+                vec![other_group],
+                "shop",
+                Some("1"),
+                Err(("NameConflict", "to Deployment web")),
+            ),
+        ] {
+            let metadata = json!({
+                "ownerReferences": owner,
+                "labels": {MANAGED_BY: label},
+                "annotations": {APPLIED_HASH: hash},
+            });
+            let (live, owner) = (named("a", metadata.clone()), named("web", json!({})));
+            let found = Ownership::of(
+                &Kind::of::<Secret>(),
+                &live,
+                &Kind::of::<Deployment>(),
+                &owner,
+            );
+            match (found, expected) {
+                (Ok(found), Ok(expected)) => assert_eq!(found, expected, "{metadata}"),
+                (Err(error), Err((reason, text))) => {
+                    assert!(
+                        error.reason == reason && error.message.contains(text),
+                        "{error:?}"
+                    );
+                }
+                (found, _) => panic!("{found:?} for {metadata}"),
+            }
+        }
+    }
+
+    #[test]
+    fn adoption_adds_only_what_is_missing_and_keeps_other_owners() {
+        let other = json!({"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": "1"});
+        let live = named("a", json!({"ownerReferences": [other]}));
+        let labels = json!({MANAGED_BY: "shop", "tier": "web"});
+        let body = json!({"metadata": {"labels": labels, "ownerReferences": [ours()]}});
+        for (ownership, metadata) in [
+            (Ownership::Child, None),
+            (
+                Ownership::Unlabelled,
+                Some(json!({"labels": {MANAGED_BY: "shop"}})),
+            ),
+            (
+                Ownership::Orphan,
+                Some(json!({"ownerReferences": [other, ours()]})),
+            ),
+        ] {
+            let expected = metadata.map(|it| json!({"metadata": it}));
+            assert_eq!(ownership.adoption_patch(&live, &body), expected);
+        }
+    }
+}

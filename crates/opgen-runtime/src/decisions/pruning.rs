@@ -62,3 +62,77 @@ impl ChildrenInUse {
         children
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{
+        autoscaling::{v1, v2},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Secret},
+    };
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::named;
+
+    fn prunes(in_use: &ChildrenInUse, kind: &Kind, prunes_claims: bool) -> bool {
+        let pruned = in_use.to_prune(kind, vec![named("a", json!({}))], prunes_claims);
+        !pruned.is_empty()
+    }
+
+    #[test]
+    fn a_child_that_was_asked_for_in_any_way_stays() {
+        let (map, secret) = (Kind::of::<ConfigMap>(), Kind::of::<Secret>());
+        let child = named("a", json!({}));
+        for (kind, namespace, name, is_pruned) in [
+            (&map, "home", "a", false),
+            (&map, "home", "b", true),
+            (&map, "away", "a", true),
+            (&secret, "home", "a", true),
+        ] {
+            let key = Key::new(namespace, name);
+            let mut kept = ChildrenInUse::default();
+            kept.keep(kind, &key);
+            assert_eq!(prunes(&kept, &map, false), is_pruned, "{key}");
+            for seen in [
+                Seen::NotFound,
+                Seen::Present(child.clone()),
+                Seen::Deleted(child.clone()),
+            ] {
+                let mut in_use = ChildrenInUse::default();
+                in_use.set(kind, key.clone(), seen);
+                assert_eq!(prunes(&in_use, &map, false), is_pruned, "{key}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_child_that_is_kept_in_another_version_stays() {
+        let mut in_use = ChildrenInUse::default();
+        in_use.keep(
+            &Kind::of::<v1::HorizontalPodAutoscaler>(),
+            &Key::new("home", "a"),
+        );
+        assert!(!prunes(
+            &in_use,
+            &Kind::of::<v2::HorizontalPodAutoscaler>(),
+            false
+        ));
+    }
+
+    #[test]
+    fn a_persistent_volume_claim_goes_only_on_request() {
+        let (in_use, claim) = (
+            ChildrenInUse::default(),
+            Kind::of::<PersistentVolumeClaim>(),
+        );
+        assert!(!prunes(&in_use, &claim, false));
+        assert!(prunes(&in_use, &claim, true));
+    }
+
+    #[test]
+    fn a_child_that_is_being_deleted_is_not_deleted_again() {
+        let going = named("a", json!({"deletionTimestamp": "2027-01-01T00:00:00Z"}));
+        let pruned = ChildrenInUse::default().to_prune(&Kind::of::<Secret>(), vec![going], false);
+        assert!(pruned.is_empty());
+    }
+}

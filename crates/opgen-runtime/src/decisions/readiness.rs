@@ -152,3 +152,6 @@ fn explanation(condition: &Value) -> String {
 fn count(object: &Value, field: &str) -> i64 {
     object[field].as_i64().unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests;

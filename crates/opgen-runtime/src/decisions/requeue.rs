@@ -49,3 +49,70 @@ pub(crate) fn after_failure(
     };
     (ending, Some((delay, Work::Reconcile)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Work::*, *};
+    use crate::tests::seconds;
+
+    #[test]
+    fn after_a_success_the_earliest_timer_wins() {
+        for (timers, wait, ending, expected) in [
+            ([None, None], None, Ending::Success, None),
+            (
+                [None, None],
+                Some(3),
+                Ending::Success,
+                Some((3, PublishWait)),
+            ),
+            (
+                [Some(60), None],
+                None,
+                Ending::RequeuedAfter,
+                Some((60, Reconcile)),
+            ),
+            (
+                [Some(60), Some(5)],
+                None,
+                Ending::RequeuedAfter,
+                Some((5, Reconcile)),
+            ),
+            (
+                [Some(60), None],
+                Some(3),
+                Ending::RequeuedAfter,
+                Some((3, Reconcile)),
+            ),
+            (
+                [Some(1), None],
+                Some(3),
+                Ending::RequeuedAfter,
+                Some((1, Reconcile)),
+            ),
+        ] {
+            assert_eq!(
+                after_success(timers.map(|it| it.map(seconds)), wait.map(seconds)),
+                (ending, expected.map(|(delay, work)| (seconds(delay), work)))
+            );
+        }
+    }
+
+    #[test]
+    fn after_a_failure_only_the_authors_errors_back_off_past_ten_seconds() {
+        for (class, is_in_status, backoff, ending, expected) in [
+            (Class::Transient, true, 500, Ending::Error, Some(500)),
+            (Class::Terminal, true, 500, Ending::Terminal, None),
+            (Class::Terminal, false, 500, Ending::Error, Some(500)),
+            (Class::Blocked, true, 500, Ending::Error, Some(10)),
+            (Class::Blocked, true, 2, Ending::Error, Some(2)),
+            (Class::Waiting, true, 500, Ending::Requeued, Some(10)),
+            (Class::Stale, false, 500, Ending::Requeued, Some(10)),
+        ] {
+            assert_eq!(
+                after_failure(class, is_in_status, seconds(backoff)),
+                (ending, expected.map(|delay| (seconds(delay), Reconcile))),
+                "{class:?}"
+            );
+        }
+    }
+}

@@ -171,3 +171,6 @@ fn difference(old: &Value, mut new: Value) -> Value {
     }
     new
 }
+
+#[cfg(test)]
+mod tests;

@@ -112,3 +112,90 @@ pub(super) fn clipped(text: &str, limit: usize) -> String {
     }
     format!("{}...", &text[..text.floor_char_boundary(limit - 3)])
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+    use serde_json::json;
+
+    use super::{Phase::*, *};
+    use crate::kind::Kind;
+
+    /// Each child is its name and then `+` if it is ready, `?` if pending or `!` if failed.
+    fn of(children: &str, waiting_for: Option<&str>) -> Summary {
+        let children = children.split_whitespace().map(|child| {
+            let (name, mark) = child.split_at(1);
+            let readiness = match mark {
+                "+" => Readiness::Ready,
+                "?" => Readiness::Pending("slow".to_owned()),
+                _ => Readiness::Failed("broken".to_owned()),
+            };
+            (name.to_owned(), readiness)
+        });
+        Summary::of_success(children.collect(), waiting_for, &Redactor::default())
+    }
+
+    #[test]
+    fn a_success_is_as_good_as_its_worst_child() {
+        let many = "waiting for a: slow; b: slow; c: slow; and 2 more";
+        for (children, waiting_for, phase, reason, message) in [
+            ("", None, Ready, "Reconciled", ""),
+            ("a+ b+", None, Ready, "Reconciled", ""),
+            ("a+", Some("DNS"), Waiting, "Waiting", "waiting for DNS"),
+            (
+                "b? a+",
+                None,
+                Waiting,
+                "ChildNotReady",
+                "waiting for b: slow",
+            ),
+            (
+                "a?",
+                Some("DNS"),
+                Waiting,
+                "ChildNotReady",
+                "waiting for DNS; a: slow",
+            ),
+            (
+                "a? b!",
+                Some("DNS"),
+                Stalled,
+                "ChildFailed",
+                "b: broken; a: slow",
+            ),
+            ("e? d? c? b? a?", None, Waiting, "ChildNotReady", many),
+        ] {
+            let it = of(children, waiting_for);
+            assert_eq!(
+                (it.phase, it.reason, &*it.message),
+                (phase, reason, message)
+            );
+        }
+        assert_eq!(of("b? c+ a?", None).subject, "a,b");
+    }
+
+    #[test]
+    fn an_error_stalls_the_object_unless_a_retry_may_cure_it() {
+        for (class, phase) in [
+            (Class::Transient, Retrying),
+            (Class::Blocked, Stalled),
+            (Class::Terminal, Stalled),
+            (Class::Waiting, Waiting),
+        ] {
+            let it = Summary::of_error(&Error::new(class, "Why", "no"), &Redactor::default());
+            assert_eq!((it.phase, it.reason, &*it.message), (phase, "Why", "no"));
+        }
+    }
+
+    #[test]
+    fn a_message_is_redacted_before_it_is_clipped() {
+        let mut redactor = Redactor::default();
+        redactor.learn(
+            &Kind::of::<Secret>(),
+            || json!({"data": {"a": "aHVudGVyMg=="}}),
+        );
+        let error = Error::retry(format!("{}hunter2 and more", "x".repeat(2040)));
+        let message = Summary::of_error(&error, &redactor).message;
+        assert_eq!(message, format!("{}[reda...", "x".repeat(2040)));
+    }
+}

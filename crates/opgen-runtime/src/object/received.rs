@@ -230,3 +230,58 @@ impl Resource for Received {
         &mut self.metadata
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::tests::{controller_reference, named, object};
+
+    #[test]
+    fn managed_fields_and_kubectls_copy_are_dropped_and_the_rest_is_kept() {
+        let annotations = json!({super::LAST_APPLIED: "{}", "a\"b": "c"});
+        let metadata = json!({"name": "a", "annotations": annotations, "managedFields": [{}]});
+        let spec = json!({"metadata": {"managedFields": 1}, "é\n": 1.5});
+        let kept = json!({"name": "a", "annotations": {"a\"b": "c"}});
+        assert_eq!(
+            object(json!({"metadata": metadata, "spec": spec})).value(),
+            json!({"metadata": kept, "spec": spec})
+        );
+    }
+
+    #[test]
+    fn only_this_operators_apply_counts_as_its_fields() {
+        for (manager, operation, subresource, expected) in [
+            ("shop", "Apply", "", Some(r#"{"f:a":{}}"#)),
+            ("shop", "Update", "", None),
+            ("shop", "Apply", "status", None),
+            ("kubectl", "Apply", "", None),
+        ] {
+            let entry = json!({
+                "manager": manager,
+                "operation": operation,
+                "subresource": subresource,
+                "fieldsV1": {"f:a": {}},
+            });
+            let object = named("a", json!({"managedFields": [entry]}));
+            assert_eq!(object.owned_fields.as_deref(), expected, "{entry}");
+        }
+    }
+
+    #[test]
+    fn the_owner_is_the_controller_among_the_references() {
+        let other = json!({"apiVersion": "v1", "kind": "Pod", "name": "other", "uid": "1"});
+        let controller = controller_reference("apps/v1", "Deployment", "web", "2");
+        let child = named("a", json!({"ownerReferences": [other, controller]}));
+        let owner = child.owner.as_ref().unwrap();
+        assert_eq!(
+            [&*owner.group, &owner.kind, &owner.name, &owner.uid],
+            ["apps", "Deployment", "web", "2"]
+        );
+        assert!(
+            named("a", json!({"ownerReferences": [other]}))
+                .owner
+                .is_none()
+        );
+    }
+}

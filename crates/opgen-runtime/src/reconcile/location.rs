@@ -45,3 +45,33 @@ pub(crate) fn require_watched(cache: &Cache, key: &Key) -> Result<()> {
         cache.kind.name()
     )))
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{Node, Secret};
+
+    use super::*;
+
+    #[test]
+    fn a_child_lies_where_its_owner_may_own_it_and_the_operator_watches() {
+        let (secret, node) = (Kind::of::<Secret>(), Kind::of::<Node>());
+        for (owner, kind, namespace, name, expected) in [
+            ("home", &secret, "home", "a", "at home/a"),
+            ("", &secret, "home", "a", "at home/a"),
+            ("", &node, "home", "a", "at a"),
+            ("home", &secret, "home", "", "a Secret needs a name"),
+            ("", &secret, "", "a", "Secret a needs a namespace"),
+            ("home", &secret, "away", "a", "cannot own Secret away/a"),
+            ("home", &node, "home", "a", "cannot own Node a"),
+            ("", &secret, "away", "a", "does not watch"),
+        ] {
+            let cache = Cache::new(kind.clone(), None, &["home".to_owned()]);
+            let found = locate(kind, namespace, name).and_then(|key| {
+                require_ownable(kind, &key, &Key::new(owner, "web"))?;
+                require_watched(&cache, &key).map(|()| format!("at {key}"))
+            });
+            let found = found.unwrap_or_else(|error| error.message);
+            assert!(found.contains(expected), "{found}");
+        }
+    }
+}

@@ -1,0 +1,221 @@
+use serde_json::{Value, json};
+
+use super::{Readiness, judge};
+
+const READY: &str = "ready";
+const SILENT: &str = "pending: it has never reported a status";
+const OUTDATED: &str = "pending: its controller has not yet seen the latest change";
+const REPLACING: &str = "pending: old pods are still being replaced";
+
+/// Each case is a spec, a status and the judgement. The generation is 2.
+#[track_caller]
+fn assert_judged(group: &str, kind: &str, has_status: bool, cases: &[(Value, Value, &str)]) {
+    for (spec, status, expected) in cases {
+        let object = json!({"metadata": {"generation": 2}, "spec": spec, "status": status});
+        let found = match judge(group, kind, has_status, &object) {
+            Readiness::Ready => READY.to_owned(),
+            Readiness::Pending(why) => format!("pending: {why}"),
+            Readiness::Failed(why) => format!("failed: {why}"),
+        };
+        assert_eq!(found, *expected, "{kind} {object}");
+    }
+}
+
+fn pods(all: u8, updated: u8, available: u8) -> Value {
+    json!({"observedGeneration": 2, "replicas": all, "updatedReplicas": updated, "availableReplicas": available})
+}
+
+fn with_condition(type_: &str, status: &str, message: &str) -> Value {
+    let condition = json!({"type": type_, "status": status, "message": message});
+    json!({"observedGeneration": 2, "conditions": [condition]})
+}
+
+#[test]
+fn a_deployment_is_ready_once_only_new_pods_are_left() {
+    let three = || json!({"replicas": 3});
+    let cases = [
+        (three(), json!({}), SILENT),
+        (three(), json!({"observedGeneration": 1}), OUTDATED),
+        (three(), pods(3, 3, 2), "pending: 2 of 3 pods are available"),
+        (three(), pods(3, 2, 3), REPLACING),
+        (three(), pods(4, 3, 3), REPLACING),
+        (three(), pods(3, 3, 3), READY),
+        (
+            json!({}),
+            pods(0, 0, 0),
+            "pending: 0 of 1 pods are available",
+        ),
+        (json!({"replicas": 0}), pods(1, 0, 0), REPLACING),
+        (
+            json!({"replicas": 0}),
+            json!({"observedGeneration": 2}),
+            READY,
+        ),
+        (
+            three(),
+            with_condition("ReplicaFailure", "True", "quota"),
+            "failed: quota",
+        ),
+        (
+            three(),
+            with_condition("Progressing", "False", "late"),
+            "failed: late",
+        ),
+    ];
+    assert_judged("apps", "Deployment", true, &cases);
+}
+
+#[test]
+fn a_stateful_set_need_not_update_the_pods_that_its_strategy_holds_back() {
+    let spec = |strategy: Value| json!({"replicas": 3, "updateStrategy": strategy});
+    let partitioned = || spec(json!({"rollingUpdate": {"partition": 2}}));
+    let cases = [
+        (spec(json!({})), json!({"replicas": 0}), SILENT),
+        (
+            spec(json!({})),
+            pods(3, 3, 1),
+            "pending: 1 of 3 pods are available",
+        ),
+        (spec(json!({})), pods(3, 2, 3), REPLACING),
+        (spec(json!({})), pods(4, 4, 4), REPLACING),
+        (spec(json!({})), pods(3, 3, 3), READY),
+        (partitioned(), pods(3, 0, 3), REPLACING),
+        (partitioned(), pods(3, 1, 3), READY),
+        (spec(json!({"type": "OnDelete"})), pods(3, 0, 3), READY),
+    ];
+    assert_judged("apps", "StatefulSet", true, &cases);
+}
+
+#[test]
+fn a_daemon_set_is_ready_with_a_new_pod_on_each_of_its_nodes() {
+    let nodes = |wanted: u8, updated: u8, available: u8| {
+        json!({
+            "observedGeneration": 2,
+            "desiredNumberScheduled": wanted,
+            "updatedNumberScheduled": updated,
+            "numberAvailable": available,
+        })
+    };
+    let cases = [
+        (json!({}), json!({"desiredNumberScheduled": 0}), SILENT),
+        (json!({}), nodes(0, 0, 0), READY),
+        (
+            json!({}),
+            nodes(2, 2, 1),
+            "pending: 1 of 2 pods are available",
+        ),
+        (json!({}), nodes(2, 1, 2), REPLACING),
+        (
+            json!({"updateStrategy": {"type": "OnDelete"}}),
+            nodes(2, 1, 2),
+            READY,
+        ),
+    ];
+    assert_judged("apps", "DaemonSet", true, &cases);
+}
+
+#[test]
+fn the_other_built_in_kinds_have_their_own_signs() {
+    let phase = |phase: &str| json!({"phase": phase});
+    let balancer = json!({"type": "LoadBalancer"});
+    let address = json!({"loadBalancer": {"ingress": [{"hostname": "lb"}]}});
+    let mut finished = with_condition("Ready", "False", "exited");
+    finished["phase"] = "Succeeded".into();
+    let none = Value::Null;
+    for (group, kind, spec, status, expected) in [
+        (
+            "batch",
+            "Job",
+            &none,
+            json!({"active": 1}),
+            "pending: it has not completed",
+        ),
+        (
+            "batch",
+            "Job",
+            &none,
+            with_condition("Complete", "True", ""),
+            READY,
+        ),
+        (
+            "batch",
+            "Job",
+            &none,
+            with_condition("Failed", "True", "limit"),
+            "failed: limit",
+        ),
+        ("", "PersistentVolumeClaim", &none, phase("Bound"), READY),
+        (
+            "",
+            "PersistentVolumeClaim",
+            &none,
+            phase("Lost"),
+            "failed: its volume is lost",
+        ),
+        (
+            "",
+            "PersistentVolumeClaim",
+            &none,
+            phase("Pending"),
+            "pending: it is not bound to a volume",
+        ),
+        ("", "Service", &none, json!({}), READY),
+        (
+            "",
+            "Service",
+            &balancer,
+            json!({}),
+            "pending: its load balancer has no address",
+        ),
+        ("", "Service", &balancer, address, READY),
+        (
+            "",
+            "Pod",
+            &none,
+            with_condition("Ready", "False", "probe"),
+            "pending: probe",
+        ),
+        ("", "Pod", &none, finished, READY),
+        ("", "ConfigMap", &none, json!(null), READY),
+        ("networking.k8s.io", "Ingress", &none, json!({}), READY),
+    ] {
+        assert_judged(group, kind, true, &[(spec.clone(), status, expected)]);
+    }
+}
+
+#[test]
+fn a_custom_kind_is_judged_by_kstatus_conventions() {
+    let by_reason = json!({"conditions": [{"type": "Ready", "status": "False", "reason": "Cold"}]});
+    let cases = [
+        (json!(null), SILENT),
+        (json!({}), SILENT),
+        (json!({"observedGeneration": -1}), SILENT),
+        (json!({"observedGeneration": 1}), OUTDATED),
+        (json!({"phase": "Anything"}), READY),
+        (with_condition("Ready", "True", ""), READY),
+        (with_condition("Ready", "False", "cold"), "pending: cold"),
+        (
+            with_condition("Ready", "Unknown", ""),
+            "pending: its Ready condition is Unknown",
+        ),
+        (
+            with_condition("Reconciling", "True", "busy"),
+            "pending: busy",
+        ),
+        (
+            with_condition("Available", "False", "down"),
+            "pending: down",
+        ),
+        (with_condition("Stalled", "True", "stuck"), "failed: stuck"),
+        (with_condition("Stalled", "False", "fine"), READY),
+        (by_reason, "pending: Cold"),
+    ];
+    let cases = cases.map(|(status, expected)| (Value::Null, status, expected));
+    assert_judged("example.com", "Deployment", true, &cases);
+    assert_judged(
+        "example.com",
+        "Rule",
+        false,
+        &[(json!({}), json!(null), READY)],
+    );
+}

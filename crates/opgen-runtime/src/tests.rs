@@ -1,0 +1,35 @@
+//! What the unit tests share.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+
+use crate::object::Object;
+
+pub const OPERATOR: &str = "shop";
+
+pub fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// As [`OPERATOR`] reads it from the API server.
+pub fn object(json: Value) -> Arc<Object> {
+    Arc::new(Object::parse(&json.to_string(), OPERATOR).unwrap())
+}
+
+/// An object in the namespace `home`, whose uid is `NAME-uid`, with `metadata` merged into its own.
+pub fn named(name: &str, metadata: Value) -> Arc<Object> {
+    let uid = format!("{name}-uid");
+    let mut own = json!({"namespace": "home", "name": name, "uid": uid, "resourceVersion": "1"});
+    json_patch::merge(&mut own, &metadata);
+    object(json!({"metadata": own}))
+}
+
+pub fn controller_reference(api_version: &str, kind: &str, name: &str, uid: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true})
+}
+
+pub fn refusal(code: u16, details: Value) -> kube::Error {
+    let status = json!({"code": code, "message": "no", "details": details});
+    kube::Error::Api(serde_json::from_value(status).unwrap())
+}
