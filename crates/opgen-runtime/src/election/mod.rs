@@ -11,3 +11,6 @@ mod leadership;
 pub(crate) use candidate::Candidate;
 pub(crate) use elector::Elector;
 pub(crate) use leadership::Leadership;
+
+#[cfg(test)]
+mod tests;

@@ -126,3 +126,52 @@ impl Dependencies {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{apps::v1::Deployment, core::v1::Node};
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::{controller_reference, named};
+
+    #[test]
+    fn a_change_concerns_those_who_asked_for_the_object_or_a_list_that_has_it() {
+        let mut dependencies = Dependencies::default();
+        for (reader, cache, namespace, name) in [
+            ("by-name", 1, "home", "a"),
+            ("by-name", 1, "home", "a"),
+            ("by-namespace", 1, "home", ""),
+            ("everywhere", 1, "", ""),
+            ("other-name", 1, "home", "ab"),
+            ("other-namespace", 1, "away", ""),
+            ("other-kind", 2, "home", "a"),
+            ("forgotten", 1, "home", "a"),
+        ] {
+            dependencies.add(&Key::new("", reader), cache, Key::new(namespace, name));
+        }
+        dependencies.forget(&Key::new("", "forgotten"));
+        let changed = Key::new("home", "a");
+        let readers = Vec::from_iter(dependencies.readers(1, &changed).map(|it| &*it.name));
+        assert_eq!(readers, ["by-name", "by-namespace", "everywhere"]);
+    }
+
+    #[test]
+    fn a_childs_change_concerns_its_controller_if_that_is_of_our_kind() {
+        let (deployment, node) = (Kind::of::<Deployment>(), Kind::of::<Node>());
+        for (api_version, kind, ours, expected) in [
+            (
+                "apps/v1",
+                "Deployment",
+                &deployment,
+                Some(Key::new("home", "web")),
+            ),
+            ("acme.io/v1", "Deployment", &deployment, None),
+            ("v1", "Node", &node, Some(Key::new("", "web"))),
+        ] {
+            let owner = controller_reference(api_version, kind, "web", "1");
+            let child = named("a", json!({"ownerReferences": [owner]}));
+            assert_eq!(owner_of(&child, ours), expected);
+        }
+    }
+}

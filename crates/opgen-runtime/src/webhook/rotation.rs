@@ -158,3 +158,133 @@ impl Stored {
         json!({"metadata": {"annotations": {RENEW_ANNOTATION: self.renew_after}}, "data": data})
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::tests::{object, seconds};
+
+    const DAY: u64 = 24 * 3600;
+
+    /// A replica that stores each step and sees it at once. Certificates are called A, B, C.
+    struct Replica {
+        rotation: Rotation,
+        start: Instant,
+        issued: Cell<u8>,
+    }
+
+    impl Replica {
+        fn new() -> Self {
+            let start = Instant::now();
+            let mut this = Self {
+                rotation: Rotation::new(start),
+                start,
+                issued: Cell::new(0),
+            };
+            assert_eq!(this.restore(), "A, trusting A");
+            this
+        }
+
+        fn issue(&self) -> Result<Pair> {
+            let name = char::from(b'A' + self.issued.replace(self.issued.get() + 1));
+            Ok(Pair {
+                certificate: name.to_string(),
+                key: name.to_lowercase().to_string(),
+            })
+        }
+
+        fn date(&self) -> Timestamp {
+            Timestamp::UNIX_EPOCH + self.start.elapsed()
+        }
+
+        fn store(&mut self, stored: Stored) -> String {
+            let text = format!("{}, trusting {}", stored.current.certificate, stored.bundle);
+            self.rotation.start_serving(stored, Instant::now());
+            text
+        }
+
+        fn restore(&mut self) -> String {
+            let stored = self.rotation.restored(self.date(), || self.issue());
+            self.store(stored.unwrap())
+        }
+
+        async fn step_after(&mut self, delay: u64) -> Option<String> {
+            tokio::time::advance(seconds(delay)).await;
+            let (now, date) = (Instant::now(), self.date());
+            let step = self.rotation.next_step(now, date, || self.issue());
+            step.unwrap().map(|stored| self.store(stored))
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_certificate_is_trusted_before_it_is_served_and_after() {
+        let mut replica = Replica::new();
+        for (delay, expected) in [
+            (240 * DAY, None),
+            (1, Some("A, trusting AB")),
+            (7, None),
+            (1, Some("B, trusting AB")),
+            (240 * DAY, None),
+            (1, Some("B, trusting BC")),
+            (8, Some("C, trusting BC")),
+        ] {
+            assert_eq!(replica.step_after(delay).await.as_deref(), expected);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_next_certificate_waits_until_the_bundle_has_stayed_in_place() {
+        let mut replica = Replica::new();
+        assert!(replica.step_after(241 * DAY).await.is_some());
+        for _ in 0..10 {
+            assert_eq!(replica.step_after(7).await, None);
+            replica.rotation.bundle_was_missing(Instant::now());
+        }
+        assert_eq!(replica.step_after(8).await.unwrap(), "B, trusting AB");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lost_secret_gets_the_served_certificate_back_and_then_rotates() {
+        let mut replica = Replica::new();
+        assert_eq!(replica.restore(), "A, trusting A");
+        assert_eq!(replica.step_after(8).await.unwrap(), "A, trusting AB");
+    }
+
+    #[test]
+    fn the_secret_keeps_its_released_form() {
+        let secret = json!({
+            "metadata": {"annotations": {"opgen/renew-after": "2027-01-01T00:00:00Z"}},
+            "data": {
+                "tls.crt": "QQ==", "tls.key": "YQ==", "next.crt": "Qg==", "next.key": "Yg==",
+                "ca.crt": "QUI=",
+            },
+        });
+        let stored = Stored::read(&object(secret.clone())).unwrap();
+        let (current, next) = (&stored.current, stored.next.as_ref().unwrap());
+        assert_eq!(
+            [
+                &current.certificate,
+                &current.key,
+                &next.certificate,
+                &next.key,
+                &stored.bundle
+            ],
+            ["A", "a", "B", "b", "AB"]
+        );
+        assert_eq!(stored.as_patch(), secret);
+
+        for (missing, is_usable) in [
+            ("tls.crt", false),
+            ("tls.key", false),
+            ("ca.crt", false),
+            ("next.key", true),
+        ] {
+            let mut secret = secret.clone();
+            secret["data"].as_object_mut().unwrap().remove(missing);
+            let next = Stored::read(&object(secret)).map(|it| it.next.is_some());
+            assert_eq!(next, is_usable.then_some(false), "{missing}");
+        }
+    }
+}
