@@ -196,3 +196,67 @@ impl Flags {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(arguments: &[&str]) -> Flags {
+        Flags::parse_from([&["shop"], arguments].concat()).normalized()
+    }
+
+    #[test]
+    fn the_labels_of_a_selector_are_its_keys() {
+        let cases: [(&str, &[&str]); 4] = [
+            (" ", &[]),
+            ("shard=a,tier!=web", &["shard", "tier"]),
+            ("!legacy, example.com/zone", &["legacy", "example.com/zone"]),
+            ("shard in (a, b),tier notin (c)", &["shard", "tier"]),
+        ];
+        for (selector, expected) in cases {
+            assert_eq!(
+                flags(&["--watch-selector", selector]).selector_labels(),
+                expected
+            );
+        }
+    }
+
+    /// Two releases must agree on it, or both would lead during an upgrade.
+    #[test]
+    fn the_lease_keeps_its_name() {
+        let cases: [(&[&str], &str); 4] = [
+            (&[], "shop"),
+            (&["--watch-selector="], "shop"),
+            (&["--watch-selector=shard=a"], "shop-3d8dfb26"),
+            (
+                &["--watch-selector=shard=a", "--leader-election-id=old"],
+                "old",
+            ),
+        ];
+        for (arguments, expected) in cases {
+            assert_eq!(flags(arguments).lease_name("shop"), expected);
+        }
+    }
+
+    #[test]
+    fn each_namespace_is_watched_once() {
+        assert_eq!(
+            flags(&["--watch-namespace=b, a,,b"]).watch_namespace,
+            ["a", "b"]
+        );
+    }
+
+    #[test]
+    fn addresses_are_spelled_as_for_a_go_operator() {
+        for (text, expected) in [
+            ("0", Some(None)),
+            (":8080", Some(Some("[::]:8080"))),
+            ("127.0.0.1:1", Some(Some("127.0.0.1:1"))),
+            (":http", None),
+            ("8080", None),
+        ] {
+            let expected = expected.map(|it| it.map(|it| it.parse().unwrap()));
+            assert_eq!(address(text).ok().map(|it| it.0), expected, "{text}");
+        }
+    }
+}

@@ -102,3 +102,6 @@ impl Registry {
         webhook::check(&self.webhooks)
     }
 }
+
+#[cfg(test)]
+mod tests;

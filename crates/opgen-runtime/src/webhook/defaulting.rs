@@ -67,3 +67,52 @@ fn without_nulls(value: &Value) -> Value {
     drop_nulls(&mut value);
     value
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_the_defaulter_changed_reaches_the_object() {
+        // As it was sent, as the type reads it, as the defaulter leaves it, and the result.
+        for row in [
+            json!([{"new": 1}, {"a": 0}, {"a": 0}, {"new": 1}]),
+            json!([{"new": 1}, {"a": 0, "b": null}, {"a": 0, "b": 2}, {"new": 1, "b": 2}]),
+            json!([{"a": 1, "new": 1}, {"a": 1}, {"a": null}, {"new": 1}]),
+            json!([{"a": 1}, {"a": 1}, {}, {}]),
+            json!([{"a": {"new": 1}}, {"a": {}}, {"a": {"b": 2}}, {"a": {"new": 1, "b": 2}}]),
+            json!([{}, {"a": null}, {"a": {"b": 2, "c": null}}, {"a": {"b": 2}}]),
+            json!([{"a": null}, {"a": null}, {"a": null, "b": 2}, {"a": null, "b": 2}]),
+        ] {
+            assert_eq!(rebase(&row[0], &row[1], &row[2]), row[3], "{row}");
+        }
+    }
+
+    #[test]
+    fn unknown_fields_follow_their_list_item() {
+        let sent = json!([{"name": "a", "new": 1}, {"name": "b", "new": 2}]);
+        let before = json!([{"name": "a"}, {"name": "b"}]);
+        for (after, expected) in [
+            (json!([{"name": "b"}]), json!([sent[1]])),
+            (
+                json!([{"name": "b"}, {"name": "a"}]),
+                json!([sent[1], sent[0]]),
+            ),
+            (
+                json!([{"name": "c", "x": null}, {"name": "a", "x": 3}, {"name": "b"}]),
+                json!([{"name": "c"}, {"name": "a", "new": 1, "x": 3}, sent[1]]),
+            ),
+        ] {
+            assert_eq!(rebase(&sent, &before, &after), expected, "{after}");
+        }
+
+        let (sent, before) = (
+            json!([{"n": 1, "new": 1}, {"n": 2, "new": 2}]),
+            json!([{"n": 1}, {"n": 2}]),
+        );
+        let rebased = rebase(&sent, &before, &json!([{"n": 2}, {"n": 5}]));
+        assert_eq!(rebased, json!([{"n": 2, "new": 2}, {"n": 5, "new": 1}]));
+    }
+}

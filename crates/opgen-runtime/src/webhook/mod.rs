@@ -15,3 +15,6 @@ pub use findings::{Change, Findings};
 pub(crate) use registration::check;
 pub use registration::{Webhook, recast};
 pub(crate) use start::{ServerOptions, start};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,93 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
+
+use super::Registry;
+use crate::{Controller, Events, Owns, Reads, Result, State, Watches};
+
+fn registry<K>(controller: Controller<K>) -> Registry {
+    let mut registry = Registry::new("shop");
+    registry.controllers.push(controller.spec);
+    registry
+}
+
+/// Each as `resource: verbs`, with a `*` if it needs a ClusterRole.
+fn rules<K>(controller: Controller<K>) -> Vec<String> {
+    let registry = registry(controller).completed().unwrap();
+    let rules = registry.controllers[0].needs.rules.iter().map(|rule| {
+        let scope = if rule.cluster_wide { "*" } else { "" };
+        format!("{}{scope}: {}", rule.resource, rule.verbs.join(" "))
+    });
+    rules.collect()
+}
+
+async fn idle<K>(_: Arc<K>) -> Result<()> {
+    Ok(())
+}
+
+async fn taking<P>(_: Arc<ConfigMap>, _: P) -> Result<()> {
+    Ok(())
+}
+
+#[test]
+fn each_parameter_and_setting_grants_only_what_it_uses() {
+    let plain = || Controller::new(idle::<ConfigMap>);
+    let always = rules(plain());
+    assert_eq!(always, ["configmaps: get list watch", "events: create"]);
+    let owning = [
+        "secrets: create delete get list patch watch",
+        "configmaps/finalizers: update",
+    ];
+    let cases: [(Controller<ConfigMap>, &[&str]); 9] = [
+        (Controller::new(taking::<Owns<Secret>>), &owning),
+        (Controller::new(taking::<Reads<Secret>>), &["secrets: get"]),
+        (
+            Controller::new(taking::<Watches<Secret>>),
+            &["secrets: list watch"],
+        ),
+        (
+            Controller::new(taking::<Watches<Node>>),
+            &["nodes*: list watch"],
+        ),
+        (Controller::new(taking::<Events>), &[]),
+        (Controller::new(taking::<kube::Client>), &[]),
+        (plain().cleanup(idle), &["configmaps: patch"]),
+        (
+            plain().cleanup(taking::<Reads<Secret>>),
+            &["secrets: get", "configmaps: patch"],
+        ),
+        (plain().write_status(), &["configmaps/status: patch"]),
+    ];
+    for (controller, expected) in cases {
+        let mut added = rules(controller);
+        added.retain(|rule| !always.contains(rule));
+        assert_eq!(added, expected);
+    }
+}
+
+#[test]
+fn a_cluster_scoped_kinds_events_need_a_cluster_role() {
+    let expected = ["nodes*: get list watch", "events*: create"];
+    assert_eq!(rules(Controller::new(idle::<Node>)), expected);
+}
+
+#[test]
+fn mistakes_that_compile_are_named() {
+    let mut twice = registry(Controller::new(idle::<Secret>));
+    twice.controllers.push(Controller::new(idle::<Secret>).spec);
+    let unserializable = std::collections::BTreeMap::from([((1, 2), 3)]);
+    for (registry, expected) in [
+        (twice, "Secret has two controllers"),
+        (
+            registry(Controller::new(taking::<State<u8>>)),
+            "takes State<u8>; give one",
+        ),
+        (
+            registry(Controller::new(idle::<Secret>).status_on_error(unserializable)),
+            "status_on_error does not serialize",
+        ),
+    ] {
+        let message = registry.completed().err().unwrap().message;
+        assert!(message.contains(expected), "{message}");
+    }
+}
