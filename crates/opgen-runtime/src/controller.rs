@@ -17,6 +17,32 @@ use crate::{
 };
 
 /// A reconciler for the kind `K`, with its settings.
+///
+/// ```
+/// # use std::sync::Arc;
+/// use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+/// use opgen_runtime::{Controller, Owns, Result};
+///
+/// async fn reconcile(namespace: Arc<Namespace>, maps: Owns<ConfigMap>) -> Result<()> {
+///     Ok(())
+/// }
+///
+/// let controller: Controller<Namespace> = Controller::new(reconcile).concurrency(4);
+/// ```
+///
+/// # Guarantees
+///
+/// - An error, a panic or a timeout fails that object's reconcile and no other. So does an object that
+///   does not fit `K`.
+/// - A status or finalizer meant for a deleted object never reaches a new one of the same name.
+/// - An object whose children and status are as they should be causes no write.
+///
+/// # Caveats
+///
+/// - A reconciler can be stopped at any `.await`, and can run again when nothing has changed. It must
+///   give the same result when it is repeated.
+/// - It must not block its thread, or it can stall the probes and the Lease. Give blocking calls to
+///   `tokio::task::spawn_blocking`.
 #[must_use]
 pub struct Controller<K> {
     pub(crate) spec: Spec,
@@ -34,7 +60,8 @@ pub(crate) struct Spec {
 
 impl<K: KubeObject> Controller<K> {
     /// Calls `reconcile` when an object, one of its children, or a watched object that it read
-    /// changes. Calls for one object never overlap, and each sees the writes of the one before.
+    /// changes. Calls for one object never overlap, and each sees the writes of the one before,
+    /// unless a watch lags by more than 5 s.
     ///
     /// It is not called for an object that is being deleted, nor for the operator's own writes.
     pub fn new<Params, H: Handler<K, Params>>(reconcile: H) -> Self {
@@ -51,6 +78,32 @@ impl<K: KubeObject> Controller<K> {
     /// without waiting. It takes the same parameters as a reconciler, and may run more than once.
     ///
     /// Children need no cleanup: Kubernetes deletes them with their owner.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "Bucket", namespaced, schema = "disabled")]
+    /// # pub struct BucketSpec {  }
+    /// # async fn remove_from_cloud(_: &Bucket) -> std::io::Result<()> { Ok(()) }
+    /// # async fn reconcile(_: Arc<Bucket>) -> Result<()> { Ok(()) }
+    /// use opgen_runtime::{Controller, Result};
+    ///
+    /// async fn cleanup(bucket: Arc<Bucket>) -> Result<()> {
+    ///     remove_from_cloud(&bucket).await?;
+    ///     Ok(())
+    /// }
+    ///
+    /// let controller = Controller::new(reconcile).cleanup(cleanup);
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// The finalizer is stored before the reconciler first runs for an object.
+    ///
+    /// # Caveats
+    ///
+    /// Before you remove a cleanup function, take its finalizer off the existing objects: nothing else
+    /// will.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
         self.spec.needs.verbs_on_owner("", &["patch"]);
@@ -66,6 +119,17 @@ impl<K: KubeObject> Controller<K> {
     }
 
     /// Replaces the built-in judgement of whether a child of kind `C` is ready.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim};
+    /// use opgen_runtime::{Controller, Readiness, Result};
+    /// # async fn reconcile(_: Arc<Namespace>) -> Result<()> { Ok(()) }
+    ///
+    /// // This storage class binds a claim only once a pod uses it.
+    /// let controller = Controller::new(reconcile)
+    ///     .readiness(|_: &PersistentVolumeClaim| Readiness::Ready);
+    /// ```
     pub fn readiness<C: KubeObject>(mut self, check: fn(&C) -> Readiness) -> Self {
         let check = move |child: &Object| match child.decode() {
             Ok(child) => check(&child),
@@ -78,6 +142,18 @@ impl<K: KubeObject> Controller<K> {
 
     /// Sets these fields when a reconcile fails, so that a phase such as `Running` does not outlive
     /// its truth. Fields that `status` leaves out keep their values.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "Bucket", namespaced, schema = "disabled")]
+    /// # pub struct BucketSpec {  }
+    /// # async fn reconcile(_: Arc<Bucket>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use opgen_runtime::Controller;
+    /// use serde_json::json;
+    ///
+    /// let controller = Controller::new(reconcile).status_on_error(json!({"phase": "Failed"}));
+    /// ```
     pub fn status_on_error(mut self, status: impl Serialize) -> Self {
         self.spec.settings.status_on_error = serde_json::to_value(status).map_err(Error::from);
         self

@@ -5,7 +5,37 @@
 //! declaration gives the handle, the watch, the role rule and the start-up permission check.
 //!
 //! The runtime writes the status and its conditions, manages finalizers, retries with backoff,
-//! prunes children, publishes Events and serves probes and metrics. Start at [`Operator`].
+//! prunes children, publishes Events and serves probes and metrics.
+//!
+//! ```no_run
+//! use std::{process::ExitCode, sync::Arc};
+//!
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube::{CustomResource, ResourceExt};
+//! use opgen_runtime::{Controller, Operator, Owns, Result, child_name};
+//! use schemars::JsonSchema;
+//! use serde::{Deserialize, Serialize};
+//!
+//! #[derive(CustomResource, Clone, Debug, Deserialize, JsonSchema, Serialize)]
+//! #[kube(group = "example.com", version = "v1", kind = "Greeting", namespaced)]
+//! struct GreetingSpec {
+//!     text: String,
+//! }
+//!
+//! async fn reconcile(greeting: Arc<Greeting>, maps: Owns<ConfigMap>) -> Result<()> {
+//!     let mut map = ConfigMap::default();
+//!     map.metadata.name = Some(child_name(&greeting.name_any(), "text"));
+//!     map.data = Some([("text".to_owned(), greeting.spec.text.clone())].into());
+//!     maps.apply(map).await?;
+//!     Ok(())
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> ExitCode {
+//!     let operator = Operator::new("greeter").crd::<Greeting>();
+//!     operator.controller(Controller::new(reconcile)).run().await
+//! }
+//! ```
 
 mod cluster;
 mod controller;

@@ -16,6 +16,27 @@ use crate::{
 };
 
 /// Everything that one operator serves. `opgen gen` derives the manifests from it.
+///
+/// ```
+/// # use std::sync::Arc;
+/// use k8s_openapi::api::core::v1::Namespace;
+/// use opgen_runtime::{Controller, Operator, Result};
+///
+/// async fn reconcile(namespace: Arc<Namespace>) -> Result<()> {
+///     Ok(())
+/// }
+///
+/// pub fn operator() -> Operator {
+///     Operator::new("tenant-operator")
+///         .version(env!("CARGO_PKG_VERSION"))
+///         .controller(Controller::new(reconcile))
+/// }
+/// ```
+///
+/// # Caveats
+///
+/// `opgen gen` runs the code that builds this, with no cluster. That code must register the same
+/// things wherever it runs, and should connect to nothing.
 #[must_use]
 pub struct Operator(Registry);
 
@@ -70,6 +91,25 @@ impl Operator {
 
     /// Starts `task` whenever this replica becomes the leader, and drops it when that ends. A task
     /// that fails or panics is logged and started again; one that returns `Ok` is finished.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::Node;
+    /// use opgen_runtime::{Operator, Result, Rule};
+    ///
+    /// async fn count_nodes(client: kube::Client) -> Result<()> {
+    ///     let nodes = kube::Api::<Node>::all(client).list(&Default::default()).await?;
+    ///     tracing::info!("leading {} nodes", nodes.items.len());
+    ///     Ok(())
+    /// }
+    ///
+    /// let operator = Operator::new("census")
+    ///     .leader_task(count_nodes)
+    ///     .rule(Rule::new("", "nodes", &["list"]).cluster_wide());
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// It can be dropped at any `.await`. Without `--leader-elect`, every replica runs it.
     pub fn leader_task<Work>(
         mut self,
         task: impl Fn(Client) -> Work + Send + Sync + 'static,
@@ -89,6 +129,26 @@ impl Operator {
     }
 
     /// Reads the command line and runs until SIGTERM or Ctrl-C.
+    ///
+    /// ```no_run
+    /// #[tokio::main]
+    /// async fn main() -> std::process::ExitCode {
+    ///     opgen_runtime::Operator::new("greeter").run().await
+    /// }
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// - Nothing is reconciled until the cluster serves every declared kind and grants every declared
+    ///   permission, and the caches are filled. Until then `/readyz` says what is missing.
+    /// - With `--leader-elect`, a replica that has not renewed its Lease for 10 s sends no further write.
+    ///   Another takes over after 15 s.
+    /// - On SIGTERM, running reconciles get 25 s to finish.
+    ///
+    /// # Caveats
+    ///
+    /// It installs a panic hook, and a `tracing` subscriber and rustls provider unless there are some.
+    /// For `--help`, `--version` or a wrong flag it ends the process.
     pub fn run(self) -> impl Future<Output = ExitCode> {
         manager::main(self.0)
     }

@@ -5,6 +5,26 @@ use crate::kind::Kind;
 /// A permission for calls made through a plain [`kube::Client`].
 ///
 /// `opgen gen` adds it to the role, and the operator checks at start-up that it holds it.
+///
+/// ```
+/// # use std::sync::Arc;
+/// use k8s_openapi::api::core::v1::Pod;
+/// use kube::{Api, Client, ResourceExt};
+/// use opgen_runtime::{Controller, Result, Rule};
+///
+/// async fn reconcile(pod: Arc<Pod>, client: Client) -> Result<()> {
+///     let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
+///     let log = pods.logs(&pod.name_any(), &Default::default()).await?;
+///     Ok(())
+/// }
+///
+/// let controller = Controller::new(reconcile).rule(Rule::new("", "pods/log", &["get"]));
+/// ```
+///
+/// # Caveats
+///
+/// Nothing checks the rules against the calls. What is read through the client triggers no reconcile
+/// and is not redacted, and what is written through it is neither repaired nor pruned.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use]

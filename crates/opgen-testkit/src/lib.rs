@@ -3,6 +3,25 @@
 //! Garbage collection and namespace deletion work. There is no kubelet, so pods never start. The
 //! operator holds only the rules of `config/rbac/role.yaml`. Missing programs are installed on first
 //! use, and `USE_EXISTING_CLUSTER=true` uses kubectl's current cluster instead.
+//!
+//! ```
+//! use k8s_openapi::api::apps::v1::Deployment;
+//! use opgen_testkit::{Result, TestEnv};
+//! use serde_json::json;
+//!
+//! // In a project, `env!("CARGO_BIN_EXE_myapp-operator")`.
+//! const OPERATOR: &str = "target/debug/myapp-operator";
+//!
+//! async fn the_deployment_follows_the_spec() -> Result {
+//!     let env = TestEnv::start(OPERATOR).await?;
+//!     let sample = "config/samples/apps_v1_myapp.yaml";
+//!     let name = env.apply(sample, json!({"spec": {"replicas": 3}}))?;
+//!
+//!     let replicas = |it: &Deployment| it.spec.as_ref()?.replicas;
+//!     env.wait_until(&format!("{name}-deployment"), |it| replicas(it) == Some(3)).await?;
+//!     Ok(())
+//! }
+//! ```
 
 #[doc(hidden)]
 pub mod local;
@@ -33,6 +52,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
 
 /// One test's namespace, on the cluster and operator that all tests of its file share.
+///
+/// # Guarantees
+///
+/// The programs that it starts end with the tests, even if those are killed.
+///
+/// # Caveats
+///
+/// Paths are relative to the project's folder, where cargo runs tests. Webhooks are off. A wait fails
+/// after 60 s.
 pub struct TestEnv {
     /// An administrator's client, whose default namespace is this test's.
     pub client: Client,
@@ -145,6 +173,13 @@ impl Drop for TestEnv {
 }
 
 /// Reads the object in a YAML file, for tests that need no cluster.
+///
+/// ```no_run
+/// use k8s_openapi::api::core::v1::ConfigMap;
+///
+/// let settings: ConfigMap = opgen_testkit::sample("config/samples/settings.yaml")?;
+/// # opgen_testkit::Result::Ok(())
+/// ```
 pub fn sample<K: Object>(file: &str) -> Result<K> {
     let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
     serde_saphyr::from_str(&text).with_context(|| format!("cannot decode {file}"))

@@ -11,6 +11,26 @@ use crate::{
 ///
 /// Repeats are dropped: an Event with the same reason goes out at most once a minute, or once in
 /// ten if its note is the same too. A failure to publish is logged and fails nothing.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec { replicas: i32 }
+/// use opgen_runtime::{Events, Result};
+///
+/// async fn reconcile(app: Arc<App>, events: Events) -> Result<()> {
+///     if app.spec.replicas == 1 {
+///         events.warning("SingleReplica", "a restart will interrupt service").await;
+///     }
+///     Ok(())
+/// }
+/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// ```
+///
+/// # Caveats
+///
+/// A note is cut to 1,024 bytes. A new leader does not know what the last one published.
 pub struct Events(Arc<Session>);
 
 impl Events {

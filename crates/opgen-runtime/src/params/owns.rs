@@ -23,6 +23,46 @@ use crate::{
 ///
 /// Children live in their owner's namespace. A cluster-scoped owner names one, in the child's
 /// metadata or with [`in_namespace`](Self::in_namespace).
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec {  }
+/// # fn deployment_for(_: &App) -> Deployment { Deployment::default() }
+/// # fn migration_for(_: &App) -> Job { Job::default() }
+/// use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job};
+/// use opgen_runtime::{Outcome, Owns, Result};
+///
+/// async fn reconcile(
+///     app: Arc<App>,
+///     jobs: Owns<Job>,
+///     deployments: Owns<Deployment>,
+/// ) -> Result<Outcome> {
+///     let migration = jobs.apply(migration_for(&app)).await?;
+///     if !jobs.is_ready(&migration) {
+///         return Ok(Outcome::waiting((), "the migration"));
+///     }
+///     deployments.apply(deployment_for(&app)).await?;
+///     Ok(Outcome::done(()))
+/// }
+/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// ```
+///
+/// # Guarantees
+///
+/// - An object that is somebody else's is never changed or deleted.
+/// - A write meant for a deleted child never brings it back or reaches a new one of the same name.
+/// - Fields that others add to a child stay. Applied fields that others change are repaired.
+///
+/// # Caveats
+///
+/// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
+///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
+/// - A PersistentVolumeClaim is pruned only with
+///   [`Controller::prune_claims`](crate::Controller::prune_claims).
+/// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
+///   Its status and its nulls are left out.
 pub struct Owns<K> {
     children: Children,
     kind: PhantomData<fn() -> K>,
@@ -40,6 +80,23 @@ impl<K: KubeObject> Owns<K> {
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
     /// generated passwords and the like.
+    ///
+    /// ```
+    /// # fn random_password() -> String { String::new() }
+    /// use k8s_openapi::api::core::v1::Secret;
+    /// use opgen_runtime::{Owns, Result};
+    ///
+    /// async fn password(secrets: &Owns<Secret>) -> Result<Secret> {
+    ///     let mut secret = Secret::default();
+    ///     secret.metadata.name = Some("database-password".to_owned());
+    ///     secret.string_data = Some([("password".to_owned(), random_password())].into());
+    ///     secrets.create_once(secret).await
+    /// }
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// Use the result, not `desired`. A child that somebody deletes is created again, with new data.
     pub async fn create_once(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
         apply(&self.children, desired, Mode::CreateOnce)

@@ -12,6 +12,33 @@ use crate::{
 ///
 /// Grants only `get` and caches nothing, which suits Secrets. A change to the object does not
 /// trigger a reconcile; use [`Watches`](crate::Watches) or requeue for that.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec { secret_name: String }
+/// use k8s_openapi::api::core::v1::Secret;
+/// use opgen_runtime::{Error, Reads, Result};
+///
+/// async fn reconcile(app: Arc<App>, secrets: Reads<Secret>) -> Result<()> {
+///     let name = &app.spec.secret_name;
+///     let Some(secret) = secrets.get(name).await? else {
+///         return Err(Error::retry(format!("there is no Secret {name}")));
+///     };
+///     Ok(())
+/// }
+/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// ```
+///
+/// # Guarantees
+///
+/// The values of a Secret that it returns are blanked out of this reconcile's error and Events, if they
+/// have four characters or more.
+///
+/// # Caveats
+///
+/// Every call is a request.
 pub struct Reads<K> {
     session: Arc<Session>,
     namespace: Arc<str>,

@@ -11,6 +11,33 @@ use crate::{
 };
 
 /// A value shared by all reconciles, given to [`Operator::state`](crate::Operator::state).
+///
+/// ```
+/// # use std::sync::Arc;
+/// use k8s_openapi::api::core::v1::Namespace;
+/// use opgen_runtime::{Controller, Operator, Result, State};
+///
+/// struct Settings {
+///     registry: String,
+/// }
+///
+/// async fn reconcile(namespace: Arc<Namespace>, settings: State<Settings>) -> Result<()> {
+///     tracing::info!("pulling from {}", settings.registry);
+///     Ok(())
+/// }
+///
+/// let operator = Operator::new("tenant-operator")
+///     .state(Settings { registry: "example.com".to_owned() })
+///     .controller(Controller::new(reconcile));
+/// ```
+///
+/// # Guarantees
+///
+/// If no value of type `T` was given, the operator does not start and `opgen gen` fails.
+///
+/// # Caveats
+///
+/// There is one value for each type. Each replica has its own, and loses it when it restarts.
 pub struct State<T>(Arc<T>);
 
 impl<T> Deref for State<T> {

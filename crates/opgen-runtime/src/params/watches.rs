@@ -19,6 +19,32 @@ use crate::{
 ///
 /// Grants `list` and `watch`. When an object that a reconcile asked for appears, changes or goes,
 /// that reconcile runs again.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec { settings_name: String }
+/// use k8s_openapi::api::core::v1::ConfigMap;
+/// use opgen_runtime::{Outcome, Result, Watches};
+///
+/// async fn reconcile(app: Arc<App>, maps: Watches<ConfigMap>) -> Result<Outcome> {
+///     let Some(settings) = maps.get(&app.spec.settings_name)? else {
+///         return Ok(Outcome::waiting((), "its settings"));
+///     };
+///     Ok(Outcome::done(()))
+/// }
+/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// ```
+///
+/// # Guarantees
+///
+/// No change is missed between a read and the end of the reconcile.
+///
+/// # Caveats
+///
+/// Every object of the kind is held in memory, and the cache can lag behind the API server. For
+/// Secrets, prefer [`Reads`](crate::Reads).
 pub struct Watches<K> {
     reader: Reader,
     kind: PhantomData<fn() -> K>,

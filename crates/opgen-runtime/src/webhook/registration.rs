@@ -18,6 +18,19 @@ pub(super) type Validator = Box<dyn Fn(&Value, &Value) -> Result<Findings> + Sen
 /// A function that the API server calls. Registering it gives both its route and its configuration.
 ///
 /// The functions are not async and should not block: a request waits for them.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::Pod;
+/// use opgen_runtime::{Operator, Webhook};
+///
+/// fn set_defaults(pod: &mut Pod) {}
+///
+/// let operator = Operator::new("injector").webhook(Webhook::defaulting(set_defaults).fail_open());
+/// ```
+///
+/// # Guarantees
+///
+/// Every replica serves webhooks, leader or not. A panic refuses that request and no other.
 #[must_use]
 pub struct Webhook {
     pub(super) kind: Kind,
@@ -38,6 +51,19 @@ pub(super) enum Action {
 impl Webhook {
     /// Calls `set_defaults` on every create and update of a `K`, and sends the API server what it
     /// changed. Fields that `K` does not know are left as they are.
+    ///
+    /// ```
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { replicas: Option<i32> }
+    /// let webhook = opgen_runtime::Webhook::defaulting(|app: &mut App| {
+    ///     app.spec.replicas.get_or_insert(2);
+    /// });
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// It also runs on objects that it has defaulted before, so it must not add the same thing twice.
     pub fn defaulting<K: KubeObject>(set_defaults: fn(&mut K)) -> Self {
         Self::new::<K>(Action::Default(Box::new(move |object| {
             let mut object = K::deserialize(object)?;
@@ -52,6 +78,30 @@ impl Webhook {
     ///
     /// A stored object that does not fit `K` can always be deleted, and mending it counts as
     /// creating it.
+    ///
+    /// ```
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "Disk", namespaced, schema = "disabled")]
+    /// # pub struct DiskSpec { gigabytes: u32 }
+    /// use opgen_runtime::{Change, Findings, Webhook};
+    ///
+    /// fn validate(change: &Change<Disk>) -> Findings {
+    ///     let mut findings = Findings::default();
+    ///     if let Change::Update { old, new } = change
+    ///         && new.spec.gigabytes < old.spec.gigabytes
+    ///     {
+    ///         findings.error("spec.gigabytes", "a disk cannot shrink");
+    ///     }
+    ///     findings
+    /// }
+    ///
+    /// let webhook = Webhook::validation(validate);
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// Removing a finalizer is an update too: refusing every update of an invalid object also blocks its
+    /// deletion. A write to a subresource, such as `kubectl scale`, is not reviewed.
     pub fn validation<K: KubeObject>(validate: fn(&Change<K>) -> Findings) -> Self {
         Self::new::<K>(Action::Validate(Box::new(move |old, new| {
             let old = Some(old).filter(|old| !old.is_null());
@@ -67,6 +117,39 @@ impl Webhook {
 
     /// Converts between two versions of a kind with their `From` or `TryFrom` impls. All spokes of
     /// a kind must have the same hub, through which they reach each other.
+    ///
+    /// ```
+    /// # mod v1 {
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { pub size: i32 }
+    /// # }
+    /// # mod v2 {
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v2", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { pub replicas: i32 }
+    /// # }
+    /// impl From<v1::App> for v2::App {
+    ///     fn from(app: v1::App) -> Self {
+    ///         let spec = v2::AppSpec { replicas: app.spec.size };
+    ///         Self { metadata: app.metadata, spec }
+    ///     }
+    /// }
+    ///
+    /// impl From<v2::App> for v1::App {
+    ///     fn from(app: v2::App) -> Self {
+    ///         let spec = v1::AppSpec { size: app.spec.replicas };
+    ///         Self { metadata: app.metadata, spec }
+    ///     }
+    /// }
+    ///
+    /// let webhook = opgen_runtime::Webhook::conversion::<v1::App, v2::App>();
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// What a conversion drops is lost when the object is next written. One object that does not convert
+    /// fails every list that holds it.
     pub fn conversion<Spoke, Hub>() -> Self
     where
         Spoke: KubeObject + TryFrom<Hub, Error: Display>,
@@ -157,6 +240,23 @@ pub(crate) fn check(webhooks: &[Webhook]) -> Result<()> {
 
 /// Turns a value into another type with the same JSON, as two versions' copies of a struct are.
 /// Fields that the target lacks are dropped.
+///
+/// ```
+/// #[derive(serde::Serialize)]
+/// struct OldPort {
+///     number: u16,
+///     name: String,
+/// }
+///
+/// #[derive(serde::Deserialize)]
+/// struct NewPort {
+///     number: u16,
+/// }
+///
+/// let port: NewPort = opgen_runtime::recast(OldPort { number: 80, name: "web".to_owned() })?;
+/// assert_eq!(port.number, 80);
+/// # Ok::<(), opgen_runtime::Error>(())
+/// ```
 pub fn recast<To: DeserializeOwned>(from: impl Serialize) -> Result<To> {
     Ok(serde_json::from_value(serde_json::to_value(from)?)?)
 }
