@@ -14,7 +14,7 @@ use crate::{
 #[diagnostic::on_unimplemented(
     message = "this function is not a reconciler",
     note = "it must be `async`, take the object as `Arc<YourKind>` first, and return `opgen_runtime::Result` of the status, `()` or an `Outcome`",
-    note = "each further parameter must be `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`",
+    note = "each further parameter must be a `Param`, such as `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`",
     note = "it must not hold a value that is not `Send`, such as an `Rc` or a `MutexGuard`, across an `.await`"
 )]
 pub trait Handler<K, Params>: Send + Sync + 'static {

@@ -20,7 +20,7 @@ use crate::{
     error::with_causes,
     health::Health,
     kind::Kind,
-    object::{Key, Object, Received},
+    object::{Key, Object, received::Received},
 };
 
 const PAGE_SIZE: u32 = 500;

@@ -74,9 +74,17 @@ pub(crate) trait Cluster: Send + Sync {
     fn merge<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Arc<Object>,
+        target: &'a Object,
         subresource: Option<&'a str>,
         patch: Value,
+    ) -> Reply<'a, Arc<Object>>;
+
+    /// Likewise to exactly this version. It may be what lets a deleted object go.
+    fn set_finalizers<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        finalizers: &[&str],
     ) -> Reply<'a, Arc<Object>>;
 
     /// That `target` is already gone is no error.

@@ -125,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn a_field_is_lost_when_its_ownership_is_whatever_its_value() {
+    fn ownership_and_not_the_value_says_whether_a_field_is_lost() {
         for (spec, owned, live, expected) in [
             (
                 json!({"cpu": "0.5"}),

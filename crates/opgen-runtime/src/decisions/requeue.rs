@@ -98,7 +98,7 @@ mod tests {
     }
 
     #[test]
-    fn after_a_failure_only_the_authors_errors_back_off_past_ten_seconds() {
+    fn an_obstacle_that_no_watch_reports_on_is_looked_at_every_ten_seconds() {
         for (class, is_in_status, backoff, ending, expected) in [
             (Class::Transient, true, 500, Ending::Error, Some(500)),
             (Class::Terminal, true, 500, Ending::Terminal, None),

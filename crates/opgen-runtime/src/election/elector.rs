@@ -26,6 +26,7 @@ pub(crate) trait Lock {
     async fn write(&self, name: &str, lease: &Lease) -> kube::Result<Lease>;
 }
 
+/// Like client-go, this drops any field of the Lease that is newer than its types.
 impl Lock for kube::Api<Lease> {
     async fn read(&self, name: &str) -> kube::Result<Option<Lease>> {
         match self.get(name).await {

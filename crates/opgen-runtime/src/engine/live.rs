@@ -7,7 +7,7 @@ use std::{
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{queue::Version, watches::Watches};
@@ -148,15 +148,26 @@ impl Cluster for Live {
     fn merge<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Arc<Object>,
+        target: &'a Object,
         subresource: Option<&'a str>,
         patch: Value,
     ) -> Reply<'a, Arc<Object>> {
-        let may_remove = target.deleting && !patch["metadata"]["finalizers"].is_null();
         Box::pin(async move {
             let merging = self.api().merge(&view.kind, target, subresource, patch);
-            let merged = merging.await?;
-            if may_remove {
+            Ok(self.stored(view, merging.await?))
+        })
+    }
+
+    fn set_finalizers<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        finalizers: &[&str],
+    ) -> Reply<'a, Arc<Object>> {
+        let patch = json!({"metadata": {"finalizers": finalizers}});
+        Box::pin(async move {
+            let merged = self.api().merge(&view.kind, target, None, patch).await?;
+            if target.deleting {
                 self.note(view, Write::Removed(target.clone()));
                 return Ok(merged);
             }

@@ -202,7 +202,8 @@ mod tests {
     use super::*;
 
     fn flags(arguments: &[&str]) -> Flags {
-        Flags::parse_from([&["shop"], arguments].concat()).normalized()
+        let arguments = [&["shop", "--log-level=info"], arguments].concat();
+        Flags::try_parse_from(arguments).unwrap().normalized()
     }
 
     #[test]

@@ -115,7 +115,7 @@ impl Manager {
         let (mut workers, mut rules) = (Vec::new(), operator.rules);
         for (name, spec) in names.into_iter().zip(operator.controllers) {
             rules.extend_from_slice(&spec.needs.rules);
-            for kind in &spec.needs.kinds {
+            for kind in spec.needs.kinds.iter().chain([spec.kind()]) {
                 preflight.require_kind(kind);
             }
             let (settings, connection) = (settings.clone(), connection.clone());

@@ -1,6 +1,6 @@
 //! An object as the caches keep it: the few fields that the engine needs, and the rest as text.
 
-mod received;
+pub(crate) mod received;
 
 use std::{fmt, sync::Arc};
 
@@ -11,7 +11,6 @@ use crate::{
     error::{Error, Result},
     kind::KubeObject,
 };
-pub(crate) use received::Received;
 
 /// Marks the children of an operator, whose name is its value. Child caches select on it.
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -72,10 +71,6 @@ pub(crate) struct Object {
 }
 
 impl Object {
-    pub fn parse(text: &str, operator: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(text).map(|it: Received| it.seen_by(operator))
-    }
-
     pub fn decode<K: DeserializeOwned>(&self) -> serde_json::Result<K> {
         serde_json::from_str(&self.json)
     }

@@ -29,6 +29,12 @@ pub(crate) struct Received {
     metadata: ObjectMeta,
 }
 
+impl Object {
+    pub fn parse(text: &str, operator: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text).map(|it: Received| it.seen_by(operator))
+    }
+}
+
 impl Received {
     pub fn seen_by(self, operator: &str) -> Object {
         let mut applied = self.applied.into_iter();

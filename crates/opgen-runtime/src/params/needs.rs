@@ -9,7 +9,7 @@ pub struct Needs {
     /// The kind that the controller reconciles.
     owner: Kind,
     pub(crate) rules: Vec<Rule>,
-    /// Those that the cluster must serve.
+    /// Those that the cluster must serve, besides the owner.
     pub(crate) kinds: Vec<Kind>,
     pub(crate) views: Vec<View>,
     pub(crate) states: Vec<(TypeId, &'static str)>,
@@ -18,9 +18,9 @@ pub struct Needs {
 impl Needs {
     pub(crate) fn new(owner: Kind) -> Self {
         Self {
-            kinds: vec![owner.clone()],
             owner,
             rules: Vec::new(),
+            kinds: Vec::new(),
             views: Vec::new(),
             states: Vec::new(),
         }

@@ -6,7 +6,7 @@ use crate::{error::Result, reconcile::session::Session};
 /// A type that a reconciler can take after its object. It cannot be implemented outside this crate.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a reconciler's parameter",
-    note = "use `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`"
+    note = "the documentation of `opgen_runtime::Param` lists the types that can"
 )]
 pub trait Param: Sized {
     #[doc(hidden)]

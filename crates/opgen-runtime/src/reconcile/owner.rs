@@ -1,13 +1,15 @@
 //! Requests about the object being reconciled.
 
+use std::sync::Arc;
+
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
 
 use super::session::Session;
 use crate::{
-    cluster::api::stale_if_outdated,
+    cluster::{api::stale_if_outdated, seam::Reply},
     decisions::{status::Authored, summary::Summary},
     error::{Error, Result},
+    object::Object,
 };
 
 /// Asks the API server whether the owner still wants children. The news that a child is gone can
@@ -47,23 +49,28 @@ pub(super) async fn write_status(
     let Some(patch) = shape.patch(&session.owner_value, authored, summary, Timestamp::now()) else {
         return Ok(false);
     };
-    let written = merge(session, Some("status"), patch).await;
-    written.map_err(|error| error.while_doing("cannot write the status"))
+    let (view, before) = (session.controller.reconciled(), latest(session));
+    let writing = session.cluster.merge(&view, &before, Some("status"), patch);
+    await_write(session, writing, "cannot write the status").await?;
+    Ok(before.resource_version != latest(session).resource_version)
 }
 
 pub(super) async fn set_finalizers(session: &Session, finalizers: &[&str]) -> Result<()> {
-    let patch = json!({"metadata": {"finalizers": finalizers}});
-    let written = merge(session, None, patch).await.map(drop);
-    written.map_err(|error| error.while_doing("cannot set finalizers"))
+    let (view, before) = (session.controller.reconciled(), latest(session));
+    let writing = session.cluster.set_finalizers(&view, &before, finalizers);
+    await_write(session, writing, "cannot set finalizers").await
 }
 
-/// Returns whether that made a new version.
-async fn merge(session: &Session, subresource: Option<&str>, patch: Value) -> Result<bool> {
-    let view = session.controller.reconciled();
-    let before = session.record().latest_owner.clone();
-    let after = session.cluster.merge(&view, &before, subresource, patch);
-    let after = after.await.map_err(stale_if_outdated)?;
-    let has_changed = before.resource_version != after.resource_version;
-    session.record().latest_owner = after;
-    Ok(has_changed)
+fn latest(session: &Session) -> Arc<Object> {
+    session.record().latest_owner.clone()
+}
+
+async fn await_write(
+    session: &Session,
+    writing: Reply<'_, Arc<Object>>,
+    failure: &str,
+) -> Result<()> {
+    let written = writing.await.map_err(stale_if_outdated);
+    session.record().latest_owner = written.map_err(|error| error.while_doing(failure))?;
+    Ok(())
 }

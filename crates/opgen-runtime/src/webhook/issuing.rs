@@ -60,17 +60,16 @@ impl Issuer {
         let live = self.secret.get();
         let stored = live.as_deref().and_then(Stored::read);
         let Some(stored) = stored.filter(|stored| self.serve(stored)) else {
-            let restored = self.rotation.restored(Timestamp::now(), || self.issue())?;
+            let restored =
+                (self.rotation).restored(Timestamp::now(), || issue(&self.trust.service))?;
             return self.store(live.as_deref(), &restored).await;
         };
-        let was_in_place = self.trust.publish(&stored.bundle).await;
-        if !matches!(was_in_place, Ok(true)) {
-            self.rotation.bundle_was_missing(Instant::now());
-            return was_in_place.map(drop);
-        }
-        let (now, date) = (Instant::now(), Timestamp::now());
-        let Some(advanced) = self.rotation.next_step(now, date, || self.issue())? else {
-            return Ok(());
+        let published = self.trust.publish(&stored.bundle).await;
+        let (now, date, service) = (Instant::now(), Timestamp::now(), &self.trust.service);
+        let was_in_place = matches!(published, Ok(true));
+        let step = (self.rotation).next_step(was_in_place, now, date, || issue(service));
+        let Some(advanced) = step? else {
+            return published.map(drop);
         };
         if stored.next.is_some() {
             tracing::info!("rotating the webhook certificate");
@@ -91,22 +90,6 @@ impl Issuer {
         loaded.is_ok()
     }
 
-    fn issue(&self) -> Result<Pair> {
-        let Key { namespace, name } = &self.trust.service;
-        let mut params = CertificateParams::new([format!("{name}.{namespace}.svc")])?;
-        let since_epoch = Duration::try_from(Timestamp::now().as_duration())?;
-        let now = date_time_ymd(1970, 1, 1) + since_epoch;
-        // The API server's clock may be behind this one.
-        (params.not_before, params.not_after) = (now - Duration::from_secs(DAY), now + LIFETIME);
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        params.distinguished_name.push(DnType::CommonName, &**name);
-        let key = KeyPair::generate()?;
-        Ok(Pair {
-            certificate: params.self_signed(&key)?.pem(),
-            key: key.serialize_pem(),
-        })
-    }
-
     async fn store(&self, live: Option<&Object>, stored: &Stored) -> Result<()> {
         let mut secret = stored.as_patch();
         if let Some(live) = live {
@@ -124,4 +107,20 @@ impl Issuer {
             _ => Ok(()),
         }
     }
+}
+
+fn issue(service: &Key) -> Result<Pair> {
+    let Key { namespace, name } = service;
+    let mut params = CertificateParams::new([format!("{name}.{namespace}.svc")])?;
+    let since_epoch = Duration::try_from(Timestamp::now().as_duration())?;
+    let now = date_time_ymd(1970, 1, 1) + since_epoch;
+    // The API server's clock may be behind this one.
+    (params.not_before, params.not_after) = (now - Duration::from_secs(DAY), now + LIFETIME);
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    params.distinguished_name.push(DnType::CommonName, &**name);
+    let key = KeyPair::generate()?;
+    Ok(Pair {
+        certificate: params.self_signed(&key)?.pem(),
+        key: key.serialize_pem(),
+    })
 }

@@ -63,11 +63,6 @@ impl Rotation {
         self.settled_since = now;
     }
 
-    /// Notes that the bundle was missing somewhere, or may have been.
-    pub fn bundle_was_missing(&mut self, now: Instant) {
-        self.settled_since = now;
-    }
-
     /// What to store in a Secret that is missing or damaged: what is being served, due for
     /// rotation, or else a first certificate.
     pub fn restored(
@@ -84,13 +79,17 @@ impl Rotation {
         })
     }
 
-    /// What to store, if a step is due.
+    /// What to store, if a step is due. A bundle that was missing anywhere starts the wait again.
     pub fn next_step(
-        &self,
+        &mut self,
+        bundle_was_in_place: bool,
         now: Instant,
         date: Timestamp,
         issue: impl FnOnce() -> Result<Pair>,
     ) -> Result<Option<Stored>> {
+        if !bundle_was_in_place {
+            self.settled_since = now;
+        }
         let is_settled = now - self.settled_since >= SETTLING_TIME;
         let Some(stored) = self.serving.clone().filter(|_| is_settled) else {
             return Ok(None);
@@ -173,6 +172,15 @@ mod tests {
         rotation: Rotation,
         start: Instant,
         issued: Cell<u8>,
+        is_trusted: bool,
+    }
+
+    fn issue(issued: &Cell<u8>) -> Result<Pair> {
+        let name = char::from(b'A' + issued.replace(issued.get() + 1));
+        Ok(Pair {
+            certificate: name.to_string(),
+            key: name.to_lowercase().to_string(),
+        })
     }
 
     impl Replica {
@@ -182,17 +190,10 @@ mod tests {
                 rotation: Rotation::new(start),
                 start,
                 issued: Cell::new(0),
+                is_trusted: true,
             };
             assert_eq!(this.restore(), "A, trusting A");
             this
-        }
-
-        fn issue(&self) -> Result<Pair> {
-            let name = char::from(b'A' + self.issued.replace(self.issued.get() + 1));
-            Ok(Pair {
-                certificate: name.to_string(),
-                key: name.to_lowercase().to_string(),
-            })
         }
 
         fn date(&self) -> Timestamp {
@@ -206,14 +207,15 @@ mod tests {
         }
 
         fn restore(&mut self) -> String {
-            let stored = self.rotation.restored(self.date(), || self.issue());
+            let stored = self.rotation.restored(self.date(), || issue(&self.issued));
             self.store(stored.unwrap())
         }
 
         async fn step_after(&mut self, delay: u64) -> Option<String> {
             tokio::time::advance(seconds(delay)).await;
             let (now, date) = (Instant::now(), self.date());
-            let step = self.rotation.next_step(now, date, || self.issue());
+            let issued = &self.issued;
+            let step = (self.rotation).next_step(self.is_trusted, now, date, || issue(issued));
             step.unwrap().map(|stored| self.store(stored))
         }
     }
@@ -238,10 +240,11 @@ mod tests {
     async fn the_next_certificate_waits_until_the_bundle_has_stayed_in_place() {
         let mut replica = Replica::new();
         assert!(replica.step_after(241 * DAY).await.is_some());
-        for _ in 0..10 {
-            assert_eq!(replica.step_after(7).await, None);
-            replica.rotation.bundle_was_missing(Instant::now());
+        for (delay, is_trusted) in [(100, false), (100, false), (7, true), (1, false)] {
+            replica.is_trusted = is_trusted;
+            assert_eq!(replica.step_after(delay).await, None);
         }
+        replica.is_trusted = true;
         assert_eq!(replica.step_after(8).await.unwrap(), "B, trusting AB");
     }
 

@@ -85,7 +85,7 @@ fn review<Question: DeserializeOwned, Answer: Serialize>(
     answer: impl FnOnce(Question) -> Answer,
 ) -> Result<Value, Refusal> {
     let review: Review<Question> = serde_json::from_slice(body)
-        .map_err(|error| malformed(format!("expected a review with request.uid: {error}")))?;
+        .map_err(|error| malformed(format!("this is not a review: {error}")))?;
     let response = answer(review.request);
     Ok(json!({"apiVersion": review.api_version, "kind": review.kind, "response": response}))
 }

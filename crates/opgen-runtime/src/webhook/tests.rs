@@ -224,10 +224,7 @@ fn what_is_no_review_is_a_bad_request() {
         ] {
             let (status, why) = answer(&[], &webhook, body.as_bytes()).unwrap_err();
             assert_eq!(status, StatusCode::BAD_REQUEST, "{body}");
-            assert!(
-                why.starts_with("expected a review with request.uid"),
-                "{why}"
-            );
+            assert!(why.starts_with("this is not a review"), "{why}");
         }
     }
 }
