@@ -35,7 +35,8 @@ use crate::{
 /// - An error, a panic or a timeout fails that object's reconcile and no other. So does an object that
 ///   does not fit `K`.
 /// - A status or finalizer meant for a deleted object never reaches a new one of the same name.
-/// - An object whose children and status are as they should be causes no write.
+/// - An object whose children and status are as they should be causes no write. Only a child
+///   with a field that the API server drops is applied once more by each new leader.
 ///
 /// # Caveats
 ///
@@ -98,7 +99,7 @@ impl<K: KubeObject> Controller<K> {
     ///
     /// # Guarantees
     ///
-    /// The finalizer is stored before the reconciler first runs for an object.
+    /// The finalizer is stored before the reconciler's future is first polled for an object.
     ///
     /// # Caveats
     ///
@@ -126,7 +127,7 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::{Controller, Readiness, Result};
     /// # async fn reconcile(_: Arc<Namespace>) -> Result<()> { Ok(()) }
     ///
-    /// // This storage class binds a claim only once a pod uses it.
+    /// // This storage class binds a PersistentVolumeClaim only once a pod uses it.
     /// let controller = Controller::new(reconcile)
     ///     .readiness(|_: &PersistentVolumeClaim| Readiness::Ready);
     /// ```

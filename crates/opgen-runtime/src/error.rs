@@ -22,8 +22,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// # Guarantees
 ///
-/// A reconcile that fails prunes nothing. Retries start after 5 ms and double up to 1,000 s, or up to
-/// 10 s for a request that the API server finds forbidden or invalid. A change cuts the delay short.
+/// When the reconciler returns one, nothing is pruned. Retries start after 5 ms and double up to
+/// 1,000 s, or up to 10 s for a request that the API server finds forbidden or invalid. A change
+/// cuts the delay short.
 ///
 /// # Caveats
 ///

@@ -141,8 +141,8 @@ impl Operator {
     ///
     /// - Nothing is reconciled until the cluster serves every declared kind and grants every declared
     ///   permission, and the caches are filled. Until then `/readyz` says what is missing.
-    /// - With `--leader-elect`, a replica that has not renewed its Lease for 10 s sends no further write.
-    ///   Another takes over after 15 s.
+    /// - With `--leader-elect`, the reconcilers and leader tasks of a replica that has not renewed
+    ///   its Lease for 10 s send no further write. Another replica takes over after 15 s.
     /// - On SIGTERM, running reconciles get 25 s to finish.
     ///
     /// # Caveats

@@ -28,7 +28,8 @@ use crate::error::Result;
 /// # Caveats
 ///
 /// A status replaces the stored one, after `waiting` too, except that conditions are merged by type.
-/// `()` leaves the stored fields as they are.
+/// `()` leaves the stored fields as they are. Under
+/// [`write_status`](crate::Controller::write_status) it is a plain merge patch instead.
 #[derive(Debug)]
 #[must_use]
 pub struct Outcome<S = ()> {
@@ -104,7 +105,8 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 /// # Caveats
 ///
 /// `Ready`, `Reconciling` and `Stalled` are the runtime's, and yours of those types are ignored. A
-/// condition that you stop returning stays. Its message is not redacted.
+/// condition that you stop returning stays. Its message is not redacted. On a kind that is not
+/// registered with [`Operator::crd`](crate::Operator::crd), it is written just as it is.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
     condition_at(Timestamp::now(), type_, holds, reason, message)
 }

@@ -51,14 +51,18 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// - An object that is somebody else's is never changed or deleted.
+/// - An object that is found to be somebody else's is neither changed nor deleted. One that this
+///   operator applied and that has no controller is adopted.
 /// - A write meant for a deleted child never brings it back or reaches a new one of the same name.
-/// - Fields that others add to a child stay. Applied fields that others change are repaired.
+/// - Fields that others add to a child stay. Applied fields that others change are repaired, more
+///   and more slowly if they keep changing them.
 ///
 /// # Caveats
 ///
 /// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
 ///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
+/// - Whose an object is, and which children exist, is read from a cache that can lag.
+/// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
 /// - A PersistentVolumeClaim is pruned only with
 ///   [`Controller::prune_claims`](crate::Controller::prune_claims).
 /// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
@@ -96,7 +100,8 @@ impl<K: KubeObject> Owns<K> {
     ///
     /// # Caveats
     ///
-    /// Use the result, not `desired`. A child that somebody deletes is created again, with new data.
+    /// Use the result, not `desired`. The child is never repaired, and one that somebody deletes is
+    /// created again, with new data.
     pub async fn create_once(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
         apply(&self.children, desired, Mode::CreateOnce)

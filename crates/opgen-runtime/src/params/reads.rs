@@ -38,7 +38,7 @@ use crate::{
 ///
 /// # Caveats
 ///
-/// Every call is a request.
+/// Every call is a request. A part of a value, such as the password in a URL, is not recognised.
 pub struct Reads<K> {
     session: Arc<Session>,
     namespace: Arc<str>,

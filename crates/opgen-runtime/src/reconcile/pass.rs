@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
-/// Decodes the object and makes the handles, but runs nothing until its result is awaited.
+/// Decodes the object and makes the handles, and returns the author's future, not yet polled.
 pub(crate) type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
 
 /// The author's functions.
