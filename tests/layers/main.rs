@@ -24,3 +24,8 @@ fn assert_layered(folder: &str, heading: &str) {
 fn the_cli_is_layered() {
     assert_layered("src", "The CLI");
 }
+
+#[test]
+fn the_runtime_is_layered() {
+    assert_layered("crates/opgen-runtime/src", "The runtime");
+}
