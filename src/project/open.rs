@@ -174,6 +174,20 @@ impl Project {
         self.staged.set_exact(&base_of(path), None)
     }
 
+    /// The ejected source files of the runtime that `files` changes or lacks. They belong with the
+    /// rest of the old runtime: beside the new one they would not compile, or not be compiled.
+    pub fn outdated_ejected_sources(&self, files: &BTreeMap<String, String>) -> Vec<String> {
+        let is_ejected_alone = |path: &str| {
+            let source_folder = path.split_once("/src/").map(|it| format!("{}/src", it.0));
+            self.config.is_ejected(path)
+                && source_folder.is_some_and(|it| !self.config.is_ejected(&it))
+        };
+        let outdated = self.state.vendored.iter().filter(|(path, written)| {
+            is_ejected_alone(path) && files.get(*path).map(hash).as_ref() != Some(written)
+        });
+        outdated.map(|(path, _)| path.clone()).collect()
+    }
+
     /// Makes `files` the runtime.
     pub fn vendor(&mut self, files: &BTreeMap<String, String>) -> Result<()> {
         let previous = std::mem::take(&mut self.state.vendored);

@@ -19,6 +19,8 @@ pub struct Report {
     pub conflicts: Vec<(String, String)>,
     /// Edited files that were left alone, each with its template's change as a diff.
     pub not_applied: Vec<(String, String)>,
+    /// The ejected files because of which the project keeps its runtime.
+    pub runtime_held_back_by: Vec<String>,
 }
 
 pub fn apply(project: &mut Project) -> Result<Report> {
@@ -35,8 +37,11 @@ pub fn apply(project: &mut Project) -> Result<Report> {
         refresh_code(project, path, &fresh, &mut report)?;
     }
     let runtime = scaffold::Runtime::embedded()?;
-    project.vendor(&runtime.files)?;
-    relock_runtime(project, &runtime.version)?;
+    report.runtime_held_back_by = project.outdated_ejected_sources(&runtime.files);
+    if report.runtime_held_back_by.is_empty() {
+        project.vendor(&runtime.files)?;
+        relock_runtime(project, &runtime.version)?;
+    }
     Ok(report)
 }
 
