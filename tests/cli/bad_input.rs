@@ -1,4 +1,4 @@
-use std::{fs, os::unix::fs::symlink};
+use std::fs;
 
 use crate::support::*;
 
@@ -176,26 +176,4 @@ fn a_failure_part_way_leaves_the_tree_as_it_was() {
         &["src/lib.rs", "read-only"],
     );
     assert!(!project.root.join("src/api/new").exists());
-}
-
-#[test]
-fn nothing_is_written_outside_the_project() {
-    let project = Project::init("confined", "--kind MyApp");
-    project.write("../outside/role.yaml", "# @generated\n");
-    project.replace(
-        ".opgen/state.json",
-        "\"generated\": {",
-        "\"generated\": {\"../outside/role.yaml\": \"0\",",
-    );
-    project.refuses("gen --force", &["outside the project"]);
-    project.replace(".opgen/state.json", "../outside/role.yaml", "src/main.rs");
-    project.opgen("gen --force").ok();
-    assert_has(project.read("src/main.rs"), &["fn main"]);
-
-    fs::remove_dir_all(project.root.join("tests")).unwrap();
-    symlink("../outside", project.root.join("tests")).unwrap();
-    project.refuses(
-        "create api --kind Other",
-        &["tests/other.rs", "outside the project"],
-    );
 }

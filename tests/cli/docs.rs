@@ -1,21 +1,5 @@
 use crate::support::*;
 
-fn page(path: &str) -> String {
-    std::fs::read_to_string(repository().join(path)).unwrap()
-}
-
-fn flags_in(help: &str) -> Vec<&str> {
-    let lines = help
-        .lines()
-        .filter_map(|line| line.split_whitespace().next());
-    let flags: Vec<&str> = lines.filter(|word| word.starts_with("--")).collect();
-    assert!(!flags.is_empty(), "{help}");
-    flags
-        .iter()
-        .map(|it| it.split(['[', '=']).next().unwrap())
-        .collect()
-}
-
 #[test]
 fn the_reference_names_every_flag() {
     let folder = Project::empty("help");
@@ -33,13 +17,8 @@ fn the_reference_names_every_flag() {
         "doctor",
     ] {
         let help = folder.opgen(&format!("{command} --help")).ok().stdout;
-        assert_has(page("docs/commands.md"), &flags_in(&help));
+        assert_names_every_flag("docs/commands.md", &help);
     }
-    let help = folder
-        .run(&operators::MYAPP.executable, "--help")
-        .ok()
-        .stdout;
-    assert_has(page("docs/operating.md"), &flags_in(&help));
 }
 
 #[test]

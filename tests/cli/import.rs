@@ -2,13 +2,9 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn awkward() -> String {
-    std::fs::read_to_string(repository().join("tests/fixtures/awkward-crd.yaml")).unwrap()
-}
-
 #[test]
 fn every_form_of_a_file_gives_the_same_project() {
-    let crd = yaml_documents(&awkward()).remove(0);
+    let crd = yaml_documents(&awkward_crd()).remove(0);
     let mut other = crd.clone();
     other["spec"]["names"] = json!({"kind": "Other", "plural": "others"});
     let import = |text: &str, flags: &str| {
@@ -21,7 +17,7 @@ fn every_form_of_a_file_gives_the_same_project() {
         .unwrap();
         project.files()
     };
-    let clean = import(&awkward(), "");
+    let clean = import(&awkward_crd(), "");
     assert_has(
         &clean["opgen.toml"],
         &[
@@ -32,7 +28,8 @@ fn every_form_of_a_file_gives_the_same_project() {
     assert!(
         clean
             == import(
-                &format!("\u{feff}---\n# a note\n---\n{}---\n", awkward()).replace('\n', "\r\n"),
+                &format!("\u{feff}---\n# a note\n---\n{}---\n", awkward_crd())
+                    .replace('\n', "\r\n"),
                 ""
             )
     );
@@ -51,8 +48,8 @@ fn what_cannot_be_imported_is_said() {
     let project = Project::init("unimportable", "");
     let both = format!(
         "{}---\n{}",
-        awkward(),
-        awkward()
+        awkward_crd(),
+        awkward_crd()
             .replace("Oddity", "Other")
             .replace("oddities", "others")
     );
@@ -60,22 +57,22 @@ fn what_cannot_be_imported_is_said() {
         (both.clone(), "", "several CRDs"),
         (both, "--kind Third", "no such CRD"),
         (
-            awkward().replace("storage: false", "storage: true"),
+            awkward_crd().replace("storage: false", "storage: true"),
             "",
             "exactly one storage version",
         ),
         (
-            awkward().replace("group: odd.example.org", "group: ../up"),
+            awkward_crd().replace("group: odd.example.org", "group: ../up"),
             "",
             "not a valid group",
         ),
         (
-            awkward().replace("maxLength: 20", "maxLength: \"20\""),
+            awkward_crd().replace("maxLength: 20", "maxLength: \"20\""),
             "",
             "invalid type: string \"20\"",
         ),
         (
-            format!("{{{{- if .Values.crds }}}}\n{}", awkward()),
+            format!("{{{{- if .Values.crds }}}}\n{}", awkward_crd()),
             "",
             "Helm template",
         ),
@@ -85,7 +82,7 @@ fn what_cannot_be_imported_is_said() {
     }
     project.write(
         "crd.yaml",
-        &awkward().replace(
+        &awkward_crd().replace(
             "empty: {type: object}",
             "empty: {type: object, patternProperties: {a: {}}}",
         ),
@@ -137,82 +134,8 @@ fn an_opgen_project_is_replayed() {
 }
 
 #[test]
-fn a_kubebuilder_project_is_replayed_with_its_crds_and_samples() {
-    let old = Project::empty("go");
-    let (crd, sample) = awkward()
-        .split_once("---\n")
-        .map(|(a, b)| (a.to_owned(), b.to_owned()))
-        .unwrap();
-    old.write("config/crd/bases/odd.yaml", &crd);
-    old.write("config/samples/odd_v1_oddity.yaml", &sample);
-    old.write("config/crd/bases/.gitkeep", "");
-    old.write(
-        "config/crd/bases/kustomization.yaml",
-        "resources: [odd.yaml]",
-    );
-    let more_samples = [
-        "config/samples/a/it.yaml",
-        "config/samples/b/it.yaml",
-        "config/samples/it.yml",
-    ];
-    more_samples.iter().for_each(|it| old.write(it, &sample));
-    old.write(
-        "config/samples/odd_v1_lost.yaml",
-        "apiVersion: odd.example.org/v1\nkind: Lost\nspec:\n  # Add fields here\n",
-    );
-    old.write("internal/controller/oddity_controller.go", "");
-    let resource = |more: &str| {
-        format!("- {{domain: example.org, group: odd, api: {{namespaced: true}}, {more}}}\n")
-    };
-    let resources = [
-        resource("kind: Oddity, version: v1, controller: true, webhooks: {validation: true, conversion: true, spoke: [v1alpha1]}"),
-        resource("kind: Oddity, version: v1alpha1, webhooks: {conversion: true}"),
-        resource("kind: Lost, version: v1, controller: true"),
-        "- {core: true, group: core, domain: k8s.io, kind: Pod, version: v1, webhooks: {defaulting: true}}\n".to_owned(),
-        "- {external: true, group: cert-manager, domain: io, kind: Certificate, version: v1, controller: true}\n".to_owned(),
-    ];
-    old.write(
-        "PROJECT",
-        &format!(
-            "domain: example.org\nprojectName: go\nversion: \"3\"\nresources:\n{}",
-            resources.concat()
-        ),
-    );
-
-    let new = Project::empty("ported");
-    new.refuses("init --from ../nothing", &["there is no file"]);
-    let started = new
-        .opgen(&format!("init --from {}/PROJECT", old.root.display()))
-        .ok();
-    assert_has(
-        started.stderr,
-        &[
-            "oddity_controller.go",
-            "the fields of Lost",
-            "Certificate of cert-manager.io",
-        ],
-    );
-    assert_eq!(new.read("config/samples/odd_v1_oddity.yaml"), sample);
-    assert_has(
-        new.read("config/samples/odd_v1_lost.yaml"),
-        &["lost-sample"],
-    );
-    assert_eq!(more_samples.map(|it| new.read(it)), [&*sample; 3]);
-    new.backdate_runtime();
-    new.opgen("gen").ok();
-    assert_has(
-        new.read("config/manager/webhooks.yaml"),
-        &["/validate-odd-example-org-v1-oddity", "/mutate--v1-pod"],
-    );
-    assert_has(
-        new.read("config/crd/bases/odd.example.org_oddities.yaml"),
-        &["strategy: Webhook"],
-    );
-}
-
-#[test]
 fn a_status_that_is_no_object_is_reported() {
-    let mut crd = yaml_documents(&awkward()).remove(0);
+    let mut crd = yaml_documents(&awkward_crd()).remove(0);
     let status = json!({"type": "array", "items": {"type": "string"}});
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = status;
     let project = Project::init("listed-status", "");

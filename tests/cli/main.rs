@@ -1,14 +1,12 @@
-//! The commands, and the code that they generate.
+//! The commands, as far as they need no compiler and no cluster. `make test-quick` runs these.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod bad_input;
 mod delete;
-mod distribution;
+mod diff_crd;
 mod docs;
-mod gate;
-mod generate;
 mod import;
 mod insertion;
 mod programs;

@@ -1,14 +1,6 @@
-use std::collections::BTreeMap;
-
-use crate::support::{local::Program, *};
+use crate::support::*;
 
 const EXAMPLE: &str = "--domain example.com --group apps --version v1 --kind MyApp";
-
-#[track_caller]
-pub fn assert_is_the_example(files: &BTreeMap<String, String>) {
-    let example = snapshot(&repository().join("generated-example"));
-    assert_same_files(files, &example, "a change that needs `make example`");
-}
 
 #[test]
 fn one_command_writes_the_example_without_cargo() {
@@ -36,16 +28,6 @@ fn the_authors_rust_is_under_250_lines() {
 }
 
 #[test]
-fn the_example_passes_its_own_checks_without_opgen() {
-    let project = Project::init("own-checks", EXAMPLE);
-    let before = project.files();
-    project.lint();
-    let tested = project.make("test OPGEN=not-installed").ok();
-    assert_has(tested.stdout, &["2 passed"]);
-    assert!(project.files() == before, "building changed a tracked file");
-}
-
-#[test]
 fn a_dry_run_prints_what_the_real_run_writes() {
     let project = Project::empty("dry");
     for command in ["init --kind First", "create api --kind Second"] {
@@ -61,83 +43,6 @@ fn a_dry_run_prints_what_the_real_run_writes() {
         project.opgen(command).ok();
         assert!(project.files() == patched.files());
     }
-}
-
-#[test]
-fn every_shape_and_awkward_name_compiles_installs_and_survives_gen() {
-    let project = Project::init("shapes", "--license apache2");
-    project.opgen("gen --check").ok();
-    project.lint();
-    for flags in [
-        "--kind Fleet --namespaced=false",
-        "--kind Zone --namespaced=false --template blank",
-        "--kind Memcached --image memcached:1.6 --image-container-port 11211 --plural caches",
-        "--kind Pinned --image registry.example.com/team/pinned@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
-        "--kind Lonely --controller=false",
-        "--kind Service",
-        "--kind Result --template blank",
-        "--kind Y --template blank",
-        "--kind AnExceedinglyLongKindOfThing",
-        "--kind AnotherExceedinglyLongKind --template blank",
-        "--group edge-cache.infra --kind Shelf --version v1beta1 --template blank",
-        "--group type --kind Match --template blank",
-        "--group self --kind Crate --template blank",
-        "--group 3d --kind DNS --template blank",
-        "--group api --kind TLSRoute --template blank",
-        "--kind S3Bucket --template blank --controller=false",
-        "--kind EMQX --template blank --controller=false",
-        "--kind Redis --template blank",
-        "--kind Proxy --template blank --controller=false",
-        "--kind Gateway --template blank --controller=false",
-        "--kind Mod --template blank",
-        "--group north --kind Depot --template blank",
-        "--group south --kind Depot --template blank",
-        "--group core --kind ConfigMap --resource=false",
-        "--group networking --kind IngressClass --resource=false",
-    ] {
-        let created = project.opgen(&format!("create api {flags}")).ok();
-        assert_lacks(created.stderr, &["run `opgen gen`"]);
-    }
-    project
-        .opgen("create api --kind Lonely --resource=false")
-        .ok();
-
-    project.opgen("gen --check").ok();
-    project.lint();
-    assert_has(project.read("config/rbac/role.yaml"), &["- redises\n"]);
-    assert_has(
-        project.read("config/rbac/role.yaml"),
-        &["edge-cache.infra.example.com", "caches"],
-    );
-
-    let built = Box::leak(Box::new(operators::Built::new(project)));
-    let cluster = Cluster::start(&[&built.project]);
-    let space = cluster.space("default");
-    let account = Account::powerless(built, &space);
-    account.grant(None, &["role"], |_| true);
-    let operator = account.launch("", "");
-    let samples = built.project.root.join("config/samples");
-    space.run(&format!("apply --validate=strict -f {}", samples.display()));
-    space.wait_ready("depots.south.example.com/southdepot-sample");
-    space.wait_ready("zones/zone-sample");
-    space.wait_for("deployment/fleet-sample-deployment");
-    let cache = space.wait_for("service/memcached-sample-service");
-    assert_eq!(cache["spec"]["ports"][0]["port"], 11211);
-    assert_has(
-        operator.scrape(),
-        &["depot.north.example.com", "depot.south.example.com"],
-    );
-    assert_lacks(operator.log(), &["ERROR"]);
-    drop(operator);
-
-    built
-        .project
-        .run("cargo", "test --test fleet --test zone")
-        .ok();
-    built
-        .project
-        .helm(Program::Helm4, "lint --strict CHART")
-        .ok();
 }
 
 #[test]

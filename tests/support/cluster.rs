@@ -17,6 +17,7 @@ pub struct Cluster {
 impl Cluster {
     /// A control plane with the CRDs of `projects`.
     pub fn start(projects: &[&Project]) -> Self {
+        super::tier::assert_may_start_a_cluster();
         let scratch = ScratchDir::new().unwrap();
         let crds = scratch.path().join("crds");
         for project in projects {

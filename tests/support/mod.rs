@@ -2,10 +2,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod aging;
+pub mod author;
 mod cluster;
 pub mod operators;
+mod pages;
 mod project;
 mod running;
+mod tier;
 
 use std::{
     collections::BTreeMap,
@@ -18,6 +21,7 @@ use std::{
 
 pub use cluster::{Cluster, Space, condition, items};
 pub use opgen_testkit::local;
+pub use pages::{assert_names_every_flag, doc_blocks};
 pub use project::{Outcome, Project, snapshot};
 pub use running::{Account, Running};
 
@@ -36,6 +40,10 @@ pub fn corpus_file(name: &str) -> Option<PathBuf> {
         std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
     }
     Some(Path::new(&folder?).join(name))
+}
+
+pub fn awkward_crd() -> String {
+    std::fs::read_to_string(repository().join("tests/fixtures/awkward-crd.yaml")).unwrap()
 }
 
 /// Looks until what it sees satisfies `holds`, and returns that.
@@ -89,6 +97,12 @@ pub fn assert_same_files(
 }
 
 #[track_caller]
+pub fn assert_is_the_example(files: &BTreeMap<String, String>) {
+    let example = snapshot(&repository().join("generated-example"));
+    assert_same_files(files, &example, "a change that needs `make example`");
+}
+
+#[track_caller]
 pub fn assert_lacks(text: impl AsRef<str>, parts: &[&str]) {
     let text = text.as_ref();
     for part in parts {
@@ -112,16 +126,6 @@ pub fn http(url: &str, options: &[&str]) -> (u16, String) {
     let output = String::from_utf8(curl.output().unwrap().stdout).unwrap();
     let (body, status) = output.rsplit_once('\n').unwrap();
     (status.parse().unwrap(), body.to_owned())
-}
-
-/// The fenced blocks of one language in a page of the docs.
-pub fn doc_blocks(page: &str, language: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(repository().join(page)).unwrap();
-    let blocks = text.split("```").skip(1).step_by(2);
-    let blocks = blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    let blocks: Vec<String> = blocks.map(str::to_owned).collect();
-    assert!(!blocks.is_empty(), "{page} has no {language} block");
-    blocks
 }
 
 pub fn yaml_documents(text: &str) -> Vec<serde_json::Value> {

@@ -10,6 +10,7 @@ use super::{
     assert_has,
     local::{Kubectl, Program, ScratchDir},
     repository,
+    tier::CargoGuard,
 };
 
 /// A folder with, usually, a generated project in it. Projects share one target folder, so those
@@ -18,6 +19,8 @@ pub struct Project {
     pub root: PathBuf,
     pub name: String,
     kubeconfig: PathBuf,
+    // Dropped before the folder that it looks in.
+    cargo_guard: CargoGuard,
     scratch: ScratchDir,
 }
 
@@ -63,6 +66,7 @@ impl Project {
             root,
             name: name.to_owned(),
             kubeconfig: scratch.path().join("no-cluster"),
+            cargo_guard: CargoGuard::new(scratch.path()),
             scratch,
         }
     }
@@ -99,10 +103,10 @@ impl Project {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let opgen = Path::new(env!("CARGO_BIN_EXE_opgen")).parent().unwrap();
         let inherited = std::env::var_os("PATH").unwrap();
-        let path = [opgen.to_owned()]
-            .into_iter()
-            .chain(std::env::split_paths(&inherited));
         let mut command = Command::new(program.as_ref());
+        let path = (self.cargo_guard.arm(&mut command).into_iter())
+            .chain([opgen.to_owned()])
+            .chain(std::env::split_paths(&inherited));
         // What cargo sets for this test would make build scripts rerun in the project's build.
         for (name, _) in std::env::vars() {
             if name.starts_with("CARGO_PKG_")

@@ -1,4 +1,4 @@
-use crate::{scaffold::assert_is_the_example, support::*};
+use crate::support::*;
 
 #[test]
 fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {

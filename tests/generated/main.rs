@@ -1,0 +1,17 @@
+//! The commands that build a project, the code that they generate, and the installs of opgen.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod delete;
+mod distribution;
+mod docs;
+mod gate;
+mod generate;
+mod import;
+mod insertion;
+mod scaffold;
+mod sequences;
+mod surroundings;
+mod upgrade;
+mod webhooks;
