@@ -83,8 +83,7 @@ fn a_password_is_made_once() {
     space.run("label secrets first second app.kubernetes.io/managed-by-");
     let _operator = account.run("");
     space.wait("secret/second", |it| !it["metadata"]["labels"].is_null());
-    space.run("annotate trial/t poke=1");
-    account.settled_writes();
+    account.writes_after(|| space.run("annotate trial/t poke=1"));
     assert_eq!(passwords(), made);
 }
 

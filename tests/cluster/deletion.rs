@@ -71,8 +71,9 @@ fn a_named_finalizer_is_honoured_until_cleanup_succeeds() {
 #[test]
 fn no_child_is_recreated_during_foreground_deletion() {
     let (space, account, _operator) = start(&MYAPP, "");
-    space.apply(&myapp("web", json!({"replicas": 0})));
+    space.create_all(["web", "marker"].map(|it| myapp(it, json!({"replicas": 0}))));
     space.wait_ready("myapp/web");
+    space.wait_ready("myapp/marker");
     space.patch(
         "deployment/web-deployment",
         json!({"metadata": {"finalizers": ["example.com/slow"]}}),
@@ -80,25 +81,26 @@ fn no_child_is_recreated_during_foreground_deletion() {
     let writes = account.settled_writes();
     space.run("delete myapp/web --cascade=foreground --wait=false");
     space.wait_gone("service/web-service");
-    assert_eq!(account.settled_writes(), writes);
-}
 
-/// Deletes the object while its reconcile sleeps, before the steps in `after`.
-fn delete_during_reconcile(space: &Space, operator: &Running, before: &[&str], after: &[&str]) {
-    space.apply(&trial("t", before));
-    space.wait_ready("trial/t");
-    let runs = || operator.log().matches("running t").count();
-    let earlier = runs();
-    space.apply(&trial("t", &[&["sleep 4"], after].concat()));
-    until(runs, |now| *now > earlier);
-    space.run("delete trial/t");
+    // A watch keeps its order, so an answer to this shows that the other deletion has arrived.
+    space.run("delete service/marker-service --wait=false");
+    space.wait_for("service/marker-service");
+    assert_eq!(
+        account.settled_writes()[writes.len()..],
+        ["patch services marker-service 201"]
+    );
 }
 
 #[test]
-fn a_late_status_does_not_land_on_a_namesake() {
+fn a_late_status_never_reaches_a_new_object_of_the_same_name() {
     let (space, account, operator) = start(&LAB, "");
-    delete_during_reconcile(&space, &operator, &[], &["ratio 0.5"]);
-    space.apply(&trial("t", &["sleep 600"]));
+    space.apply(&trial("t", &[]));
+    space.wait_ready("trial/t");
+    pause(&space, &operator, "t", &[], &["ratio 0.5"]);
+    space.run("delete trial/t");
+    space.apply(&trial("t", &["pause-until never"]));
+    resume(&space, "t");
+    operator.wait_for_log("paused until there is a Secret never");
     until(|| account.writes(), |it| it.len() == 2);
     assert_eq!(
         space.get("trial/t")["status"],
@@ -110,40 +112,29 @@ fn a_late_status_does_not_land_on_a_namesake() {
 #[test]
 fn a_late_apply_brings_nothing_back() {
     let (space, account, operator) = start(&LAB, "");
-    let (old, new) = (
-        apply(&config_map("m", "old")),
-        apply(&config_map("m", "new")),
-    );
-    // The first is gone from the cache by then; the second was read before it went.
-    delete_during_reconcile(&space, &operator, &[&old], &[&new]);
-    std::thread::sleep(seconds(4));
-    assert_eq!(
-        account
-            .settled_writes()
-            .iter()
-            .filter(|it| it.contains("configmaps m 201"))
-            .count(),
-        1
-    );
-
-    space.apply(&trial("u", &[&old]));
-    space.wait_ready("trial/u");
-    space.apply(&trial("u", &["keep m", "sleep 4", &new]));
-    until(
-        || operator.log().matches("running u").count(),
-        |runs| *runs == 2,
-    );
-    space.run("delete trial/u");
-    std::thread::sleep(seconds(4));
-    assert_eq!(
-        account
-            .settled_writes()
-            .iter()
-            .filter(|it| it.contains("configmaps m 201"))
-            .count(),
-        2
-    );
+    let [old, new] = ["old", "new"].map(|it| apply(&config_map("m", it)));
+    // The first child is gone from the cache by then; the second was read before it went.
+    for (round, (name, before)) in [("t", &[][..]), ("u", &["keep m"])].into_iter().enumerate() {
+        space.apply(&trial(name, &[&old]));
+        space.wait_ready(&format!("trial/{name}"));
+        pause(&space, &operator, name, before, &[&new]);
+        space.run(&format!("delete trial/{name}"));
+        space.wait_gone("configmap/m");
+        wait_for_the_caches(&space, &format!("after-{name}"));
+        resume(&space, name);
+        let writes = account.settled_writes();
+        let creations = writes.iter().filter(|it| it.contains("configmaps m 201"));
+        assert_eq!(creations.count(), round + 1, "{writes:#?}");
+    }
     assert_lacks(operator.log(), &["ERROR", "WARN"]);
+}
+
+/// Returns once the operator has heard of every change so far to Trials and their ConfigMaps.
+fn wait_for_the_caches(space: &Space, marker: &str) {
+    space.apply(&trial(marker, &[&apply(&config_map(marker, "v"))]));
+    space.wait_ready(&format!("trial/{marker}"));
+    space.run(&format!("delete configmap/{marker} --wait=false"));
+    space.wait_for(&format!("configmap/{marker}"));
 }
 
 #[test]

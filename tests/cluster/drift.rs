@@ -36,30 +36,32 @@ fn a_settled_object_causes_no_write_whatever_others_add() {
         ],
     ));
     space.wait_ready("trial/t");
-    let child_writes = || {
-        let mut writes = account.settled_writes();
+    let to_children = |mut writes: Vec<String>| {
         writes.retain(|it| !it.contains("trials/status"));
         writes
     };
-    assert_eq!(
-        child_writes(),
-        [
-            "patch deployments d 201",
-            "patch secrets s 201",
-            "patch services s 201"
-        ]
-    );
+    let creations = [
+        "patch deployments d 201",
+        "patch secrets s 201",
+        "patch services s 201",
+    ];
+    assert_eq!(to_children(account.settled_writes()), creations);
 
     let sidecar = json!({"name": "sidecar", "image": "mesh"});
-    space.patch(
-        "deployment/d",
-        json!([{"op": "add", "path": "/spec/template/spec/containers/0", "value": sidecar}]),
-    );
-    space.run("annotate deployment/d service/s example.com/note=hello");
-    assert_eq!(child_writes().len(), 3);
+    account.writes_after(|| {
+        space.patch(
+            "deployment/d",
+            json!([{"op": "add", "path": "/spec/template/spec/containers/0", "value": sidecar}]),
+        );
+        space.run("annotate deployment/d example.com/note=hello");
+        space.wait("deployment/d", |it| {
+            it["status"]["observedGeneration"] == it["metadata"]["generation"]
+        });
+    });
     space.wait_ready("trial/t");
+    let writes = account.writes_after(|| space.run("annotate service/s example.com/note=hello"));
+    assert_eq!(to_children(writes.clone()), creations);
 
-    let writes = account.writes();
     drop(operator);
     let operator = account.run("");
     operator.wait_for_log("running t");
@@ -112,6 +114,7 @@ fn a_fight_over_a_field_slows_down_and_names_the_rival() {
     let (space, account, _operator) = start(&LAB, "");
     space.apply(&trial("t", &[&apply(&config_map("m", "ours"))]));
     space.wait_ready("trial/t");
+    // How often it repairs in a given time is the subject.
     let started = std::time::Instant::now();
     while started.elapsed() < seconds(8) {
         space.patch(

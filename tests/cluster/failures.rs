@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::{
@@ -11,14 +13,23 @@ fn runs(operator: &Running, name: &str) -> usize {
 
 #[test]
 fn an_error_shows_on_the_object_and_backs_off_without_flooding() {
-    let (space, _account, operator) = start(&LAB, "");
+    let (space, account, _operator) = start(&LAB, "");
     space.apply(&trial("failing", &["fail the vault is down"]));
     let failing = space.wait_reason("trial/failing", "ReconcileError", "the vault is down");
     assert_eq!(condition(&failing, "Reconciling")["status"], "True");
-    until(|| runs(&operator, "failing"), |runs| *runs >= 10);
-    std::thread::sleep(seconds(3));
-    // The delay has doubled to seconds by now, though each attempt wrote a new message.
-    assert!(runs(&operator, "failing") <= 13);
+    // Each attempt writes a new message, which must not cut short the delay: 5 ms, doubling.
+    let attempts = || {
+        let requests = account.write_requests();
+        let to_status = requests
+            .iter()
+            .filter(|it| it["objectRef"]["subresource"] == "status");
+        Vec::from_iter(to_status.map(received_at))
+    };
+    let times = until(attempts, |times| times.len() >= 10);
+    assert!(
+        times[9] >= times[0] + Duration::from_millis(2500),
+        "{times:?}"
+    );
     assert_eq!(
         space.events("failing"),
         ["Warning ReconcileError: the vault is down, attempt 0"]

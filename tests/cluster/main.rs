@@ -8,6 +8,7 @@ mod children;
 mod daily;
 mod deletion;
 mod drift;
+mod failover;
 mod failures;
 mod import;
 mod outside;

@@ -130,9 +130,10 @@ fn a_selector_shares_out_objects_and_their_children() {
 fn sigterm_lets_a_reconcile_finish() {
     let (space, _account, mut operator) = start(&LAB, "");
     operator.wait_for_log("the leader task counted");
-    space.apply(&trial("t", &["sleep 3"]));
-    operator.wait_for_log("running t");
+    pause(&space, &operator, "t", &[], &[]);
     operator.signal("TERM");
+    operator.wait_for_log("stopping");
+    resume(&space, "t");
     assert!(
         until(|| operator.process.exit_status(), Option::is_some)
             .unwrap()

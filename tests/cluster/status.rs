@@ -285,11 +285,11 @@ fn conditions_of_the_author_and_of_other_writers_live_side_by_side() {
     let mut theirs = trial("t", &[]);
     theirs["status"] = json!({"conditions": [audited]});
     let writes = account.settled_writes();
-    space.pipe(
-        "apply --server-side --subresource=status --field-manager=auditor -f -",
-        &theirs.to_string(),
+    let audit = "apply --server-side --subresource=status --field-manager=auditor -f -";
+    assert_eq!(
+        account.writes_after(|| space.pipe(audit, &theirs.to_string())),
+        writes
     );
-    assert_eq!(account.settled_writes(), writes);
 
     space.apply(&trial("t", &["condition weekly", "event hello"]));
     let object = space.wait_ready("trial/t");

@@ -76,11 +76,18 @@ fn exercise_myapp() {
     });
 
     space.apply(&myapp("wrong-port", json!({"replicas": 1, "port": 81})));
-    until(
+    let pods = until(
         || space.list("pods -l app=wrong-port"),
         |it| it.iter().any(|pod| pod["status"]["phase"] == "Running"),
     );
-    std::thread::sleep(seconds(6));
+    until(
+        || {
+            space
+                .events(pods[0]["metadata"]["name"].as_str().unwrap())
+                .concat()
+        },
+        |it| it.contains("Readiness probe failed"),
+    );
     assert_eq!(space.get("myapp/wrong-port")["status"]["status"], "Pending");
 
     space.run("delete myapp myapp-test wrong-port");

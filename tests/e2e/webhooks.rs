@@ -1,5 +1,6 @@
 use std::sync::LazyLock;
 
+use rcgen::{CertifiedKey, KeyPair};
 use serde_json::{Value, json};
 
 use crate::{
@@ -118,6 +119,7 @@ fn rotation_and_an_upgrade_that_keeps_the_pods_drop_no_request_and_every_replica
                 space.run(&format!("annotate {secret} opgen/renew-after-"));
                 space.wait(secret, |it| it["data"]["tls.crt"] != old);
             }
+            // The input: requests go on while the replicas switch, which nothing here can see.
             std::thread::sleep(seconds(3));
         });
         for pod in space.names("pods") {
@@ -231,13 +233,14 @@ fn a_certificate_from_cert_manager_is_served_and_reloaded() {
         .find(|it| it["kind"] == "Certificate")
         .unwrap()["spec"];
     let issue = || {
-        let made = rcgen::generate_simple_self_signed([request["dnsNames"][0]
-            .as_str()
-            .unwrap()
-            .to_owned()])
-        .unwrap();
+        let host = request["dnsNames"][0].as_str().unwrap();
+        rcgen::generate_simple_self_signed([host.to_owned()]).unwrap()
+    };
+    let store = |made: &CertifiedKey<KeyPair>| {
         let data = json!({"tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()});
         space.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": request["secretName"]}, "stringData": data}));
+    };
+    let trust = |made: &CertifiedKey<KeyPair>| {
         let mut objects = objects.clone();
         for object in objects
             .iter_mut()
@@ -252,12 +255,20 @@ fn a_certificate_from_cert_manager_is_served_and_reloaded() {
         }
         space.apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}));
     };
-    issue();
+    let [first, second] = [issue(), issue()];
+    store(&first);
+    trust(&first);
     assert_admission(&space, "all");
-    issue();
+
+    // Once the first is refused, only a reload can make the webhooks answer again.
+    trust(&second);
+    until(
+        || defaulted(&space),
+        |it| it.as_ref().is_err_and(|refusal| refusal.contains("x509")),
+    );
+    store(&second);
     // A change to the pod makes the kubelet refresh its volumes now, and not within the minute.
     space.run("annotate pods --all refresh=now");
-    std::thread::sleep(seconds(2));
     assert_admission(&space, "all");
     assert_eq!(
         operator_pods(&space)[0]["status"]["containerStatuses"][0]["restartCount"],

@@ -50,10 +50,9 @@ fn wait_for_databases(space: &Space, count: usize, component: &str) {
                 .ends_with(component)
         });
         faults.extend(stray.map(Value::to_string));
-        sleep(seconds(1));
         faults
     };
-    within(seconds(240), faults, Vec::is_empty);
+    polling(seconds(1), seconds(240), faults, Vec::is_empty);
 }
 
 fn delete_all(space: &Space, plural: &str) {
@@ -110,6 +109,7 @@ fn twenty_kills_and_an_api_server_restart_still_converge() {
         let before = account.writes().len();
         let operator = account.launch(&space.name, "");
         until(|| account.writes().len(), |now| *now > before);
+        // The input: each kill lands at another point of the work.
         sleep(Duration::from_millis(random.u64(..100)));
         operator.signal("KILL");
     }
@@ -136,13 +136,12 @@ fn a_thousand_objects_cost_few_writes_and_none_on_restart() {
     space.create_all((0..1000).map(|n| myapp(&format!("app{n}"), json!({"replicas": 0}))));
     let operator = account.run("");
     let ready = || {
-        sleep(seconds(3));
         space
             .run("get myapps --no-headers")
             .matches("Stopped")
             .count()
     };
-    within(seconds(400), ready, |count| *count == 1000);
+    polling(seconds(3), seconds(400), ready, |count| *count == 1000);
 
     let writes = account.settled_writes();
     let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();

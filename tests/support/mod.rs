@@ -4,10 +4,12 @@
 mod aging;
 pub mod author;
 mod cluster;
+pub mod failover;
 pub mod operators;
 mod pages;
 mod project;
 mod running;
+mod settling;
 mod tier;
 
 use std::{
@@ -23,9 +25,9 @@ pub use cluster::{Cluster, Space, condition, items};
 pub use opgen_testkit::local;
 pub use pages::{assert_names_every_flag, doc_blocks};
 pub use project::{Outcome, Project, snapshot};
-pub use running::{Account, Running};
+pub use running::{Account, Running, received_at};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -53,7 +55,14 @@ pub fn until<T: Debug>(look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T
 }
 
 #[track_caller]
-pub fn within<T: Debug>(
+pub fn within<T: Debug>(limit: Duration, look: impl FnMut() -> T, holds: impl Fn(&T) -> bool) -> T {
+    polling(Duration::from_millis(100), limit, look, holds)
+}
+
+/// For a look so costly that it would slow down what it waits for.
+#[track_caller]
+pub fn polling<T: Debug>(
+    pause: Duration,
     limit: Duration,
     mut look: impl FnMut() -> T,
     holds: impl Fn(&T) -> bool,
@@ -69,7 +78,7 @@ pub fn within<T: Debug>(
             started.elapsed() < limit,
             "after {limit:?} it is still {shown}"
         );
-        sleep(Duration::from_millis(100));
+        sleep(pause);
     }
 }
 

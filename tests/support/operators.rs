@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::LazyLock};
 
 use serde_json::{Value, json};
 
-use super::Project;
+use super::{Project, Running, Space};
 
 pub struct Built {
     pub project: Project,
@@ -56,6 +56,17 @@ pub fn custom(group: &str, kind: &str, name: &str, spec: Value) -> Value {
 /// Each step is a verb, a space and its argument.
 pub fn trial(name: &str, script: &[&str]) -> Value {
     custom("lab", "Trial", name, json!({"script": script}))
+}
+
+/// Gives a Trial a script that stops between `before` and `after`, and waits until it has.
+pub fn pause(space: &Space, operator: &Running, name: &str, before: &[&str], after: &[&str]) {
+    let step = format!("pause-until {name}-resumes");
+    space.apply(&trial(name, &[before, &[&step], after].concat()));
+    operator.wait_for_log(&format!("paused until there is a Secret {name}-resumes"));
+}
+
+pub fn resume(space: &Space, name: &str) {
+    space.run(&format!("create secret generic {name}-resumes"));
 }
 
 pub fn config_map(name: &str, value: &str) -> Value {

@@ -1,12 +1,14 @@
-use std::{path::PathBuf, process::Command, thread::sleep};
+use std::{path::PathBuf, process::Command};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
     Outcome, Space, http,
     local::{Kubectl, Process, free_port, unique_name},
     operators::Built,
-    seconds, until, yaml_documents,
+    settling::Enrolment,
+    until, yaml_documents,
 };
 
 /// A service account of one test, so that the audit log tells its requests from the others'.
@@ -106,23 +108,30 @@ impl Account {
         };
         self.write_requests().iter().map(line).collect()
     }
+}
 
-    /// The writes once none has come for longer than a waiting Event takes.
-    #[track_caller]
-    pub fn settled_writes(&self) -> Vec<String> {
-        let look = || {
-            let before = self.writes().len();
-            sleep(seconds(4));
-            (before, self.writes())
-        };
-        until(look, |(before, after)| *before == after.len()).1
-    }
+/// When the API server got a request of the audit log.
+pub fn received_at(request: &Value) -> Timestamp {
+    let time = request["requestReceivedTimestamp"].as_str();
+    time.unwrap().parse().unwrap()
+}
+
+/// The sum of the series in `scrape` that start with `prefix`, if there are any.
+pub(super) fn sum_of(scrape: &str, prefix: &str) -> Option<f64> {
+    let lines = scrape.lines().filter(|line| line.starts_with(prefix));
+    let values = lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap());
+    values.reduce(|sum, value: f64| sum + value)
+}
+
+pub(super) fn scrape(port: u16) -> String {
+    http(&format!("http://127.0.0.1:{port}/metrics"), &[]).1
 }
 
 pub struct Running {
     pub process: Process,
     pub health: u16,
     pub metrics: u16,
+    _enrolment: Enrolment,
 }
 
 impl Running {
@@ -142,6 +151,7 @@ impl Running {
             process: Process::spawn(command, &log).unwrap(),
             health,
             metrics,
+            _enrolment: Enrolment::new(account, metrics),
         }
     }
 
@@ -155,16 +165,12 @@ impl Running {
     }
 
     pub fn scrape(&self) -> String {
-        http(&format!("http://127.0.0.1:{}/metrics", self.metrics), &[]).1
+        scrape(self.metrics)
     }
 
     /// The sum of the series that start with `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
-        let text = self.scrape();
-        let lines = text.lines().filter(|line| line.starts_with(prefix));
-        lines
-            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
-            .sum()
+        sum_of(&self.scrape(), prefix).unwrap_or_default()
     }
 
     pub fn log(&self) -> String {
