@@ -163,10 +163,8 @@ fn every_value_has_an_effect_that_the_server_accepts() {
     let changed =
         std::fs::read_to_string(repository().join("tests/fixtures/changed-values.yaml")).unwrap();
     let changed = yaml_documents(&changed).remove(0);
-    let monitor_crd = corpus_file("prometheus-operator_servicemonitors.yaml");
-    monitor_crd
-        .iter()
-        .for_each(|crd| space.kubectl.install_crds(crd).unwrap());
+    let monitors = fixture("stand-ins/service-monitors.yaml");
+    space.kubectl.install_crds(&monitors).unwrap();
 
     let render = |values: &Value| {
         project.write("values.json", &values.to_string());
@@ -197,9 +195,7 @@ fn every_value_has_an_effect_that_the_server_accepts() {
         let mut objects = render(&values);
         assert!(objects != before, "{path} has no effect");
 
-        objects.retain(|it| {
-            !before.contains(it) && (monitor_crd.is_some() || it["kind"] != "ServiceMonitor")
-        });
+        objects.retain(|it| !before.contains(it));
         // The webhook tests check these against their CRDs.
         objects.retain(|it| it["apiVersion"] != "cert-manager.io/v1");
         if !objects.is_empty() {
@@ -436,34 +432,33 @@ fn an_installer_with_the_documented_role_can_install() {
 
 #[test]
 fn a_very_large_crd_installs() {
-    let Some(file) = corpus_file("kubeblocks_clusters.yaml") else {
-        return;
+    // Seeded prose, which compresses as real descriptions do: Helm's limit is on the compressed size.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word = || String::from_iter((0..random.usize(2..9)).map(|_| random.lowercase()));
+    let words = Vec::from_iter((0..300).map(|_| word()));
+    let mut field = || {
+        let prose = Vec::from_iter((0..20).map(|_| &*words[random.usize(..words.len())]));
+        json!({"type": "string", "description": prose.join(" ")})
     };
-    let space = CLUSTER.new_space();
-    let project = Project::init("large", "").on(&space.kubectl);
-    let crd = yaml_documents(&std::fs::read_to_string(&file).unwrap()).remove(0);
-    let mut description: Value = project.read(".opgen/description.json").parse().unwrap();
-    description["crds"] = json!([{"type": "Large", "definition": crd}]);
-    project.write(".opgen/description.json", &description.to_string());
-    project.opgen("create api --group large --kind Small").ok();
-    assert!(
-        project
-            .read("charts/large/files/crds/apps.kubeblocks.io_clusters.yaml")
-            .len()
-            > 1_300_000
-    );
-
-    for helm in [Helm3, Helm4] {
-        project
-            .helm(
-                helm,
-                &format!("upgrade --install large CHART -n {}", space.name),
-            )
-            .ok();
-    }
-    space.run("wait --for=condition=Established crd/clusters.apps.kubeblocks.io");
-    space.run("delete crd/clusters.apps.kubeblocks.io");
-    project.make("install uninstall OPGEN=not-installed").ok();
+    let object = |count, field: &mut dyn FnMut() -> Value| {
+        let fields = Value::from_iter((0..count).map(|n| (format!("field{n}"), field())));
+        json!({"type": "object", "properties": fields})
+    };
+    let spec = object(15, &mut || object(15, &mut || object(20, &mut field)));
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "hulks.huge.example.org"},
+        "spec": {
+            "group": "huge.example.org",
+            "scope": "Namespaced",
+            "names": {"kind": "Hulk", "plural": "hulks"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {
+                "openAPIV3Schema": {"type": "object", "properties": {"spec": spec}},
+            }}],
+        },
+    });
+    charts::assert_a_large_crd_installs(&CLUSTER.new_space(), &crd);
 }
 
 #[test]

@@ -423,36 +423,8 @@ fn the_objects_for_cert_manager_fit_its_crds() {
         &["webhook"],
     );
 
-    let files =
-        ["issuers", "certificates"].map(|it| corpus_file(&format!("cert-manager_{it}.yaml")));
-    let [Some(issuers), Some(certificates)] = files else {
-        return;
-    };
     let home = &SHARED.0.home;
-    [issuers, certificates]
-        .iter()
-        .for_each(|it| home.kubectl.install_crds(it).unwrap());
-    for (more, count) in [
-        ("", 2),
-        (
-            ",webhooks.issuerRef.kind=ClusterIssuer,webhooks.issuerRef.name=ca",
-            1,
-        ),
-    ] {
-        let mut objects = yaml_documents(&render(more));
-        objects.retain(|it| it["apiVersion"] == "cert-manager.io/v1");
-        assert_eq!(objects.len(), count);
-        for object in objects {
-            until(
-                || {
-                    home.attempt(
-                        "create --dry-run=server --validate=strict -f -",
-                        &object.to_string(),
-                    )
-                    .err()
-                },
-                Option::is_none,
-            );
-        }
-    }
+    let crds = fixture("stand-ins/cert-manager.yaml");
+    home.kubectl.install_crds(&crds).unwrap();
+    charts::assert_cert_manager_accepts(home, &HOOKS.project);
 }

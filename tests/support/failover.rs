@@ -36,11 +36,11 @@ pub fn pair(cluster: &Cluster, limit: Duration) -> (Space, Replica, Replica) {
     (space, leader, standby)
 }
 
-/// Judges after two more renewals, by when a slow reconcile of the old leader would have written.
+/// Judges after three more renewals, by when a slow reconcile of the old leader would have written.
 #[track_caller]
 pub fn assert_no_overlap(old: &Replica, new: &Replica) {
     let before = new.lease_writes().len();
-    until(|| new.lease_writes().len(), |now| *now >= before + 2);
+    until(|| new.lease_writes().len(), |now| *now >= before + 3);
     let last = old.write_times().into_iter().max().unwrap();
     let first = new.write_times().into_iter().min().unwrap();
     assert!(

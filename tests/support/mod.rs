@@ -3,8 +3,10 @@
 
 mod aging;
 pub mod author;
+pub mod charts;
 mod cluster;
 pub mod failover;
+pub mod imports;
 pub mod operators;
 mod pages;
 mod project;
@@ -33,19 +35,24 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A public CRD, from the folder that `OPGEN_CRD_CORPUS` names. Without it, this says so past the
-/// test runner's capture and returns `None`.
-pub fn corpus_file(name: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("OPGEN_CRD_CORPUS");
-    if folder.is_none() {
-        let notice = format!("NOT CHECKED against {name}: OPGEN_CRD_CORPUS is not set\n");
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    }
-    Some(Path::new(&folder?).join(name))
+pub fn fixture(path: &str) -> PathBuf {
+    repository().join("tests/fixtures").join(path)
+}
+
+/// The YAML files in a folder, in order.
+pub fn yaml_files(folder: &Path) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let mut files =
+        Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "yaml")));
+    assert!(!files.is_empty(), "{} has none", folder.display());
+    files.sort();
+    files
 }
 
 pub fn awkward_crd() -> String {
-    std::fs::read_to_string(repository().join("tests/fixtures/awkward-crd.yaml")).unwrap()
+    std::fs::read_to_string(fixture("awkward-crd.yaml")).unwrap()
 }
 
 /// Looks until what it sees satisfies `holds`, and returns that.
