@@ -1,14 +1,32 @@
-# Generated projects share one target folder, in the tests too.
-IN_EXAMPLE := cd generated-example && CARGO_TARGET_DIR="$(CURDIR)/target/projects"
-SCRIPTS := .ci/run scripts/checksum-templates scripts/refresh-example $(wildcard scripts/pods/*)
+SCRIPTS := .ci/run tests/support/no-cargo/cargo $(filter-out %.rs scripts/pods,$(wildcard scripts/* scripts/pods/*))
 
-.PHONY: help test test-stress test-e2e test-corpus test-migration bench lint fmt example
+# A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
+SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
+BUILDING := $(filter generated release,$(SUITES))
+SEPARATE := corpus e2e migration stress
+QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
+
+.PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus \
+	test-migration bench lint fmt example
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-test: ## The CLI, the generated code and the runtime, against a real API server
-	cargo test --locked
+# One suite mostly computes and the other mostly waits, so they run side by side.
+test: test-quick ## test-quick, test-generated and test-cluster
+	cargo test --locked --no-run
+	scripts/seed-projects-target
+	$(MAKE) --jobs --output-sync=target test-generated test-cluster
+
+test-quick: ## All that needs no cluster and no build of a generated project
+	cargo test --locked --lib --bins $(QUICK:%=--test %)
+	cargo test --locked --doc
+
+test-generated: ## Build generated projects, and install opgen
+	cargo test --locked $(BUILDING:%=--test %) -- $(ONLY)
+
+test-cluster: ## The runtime and the chart, against a real API server
+	cargo test --locked --test cluster -- $(ONLY)
 
 test-stress: ## Races, kills, failover and a fleet of 1,000 objects
 	cargo test --locked --test stress -- --test-threads=1 $(ONLY)
@@ -18,8 +36,9 @@ test-e2e: ## Real pods, on kind or else on a one-node cluster
 	cargo test --locked --test e2e -- --exact prepare
 	scripts/pods/with-cluster cargo test --locked --test e2e -- --test-threads=1 $(ONLY)
 
-test-corpus: ## Import every CRD in OPGEN_CRD_CORPUS
-	cargo test --locked --test cluster -- --ignored every_public_crd
+test-corpus: ## The checks that need the public CRDs in OPGEN_CRD_CORPUS
+	cargo test --locked --bins -- --include-ignored public_crd
+	cargo test --locked --test corpus -- $(ONLY)
 
 test-migration: ## Replace an operator that kubebuilder made; needs Go
 	cargo test --locked --test migration
@@ -27,12 +46,12 @@ test-migration: ## Replace an operator that kubebuilder made; needs Go
 bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 	cargo bench --locked --bench peer -- $(ONLY)
 
+# generated-example/ gets the same from its own Makefile, in test-generated.
 lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
-	cargo clippy --locked --all-targets --test stress --test e2e --test migration -- -D warnings
-	$(IN_EXAMPLE) $(MAKE) lint
-	$(IN_EXAMPLE) RUSTDOCFLAGS=-Dwarnings cargo doc --no-deps -p opgen-runtime -p myapp-operator
+	cargo clippy --locked --workspace --all-targets $(SEPARATE:%=--test %) -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --no-deps --lib
 	shellcheck $(SCRIPTS)
 	! gofmt -l benches 2>&1 | grep .
 

@@ -1,5 +1,7 @@
 //! `opgen dev`, `opgen verify` and `opgen doctor`.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -11,6 +13,9 @@ use crate::{
     },
 };
 
+/// Long enough for a build that has to queue behind the other tests'.
+const BUILD_TIME: Duration = Duration::from_secs(400);
+
 fn dev(project: &Project, flags: &[&str]) -> Process {
     let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
     command.arg("dev").args(flags);
@@ -19,11 +24,10 @@ fn dev(project: &Project, flags: &[&str]) -> Process {
     process
 }
 
-/// Long enough for a build that has to queue behind the other tests'.
 #[track_caller]
 fn wait_for_log(process: &Process, text: &str) {
     within(
-        seconds(400),
+        BUILD_TIME,
         || process.log_tail(60),
         |log| log.contains(text),
     );
@@ -94,8 +98,12 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
         "replicas: 2",
         "replicas: 3",
     );
+    within(
+        BUILD_TIME,
+        || dev.log().matches("Restarted").count(),
+        |it| *it == 2,
+    );
     space.wait("myapp/myapp-sample", |it| it["spec"]["replicas"] == 3);
-    until(|| dev.log().matches("Restarted").count(), |it| *it == 2);
 
     let children = project
         .run("pgrep", &format!("-P {}", dev.id()))

@@ -1,12 +1,26 @@
+use std::path::Path;
+
 use crate::support::*;
 
 #[test]
 fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {
     let place = Project::empty("installs");
     let target = repository().join("target/install");
+    // The dependencies come from this test's own build, so they must be built the same way.
+    let own_build = Path::new(env!("CARGO_BIN_EXE_opgen"))
+        .ancestors()
+        .nth(2)
+        .unwrap();
     let cargo = |arguments: &str| {
         let mut cargo = place.command("cargo");
-        cargo.env("CARGO_TARGET_DIR", &target);
+        cargo
+            .env("CARGO_TARGET_DIR", &target)
+            .env("CARGO_BUILD_BUILD_DIR", own_build)
+            .env("CARGO_INCREMENTAL", "0")
+            .env(
+                "K8S_OPENAPI_ENABLED_VERSION",
+                env!("K8S_OPENAPI_ENABLED_VERSION"),
+            );
         Outcome::of(cargo.args(arguments.split(' '))).ok()
     };
     let manifest = repository().join("Cargo.toml");
@@ -26,6 +40,15 @@ fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {
         }
     }
     let release = format!("opgen-{}", env!("CARGO_PKG_VERSION"));
+    // A user does not have that variable.
+    let packaged: toml_edit::DocumentMut = place
+        .read(&format!("{release}/Cargo.toml"))
+        .parse()
+        .unwrap();
+    assert_has(
+        packaged["dependencies"]["k8s-openapi"]["features"].to_string(),
+        &["\"v1_"],
+    );
     cargo(&format!(
         "install --debug --locked --root archive --path {release}{patches}"
     ));

@@ -122,7 +122,13 @@ impl Project {
             .env("CARGO_TARGET_DIR", repository().join("target/projects"))
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBECACHEDIR", self.scratch.path().join("kube-cache"))
-            .env_remove("MAKEFLAGS");
+            // An author has neither. The second would hide a missing feature of k8s-openapi.
+            .env_remove("MAKEFLAGS")
+            .env_remove("K8S_OPENAPI_ENABLED_VERSION");
+        // Builds give way to the clusters and operators of other tests, which have deadlines.
+        if std::env::var_os("RUSTC_WRAPPER").is_none() {
+            command.env("RUSTC_WRAPPER", "nice");
+        }
         command
     }
 
