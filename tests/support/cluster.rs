@@ -1,10 +1,14 @@
-use std::path::{Path, PathBuf};
+use std::{
+    io::BufReader,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
 
-use serde_json::{Value, json};
+use serde_json::{Deserializer, Value, json};
 
 use super::{
     Project,
-    local::{ControlPlane, Kubectl, ScratchDir, unique_name},
+    local::{ControlPlane, Kubectl, Program, ScratchDir, unique_name},
     snapshot, until,
 };
 
@@ -147,7 +151,37 @@ impl Space {
 
     #[track_caller]
     pub fn wait(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        until(|| self.get(object), |it| !it.is_null() && holds(it))
+        let look = || {
+            self.watch(object, &holds)
+                .unwrap_or_else(|| self.get(object))
+        };
+        until(look, |it| !it.is_null() && holds(it))
+    }
+
+    /// The first version of `object` that satisfies `holds`, unless the watch ends before that.
+    /// Polling would start kubectl ten times a second, on the cores that the operator needs.
+    fn watch(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Option<Value> {
+        let (kind, name) = object.split_once('/')?;
+        let kubeconfig = self.kubectl.kubeconfig();
+        let mut kubectl = Command::new(Program::Kubectl.path().unwrap())
+            .env("KUBECONFIG", kubeconfig)
+            .env("KUBECACHEDIR", kubeconfig.with_file_name("cache"))
+            .args(["get", kind, "--namespace", &self.name, "--output=json"])
+            .arg(format!("--field-selector=metadata.name={name}"))
+            .args(["--watch", "--output-watch-events", "--request-timeout=10s"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let output = BufReader::new(kubectl.stdout.take().unwrap());
+        let found = (Deserializer::from_reader(output).into_iter::<Value>())
+            .map_while(Result::ok)
+            .filter(|event| event["type"] == "ADDED" || event["type"] == "MODIFIED")
+            .map(|mut event| event["object"].take())
+            .find(holds);
+        kubectl.kill().unwrap();
+        kubectl.wait().unwrap();
+        found
     }
 
     #[track_caller]
