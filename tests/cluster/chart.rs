@@ -444,7 +444,7 @@ fn a_very_large_crd_installs() {
         let fields = Value::from_iter((0..count).map(|n| (format!("field{n}"), field())));
         json!({"type": "object", "properties": fields})
     };
-    let spec = object(15, &mut || object(15, &mut || object(20, &mut field)));
+    let spec = object(16, &mut || object(15, &mut || object(20, &mut field)));
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -150,9 +150,9 @@ fn meaning(crd: &Value) -> Value {
             .as_object_mut()
             .unwrap()
             .retain(|_, it| *it != json!({}) && *it != json!([]));
-        let fields = version
-            .pointer_mut("/schema/openAPIV3Schema/properties")
-            .unwrap();
+        let Some(fields) = version.pointer_mut("/schema/openAPIV3Schema/properties") else {
+            continue;
+        };
         let is_implied = |name: &str, it: &Value| {
             ["apiVersion", "kind", "metadata"].contains(&name) && it["properties"].is_null()
         };
