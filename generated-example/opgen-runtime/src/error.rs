@@ -11,6 +11,26 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The message appears in the object's `Ready` condition, in a Warning Event and in the log, with
 /// the values of any Secret that this reconcile read or wrote blanked out.
+///
+/// ```
+/// use opgen_runtime::{Error, Result};
+///
+/// fn port(text: &str) -> Result<u16> {
+///     text.parse().map_err(|error| Error::terminal(format!("spec.port: {error}")))
+/// }
+///
+/// assert_eq!(port("web").unwrap_err().to_string(), "spec.port: invalid digit found in string");
+/// ```
+///
+/// # Guarantees
+///
+/// When the reconciler returns one, nothing is pruned. Retries start after 5 ms and double up to
+/// 1,000 s, or up to 10 s for a request that the API server finds forbidden or invalid. A change
+/// cuts the delay short.
+///
+/// # Caveats
+///
+/// It does not implement [`std::error::Error`], as `?` could then not convert those that do.
 #[derive(Debug)]
 pub struct Error {
     pub(crate) class: Class,
@@ -54,6 +74,10 @@ impl Error {
 
     pub(crate) fn stale(message: impl fmt::Display) -> Self {
         Self::new(Class::Stale, "Stale", message)
+    }
+
+    pub(crate) fn out_of_scope(message: impl fmt::Display) -> Self {
+        Self::new(Class::Terminal, "OutOfScope", message)
     }
 
     pub(crate) fn while_doing(mut self, action: impl fmt::Display) -> Self {

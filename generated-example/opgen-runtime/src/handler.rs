@@ -4,30 +4,19 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
-use serde_json::Value;
-
-use crate::{IntoOutcome, KubeObject, Outcome, Result, engine::Session, needs::Needs};
-
-pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
-
-/// A type that a reconciler can take after its object. It cannot be implemented outside this crate.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a reconciler's parameter",
-    note = "use `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`"
-)]
-pub trait Param: Sized {
-    #[doc(hidden)]
-    fn declare(needs: &mut Needs);
-    #[doc(hidden)]
-    fn extract(session: &Arc<Session>) -> Result<Self>;
-}
+use crate::{
+    error::Result,
+    kind::KubeObject,
+    outcome::IntoOutcome,
+    params::{Param, needs::Needs},
+    reconcile::{pass::Running, session::Session},
+};
 
 /// An `async fn(Arc<K>, ...) -> Result<_>` with up to twelve [`Param`]s after the object.
 #[diagnostic::on_unimplemented(
     message = "this function is not a reconciler",
     note = "it must be `async`, take the object as `Arc<YourKind>` first, and return `opgen_runtime::Result` of the status, `()` or an `Outcome`",
-    note = "each further parameter must be `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`",
+    note = "each further parameter must be a `Param`, such as `Owns<K>`, `Reads<K>`, `Watches<K>`, `Events`, `State<T>` or `kube::Client`",
     note = "it must not hold a value that is not `Send`, such as an `Rc` or a `MutexGuard`, across an `.await`"
 )]
 pub trait Handler<K, Params>: Send + Sync + 'static {

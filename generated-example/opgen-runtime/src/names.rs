@@ -4,11 +4,23 @@ use ring::digest::{SHA256, digest};
 
 const LABEL_LIMIT: usize = 63;
 
-/// `<owner>-<suffix>`, as a name that any kind accepts, Services included.
+/// `<owner>-<suffix>`, as a DNS label, which even a Service accepts as its name.
 ///
 /// An owner may be called `my.app`, `9lives` or something 253 characters long. Such a name is
 /// adjusted and gets a hash, so that distinct owners keep distinct children. The result for a given
 /// input never changes.
+///
+/// ```
+/// use opgen_runtime::child_name;
+///
+/// assert_eq!(child_name("web", "service"), "web-service");
+/// assert_eq!(child_name("my.app", "service"), "my-app-service-582a27ce");
+/// ```
+///
+/// # Caveats
+///
+/// The result has up to 63 characters. A CronJob's name may have only 52, and a StatefulSet with a
+/// longer name than that can make no pod.
 pub fn child_name(owner: &str, suffix: &str) -> String {
     let plain = format!("{owner}-{suffix}");
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
@@ -22,6 +34,13 @@ pub fn child_name(owner: &str, suffix: &str) -> String {
 }
 
 /// An object's name as a label value: itself if it fits, else shortened with a hash.
+///
+/// ```
+/// use opgen_runtime::label_value;
+///
+/// assert_eq!(label_value("my.app"), "my.app");
+/// assert_eq!(label_value(&"long".repeat(50)).len(), 63);
+/// ```
 pub fn label_value(name: &str) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.len() <= LABEL_LIMIT && name.chars().all(allowed) {

@@ -9,9 +9,29 @@ use k8s_openapi::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Result;
+use crate::error::Result;
 
 /// How a reconcile ended, for reconcilers that have more to say than a status.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use opgen_runtime::Outcome;
+///
+/// fn outcome(backup_is_done: bool) -> Outcome {
+///     if backup_is_done {
+///         return Outcome::done(());
+///     }
+///     // No watch reports on the backup, so look again.
+///     Outcome::waiting((), "the backup").requeue_after(Duration::from_secs(30))
+/// }
+/// ```
+///
+/// # Caveats
+///
+/// A status replaces the stored one, after `waiting` too, except that conditions are merged by type.
+/// `()` leaves the stored fields as they are. Under
+/// [`write_status`](crate::Controller::write_status) it is a plain merge patch instead.
 #[derive(Debug)]
 #[must_use]
 pub struct Outcome<S = ()> {
@@ -78,13 +98,34 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 /// A condition of your own, for the `conditions` of the status that you return.
 ///
 /// The runtime fills in `observedGeneration`, and keeps `lastTransitionTime` until `holds` changes.
+///
+/// ```
+/// let backed_up = opgen_runtime::condition("BackedUp", false, "NoBucket", "name a bucket");
+/// assert_eq!((&*backed_up.type_, &*backed_up.status), ("BackedUp", "False"));
+/// ```
+///
+/// # Caveats
+///
+/// `Ready`, `Reconciling` and `Stalled` are the runtime's, and yours of those types are ignored. A
+/// condition that you stop returning stays. Its message is not redacted. On a kind that is not
+/// registered with [`Operator::crd`](crate::Operator::crd), it is written just as it is.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
+    condition_at(Timestamp::now(), type_, holds, reason, message)
+}
+
+pub(crate) fn condition_at(
+    now: Timestamp,
+    type_: &str,
+    holds: bool,
+    reason: &str,
+    message: impl Display,
+) -> Condition {
     Condition {
         type_: type_.to_owned(),
         status: if holds { "True" } else { "False" }.to_owned(),
         reason: reason.to_owned(),
         message: message.to_string(),
-        last_transition_time: Time(Timestamp::now()),
+        last_transition_time: Time(now),
         observed_generation: None,
     }
 }

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    manager::ControllerMetrics,
+    decisions::requeue::{Requeue, Work},
+    metrics::ControllerMetrics,
     object::{Key, Object},
 };
 
@@ -19,20 +20,12 @@ const LONGEST_DELAY: Duration = Duration::from_secs(180 * 24 * 3600);
 
 /// One version of one object.
 #[derive(PartialEq)]
-pub(super) struct Stamp(Arc<str>, Box<str>);
+pub(super) struct Version(Arc<str>, Box<str>);
 
-impl Stamp {
+impl Version {
     pub fn of(object: &Object) -> Self {
         Self(object.uid.clone(), object.resource_version.clone())
     }
-}
-
-/// Why an object is due.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Job {
-    Reconcile,
-    /// Its wait has lasted long enough for an Event.
-    Announce,
 }
 
 pub(super) struct Queue {
@@ -44,9 +37,9 @@ pub(super) struct Queue {
 struct State {
     /// Absent while this replica does not lead.
     senders: Option<Senders>,
-    due: HashMap<Key, (Instant, Job)>,
+    due: HashMap<Key, (Instant, Work)>,
     /// The objects being reconciled, with the changes that arrived meanwhile.
-    running: HashMap<Key, Vec<Stamp>>,
+    running: HashMap<Key, Vec<Version>>,
 }
 
 struct Senders {
@@ -81,29 +74,29 @@ impl Queue {
     pub fn notify(&self, key: &Key, changed: &Object) {
         let mut state = self.state.lock();
         match state.running.get_mut(key) {
-            Some(changes) => changes.push(Stamp::of(changed)),
-            None => self.schedule(&mut state, key, Duration::ZERO, Job::Reconcile),
+            Some(changes) => changes.push(Version::of(changed)),
+            None => self.schedule(&mut state, key, Duration::ZERO, Work::Reconcile),
         }
     }
 
     /// Claims a key from the scheduler. None for a request that an earlier run already answered.
-    pub fn start(&self, key: &Key) -> Option<Job> {
+    pub fn start(&self, key: &Key) -> Option<Work> {
         let mut state = self.state.lock();
-        let (due, job) = state.due.remove(key)?;
+        let (due, work) = state.due.remove(key)?;
         self.metrics.waited_in_queue(due.elapsed());
         state.running.insert(key.clone(), Vec::new());
-        Some(job)
+        Some(work)
     }
 
     /// Runs `key` again at once if anything but its own writes changed meanwhile. Ignoring those
     /// saves a reconcile, and keeps a status write from cutting a backoff short.
-    pub fn finish(&self, key: &Key, own_writes: &[Stamp], next: Option<(Duration, Job)>) {
+    pub fn finish(&self, key: &Key, own_writes: &[Version], next: Requeue) {
         let mut state = self.state.lock();
         let changes = state.running.remove(key).unwrap_or_default();
         if changes.iter().any(|change| !own_writes.contains(change)) {
-            self.schedule(&mut state, key, Duration::ZERO, Job::Reconcile);
-        } else if let Some((delay, job)) = next {
-            self.schedule(&mut state, key, delay, job);
+            self.schedule(&mut state, key, Duration::ZERO, Work::Reconcile);
+        } else if let Some((delay, work)) = next {
+            self.schedule(&mut state, key, delay, work);
         }
     }
 
@@ -114,13 +107,13 @@ impl Queue {
         state.due.values().filter(|(due, _)| *due <= now).count()
     }
 
-    fn schedule(&self, state: &mut State, key: &Key, delay: Duration, job: Job) {
+    fn schedule(&self, state: &mut State, key: &Key, delay: Duration, work: Work) {
         let Some(senders) = &state.senders else {
             return;
         };
         let (message, run_at) = (key.clone(), Instant::now() + delay.min(LONGEST_DELAY));
         let is_sent = match state.due.get_mut(key) {
-            Some((due, waiting)) if *due <= run_at => return *waiting = job,
+            Some((due, waiting)) if *due <= run_at => return *waiting = work,
             None if delay.is_zero() => senders.now.unbounded_send(message).is_ok(),
             // Also to replace a timer that the key has.
             _ => (senders
@@ -129,7 +122,7 @@ impl Queue {
             .is_ok(),
         };
         if is_sent {
-            state.due.insert(key.clone(), (run_at, job));
+            state.due.insert(key.clone(), (run_at, work));
             self.metrics.queued();
         }
     }

@@ -15,8 +15,11 @@ use http::{Method, Request, Response};
 use kube::{Client, Config, client::ClientBuilder};
 use tower::{BoxError, Service, layer::layer_fn};
 
-use super::{leader::Mandate, metrics};
-use crate::{Error, Result, error::with_causes};
+use crate::{
+    election::Leadership,
+    error::{Error, Result, with_causes},
+    metrics,
+};
 
 pub(super) async fn config() -> Result<Config> {
     Config::infer().await.map_err(|error| {
@@ -27,11 +30,11 @@ pub(super) async fn config() -> Result<Config> {
     })
 }
 
-/// A client that sends no write while `mandate` is given and has run out.
+/// A client that sends no write while `leadership` is given and has run out.
 pub(super) fn client(
     mut config: Config,
     user_agent: &str,
-    mandate: Option<Arc<Mandate>>,
+    leadership: Option<Arc<Leadership>>,
 ) -> Result<Client> {
     let host = config.cluster_url.authority().map(ToString::to_string);
     let host: Arc<str> = host.unwrap_or_default().into();
@@ -40,7 +43,7 @@ pub(super) fn client(
     let layer = layer_fn(|inner| Supervised {
         inner,
         host: host.clone(),
-        mandate: mandate.clone(),
+        leadership: leadership.clone(),
     });
     Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
 }
@@ -48,7 +51,7 @@ pub(super) fn client(
 struct Supervised<S> {
     inner: S,
     host: Arc<str>,
-    mandate: Option<Arc<Mandate>>,
+    leadership: Option<Arc<Leadership>>,
 }
 
 impl<S, In, Out> Service<Request<In>> for Supervised<S>
@@ -66,13 +69,13 @@ where
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (method, host) = (request.method().clone(), self.host.clone());
-        let mandate = self.mandate.clone().filter(|_| method != Method::GET);
+        let leadership = self.leadership.clone().filter(|_| method != Method::GET);
         let is_write = method != Method::GET && !request.uri().path().ends_with("reviews");
         let mut sending = Box::pin(self.inner.call(request));
         Box::pin(async move {
             // Checked at every step, as connecting and kube's own retries can outlast the lease.
-            let response = poll_fn(|context| match &mandate {
-                Some(mandate) if !mandate.holds() => {
+            let response = poll_fn(|context| match &leadership {
+                Some(leadership) if !leadership.is_held() => {
                     Poll::Ready(Err("this replica is not the leader".into()))
                 }
                 _ => sending.as_mut().poll(context),

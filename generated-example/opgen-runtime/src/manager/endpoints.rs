@@ -7,14 +7,18 @@ use std::{future::ready, sync::Arc};
 use http::{StatusCode, header::AUTHORIZATION};
 use serde_json::json;
 
-use super::{
-    Health,
-    flags::Flags,
+use super::flags::Flags;
+use crate::{
+    cluster::api::Api,
+    engine::Worker,
+    error::{Error, Result},
+    health::Health,
     metrics,
-    server::{Request, Response, Routes, listen, respond, serve, text},
-    tls::Identity,
+    serving::{
+        http::{Request, Response, Routes, listen, respond, serve, text},
+        tls::Certificate,
+    },
 };
-use crate::{Error, Result, api::Api, engine::Worker};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -44,16 +48,16 @@ pub(super) async fn serve_metrics(flags: &Flags, api: &Api, workers: &[Arc<Worke
     let Some(address) = flags.metrics_bind_address.0 else {
         return Ok(());
     };
-    let identity = match &flags.metrics_cert_path {
+    let certificate = match &flags.metrics_cert_path {
         _ if !flags.metrics_secure => None,
-        Some(folder) => Some(Identity::from_folder(folder.clone())?),
-        None => Some(Identity::self_signed(api.operator)?),
+        Some(folder) => Some(Certificate::from_folder(folder.clone())?),
+        None => Some(Certificate::self_signed(api.operator)?),
     };
     let reviewer = flags.metrics_secure.then(|| api.clone());
     let workers: Arc<[Arc<Worker>]> = workers.into();
     let routes: Routes =
         Arc::new(move |request| Box::pin(scrape(request, reviewer.clone(), workers.clone())));
-    let tls = identity.map(Identity::acceptor).transpose()?;
+    let tls = certificate.map(Certificate::acceptor).transpose()?;
     let listener = listen(address, "--metrics-bind-address").await?;
     tokio::spawn(serve(listener, tls, routes));
     Ok(())

@@ -9,7 +9,7 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueE
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, fmt, prelude::*};
 
-use crate::{Operator, names::hex_digest};
+use crate::{names::hex_digest, webhook::ServerOptions};
 
 /// A Kubernetes operator. It uses KUBECONFIG, ~/.kube/config or the pod's service account.
 #[derive(Parser)]
@@ -72,19 +72,19 @@ pub(crate) struct Flags {
 
     /// The port of the webhooks
     #[arg(long, default_value_t = 9443, value_name = "PORT")]
-    pub webhook_port: u16,
+    webhook_port: u16,
 
     /// Folder with tls.crt and tls.key for the webhooks, instead of issuing a certificate
     #[arg(long, value_name = "DIR")]
-    pub webhook_cert_path: Option<PathBuf>,
+    webhook_cert_path: Option<PathBuf>,
 
     /// The Service in front of the webhooks; an issued certificate is kept in the Secret NAME-cert
     #[arg(long, value_name = "NAME")]
-    pub webhook_service: Option<String>,
+    webhook_service: Option<String>,
 
     /// The webhook configurations to put that certificate in [default: the Service's name]
     #[arg(long, value_name = "NAME")]
-    pub webhook_configuration: Option<String>,
+    webhook_configuration: Option<String>,
 
     /// A level, or levels by module, as in info,kube=debug
     #[arg(long, env = "RUST_LOG", default_value = "info", value_name = "FILTER")]
@@ -126,17 +126,20 @@ fn address(text: &str) -> Result<Address, String> {
 }
 
 impl Flags {
-    pub fn from_command_line(operator: &Operator) -> Self {
-        let command = Self::command().name(operator.name);
-        let matches = command.version(operator.version).get_matches();
-        let mut flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        let namespaces = flags.watch_namespace.iter().map(|name| name.trim());
+    pub fn from_command_line(name: &'static str, version: &'static str) -> Self {
+        let matches = Self::command().name(name).version(version).get_matches();
+        let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        flags.normalized()
+    }
+
+    fn normalized(mut self) -> Self {
+        let namespaces = self.watch_namespace.iter().map(|name| name.trim());
         let namespaces = namespaces.filter(|name| !name.is_empty());
-        flags.watch_namespace = namespaces.map(str::to_owned).collect();
-        flags.watch_namespace.sort();
-        flags.watch_namespace.dedup();
-        flags.watch_selector.take_if(|it| it.trim().is_empty());
-        flags
+        self.watch_namespace = namespaces.map(str::to_owned).collect();
+        self.watch_namespace.sort();
+        self.watch_namespace.dedup();
+        self.watch_selector.take_if(|it| it.trim().is_empty());
+        self
     }
 
     pub fn start_logging(&self) {
@@ -168,6 +171,15 @@ impl Flags {
             (Some(name), _) => name.clone(),
             (None, Some(selector)) => format!("{operator}-{}", hex_digest(selector.as_bytes(), 4)),
             (None, None) => operator.to_owned(),
+        }
+    }
+
+    pub fn webhook_options(&self) -> ServerOptions {
+        ServerOptions {
+            port: self.webhook_port,
+            cert_path: self.webhook_cert_path.clone(),
+            service: self.webhook_service.clone(),
+            configuration: self.webhook_configuration.clone(),
         }
     }
 

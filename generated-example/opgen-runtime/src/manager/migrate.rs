@@ -8,10 +8,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{api::ListParams, core::Request};
 use serde_json::{Value, json};
 
-use super::client;
+use super::{client, registry::Registry};
 use crate::{
-    Error, Operator, Result,
-    api::{Api, code},
+    cluster::api::{Api, code},
+    error::{Error, Result},
     kind::Kind,
     object::{Key, Object},
 };
@@ -20,7 +20,7 @@ const PAGE_SIZE: u32 = 200;
 const PARALLEL_WRITES: usize = 8;
 const ATTEMPTS: usize = 10;
 
-pub(super) async fn run(operator: &Operator) -> Result<()> {
+pub(super) async fn run(operator: &Registry) -> Result<()> {
     let api = Api {
         client: client::client(client::config().await?, operator.name, None)?,
         operator: operator.name,
@@ -29,7 +29,7 @@ pub(super) async fn run(operator: &Operator) -> Result<()> {
     for crd in &operator.crds {
         let name = crd.kind.qualified_plural();
         if !seen.contains(&name) {
-            let migrated = migrate(&api, crd.kind.clone(), &name).await;
+            let migrated = migrate(&api, &crd.kind, &name).await;
             migrated.map_err(|error| error.while_doing(format!("cannot migrate {name}")))?;
             seen.push(name);
         }
@@ -37,7 +37,7 @@ pub(super) async fn run(operator: &Operator) -> Result<()> {
     Ok(())
 }
 
-async fn migrate(api: &Api, mut kind: Kind, name: &str) -> Result<()> {
+async fn migrate(api: &Api, kind: &Kind, name: &str) -> Result<()> {
     let (crds, key) = (Kind::of::<CustomResourceDefinition>(), Key::new("", name));
     let fetch = || async {
         let crd = api.get(&crds, &key).await?;
@@ -51,7 +51,7 @@ async fn migrate(api: &Api, mut kind: Kind, name: &str) -> Result<()> {
     let served: Vec<String> = served
         .map(|it| format!("{}/{}", kind.group(), it.name))
         .collect();
-    kind.resource.api_version = format!("{}/{}", kind.group(), storage.name);
+    let kind = kind.at_version(&storage.name);
 
     let (mut params, mut count, mut failures) = (ListParams::default().limit(PAGE_SIZE), 0, 0);
     loop {
@@ -106,7 +106,7 @@ async fn rewrite(api: &Api, kind: &Kind, mut object: Value, served: &[String]) -
         let error = match api.merge(kind, &target, None, patch).await {
             Ok(_) => return Ok(()),
             Err(error) if code(&error) != Some(409) || attempts == ATTEMPTS => error,
-            Err(_) => match api.get_whole(kind, &target.key).await {
+            Err(_) => match api.get_with_managed_fields(kind, &target.key).await {
                 Ok(newer) => {
                     (object, attempts) = (newer, attempts + 1);
                     continue;

@@ -2,53 +2,47 @@
 
 //! The process around the controllers: flags, checks, leadership, endpoints and shutdown.
 
-mod caches;
 mod client;
 mod describe;
 mod endpoints;
 mod flags;
-mod health;
-mod leader;
-pub(crate) mod metrics;
 mod migrate;
 mod preflight;
+pub(crate) mod registry;
 mod run;
-pub(crate) mod server;
-pub(crate) mod tls;
 
 use std::process::ExitCode;
 
-pub(crate) use caches::Caches;
-pub(crate) use flags::Flags;
-pub(crate) use health::Health;
-pub(crate) use metrics::{ControllerMetrics, Ending};
+use crate::{error::Result, panics::quiet_caught_panics, serving::tls};
+use flags::{Command, Flags};
+use registry::Registry;
 
-use crate::{Operator, engine::quiet_caught_panics};
-use flags::Command;
-
-pub(crate) fn main(operator: Operator) -> impl Future<Output = ExitCode> {
+pub(crate) fn main(operator: Registry) -> impl Future<Output = ExitCode> {
     // Boxed, so that the author's crate does not compile this future again on every edit.
-    let work: futures::future::BoxFuture<'static, ExitCode> = Box::pin(dispatch(operator));
+    let work: futures::future::BoxFuture<'static, ExitCode> = Box::pin(exit_code(operator));
     work
 }
 
-async fn dispatch(operator: Operator) -> ExitCode {
-    let flags = Flags::from_command_line(&operator);
+async fn exit_code(operator: Registry) -> ExitCode {
+    let flags = Flags::from_command_line(operator.name, operator.version);
     flags.start_logging();
     quiet_caught_panics();
     // rustls panics if a dependency brings a second provider and none is chosen. The author's
     // choice, if there is one, stays.
     let _ = tls::provider().install_default();
-    let result = match flags.command {
-        Some(Command::Describe) => describe::print(&operator),
-        Some(Command::MigrateStorage) => migrate::run(&operator).await,
-        None => run::run(operator, flags).await,
-    };
-    match result {
+    match dispatch(operator, flags).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
             ExitCode::FAILURE
         }
+    }
+}
+
+async fn dispatch(operator: Registry, flags: Flags) -> Result<()> {
+    match flags.command {
+        Some(Command::Describe) => describe::print(&operator.completed()?),
+        Some(Command::MigrateStorage) => migrate::run(&operator).await,
+        None => run::run(operator.completed()?, flags).await,
     }
 }

@@ -11,11 +11,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::Health;
 use crate::{
-    Error, Rule,
-    api::{Api, code},
+    cluster::api::{Api, code},
+    error::Error,
+    health::Health,
     kind::{Kind, qualified},
+    rule::Rule,
 };
 
 pub(super) const TOPIC: &str = "start-up";
@@ -24,8 +25,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const PARALLEL_REVIEWS: usize = 8;
 
 pub(super) struct Preflight {
-    pub kinds: Vec<Kind>,
-    pub server: String,
+    kinds: Vec<Kind>,
+    server: String,
     permissions: BTreeSet<Permission>,
 }
 
@@ -45,6 +46,12 @@ impl Preflight {
             kinds: Vec::new(),
             server,
             permissions: BTreeSet::new(),
+        }
+    }
+
+    pub fn require_kind(&mut self, kind: &Kind) {
+        if !self.kinds.contains(kind) {
+            self.kinds.push(kind.clone());
         }
     }
 

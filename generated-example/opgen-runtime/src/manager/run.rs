@@ -11,6 +11,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, Shared, join_all},
 };
+use k8s_openapi::api::coordination::v1::Lease;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -19,18 +20,23 @@ use tokio::{
 };
 
 use super::{
-    Caches, Health, client, describe, endpoints,
+    client, endpoints,
     flags::Flags,
-    leader::{Elector, Mandate},
-    metrics,
     preflight::{self, Preflight},
+    registry::{Registry, Task},
 };
 use crate::{
-    Error, Operator, Result, Rule,
-    api::Api,
-    engine::{Context, Worker, caught},
-    names::hex_digest,
-    operator::Task,
+    cluster::{api::Api, caches::Caches},
+    election::{Candidate, Elector, Leadership},
+    engine::{Connection, Worker},
+    error::{Error, Result},
+    health::Health,
+    metrics,
+    names::{hex_digest, label_value},
+    panics::caught,
+    reconcile::settings::OperatorSettings,
+    rule::Rule,
+    webhook,
 };
 
 /// Leaves time to release the lease within a pod's 30 s of grace.
@@ -43,22 +49,23 @@ struct Manager {
     flags: Flags,
     /// For what every replica does. The controllers' own client writes only on the leader.
     api: Api,
-    context: Arc<Context>,
-    mandate: Arc<Mandate>,
+    connection: Arc<Connection>,
+    identity: String,
+    leadership: Arc<Leadership>,
     health: Arc<Health>,
     caches: Caches,
     workers: Vec<Arc<Worker>>,
     tasks: Arc<[Task]>,
 }
 
-pub(super) async fn run(mut operator: Operator, flags: Flags) -> Result<()> {
-    describe::check(&operator)?;
+pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
     let stop = stop_signal()?;
     tracing::info!(version = operator.version, "starting {}", operator.name);
     let webhooks = std::mem::take(&mut operator.webhooks);
     let (manager, preflight) = Manager::new(operator, flags).await?;
     manager.health.hold(preflight::TOPIC, "starting");
-    crate::webhook::start(webhooks, &manager.flags, &manager.api, &manager.health).await?;
+    let options = manager.flags.webhook_options();
+    webhook::start(webhooks, options, &manager.api, &manager.health).await?;
     endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
     endpoints::serve_metrics(&manager.flags, &manager.api, &manager.workers).await?;
 
@@ -76,51 +83,46 @@ pub(super) async fn run(mut operator: Operator, flags: Flags) -> Result<()> {
 }
 
 impl Manager {
-    async fn new(mut operator: Operator, flags: Flags) -> Result<(Self, Preflight)> {
+    async fn new(mut operator: Registry, flags: Flags) -> Result<(Self, Preflight)> {
         let config = client::config().await?;
         let mut preflight = Preflight::new(config.cluster_url.to_string());
         let identity = identity()?;
         let agent = format!("{}/{} ({identity})", operator.name, operator.version);
-        let connect = |mandate| -> Result<Api> {
+        let connect = |leadership| -> Result<Api> {
             Ok(Api {
-                client: client::client(config.clone(), &agent, mandate)?,
+                client: client::client(config.clone(), &agent, leadership)?,
                 operator: operator.name,
             })
         };
-        let mandate = Arc::new(Mandate::default());
+        let leadership = Arc::new(Leadership::default());
         let api = connect(None)?;
-        let context = Arc::new(Context {
+        let connection = Arc::new(Connection {
             api: match flags.leader_elect {
-                true => connect(Some(mandate.clone()))?,
+                true => connect(Some(leadership.clone()))?,
                 false => api.clone(),
             },
-            identity,
+            kinds_with_status: OnceLock::new(),
+        });
+        let settings = Arc::new(OperatorSettings {
+            name: operator.name,
+            identity: identity.clone(),
             states: std::mem::take(&mut operator.states),
             reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
             selector_labels: flags.selector_labels(),
-            kinds_with_status: OnceLock::new(),
         });
-        let mut caches = Caches {
-            operator: operator.name,
-            namespaces: flags.watch_namespace.clone(),
-            watch_selector: flags.watch_selector.clone(),
-            caches: Vec::new(),
-        };
+        let (namespaces, selector) = (flags.watch_namespace.clone(), flags.watch_selector.clone());
+        let mut caches = Caches::new(operator.name, namespaces, selector);
 
-        let described: Vec<_> = (operator.controllers.iter())
-            .map(|spec| {
-                let name = describe::controller_name(&operator, spec);
-                (name, describe::status_shape(&operator, spec))
-            })
-            .collect();
+        let names = operator.controller_names();
         let (mut workers, mut rules) = (Vec::new(), operator.rules);
-        for (spec, (name, shape)) in operator.controllers.into_iter().zip(described) {
-            rules.extend(spec.rules(shape.is_written()));
-            for kind in spec.needs.kinds().chain([&spec.kind]) {
-                crate::needs::declare(&mut preflight.kinds, kind.clone());
+        for (name, spec) in names.into_iter().zip(operator.controllers) {
+            rules.extend_from_slice(&spec.needs.rules);
+            for kind in spec.needs.kinds.iter().chain([spec.kind()]) {
+                preflight.require_kind(kind);
             }
+            let (settings, connection) = (settings.clone(), connection.clone());
             let limit = flags.max_concurrent_reconciles.into();
-            let worker = Worker::new(name, spec, shape, context.clone(), &mut caches, limit);
+            let worker = Worker::new(name, spec, settings, connection, &mut caches, limit);
             workers.push(worker);
         }
         for rule in &rules {
@@ -130,8 +132,9 @@ impl Manager {
         let manager = Self {
             flags,
             api,
-            context,
-            mandate,
+            connection,
+            identity,
+            leadership,
             health: Arc::default(),
             caches,
             workers,
@@ -170,13 +173,15 @@ impl Manager {
     /// Every replica fills its caches, so that a new leader starts at once.
     async fn get_ready(&self, preflight: Preflight) {
         let with_status = preflight.pass(&self.api, &self.health).await;
-        self.context.kinds_with_status.get_or_init(|| with_status);
+        self.connection
+            .kinds_with_status
+            .get_or_init(|| with_status);
         self.health.hold(preflight::TOPIC, "filling the caches");
-        for cache in &self.caches.caches {
+        for cache in self.caches.all() {
             let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
             tokio::spawn(async move { cache.run(&api, &health).await });
         }
-        join_all(self.caches.caches.iter().map(|cache| cache.synced())).await;
+        join_all(self.caches.all().iter().map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
         match self.flags.watch_namespace.join(", ").as_str() {
             "" => tracing::info!("ready, watching all namespaces"),
@@ -187,8 +192,10 @@ impl Manager {
     /// A leader that loses the lease drops its work and stands again; its endpoints stay up.
     async fn campaign(&self, stop: Stop) {
         let lease = self.flags.lease_name(self.api.operator);
-        let (identity, namespace) = (&self.context.identity, self.lease_namespace());
-        let mut elector = Elector::new(&self.api, &self.mandate, identity, namespace, &lease);
+        let (identity, namespace) = (&self.identity, self.lease_namespace());
+        let leases = kube::Api::<Lease>::namespaced(self.api.client.clone(), namespace);
+        let candidate = Candidate::new(self.api.operator, identity, &lease);
+        let mut elector = Elector::new(leases, candidate, &self.leadership);
         loop {
             metrics::set_leading(&lease, false);
             tokio::select! {
@@ -215,7 +222,7 @@ impl Manager {
             controllers.spawn(async move { worker.run(stop).await });
         }
         for index in 0..self.tasks.len() {
-            let (all, client) = (self.tasks.clone(), self.context.api.client.clone());
+            let (all, client) = (self.tasks.clone(), self.connection.api.client.clone());
             tasks.spawn(async move { supervise(&all[index], client).await });
         }
         stop.await;
@@ -258,6 +265,6 @@ fn identity() -> Result<String> {
     let random = generate::<[u8; 16]>(&SystemRandom::new());
     let random = random.map_err(|_| Error::terminal("the system has no randomness"))?;
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
-    let (host, random) = (crate::label_value(&host), hex_digest(&random.expose(), 4));
+    let (host, random) = (label_value(&host), hex_digest(&random.expose(), 4));
     Ok(format!("{host}_{random}"))
 }

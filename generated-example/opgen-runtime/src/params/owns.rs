@@ -2,12 +2,19 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{needs::Needs, param::Param};
 use crate::{
-    KubeObject, Param, Readiness, Result,
-    engine::{Children, Session},
-    kind::Kind,
-    needs::{Needs, declare},
+    cluster::seam::{Scope, View},
+    error::Result,
+    kind::{Kind, KubeObject},
     object::Object,
+    reconcile::{
+        children::{self, Children, Mode},
+        session::Session,
+    },
 };
 
 /// The children of kind `K` of the object being reconciled.
@@ -18,6 +25,50 @@ use crate::{
 ///
 /// Children live in their owner's namespace. A cluster-scoped owner names one, in the child's
 /// metadata or with [`in_namespace`](Self::in_namespace).
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec {  }
+/// # fn deployment_for(_: &App) -> Deployment { Deployment::default() }
+/// # fn migration_for(_: &App) -> Job { Job::default() }
+/// use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job};
+/// use opgen_runtime::{Outcome, Owns, Result};
+///
+/// async fn reconcile(
+///     app: Arc<App>,
+///     jobs: Owns<Job>,
+///     deployments: Owns<Deployment>,
+/// ) -> Result<Outcome> {
+///     let migration = jobs.apply(migration_for(&app)).await?;
+///     if !jobs.is_ready(&migration) {
+///         return Ok(Outcome::waiting((), "the migration"));
+///     }
+///     deployments.apply(deployment_for(&app)).await?;
+///     Ok(Outcome::done(()))
+/// }
+/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// ```
+///
+/// # Guarantees
+///
+/// - An object that is found to be somebody else's is neither changed nor deleted. One that this
+///   operator applied and that has no controller is adopted.
+/// - A write meant for a deleted child never brings it back or reaches a new one of the same name.
+/// - Fields that others add to a child stay. Applied fields that others change are repaired, more
+///   and more slowly if they keep changing them.
+///
+/// # Caveats
+///
+/// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
+///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
+/// - Whose an object is, and which children exist, is read from a cache that can lag.
+/// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
+/// - A PersistentVolumeClaim is pruned only with
+///   [`Controller::prune_claims`](crate::Controller::prune_claims).
+/// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
+///   Its status and its nulls are left out.
 pub struct Owns<K> {
     children: Children,
     kind: PhantomData<fn() -> K>,
@@ -30,14 +81,34 @@ impl<K: KubeObject> Owns<K> {
     /// Fails, and touches nothing, if the name is taken by an object that is not this owner's.
     pub async fn apply(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        decode(&*self.children.apply(desired).await?)
+        apply(&self.children, desired, Mode::Apply).await?.typed()
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
     /// generated passwords and the like.
+    ///
+    /// ```
+    /// # fn random_password() -> String { String::new() }
+    /// use k8s_openapi::api::core::v1::Secret;
+    /// use opgen_runtime::{Owns, Result};
+    ///
+    /// async fn password(secrets: &Owns<Secret>) -> Result<Secret> {
+    ///     let mut secret = Secret::default();
+    ///     secret.metadata.name = Some("database-password".to_owned());
+    ///     secret.string_data = Some([("password".to_owned(), random_password())].into());
+    ///     secrets.create_once(secret).await
+    /// }
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// Use the result, not `desired`. The child is never repaired, and one that somebody deletes is
+    /// created again, with new data.
     pub async fn create_once(&self, desired: K) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        decode(&*self.children.create_once(desired).await?)
+        apply(&self.children, desired, Mode::CreateOnce)
+            .await?
+            .typed()
     }
 
     /// Reads a child from the cache, which also keeps it from being pruned.
@@ -45,13 +116,14 @@ impl<K: KubeObject> Owns<K> {
     /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
     /// after all, the reconcile starts again instead of overwriting it.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        self.children.get(name)?.as_deref().map(decode).transpose()
+        let child = self.children.get(name)?;
+        child.as_deref().map(Object::typed).transpose()
     }
 
     /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
     pub fn list(&self) -> Result<Vec<K>> {
-        let children = self.children.list();
-        children.iter().map(|child| decode(child)).collect()
+        let children = self.children.list()?;
+        children.iter().map(|child| child.typed()).collect()
     }
 
     /// Keeps a child from being pruned without changing it.
@@ -62,12 +134,12 @@ impl<K: KubeObject> Owns<K> {
     /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
     /// `None` in a later reconcile once it is gone.
     pub async fn delete(&self, name: &str) -> Result<()> {
-        self.children.delete(name).await
+        children::delete(&self.children, name).await
     }
 
     /// Whether a child that this handle returned is ready, as the `Ready` condition judges it.
     pub fn is_ready(&self, child: &K) -> bool {
-        self.children.readiness(child.meta()) == Some(Readiness::Ready)
+        children::is_ready(&self.children, child.meta())
     }
 
     /// The same handle for another namespace. Only a cluster-scoped owner has children there.
@@ -80,21 +152,24 @@ impl<K: KubeObject> Owns<K> {
     }
 }
 
-pub(super) fn decode<K: KubeObject>(object: &Object) -> Result<K> {
-    object.decode().map_err(|error| {
-        let action = format!("cannot decode {} {}", K::kind(&()), object.key);
-        crate::Error::from(error).while_doing(action)
-    })
+/// Boxed and not generic, so that the author's crate does not compile this future on every edit.
+fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Result<Arc<Object>>> {
+    Box::pin(children::apply(children, desired, mode))
 }
 
 impl<K: KubeObject> Param for Owns<K> {
     fn declare(needs: &mut Needs) {
-        declare(&mut needs.owns, Kind::of::<K>());
+        // Server-side apply needs `create` as well as `patch`.
+        let verbs = ["create", "delete", "get", "list", "patch", "watch"];
+        needs.verbs(Kind::of::<K>(), &verbs);
+        // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
+        needs.verbs_on_owner("/finalizers", &["update"]);
+        needs.cache(View::new(Kind::of::<K>(), Scope::Children));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
         Ok(Self {
-            children: Children::of(session, &Kind::of::<K>())?,
+            children: Children::new(session, Kind::of::<K>()),
             kind: PhantomData,
         })
     }

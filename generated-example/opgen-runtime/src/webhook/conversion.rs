@@ -4,17 +4,21 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use kube::core::{
+    Status,
+    conversion::{ConversionRequest, ConversionResponse},
+};
+use serde_json::Value;
 
-use super::{Action, Convert, Webhook};
-use crate::{Error, Result, engine::caught_now};
+use super::registration::{Action, Convert, Webhook};
+use crate::{
+    error::{Error, Result},
+    panics::caught_now,
+};
 
-pub(super) const PATH: &str = "/convert";
-
-pub(super) fn convert(webhooks: &[Webhook], request: &Value) -> Value {
-    let wanted = request["desiredAPIVersion"].as_str().unwrap_or_default();
-    let objects = request["objects"].as_array().into_iter().flatten();
-    let converted = objects.map(|object| {
+pub(super) fn convert(webhooks: &[Webhook], request: ConversionRequest) -> ConversionResponse {
+    let wanted = &request.desired_api_version;
+    let converted = request.objects.iter().map(|object| {
         let converted = caught_now(|| convert_one(webhooks, object, wanted));
         let converted = converted.unwrap_or_else(|panic| Err(Error::terminal(panic)));
         converted.map_err(|error| {
@@ -22,11 +26,13 @@ pub(super) fn convert(webhooks: &[Webhook], request: &Value) -> Value {
             error.while_doing(format!("cannot convert {name} to {wanted}"))
         })
     });
-    match converted.collect::<Result<Vec<_>>>() {
-        Ok(objects) => json!({"result": {"status": "Success"}, "convertedObjects": objects}),
+    let converted: Result<Vec<_>> = converted.collect();
+    let response = ConversionResponse::for_request(request);
+    match converted {
+        Ok(objects) => response.success(objects),
         Err(error) => {
             tracing::error!("{error}");
-            json!({"result": {"status": "Failure", "message": error.message}})
+            response.failure(Status::failure(&error.message, ""))
         }
     }
 }

@@ -7,7 +7,7 @@
 
 use serde_json::Value;
 
-use crate::engine::drop_nulls;
+use crate::json::drop_nulls;
 
 pub(super) fn rebase(sent: &Value, before: &Value, after: &Value) -> Value {
     match (sent, before, after) {

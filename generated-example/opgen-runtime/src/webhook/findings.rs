@@ -19,6 +19,14 @@ pub enum Change<K> {
 }
 
 /// What a validator found. The default, nothing, allows the request.
+///
+/// ```
+/// let mut findings = opgen_runtime::Findings::default();
+/// findings.warn("spec.size is deprecated");
+/// assert!(findings.allows());
+/// findings.error("spec.replicas", "must be odd");
+/// assert!(!findings.allows());
+/// ```
 #[derive(Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Findings {

@@ -2,17 +2,22 @@
 
 //! From an HTTP request to a review, and back.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use http::{Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::{Action, Webhook, admission, conversion};
-use crate::manager::{
+use super::{
+    admission, conversion,
+    registration::{Action, Webhook},
+};
+use crate::{
     metrics,
-    server::{Request, Response, respond, text},
+    serving::http::{Request, Response, respond, text},
 };
 
 /// An object twice, at the API server's limit of 3 MiB, with room to spare.
@@ -21,6 +26,17 @@ const ADMISSION_LIMIT: usize = 8 << 20;
 const CONVERSION_LIMIT: usize = 64 << 20;
 /// The longest that the API server waits for an answer.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Why a request was no review at all.
+type Refusal = (StatusCode, String);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<Question> {
+    api_version: Option<String>,
+    kind: Option<String>,
+    request: Question,
+}
 
 pub(super) async fn route(webhooks: Arc<[Webhook]>, request: Request) -> Response {
     let path = request.uri().path().to_owned();
@@ -32,43 +48,50 @@ pub(super) async fn route(webhooks: Arc<[Webhook]>, request: Request) -> Respons
         Action::Convert { .. } => CONVERSION_LIMIT,
         _ => ADMISSION_LIMIT,
     };
-    let response = match read_review(request, limit).await {
+    let body = read_body(request, limit).await;
+    let response = match body.and_then(|body| answer(&webhooks, webhook, &body)) {
+        Ok(review) => respond(StatusCode::OK, "application/json", review.to_string()),
         Err((status, why)) => text(status, &why),
-        Ok(review) => {
-            let (kind, request) = (&webhook.kind, &review["request"]);
-            let mut response = match &webhook.action {
-                Action::Default(defaulter) => admission::default(kind, defaulter, request),
-                Action::Validate(validator) => admission::validate(kind, validator, request),
-                Action::Convert { .. } => conversion::convert(&webhooks, request),
-            };
-            response["uid"] = request["uid"].clone();
-            let (version, kind) = (&review["apiVersion"], &review["kind"]);
-            let review = json!({"apiVersion": version, "kind": kind, "response": response});
-            respond(StatusCode::OK, "application/json", review.to_string())
-        }
     };
     metrics::webhook_answered(&path, response.status(), started.elapsed());
     response
 }
 
-async fn read_review(request: Request, limit: usize) -> Result<Value, (StatusCode, String)> {
+async fn read_body(request: Request, limit: usize) -> Result<Bytes, Refusal> {
     if request.method() != Method::POST {
         return Err((StatusCode::METHOD_NOT_ALLOWED, "send a POST".to_owned()));
     }
-    let malformed = |why: &dyn std::fmt::Display| (StatusCode::BAD_REQUEST, why.to_string());
     let body = Limited::new(request.into_body(), limit).collect();
-    let body = match timeout(READ_TIMEOUT, body).await {
-        Ok(Ok(body)) => body.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => {
+    match timeout(READ_TIMEOUT, body).await.map_err(malformed)? {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => {
             let why = format!("a review may have at most {} MiB", limit >> 20);
-            return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
+            Err((StatusCode::PAYLOAD_TOO_LARGE, why))
         }
-        Ok(Err(error)) => return Err(malformed(&error)),
-        Err(error) => return Err(malformed(&error)),
-    };
-    let review: Value = serde_json::from_slice(&body).map_err(|error| malformed(&error))?;
-    if !review["request"]["uid"].is_string() {
-        return Err(malformed(&"expected a review with request.uid"));
+        Err(error) => Err(malformed(error)),
     }
-    Ok(review)
+}
+
+/// The review that answers the one in `body`, which was sent to `webhook`.
+pub(super) fn answer(all: &[Webhook], webhook: &Webhook, body: &[u8]) -> Result<Value, Refusal> {
+    let kind = &webhook.kind;
+    match &webhook.action {
+        Action::Default(defaulter) => review(body, |it| admission::default(kind, defaulter, &it)),
+        Action::Validate(validator) => review(body, |it| admission::validate(kind, validator, &it)),
+        Action::Convert { .. } => review(body, |it| conversion::convert(all, it)),
+    }
+}
+
+fn review<Question: DeserializeOwned, Answer: Serialize>(
+    body: &[u8],
+    answer: impl FnOnce(Question) -> Answer,
+) -> Result<Value, Refusal> {
+    let review: Review<Question> = serde_json::from_slice(body)
+        .map_err(|error| malformed(format!("this is not a review: {error}")))?;
+    let response = answer(review.request);
+    Ok(json!({"apiVersion": review.api_version, "kind": review.kind, "response": response}))
+}
+
+fn malformed(why: impl Display) -> Refusal {
+    (StatusCode::BAD_REQUEST, why.to_string())
 }

@@ -16,13 +16,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{Action, Webhook};
+use super::registration::{Action, Webhook};
 use crate::{
-    Error, Result,
-    api::{Api, is_outdated},
-    cache::Cache,
+    cluster::{
+        api::{Api, is_outdated},
+        cache::Cache,
+    },
+    error::{Error, Result},
+    health::Health,
     kind::Kind,
-    manager::Health,
     object::{Key, Object},
 };
 
@@ -35,17 +37,17 @@ pub(super) struct Trust {
     pub api: Api,
     pub health: Arc<Health>,
     pub service: Key,
-    configurations: Vec<Named>,
-    crds: Vec<Named>,
+    configurations: Vec<WatchedObject>,
+    crds: Vec<WatchedObject>,
 }
 
 /// One object, watched by name, which is all that the role allows.
-pub(super) struct Named {
+pub(super) struct WatchedObject {
     pub cache: Arc<Cache>,
     pub key: Key,
 }
 
-impl Named {
+impl WatchedObject {
     pub fn new(kind: Kind, key: Key) -> Self {
         let cache = Arc::new(Cache::of_one(kind, &key));
         Self { cache, key }
@@ -82,7 +84,8 @@ impl Trust {
         api: &Api,
         health: &Arc<Health>,
     ) -> Self {
-        let (mut configurations, mut crds): (Vec<Named>, Vec<Named>) = (Vec::new(), Vec::new());
+        let (mut configurations, mut crds): (Vec<WatchedObject>, Vec<WatchedObject>) =
+            (Vec::new(), Vec::new());
         for webhook in webhooks {
             let (list, kind, name) = match webhook.action {
                 Action::Default(_) => {
@@ -100,7 +103,7 @@ impl Trust {
             };
             let key = Key::new("", &name);
             if !list.iter().any(|it| it.key == key && it.cache.kind == kind) {
-                list.push(Named::new(kind, key));
+                list.push(WatchedObject::new(kind, key));
             }
         }
         Self {
@@ -121,8 +124,8 @@ impl Trust {
     pub async fn publish(&self, bundle: &str) -> Result<bool> {
         let bundle = Value::from(BASE64_STANDARD.encode(bundle));
         let mut in_place = true;
-        for named in &self.configurations {
-            let Some(live) = named.get() else { continue };
+        for target in &self.configurations {
+            let Some(live) = target.get() else { continue };
             let mut webhooks = live.value()["webhooks"].take();
             let mut lacking = false;
             for webhook in webhooks.as_array_mut().into_iter().flatten() {
@@ -131,12 +134,12 @@ impl Trust {
             }
             if lacking {
                 in_place = false;
-                self.patch(named, &live, json!({"webhooks": webhooks}))
+                self.patch(target, &live, json!({"webhooks": webhooks}))
                     .await?;
             }
         }
-        for named in &self.crds {
-            in_place &= self.serve_conversion(named, Some(&bundle)).await?;
+        for target in &self.crds {
+            in_place &= self.serve_conversion(target, Some(&bundle)).await?;
         }
         Ok(in_place)
     }
@@ -154,8 +157,12 @@ impl Trust {
 
     /// A CRD names one Service for conversion. It stays another release's for as long as that
     /// Service exists. Returns whether nothing had to be written.
-    async fn serve_conversion(&self, named: &Named, bundle: Option<&Value>) -> Result<bool> {
-        let Some(live) = named.get() else {
+    async fn serve_conversion(
+        &self,
+        target: &WatchedObject,
+        bundle: Option<&Value>,
+    ) -> Result<bool> {
+        let Some(live) = target.get() else {
             return Ok(true);
         };
         let crd: Crd = live.decode()?;
@@ -176,7 +183,10 @@ impl Trust {
             {
                 return Ok(true);
             }
-            tracing::info!("taking over the conversion of {} from {serving}", named.key);
+            tracing::info!(
+                "taking over the conversion of {} from {serving}",
+                target.key
+            );
         }
         let service = json!({"namespace": *self.service.namespace, "name": *self.service.name});
         let client = json!({"service": service, "caBundle": bundle});
@@ -185,16 +195,16 @@ impl Trust {
             "metadata": {"annotations": {INJECT_FROM: certificate}},
             "spec": {"conversion": {"webhook": {"clientConfig": client}}},
         });
-        self.patch(named, &live, patch).await?;
-        self.disown(named).await.map(|()| false)
+        self.patch(target, &live, patch).await?;
+        self.disown(target).await.map(|()| false)
     }
 
     /// An apply removes a CRD's conversion only if nobody else owns a field in it. Otherwise the
     /// bundle stays behind on its own, and the server refuses the CRD.
-    async fn disown(&self, named: &Named) -> Result<()> {
-        let kind = &named.cache.kind;
+    async fn disown(&self, target: &WatchedObject) -> Result<()> {
+        let kind = &target.cache.kind;
         for _ in 0..DISOWN_ATTEMPTS {
-            let mut crd = self.api.get_whole(kind, &named.key).await?;
+            let mut crd = self.api.get_with_managed_fields(kind, &target.key).await?;
             let live = Object::parse(&crd.to_string(), self.api.operator)?;
             let managers = crd["metadata"]["managedFields"].take();
             let mut managers: Vec<Value> = serde_json::from_value(managers).unwrap_or_default();
@@ -204,17 +214,17 @@ impl Trust {
                 break;
             }
             let patch = json!({"metadata": {"managedFields": managers}});
-            self.patch(named, &live, patch).await?;
+            self.patch(target, &live, patch).await?;
         }
         Ok(())
     }
 
     /// Losing a race is fine: the winner is another replica, or the next tick tries again.
-    pub async fn patch(&self, named: &Named, live: &Object, patch: Value) -> Result<()> {
-        let kind = &named.cache.kind;
+    pub async fn patch(&self, target: &WatchedObject, live: &Object, patch: Value) -> Result<()> {
+        let kind = &target.cache.kind;
         match self.api.merge(kind, live, None, patch).await {
             Err(error) if !is_outdated(&error) => {
-                let action = format!("cannot update {} {}", kind.name(), named.key);
+                let action = format!("cannot update {} {}", kind.name(), target.key);
                 Err(Error::from(error).while_doing(action))
             }
             _ => Ok(()),
