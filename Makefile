@@ -2,7 +2,7 @@ SCRIPTS := .ci/run tests/support/no-cargo/cargo $(filter-out %.rs scripts/pods,$
 
 # A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
 SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
-BUILDING := $(filter generated release,$(SUITES))
+BUILDING := generated release
 SEPARATE := corpus e2e migration stress
 QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
 
@@ -37,7 +37,7 @@ test-e2e: ## Real pods, on kind or else on a one-node cluster
 	scripts/pods/with-cluster cargo test --locked --test e2e -- --test-threads=1 $(ONLY)
 
 test-corpus: ## The checks that need the public CRDs in OPGEN_CRD_CORPUS
-	cargo test --locked --bins -- --include-ignored public_crd
+	cargo test --locked --bins -- crd::
 	cargo test --locked --test corpus -- $(ONLY)
 
 test-migration: ## Replace an operator that kubebuilder made; needs Go

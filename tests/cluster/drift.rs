@@ -110,7 +110,7 @@ fn drift_in_a_field_of_ours_is_repaired() {
 }
 
 #[test]
-fn a_fight_over_a_field_slows_down_and_names_the_rival() {
+fn a_conflict_over_a_field_slows_down_and_names_the_other_manager() {
     let (space, account, _operator) = start(&LAB, "");
     space.apply(&trial("t", &[&apply(&config_map("m", "ours"))]));
     space.wait_ready("trial/t");
@@ -170,7 +170,7 @@ fn a_field_applied_as_empty_is_repaired() {
 }
 
 #[test]
-fn a_fight_over_the_runtimes_own_marks_slows_down_too() {
+fn a_conflict_over_the_runtimes_own_marks_slows_down_too() {
     let (space, _account, _operator) = start(&LAB, "");
     for (name, field) in [("hash", "annotations"), ("label", "labels")] {
         space.apply(&trial(name, &[&apply(&config_map(name, "v"))]));

@@ -10,6 +10,8 @@ fn the_example_passes_its_own_checks_without_opgen() {
     Outcome::of(rustdoc.args(["doc", "--no-deps"])).ok();
     let tested = project.make("test OPGEN=not-installed").ok();
     assert_has(tested.stdout, &["2 passed"]);
+    let doc_tests = project.run("cargo", "test --doc --workspace").ok();
+    assert_lacks(doc_tests.stdout, &["opgen-runtime/"]);
     assert!(project.files() == before, "building changed a tracked file");
 }
 
