@@ -5,9 +5,10 @@ SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
 BUILDING := generated release
 SEPARATE := corpus e2e migration stress
 QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
+QUICK_TARGETS := --lib --bins $(QUICK:%=--test %)
 
 .PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus \
-	test-migration bench lint fmt example
+	test-migration quick-suites doc-tests bench lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,7 +20,13 @@ test: test-quick ## test-quick, test-generated and test-cluster
 	$(MAKE) --jobs --output-sync=target test-generated test-cluster
 
 test-quick: ## All that needs no cluster and no build of a generated project
-	cargo test --locked --lib --bins $(QUICK:%=--test %)
+	cargo test --locked --no-run $(QUICK_TARGETS)
+	$(MAKE) --jobs --output-sync=target quick-suites doc-tests
+
+quick-suites:
+	cargo test --locked $(QUICK_TARGETS)
+
+doc-tests:
 	cargo test --locked --doc
 
 test-generated: ## Build generated projects, and install opgen

@@ -46,7 +46,7 @@ use crate::{
 ///     deployments.apply(deployment_for(&app)).await?;
 ///     Ok(Outcome::done(()))
 /// }
-/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
 /// # Guarantees
