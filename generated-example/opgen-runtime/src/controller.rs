@@ -129,9 +129,11 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::{Controller, Readiness, Result};
     /// # async fn reconcile(_: Arc<Namespace>) -> Result<()> { Ok(()) }
     ///
+    /// # fn compiles() {
     /// // This storage class binds a PersistentVolumeClaim only once a pod uses it.
     /// let controller = Controller::new(reconcile)
     ///     .readiness(|_: &PersistentVolumeClaim| Readiness::Ready);
+    /// # }
     /// ```
     pub fn readiness<C: KubeObject>(mut self, check: fn(&C) -> Readiness) -> Self {
         let check = move |child: &Object| match child.decode() {

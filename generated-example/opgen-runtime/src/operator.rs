@@ -104,9 +104,11 @@ impl Operator {
     ///     Ok(())
     /// }
     ///
+    /// # fn compiles() {
     /// let operator = Operator::new("census")
     ///     .leader_task(count_nodes)
     ///     .rule(Rule::new("", "nodes", &["list"]).cluster_wide());
+    /// # }
     /// ```
     ///
     /// # Caveats

@@ -20,7 +20,9 @@ use crate::kind::Kind;
 ///     Ok(())
 /// }
 ///
+/// # fn compiles() {
 /// let controller = Controller::new(reconcile).rule(Rule::new("", "pods/log", &["get"]));
+/// # }
 /// ```
 ///
 /// # Caveats

@@ -27,7 +27,7 @@ use crate::{
 ///     }
 ///     Ok(())
 /// }
-/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
 /// # Caveats

@@ -48,7 +48,7 @@ use crate::{
 ///     deployments.apply(deployment_for(&app)).await?;
 ///     Ok(Outcome::done(()))
 /// }
-/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -30,7 +30,7 @@ use crate::{
 ///     };
 ///     Ok(())
 /// }
-/// # let _ = opgen_runtime::Controller::new(reconcile);
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
 /// # Guarantees

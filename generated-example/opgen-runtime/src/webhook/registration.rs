@@ -27,7 +27,9 @@ pub(super) type Validator = Box<dyn Fn(&Value, &Value) -> Result<Findings> + Sen
 ///
 /// fn set_defaults(pod: &mut Pod) {}
 ///
+/// # fn compiles() {
 /// let operator = Operator::new("injector").webhook(Webhook::defaulting(set_defaults).fail_open());
+/// # }
 /// ```
 ///
 /// # Guarantees
