@@ -53,16 +53,6 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             false => ui::output(change),
         }
     }
-    if !report.runtime_held_back_by.is_empty() {
-        ui::warning(format!(
-            "the runtime was not upgraded, as these ejected files do not fit the new one:{}",
-            listed(&report.runtime_held_back_by)
-        ));
-        ui::note(
-            "to get it, take them off `eject` in opgen.toml, run `opgen upgrade --force`, \
-             and make your changes again",
-        );
-    }
     if !report.conflicts.is_empty() {
         let conflicts = listed(report.conflicts.iter().map(|(path, _)| path));
         return Err(Error::new(

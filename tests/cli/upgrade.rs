@@ -152,31 +152,32 @@ fn an_edit_to_one_of_opgens_files_must_be_given_up_or_ejected() {
 }
 
 #[test]
-fn an_ejected_file_that_the_new_runtime_changes_or_lacks_keeps_the_old_runtime() {
-    for (entry, is_held_back) in [
-        ("opgen-runtime/src/dropped.rs", true),
-        ("opgen-runtime/src/lib.rs", true),
-        ("opgen-runtime/src/names.rs", false),
-        ("opgen-runtime/Cargo.toml", false),
+fn an_ejected_part_of_the_runtime_must_fit_the_new_one() {
+    for (entry, fits) in [
+        ("opgen-runtime/src/dropped.rs", false),
+        ("opgen-runtime/src/lib.rs", false),
+        ("opgen-runtime/src/names.rs", true),
+        ("opgen-runtime/src/engine", true),
+        ("opgen-runtime/Cargo.toml", true),
     ] {
         let project = Project::init("patched", "--kind MyApp");
         let runtime = || snapshot(&project.root.join("opgen-runtime"));
         let (fresh, settings) = (runtime(), project.read("opgen.toml"));
+        let eject = |entry: &str| {
+            project.write("opgen.toml", &format!("eject = [{entry:?}]\n{settings}"));
+        };
         project.make_old();
-        let (old, lock) = (runtime(), project.read("Cargo.lock"));
+        let old = runtime();
 
-        project.write("opgen.toml", &format!("eject = [{entry:?}]\n{settings}"));
-        let said = project.opgen("upgrade").ok().stderr;
-        assert_lacks(project.read(CONTROLLER), &["// Old."]);
-        if is_held_back {
-            assert_has(said, &["the runtime was not upgraded", entry, "--force"]);
+        eject(entry);
+        if !fits {
+            project.refuses("upgrade --force", &["do not fit the new runtime", entry]);
+            eject("opgen-runtime");
+            project.opgen("upgrade").ok();
             assert_same_files(&runtime(), &old, entry);
-            assert_eq!(project.read("Cargo.lock"), lock);
             project.write("opgen.toml", &settings);
-            project.opgen("upgrade --force").ok();
-        } else {
-            assert_lacks(said, &["not upgraded"]);
         }
+        project.opgen("upgrade --force").ok();
         assert_same_files(&runtime(), &fresh, entry);
     }
 }

@@ -6,7 +6,7 @@ mod lines;
 use diffy::DiffOptions;
 
 use crate::{
-    diagnostic::{Context, Error, Result},
+    diagnostic::{Context, Error, Result, listed},
     project::Project,
     rust::source,
     scaffold,
@@ -19,11 +19,21 @@ pub struct Report {
     pub conflicts: Vec<(String, String)>,
     /// Edited files that were left alone, each with its template's change as a diff.
     pub not_applied: Vec<(String, String)>,
-    /// The ejected files because of which the project keeps its runtime.
-    pub runtime_held_back_by: Vec<String>,
 }
 
 pub fn apply(project: &mut Project) -> Result<Report> {
+    let runtime = scaffold::Runtime::embedded()?;
+    let outdated = project.outdated_ejected_sources(&runtime.files);
+    if !outdated.is_empty() {
+        return Err(Error::new(
+            format!(
+                "these ejected files do not fit the new runtime:{}",
+                listed(outdated)
+            ),
+            "take them off `eject` in opgen.toml, run `opgen upgrade --force` and make your changes \
+             again; or eject \"opgen-runtime\" whole, to keep the old runtime",
+        ));
+    }
     let mut report = Report::default();
     for (path, fresh) in scaffold::project_files(&project.config)? {
         match merge_file(project, &path, &fresh)? {
@@ -36,12 +46,8 @@ pub fn apply(project: &mut Project) -> Result<Report> {
     for (path, fresh) in scaffold::kind_files(&project.config)? {
         refresh_code(project, path, &fresh, &mut report)?;
     }
-    let runtime = scaffold::Runtime::embedded()?;
-    report.runtime_held_back_by = project.outdated_ejected_sources(&runtime.files);
-    if report.runtime_held_back_by.is_empty() {
-        project.vendor(&runtime.files)?;
-        relock_runtime(project, &runtime.version)?;
-    }
+    project.vendor(&runtime.files)?;
+    relock_runtime(project, &runtime.version)?;
     Ok(report)
 }
 
