@@ -47,12 +47,12 @@ struct Work {
     queued: f64,
     started: f64,
     due: f64,
-    active: f64,
+    finished: f64,
 }
 
 impl Work {
     fn is_idle(&self) -> bool {
-        self.started > 0.0 && self.due == 0.0 && self.active == 0.0
+        self.started > 0.0 && self.due == 0.0 && self.finished == self.started
     }
 
     /// A timer that was replaced never starts, and so looks the same as one that is still set.
@@ -115,7 +115,7 @@ impl Account {
             queued: total("workqueue_adds_total")?,
             started: total("workqueue_queue_duration_seconds_count")?,
             due: total("workqueue_depth")?,
-            active: total("controller_runtime_active_workers")?,
+            finished: total("workqueue_work_duration_seconds_count")?,
         })
     }
 }
