@@ -200,8 +200,8 @@ fn assert_children_are_still_managed(home: &Space) {
     let shop = "shops.v1.apps.example.com/corner";
     wait_for_webhooks(home);
     home.patch(shop, json!({"spec": {"replicas": 3}}));
-    let with_managers = format!("{child} --show-managed-fields");
-    let after = home.wait(&with_managers, |it| it["spec"]["replicas"] == 3);
+    home.wait(child, |it| it["spec"]["replicas"] == 3);
+    let after = home.get(&format!("{child} --show-managed-fields"));
     let managers = items(&after["metadata"]["managedFields"]).iter();
     let appliers = managers.filter(|it| it["operation"] == "Apply");
     let appliers: Vec<&Value> = appliers.map(|it| &it["manager"]).collect();

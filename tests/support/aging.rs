@@ -50,7 +50,8 @@ impl Project {
             self.write(path, text);
         }
         self.write(".opgen/state.json", &state.to_string());
-        let runtime = "name = \"opgen-runtime\"\nversion = \"0.1.0+";
-        self.replace("Cargo.lock", runtime, &format!("{runtime}old"));
+        let version = env!("CARGO_PKG_VERSION");
+        let runtime = format!("name = \"opgen-runtime\"\nversion = \"{version}+");
+        self.replace("Cargo.lock", &runtime, &format!("{runtime}old"));
     }
 }

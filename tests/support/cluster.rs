@@ -162,6 +162,7 @@ impl Space {
     /// Polling would start kubectl ten times a second, on the cores that the operator needs.
     fn watch(&self, object: &str, holds: impl Fn(&Value) -> bool) -> Option<Value> {
         let (kind, name) = object.split_once('/')?;
+        assert!(!name.contains(' '), "a watch takes no flags: {object}");
         let kubeconfig = self.kubectl.kubeconfig();
         let mut kubectl = Command::new(Program::Kubectl.path().unwrap())
             .env("KUBECONFIG", kubeconfig)
