@@ -12,6 +12,5 @@ pub use client::ApiClient;
 pub use dev_cluster::DevCluster;
 pub use discovery::Resource;
 pub use object::{condition, is_deleting, name, namespace, title};
-pub use opgen_runtime::{Readiness, judge_readiness as readiness};
-
 // The runtime's own, so that `doctor` and a `Ready` condition never disagree.
+pub use opgen_runtime::{Readiness, judge_readiness as readiness};
