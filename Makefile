@@ -57,7 +57,9 @@ bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
-	cargo clippy --locked --workspace --all-targets $(SEPARATE:%=--test %) -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	@# --all-targets leaves out the suites that have `test = false`, even if they are named.
+	cargo clippy --locked --workspace $(SEPARATE:%=--test %) -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --no-deps --lib
 	shellcheck $(SCRIPTS)
 	! gofmt -l benches 2>&1 | grep .

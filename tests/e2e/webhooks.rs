@@ -263,8 +263,8 @@ fn a_certificate_from_cert_manager_is_served_and_reloaded() {
     // Once the first is refused, only a reload can make the webhooks answer again.
     trust(&second);
     until(
-        || defaulted(&space),
-        |it| it.as_ref().is_err_and(|refusal| refusal.contains("x509")),
+        || defaulted(&space).err(),
+        |refusal| refusal.as_ref().is_some_and(|it| it.contains("x509")),
     );
     store(&second);
     // A change to the pod makes the kubelet refresh its volumes now, and not within the minute.
