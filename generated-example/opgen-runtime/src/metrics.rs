@@ -36,6 +36,7 @@ struct Metrics {
     adds: Counters,
     retries: Counters,
     queue_time: Histograms,
+    work_time: Histograms,
     leading: Gauges,
     requests: Counters,
     webhook_requests: Counters,
@@ -76,6 +77,7 @@ impl Metrics {
         let webhook_time =
             histograms("controller_runtime_webhook_latency_seconds: Length of a review");
         let queue_time = histograms("workqueue_queue_duration_seconds: Wait for a worker");
+        let work_time = histograms("workqueue_work_duration_seconds: Time taken by a worker");
         Self {
             reconciles,
             errors,
@@ -88,6 +90,7 @@ impl Metrics {
             adds,
             retries,
             queue_time,
+            work_time,
             leading,
             requests,
             webhook_requests,
@@ -194,6 +197,7 @@ impl ControllerMetrics {
         }
         all.reconcile_time.get_or_create_owned(&this.controller);
         all.queue_time.get_or_create_owned(&this.queue);
+        all.work_time.get_or_create_owned(&this.queue);
         all.active_workers.get_or_create_owned(&this.controller);
         let limit = all.max_workers.get_or_create_owned(&this.controller);
         limit.set(concurrency as i64);
@@ -231,6 +235,11 @@ impl ControllerMetrics {
 
     pub fn waited_in_queue(&self, time: Duration) {
         let histogram = METRICS.queue_time.get_or_create(&self.queue);
+        histogram.observe(time.as_secs_f64());
+    }
+
+    pub fn worked(&self, time: Duration) {
+        let histogram = METRICS.work_time.get_or_create(&self.queue);
         histogram.observe(time.as_secs_f64());
     }
 

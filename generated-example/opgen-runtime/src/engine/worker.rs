@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
+    time::Instant,
 };
 use tracing::Instrument;
 
@@ -93,7 +94,11 @@ impl Worker {
             {
                 while running.try_join_next().is_some() {}
                 if let Some(work) = self.queue.start(&key) {
-                    running.spawn(self.clone().process(key, work, slot));
+                    let (worker, started) = (self.clone(), Instant::now());
+                    running.spawn(async move {
+                        worker.process(key, work, slot).await;
+                        worker.metrics.worked(started.elapsed());
+                    });
                 }
             }
         };
@@ -104,7 +109,7 @@ impl Worker {
         while running.join_next().await.is_some() {}
     }
 
-    async fn process(self: Arc<Self>, key: Key, work: Work, slot: OwnedSemaphorePermit) {
+    async fn process(&self, key: Key, work: Work, slot: OwnedSemaphorePermit) {
         let memory = self.memories.lock().remove(&key);
         let Some(object) = self.watches.reconciled.get(&key) else {
             self.watches.forget_dependencies(&key);
