@@ -48,6 +48,16 @@ impl Kubectl {
         })
     }
 
+    /// The same user at another `cluster`, in a kubeconfig called `name` beside this one.
+    pub(super) fn at(&self, cluster: &Value, name: &str) -> Result<Self> {
+        let mut config: Value = serde_json::from_str(&fs::read_to_string(&self.kubeconfig)?)?;
+        *config
+            .pointer_mut("/clusters/0/cluster")
+            .context("no cluster")? = cluster.clone();
+        let path = self.kubeconfig.with_file_name(format!("{name}.kubeconfig"));
+        Self::with_config(path, &config.to_string())
+    }
+
     /// The file to put in `KUBECONFIG`.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig

@@ -3,6 +3,7 @@
 //! A throwaway control plane on loopback. opgen and its own tests use it too.
 
 mod control_plane;
+pub mod faults;
 mod kubectl;
 mod process;
 mod programs;
