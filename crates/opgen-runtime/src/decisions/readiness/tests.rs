@@ -219,3 +219,88 @@ fn a_custom_kind_is_judged_by_kstatus_conventions() {
         &[(json!({}), json!(null), READY)],
     );
 }
+
+#[test]
+fn a_workload_without_a_pod_gives_the_cause_or_points_to_its_events() {
+    let (none, started) = (pods(0, 0, 0), json!({"startTime": "now"}));
+    let unscheduled = json!({"observedGeneration": 2, "desiredNumberScheduled": 1});
+    let (long, any) = ("a".repeat(53), json!({}));
+    for (group, kind, name, spec, status, expected) in [
+        (
+            "apps",
+            "StatefulSet",
+            &*long,
+            &any,
+            &none,
+            "Failed(\"it can create no pod, as its name has 53",
+        ),
+        ("apps", "StatefulSet", &long, &any, &pods(1, 1, 1), "Ready"),
+        (
+            "apps",
+            "StatefulSet",
+            &long,
+            &json!({"replicas": 0}),
+            &none,
+            "Ready",
+        ),
+        (
+            "apps",
+            "StatefulSet",
+            "a",
+            &any,
+            &none,
+            "(kubectl describe statefulset a)",
+        ),
+        (
+            "apps",
+            "DaemonSet",
+            "a",
+            &any,
+            &unscheduled,
+            "(kubectl describe daemonset a)",
+        ),
+        (
+            "apps",
+            "Deployment",
+            "a",
+            &json!({"paused": true}),
+            &none,
+            "it is paused",
+        ),
+        (
+            "batch",
+            "Job",
+            "a",
+            &any,
+            &started,
+            "(kubectl describe job a)",
+        ),
+        (
+            "batch",
+            "Job",
+            "a",
+            &json!({"suspend": true}),
+            &started,
+            "(\"it is suspended\")",
+        ),
+    ] {
+        let object =
+            json!({"metadata": {"name": name, "generation": 2}, "spec": spec, "status": status});
+        let found = format!("{:?}", judge(group, kind, true, &object));
+        assert!(found.contains(expected), "{found} for {object}");
+    }
+}
+
+#[test]
+fn silence_is_no_wait_for_a_kind_whose_status_nothing_writes() {
+    for (group, kind, expected) in [
+        ("monitoring.coreos.com", "ServiceMonitor", READY),
+        ("monitoring.coreos.com", "PrometheusRule", READY),
+        ("networking.istio.io", "VirtualService", READY),
+        ("security.istio.io", "PeerAuthentication", READY),
+        ("monitoring.coreos.com", "Prometheus", SILENT),
+        ("cert-manager.io", "Certificate", SILENT),
+    ] {
+        assert_judged(group, kind, true, &[(json!({}), json!(null), expected)]);
+    }
+}
