@@ -14,6 +14,7 @@ const SAME_NOTE_AFTER: Duration = Duration::from_secs(600);
 /// Most waits are over by then, and cost no Event.
 const NEW_WAIT_AFTER: Duration = Duration::from_secs(3);
 const CHANGED_WAIT_AFTER: Duration = Duration::from_secs(60);
+const REASON_LIMIT: usize = 128;
 const NOTE_LIMIT: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +54,7 @@ impl Event {
             "eventTime": MicroTime(now),
             "type": format!("{:?}", self.type_),
             "action": "Reconcile",
-            "reason": self.reason,
+            "reason": self.reason[..self.reason.floor_char_boundary(REASON_LIMIT)],
             "note": clipped(&self.note, NOTE_LIMIT),
             "regarding": {
                 "apiVersion": kind.resource.api_version,
@@ -197,10 +198,11 @@ mod tests {
 
     #[test]
     fn an_event_names_its_object_by_uid_and_fits_the_servers_limits() {
-        let event = Event::new(EventType::Warning, "Failed", "é".repeat(2000));
+        let event = Event::new(EventType::Warning, &"€".repeat(50), "é".repeat(2000));
         let regarding = (&Kind::of::<Service>(), &*named("web", json!({})));
         let body = event.body(regarding, ("shop", "pod-1"), Timestamp::UNIX_EPOCH);
         assert_eq!(body["note"], "é".repeat(510) + "...");
+        assert_eq!(body["reason"], "€".repeat(42));
         assert_eq!(body["type"], "Warning");
         assert_eq!(body["metadata"], json!({"generateName": "web-event-"}));
         assert_eq!(body["regarding"]["uid"], "web-uid");
