@@ -1,6 +1,6 @@
 //! Keeps the values of Secrets out of conditions, Events and the runtime's log lines.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -13,6 +13,8 @@ const SHORTEST: usize = 4;
 #[derive(Default)]
 pub(crate) struct Redactor {
     spellings: BTreeSet<String>,
+    /// Whoever can read a message can read these too, and needs them to make sense of it.
+    names: Vec<Arc<str>>,
 }
 
 impl Redactor {
@@ -39,12 +41,73 @@ impl Redactor {
         }
     }
 
-    pub fn redact(&self, text: &str) -> String {
-        let mut longest_first: Vec<&String> = self.spellings.iter().collect();
-        longest_first.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-        let blank = |text: String, spelling: &String| text.replace(spelling, "[redacted]");
-        longest_first.into_iter().fold(text.to_owned(), blank)
+    /// A value that is part of this object's name is not blanked where the name is written.
+    pub fn learn_name(&mut self, name: &Arc<str>) {
+        if name.len() >= SHORTEST {
+            self.names.push(name.clone());
+        }
     }
+
+    /// The same for a name that no object may have, and so might come out of a Secret.
+    pub fn learn_unless_secret(&mut self, name: &Arc<str>) {
+        if !self.spellings.contains(&**name) {
+            self.learn_name(name);
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let mut secret: Vec<_> = self
+            .spellings
+            .iter()
+            .flat_map(|it| places(text, it))
+            .collect();
+        if secret.is_empty() {
+            return text.to_owned();
+        }
+        let is_word = |place: &Range<usize>| {
+            !text[..place.start].ends_with(char::is_alphanumeric)
+                && !text[place.end..].starts_with(char::is_alphanumeric)
+        };
+        let names = self.names.iter().flat_map(|name| places(text, name));
+        let names = Vec::from_iter(names.filter(is_word));
+        secret.retain(|it| {
+            !names
+                .iter()
+                .any(|name| name.start <= it.start && it.end <= name.end)
+        });
+        secret.sort_by_key(|place| place.start);
+
+        let (mut redacted, mut copied) = (String::new(), 0);
+        for place in secret {
+            if place.start >= copied {
+                redacted.extend([&text[copied..place.start], "[redacted]"]);
+            }
+            copied = copied.max(place.end);
+        }
+        redacted + &text[copied..]
+    }
+
+    /// A reason must stay one word.
+    pub fn redact_reason(&self, reason: &str) -> String {
+        self.redact(reason).replace("[redacted]", "Redacted")
+    }
+
+    pub fn redact_conditions(&self, status: &mut Value) {
+        let conditions = status.get_mut("conditions").and_then(Value::as_array_mut);
+        for condition in conditions.into_iter().flatten() {
+            if let Some(Value::String(message)) = condition.get_mut("message") {
+                *message = self.redact(message);
+            }
+            if let Some(Value::String(reason)) = condition.get_mut("reason") {
+                *reason = self.redact_reason(reason);
+            }
+        }
+    }
+}
+
+fn places<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices(part)
+        .map(|(start, _)| start..start + part.len())
 }
 
 #[cfg(test)]
@@ -85,6 +148,40 @@ mod tests {
             redactor.learn(&Kind::of::<Secret>(), || holding(values));
             assert_eq!(redactor.redact(text), expected);
         }
+    }
+
+    #[test]
+    fn a_value_stays_only_where_it_is_part_of_an_objects_name() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&Kind::of::<Secret>(), || {
+            holding(&["shop", "shop-db-x9f", "hunter2"])
+        });
+        redactor.learn_name(&"shop-db".into());
+        redactor.learn_unless_secret(&"hunter2".into());
+        redactor.learn_unless_secret(&"shop-tls".into());
+        for (text, expected) in [
+            (
+                "Pod shop-db-0 of home/shop-db: user shop",
+                "Pod shop-db-0 of home/shop-db: user [redacted]",
+            ),
+            ("shop-dbx, shop-db-x9f", "[redacted]-dbx, [redacted]"),
+            ("no hunter2, no shop-tls", "no [redacted], no shop-tls"),
+        ] {
+            assert_eq!(redactor.redact(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_condition_keeps_its_form() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&Kind::of::<Secret>(), || holding(&["hunter2"]));
+        let mut status =
+            json!({"conditions": [{"reason": "Nothunter2", "message": "not hunter2"}, 1]});
+        redactor.redact_conditions(&mut status);
+        assert_eq!(
+            status,
+            json!({"conditions": [{"reason": "NotRedacted", "message": "not [redacted]"}, 1]})
+        );
     }
 
     #[test]
