@@ -1,67 +1,80 @@
-//! A mirror of one kind, kept current by kube-runtime's watcher and shared between controllers.
+//! A mirror of one kind that knows whether it is behind. Controllers share it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    pin::pin,
     sync::Arc,
     time::Duration,
 };
 
-use futures::StreamExt;
-use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Notify, time::timeout};
 
-use super::api::{Api, code};
+use super::{
+    freshness::{Doubt, Freshness},
+    store::Store,
+};
 use crate::{
-    error::with_causes,
-    health::Health,
+    error::{Class, Error, Result},
     kind::Kind,
-    object::{Key, Object, received::Received},
+    object::{Key, Object},
+    timers::scaled,
 };
 
-const PAGE_SIZE: u32 = 500;
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const SLOWEST_RETRY: Duration = Duration::from_secs(3);
-/// A resumed watch announces nothing, so this long without an error counts as recovery.
-const QUIET_MEANS_RECOVERED: Duration = Duration::from_secs(2);
+/// A watch that owes us a change and delivers nothing at all for this long has stopped.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
+/// One that is merely slow gets that many times as long.
+const SLOW_ECHOES: u32 = 8;
 
-type Subscriber = Box<dyn Fn(&Object) + Send + Sync>;
+type Subscriber = Box<dyn Fn(Change) + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Change<'a> {
+    pub object: &'a Object,
+    /// It has left the cache, or the owner that this version names.
+    pub is_removal: bool,
+}
+
+/// What the server has told us, and a cache that follows it will soon show.
+pub(crate) enum Echo {
+    /// This version, or a later one.
+    Reaches(Arc<Object>),
+    /// The same, for an object that was cached and may have stopped matching the selector.
+    ReachesOrLoses(Arc<Object>),
+    /// That this version has been replaced or removed.
+    Passes(Arc<Object>),
+    /// Nothing but a new list will tell.
+    Unknown(Key),
+}
 
 pub(crate) struct Cache {
     pub kind: Kind,
     pub selector: Option<String>,
-    field_selector: Option<String>,
-    /// One watch for each. A single empty one stands for the whole cluster.
-    namespaces: Vec<String>,
+    pub(super) field_selector: Option<String>,
+    pub(super) feeds: Vec<Feed>,
     store: Mutex<Store>,
     subscribers: Mutex<Vec<Subscriber>>,
     progress: Notify,
 }
 
-#[derive(Default)]
-struct Store {
-    objects: BTreeMap<Key, Arc<Object>>,
-    by_owner: BTreeSet<(Arc<str>, Key)>,
-    /// For each watch that has finished its first list, the latest revision that it delivered.
-    revisions: BTreeMap<String, u64>,
+/// The part of a cache that one watch fills.
+pub(super) struct Feed {
+    /// Empty for the whole cluster.
+    pub namespace: String,
+    pub freshness: Mutex<Freshness>,
+    doubted: Notify,
 }
 
 impl Cache {
     pub fn new(kind: Kind, selector: Option<String>, watched: &[String]) -> Self {
-        let namespaces = if kind.namespaced && !watched.is_empty() {
-            watched.to_vec()
-        } else {
-            vec![String::new()]
+        let feeds = match kind.namespaced && !watched.is_empty() {
+            true => watched.iter().cloned().map(Feed::new).collect(),
+            false => vec![Feed::new(String::new())],
         };
         Self {
             kind,
             selector,
             field_selector: None,
-            namespaces,
+            feeds,
             store: Mutex::default(),
             subscribers: Mutex::default(),
             progress: Notify::new(),
@@ -76,231 +89,224 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
-        self.store.lock().objects.get(key).cloned()
+        self.store.lock().get(key).cloned()
     }
 
     /// The objects of one namespace, or all of them if it is empty.
     pub fn list(&self, namespace: &str) -> Vec<Arc<Object>> {
-        let store = self.store.lock();
-        let rest = store.objects.range(Key::new(namespace, "")..);
-        rest.take_while(|(key, _)| namespace.is_empty() || *key.namespace == *namespace)
-            .map(|(_, object)| object.clone())
-            .collect()
+        self.store.lock().list(namespace).cloned().collect()
     }
 
     pub fn owned_by(&self, owner: &Object) -> Vec<Arc<Object>> {
-        let store = self.store.lock();
-        let rest = store
-            .by_owner
-            .range((owner.uid.clone(), Key::new("", ""))..);
-        rest.take_while(|(uid, _)| *uid == owner.uid)
-            .filter_map(|(_, key)| store.objects.get(key).cloned())
-            .collect()
+        self.store.lock().owned_by(owner).cloned().collect()
     }
 
     pub fn covers(&self, namespace: &str) -> bool {
-        self.watch_of(namespace).is_some()
+        self.feeds_of(namespace).next().is_some()
     }
 
-    fn watch_of(&self, namespace: &str) -> Option<&String> {
-        let mut watches = self.namespaces.iter();
-        watches.find(|watch| watch.is_empty() || *watch == namespace)
+    /// The namespaces to list for the objects of `namespace`, or of all if it is empty.
+    pub fn namespaces_for<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a str> {
+        let feeds = self.feeds_of(namespace);
+        feeds.map(move |feed| namespace.max(&feed.namespace))
     }
 
-    /// Calls `subscriber` with every object that is added, changed or deleted.
-    pub fn subscribe(&self, subscriber: impl Fn(&Object) + Send + Sync + 'static) {
+    fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Feed> {
+        let fits = move |it: &str| it.is_empty() || namespace.is_empty() || it == namespace;
+        self.feeds.iter().filter(move |it| fits(&it.namespace))
+    }
+
+    /// Fails while the server refuses to show `namespace`. A kind that has gone, and whose objects
+    /// were seen to go, is known to have none.
+    pub fn require_readable(&self, namespace: &str) -> Result<()> {
+        for feed in self.feeds_of(namespace) {
+            let refusal = feed.freshness.lock().refusal.clone();
+            let is_empty = || self.store.lock().list(&feed.namespace).next().is_none();
+            if let Some(refusal) = refusal.filter(|it| it.code != 404 || !is_empty()) {
+                return Err(Error::new(Class::Blocked, "Forbidden", refusal.message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `subscriber` with every object that is added, changed or removed.
+    pub fn subscribe(&self, subscriber: impl Fn(Change) + Send + Sync + 'static) {
         self.subscribers.lock().push(Box::new(subscriber));
     }
 
+    /// Returns once it has been filled.
     pub async fn synced(&self) {
-        self.until(|store| store.revisions.len() == self.namespaces.len())
+        self.until(|| self.all_feeds(|it| it.last_whole_list > 0))
             .await;
     }
 
-    /// Returns once the subscribers have been told of `written`.
-    pub async fn caught_up_with(&self, written: &Object) {
-        let Some(watch) = self.watch_of(&written.key.namespace) else {
+    pub fn is_behind(&self) -> bool {
+        !self.all_feeds(|it| !it.is_behind())
+    }
+
+    pub async fn caught_up(&self) {
+        self.until(|| !self.is_behind()).await;
+    }
+
+    /// It is behind from now until a list that begins later has ended.
+    pub fn doubt(&self, doubt: Doubt) {
+        self.feeds.iter().for_each(|feed| feed.doubt(doubt));
+    }
+
+    /// How long a list has been wanted without getting anywhere.
+    pub fn blind_for(&self) -> Duration {
+        let times = self.feeds.iter().map(|it| it.freshness.lock().blind_for());
+        times.max().unwrap_or_default()
+    }
+
+    /// Returns once the subscribers have been told of `echo`. A watch that does not bring it is
+    /// replaced.
+    pub async fn shown(&self, echo: &Echo) {
+        let Some(feed) = self.feeds_of(&echo.key().namespace).next() else {
             return;
         };
-        self.until(|store| store.revisions.get(watch) >= Some(&written.revision()))
-            .await;
+        let earlier_lists = feed.freshness.lock().lists_begun;
+        if let Echo::Unknown(_) = echo {
+            feed.doubt(Doubt::Failing);
+        }
+        let is_shown = || {
+            let (cached, freshness) = (self.get(echo.key()), feed.freshness.lock());
+            freshness.last_whole_list > earlier_lists
+                || freshness.refusal.is_some()
+                || echo.is_in(cached.as_deref(), freshness.revision)
+        };
+        for round in 1.. {
+            let deliveries = feed.freshness.lock().deliveries;
+            if timeout(scaled(ECHO_TIMEOUT), self.until(is_shown))
+                .await
+                .is_ok()
+            {
+                return;
+            }
+            let freshness = feed.freshness.lock();
+            let has_stopped = freshness.deliveries == deliveries || round >= SLOW_ECHOES;
+            let is_listing = freshness.is_behind();
+            drop(freshness);
+            if has_stopped && !is_listing {
+                feed.doubt(Doubt::Unechoed);
+            }
+        }
     }
 
-    /// Returns once this version of `old` has been replaced or removed.
-    pub async fn moved_past(&self, old: &Object) {
-        self.until(|store| {
-            let current = store.objects.get(&old.key);
-            current.is_none_or(|current| current.revision() > old.revision())
-        })
-        .await;
+    fn all_feeds(&self, holds: impl Fn(&Freshness) -> bool) -> bool {
+        self.feeds.iter().all(|it| holds(&it.freshness.lock()))
     }
 
-    async fn until(&self, holds: impl Fn(&Store) -> bool) {
+    async fn until(&self, holds: impl Fn() -> bool) {
         loop {
             let progress = self.progress.notified();
-            if holds(&self.store.lock()) {
+            if holds() {
                 return;
             }
             progress.await;
         }
     }
 
-    /// Each watch has its own backoff, so one that fails delays no other.
-    pub async fn run(&self, api: &Api, health: &Health) {
-        let watches = self.namespaces.iter();
-        futures::future::join_all(watches.map(|namespace| self.watch(api, health, namespace)))
-            .await;
+    /// Changes what is known of `feed`, and wakes those who wait for that.
+    pub(super) fn update(&self, feed: &Feed, change: impl FnOnce(&mut Freshness)) {
+        change(&mut feed.freshness.lock());
+        self.progress.notify_waiters();
     }
 
-    async fn watch(&self, api: &Api, health: &Health, namespace: &str) {
-        let client = api.client.clone();
-        let source = match namespace {
-            "" => kube::Api::<Received>::all_with(client, &self.kind.resource),
-            _ => kube::Api::<Received>::namespaced_with(client, namespace, &self.kind.resource),
-        };
-        let mut config = watcher::Config::default().page_size(PAGE_SIZE);
-        config.label_selector.clone_from(&self.selector);
-        config.field_selector.clone_from(&self.field_selector);
-        let topic = format!("watch {} {namespace} {config:?}", self.kind.name());
-        let mut events = pin!(watcher::watcher(source, config));
-        let plural = self.kind.qualified_plural();
-        let mut listed = BTreeSet::new();
-        let mut retry = None;
-        loop {
-            let event = match retry {
-                None => Ok(events.next().await),
-                Some(_) => timeout(QUIET_MEANS_RECOVERED, events.next()).await,
-            };
-            match event {
-                Ok(None) => return,
-                Ok(Some(Ok(Event::Init))) => listed.clear(),
-                Ok(Some(Err(watcher::Error::WatchError(status)))) if status.code == 410 => {}
-                Ok(Some(Err(error))) => {
-                    let problem = format!("cannot watch {plural}: {}", explain(&error));
-                    if is_refusal(&error) {
-                        health.report(&topic, vec![problem]);
-                    } else if retry.is_none() {
-                        tracing::warn!("{problem}");
-                    }
-                    let delay = retry.map_or(FIRST_RETRY, |last| SLOWEST_RETRY.min(last * 2));
-                    retry = Some(delay);
-                    sleep(delay).await;
+    pub(super) fn put(&self, object: &Arc<Object>) {
+        self.changing(|store, announce| {
+            let owner = |it: &Object| it.owner.as_ref().map(|owner| owner.uid.clone());
+            match store.insert(object.clone()) {
+                Some(old) if old.resource_version == object.resource_version => return,
+                Some(old) if old.uid != object.uid || owner(&old) != owner(object) => {
+                    announce.push((old, true));
                 }
-                good_or_quiet => {
-                    if retry.take().is_some() {
-                        health.report(&topic, Vec::new());
-                    }
-                    if let Ok(Some(Ok(event))) = good_or_quiet {
-                        self.absorb(event, namespace, &mut listed, api.operator);
-                        self.progress.notify_waiters();
-                    }
-                }
+                _ => {}
             }
-        }
+            announce.push((object.clone(), false));
+        });
     }
 
-    fn absorb(
-        &self,
-        event: Event<Received>,
-        watch: &str,
-        listed: &mut BTreeSet<Key>,
-        operator: &str,
-    ) {
-        let revision = match event {
-            Event::Init => None,
-            Event::InitApply(received) => {
-                let object = Arc::new(received.seen_by(operator));
-                listed.insert(object.key.clone());
-                self.put(&object);
-                None
-            }
-            Event::InitDone => {
-                let listed = std::mem::take(listed);
-                let (present, gone): (Vec<_>, Vec<_>) =
-                    (self.list(watch).into_iter()).partition(|object| listed.contains(&object.key));
-                gone.iter().for_each(|object| self.remove(object));
-                Some(present.iter().map(|it| it.revision()).max().unwrap_or(0))
-            }
-            Event::Apply(received) => {
-                let object = Arc::new(received.seen_by(operator));
-                self.put(&object);
-                Some(object.revision())
-            }
-            Event::Delete(received) => {
-                let object = received.seen_by(operator);
-                self.remove(&object);
-                Some(object.revision())
-            }
-        };
-        if let Some(revision) = revision {
-            let mut store = self.store.lock();
-            store.revisions.insert(watch.to_owned(), revision);
-        }
+    pub(super) fn remove(&self, object: Arc<Object>) {
+        self.changing(|store, announce| {
+            // The cached version may name an owner that the last one does not.
+            let cached = store.remove(&object.key);
+            announce.extend(cached.into_iter().chain([object]).map(|it| (it, true)));
+        });
     }
 
-    fn put(&self, object: &Arc<Object>) {
-        let old = {
-            let mut store = self.store.lock();
-            let old = store.remove(&object.key);
-            store.insert(object.clone());
-            old
-        };
-        let owner = |object: &Object| object.owner.as_ref().map(|owner| owner.uid.clone());
-        match old {
-            Some(old) if old.resource_version == object.resource_version => return,
-            Some(old) if owner(&old) != owner(object) => self.announce(&old),
-            _ => {}
-        }
-        self.announce(object);
+    pub(super) fn remove_unlisted(&self, feed: &Feed, listed: &BTreeSet<Key>) {
+        let mut gone = self.list(&feed.namespace);
+        gone.retain(|object| !listed.contains(&object.key));
+        gone.into_iter().for_each(|object| self.remove(object));
     }
 
-    fn remove(&self, object: &Object) {
-        self.store.lock().remove(&object.key);
-        self.announce(object);
-    }
-
-    fn announce(&self, object: &Object) {
-        for subscriber in self.subscribers.lock().iter() {
-            subscriber(object);
+    /// Subscribers read caches, so they are called once the store is unlocked.
+    fn changing(&self, change: impl FnOnce(&mut Store, &mut Vec<(Arc<Object>, bool)>)) {
+        let mut changes = Vec::new();
+        change(&mut self.store.lock(), &mut changes);
+        for (object, is_removal) in &changes {
+            for subscriber in self.subscribers.lock().iter() {
+                let is_removal = *is_removal;
+                subscriber(Change { object, is_removal });
+            }
         }
     }
 }
 
-impl Store {
-    fn insert(&mut self, object: Arc<Object>) {
-        if let Some(owner) = &object.owner {
-            let entry = (owner.uid.clone(), object.key.clone());
-            self.by_owner.insert(entry);
+impl Feed {
+    fn new(namespace: String) -> Self {
+        Self {
+            namespace,
+            freshness: Mutex::new(Freshness::new()),
+            doubted: Notify::new(),
         }
-        self.objects.insert(object.key.clone(), object);
     }
 
-    fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
-        let old = self.objects.remove(key)?;
-        if let Some(owner) = &old.owner {
-            self.by_owner.remove(&(owner.uid.clone(), key.clone()));
+    pub fn doubt(&self, doubt: Doubt) {
+        self.freshness.lock().doubt(doubt);
+        self.doubted.notify_one();
+    }
+
+    /// Returns when a list is wanted.
+    pub async fn doubted(&self) {
+        while self.freshness.lock().wanted.is_none() {
+            self.doubted.notified().await;
         }
-        Some(old)
     }
 }
 
-fn request_error(error: &watcher::Error) -> Option<&kube::Error> {
-    match error {
-        watcher::Error::InitialListFailed(error)
-        | watcher::Error::WatchStartFailed(error)
-        | watcher::Error::WatchFailed(error) => Some(error),
-        _ => None,
+impl Echo {
+    /// What a cache that showed `read` has yet to show, if the server has `live`.
+    pub fn between(read: &[Arc<Object>], live: Vec<Arc<Object>>) -> Vec<Self> {
+        let mut read = BTreeMap::from_iter(read.iter().map(|it| (&it.key, it)));
+        let changed = live.into_iter().filter(|live| {
+            let old = read.remove(&live.key);
+            old.is_none_or(|old| old.resource_version != live.resource_version)
+        });
+        let mut echoes = Vec::from_iter(changed.map(Self::Reaches));
+        echoes.extend(read.into_values().cloned().map(Self::Passes));
+        echoes
+    }
+
+    fn key(&self) -> &Key {
+        match self {
+            Self::Reaches(it) | Self::ReachesOrLoses(it) | Self::Passes(it) => &it.key,
+            Self::Unknown(key) => key,
+        }
+    }
+
+    fn is_in(&self, cached: Option<&Object>, revision: u64) -> bool {
+        match self {
+            Self::Reaches(object) => revision >= object.revision(),
+            Self::ReachesOrLoses(object) => cached.is_none() || revision >= object.revision(),
+            Self::Passes(old) => cached.is_none_or(|it| {
+                it.resource_version != old.resource_version && it.revision() >= old.revision()
+            }),
+            Self::Unknown(_) => false,
+        }
     }
 }
 
-/// An outage of the API server is not a refusal: turning unready then would only add to it.
-fn is_refusal(error: &watcher::Error) -> bool {
-    matches!(request_error(error).and_then(code), Some(400..=404 | 500))
-}
-
-fn explain(error: &watcher::Error) -> String {
-    match request_error(error) {
-        Some(kube::Error::Api(status)) => status.message.clone(),
-        _ => with_causes(error),
-    }
-}
+#[cfg(test)]
+mod tests;

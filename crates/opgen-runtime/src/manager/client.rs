@@ -1,23 +1,42 @@
-//! kube's client, with a count of its requests and a gate on its writes.
+//! kube's client, with a deadline for its requests, a count of them and a gate on its writes.
 
 use std::{
     sync::{
         Arc, LazyLock,
         atomic::{AtomicUsize, Ordering},
     },
-    task::{Context, Poll},
+    task::Poll,
+    time::Duration,
 };
 
-use futures::future::{BoxFuture, poll_fn};
-use http::{Method, Request, Response};
-use kube::{Client, Config, client::ClientBuilder};
-use tower::{BoxError, Service, layer::layer_fn};
+use futures::future::poll_fn;
+use http::{Method, Request, StatusCode, Uri};
+use http_body_util::{BodyExt, Full};
+use kube::{
+    Client, Config,
+    client::{Body, DynBody, retry::RetryPolicy},
+};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
 
 use crate::{
+    cluster::{
+        api::{Api, no_answer},
+        connections::{Answer, Connections},
+    },
     election::Leadership,
     error::{Error, Result, with_causes},
     metrics,
+    timers::scaled,
 };
+
+/// Just past the API server's own limit, so that it cuts short no request of the author's that
+/// could still succeed. The runtime's requests have shorter ones.
+const LONGEST_REQUEST: Duration = Duration::from_secs(65);
+/// A request that is given up after this long casts doubt on the other connections.
+const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(3);
+const THROTTLING_LOGGED_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) async fn config() -> Result<Config> {
     Config::infer().await.map_err(|error| {
@@ -28,64 +47,156 @@ pub(super) async fn config() -> Result<Config> {
     })
 }
 
-/// A client that sends no write while `leadership` is given and has run out.
-pub(super) fn client(
-    mut config: Config,
-    user_agent: &str,
-    leadership: Option<Arc<Leadership>>,
-) -> Result<Client> {
-    let host = config.cluster_url.authority().map(ToString::to_string);
-    let host: Arc<str> = host.unwrap_or_default().into();
-    let agent = (http::header::USER_AGENT, user_agent.parse()?);
-    config.headers.push(agent);
-    let layer = layer_fn(|inner| Supervised {
-        inner,
-        host: host.clone(),
-        leadership: leadership.clone(),
-    });
-    Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
+/// Makes clients that share their connections.
+pub(super) struct Connector {
+    connections: Arc<Connections>,
+    host: String,
+    namespace: String,
+    throttling_logged_at: Mutex<Option<Instant>>,
 }
 
-struct Supervised<S> {
-    inner: S,
-    host: Arc<str>,
-    leadership: Option<Arc<Leadership>>,
-}
-
-impl<S, In, Out> Service<Request<In>> for Supervised<S>
-where
-    S: Service<Request<In>, Response = Response<Out>, Error = BoxError>,
-    S::Future: Send + 'static,
-{
-    type Response = Response<Out>;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Response<Out>, BoxError>>;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.inner.poll_ready(context)
+impl Connector {
+    pub fn new(mut config: Config, user_agent: &str) -> Result<Arc<Self>> {
+        let host = config.cluster_url.authority().map(ToString::to_string);
+        let agent = (http::header::USER_AGENT, user_agent.parse()?);
+        config.headers.push(agent);
+        // The same retries are made here, where each can be counted.
+        config.default_retry = false;
+        Ok(Arc::new(Self {
+            host: host.unwrap_or_default(),
+            namespace: config.default_namespace.clone(),
+            connections: Arc::new(Connections::new(config)?),
+            throttling_logged_at: Mutex::default(),
+        }))
     }
 
-    fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (method, host) = (request.method().clone(), self.host.clone());
-        let leadership = self.leadership.clone().filter(|_| method != Method::GET);
-        let is_write = method != Method::GET && !request.uri().path().ends_with("reviews");
-        let mut sending = Box::pin(self.inner.call(request));
-        Box::pin(async move {
-            // Checked at every step, as connecting and kube's own retries can outlast the lease.
-            let response = poll_fn(|context| match &leadership {
-                Some(leadership) if !leadership.is_held() => {
-                    Poll::Ready(Err("this replica is not the leader".into()))
+    /// It sends no write while `leadership` is given and has run out.
+    pub fn api(
+        self: &Arc<Self>,
+        operator: &'static str,
+        leadership: Option<Arc<Leadership>>,
+    ) -> Api {
+        let this = self.clone();
+        let once = service_fn(move |request| this.clone().attempt(request, leadership.clone()));
+        let retrying = Retry::new(RetryPolicy::server_retry(), once);
+        let service = service_fn(move |request: Request<Body>| {
+            let is_endless = is_long_running(request.uri());
+            let answer = retrying.clone().oneshot(request);
+            async move {
+                if is_endless {
+                    return answer.await;
                 }
-                _ => sending.as_mut().poll(context),
-            })
-            .await;
-            metrics::requested(&method, &host, response.as_ref().ok().map(Response::status));
-            if is_write && cfg!(debug_assertions) {
-                crash_if_asked();
+                let limit = scaled(LONGEST_REQUEST);
+                timeout(limit, answer).await.map_err(|_| no_answer(limit))?
             }
-            response
-        })
+        });
+        Api {
+            client: Client::new(service, &self.namespace),
+            connections: self.connections.clone(),
+            operator,
+        }
     }
+
+    async fn attempt(
+        self: Arc<Self>,
+        request: Request<Body>,
+        leadership: Option<Arc<Leadership>>,
+    ) -> Result<Answer, BoxError> {
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let leadership = leadership.filter(|_| method != Method::GET);
+        let is_write = method != Method::GET && !uri.path().ends_with("reviews");
+        let mut attempt = Attempt {
+            connector: &self,
+            method,
+            sent_at: Instant::now(),
+            status: None,
+        };
+        let mut sending = Box::pin(self.exchange(request));
+        // Checked at every step, as connecting can outlast the lease.
+        let response = poll_fn(|context| match &leadership {
+            Some(leadership) if !leadership.is_held() => {
+                Poll::Ready(Err("this replica is not the leader".into()))
+            }
+            _ => sending.as_mut().poll(context),
+        })
+        .await;
+        if let Ok(response) = &response {
+            attempt.status = Some(response.status());
+            self.log_throttling(&attempt.method, &uri, response.status());
+        }
+        if is_write && cfg!(debug_assertions) {
+            crash_if_asked();
+        }
+        response
+    }
+
+    /// Reads the whole of a reply that has an end, so that the deadline covers it.
+    async fn exchange(&self, request: Request<Body>) -> Result<Answer, BoxError> {
+        let is_endless = is_long_running(request.uri());
+        let response = self.connections.send(request).await?;
+        if is_endless {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let body = Full::new(body.collect().await?.to_bytes());
+        let body: Box<DynBody> = Box::new(body.map_err(BoxError::from));
+        Ok(Answer::from_parts(head, body))
+    }
+
+    fn log_throttling(&self, method: &Method, uri: &Uri, status: StatusCode) {
+        if !matches!(status.as_u16(), 429 | 503 | 504) {
+            return;
+        }
+        let mut logged_at = self.throttling_logged_at.lock();
+        if logged_at.is_none_or(|it| it.elapsed() >= THROTTLING_LOGGED_EVERY) {
+            *logged_at = Some(Instant::now());
+            let path = uri.path();
+            tracing::warn!("the API server answers {status} to {method} {path}; trying again");
+        }
+    }
+}
+
+/// Counts a request however it ends, also if its sender stops waiting.
+struct Attempt<'a> {
+    connector: &'a Connector,
+    method: Method,
+    sent_at: Instant,
+    status: Option<StatusCode>,
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        metrics::requested(&self.method, &self.connector.host, self.status);
+        if self.status.is_none() && self.sent_at.elapsed() >= scaled(SUSPICIOUS_SILENCE) {
+            self.connector.connections.replace(self.sent_at);
+        }
+    }
+}
+
+/// The requests to which the API server sets no limit either.
+fn is_long_running(uri: &Uri) -> bool {
+    let mut query = uri.query().unwrap_or_default().split('&');
+    let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
+    let rest = match segments.as_slice() {
+        ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] => rest,
+        _ => &[],
+    };
+    let subresource = match rest {
+        ["watch", ..] => return true,
+        ["namespaces", _, _, _, subresource, ..] => subresource,
+        ["namespaces", ..] => return query.any(is_watch),
+        [_, _, subresource, ..] => subresource,
+        _ => return query.any(is_watch),
+    };
+    // Those of aggregated servers, such as a virtual machine's console, are not known by name.
+    !matches!(
+        *subresource,
+        "status" | "scale" | "eviction" | "token" | "binding"
+    )
+}
+
+fn is_watch(parameter: &str) -> bool {
+    matches!(parameter, "watch=true" | "watch=1")
 }
 
 /// Lets `opgen verify` end the process between any two writes. Release builds never call it.
@@ -95,5 +206,28 @@ fn crash_if_asked() {
         LazyLock::new(|| std::env::var("OPGEN_CRASH_AFTER_WRITES").ok()?.parse().ok());
     if *LIMIT == Some(WRITES.fetch_add(1, Ordering::Relaxed) + 1) {
         std::process::exit(137);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_streams_have_no_deadline() {
+        for (uri, expected) in [
+            ("/api/v1/pods?limit=500", false),
+            ("/api/v1/pods?&watch=true&timeoutSeconds=30", true),
+            ("/api/v1/namespaces/a/pods?watch=1", true),
+            ("/api/v1/namespaces/log/pods/exec", false),
+            ("/api/v1/namespaces/a/pods/b/log?follow=true", true),
+            ("/api/v1/namespaces/a/services/b/proxy/backup", true),
+            ("/api/v1/nodes/a/proxy/stats", true),
+            ("/api/v1/nodes/a/status", false),
+            ("/apis/apps/v1/namespaces/a/deployments/b/scale", false),
+            ("/version", false),
+        ] {
+            assert_eq!(is_long_running(&uri.parse().unwrap()), expected, "{uri}");
+        }
     }
 }

@@ -1,76 +1,167 @@
-//! Requests about the object being reconciled.
+//! Writes to the object being reconciled. They land although others keep editing it.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 
 use super::session::Session;
 use crate::{
-    cluster::{api::stale_if_outdated, seam::Reply},
-    decisions::{status::Authored, summary::Summary},
-    error::{Error, Result},
+    cluster::api::{code, is_outdated},
+    decisions::{
+        status::{Authored, missing_subresource},
+        summary::Summary,
+    },
+    error::{Class, Error, GONE, Result},
+    json::items,
     object::Object,
 };
 
-/// Asks the API server whether the owner still wants children. The news that a child is gone can
-/// arrive before the news that its owner is being deleted, as they travel on two watches.
-pub(super) async fn confirm(session: &Session) -> Result<()> {
-    let (controller, owner) = (&session.controller, &session.owner);
-    if owner.deleting && session.finalizers().contains(&"foregroundDeletion") {
-        return Err(Error::retry("no child is made during foreground deletion"));
-    }
-    let first_reconcile = controller.status.is_unwritten(&session.owner_value);
-    if first_reconcile || session.record().owner_confirmed {
-        return Ok(());
-    }
-    match session.cluster.get(&controller.kind, &owner.key).await? {
-        Some(live) if live.uid == owner.uid && live.deleting == owner.deleting => {
-            session.record().owner_confirmed = true;
-            Ok(())
-        }
-        _ => Err(Error::stale("its owner is being deleted")),
-    }
+const ATTEMPTS: usize = 10;
+/// After this many conflicts with edits that left the status alone, a write names only the uid.
+const CONFLICTS_WITH_OTHER_FIELDS: usize = 3;
+
+/// What the cache now has under the owner's name.
+pub(super) fn cached(session: &Session) -> Option<Arc<Object>> {
+    let cache = session.cluster.cache(&session.controller.reconciled());
+    cache.ok()?.get(&session.owner.key)
 }
 
 /// Whether the cache has lost it, or has another object under its name.
 pub(super) fn has_gone(session: &Session) -> bool {
-    let cache = session.cluster.cache(&session.controller.reconciled());
-    let cached = cache.ok().and_then(|cache| cache.get(&session.owner.key));
-    cached.is_none_or(|cached| cached.uid != session.owner.uid)
+    cached(session).is_none_or(|cached| cached.uid != session.owner.uid)
 }
 
-/// Returns whether the status changed.
+/// Stores the status of the generation that was reconciled, and returns whether it changed.
 pub(super) async fn write_status(
     session: &Session,
     authored: Authored,
     summary: &Summary,
 ) -> Result<bool> {
-    let shape = &session.controller.status;
-    let Some(patch) = shape.patch(&session.owner_value, authored, summary, Timestamp::now()) else {
-        return Ok(false);
+    let written = try_status(session, authored, summary).await;
+    written.map_err(|error| error.while_doing("cannot write the status"))
+}
+
+async fn try_status(session: &Session, authored: Authored, summary: &Summary) -> Result<bool> {
+    let (cluster, shape) = (&session.cluster, &session.controller.status);
+    let (view, read) = (session.controller.reconciled(), &session.owner_value);
+    let (mut amended, mut idle_conflicts) = (None, 0);
+    for _ in 0..ATTEMPTS {
+        let (before, live) = latest(session);
+        let authored = shape.rebased(authored.clone(), read, &live);
+        let authored = authored.ok_or_else(|| Error::stale("somebody else has written it"))?;
+        let generation = &read["metadata"]["generation"];
+        let wanted = || {
+            shape.patch(
+                &live["status"],
+                generation,
+                authored,
+                summary,
+                Timestamp::now(),
+            )
+        };
+        let Some(patch) = amended.take().or_else(wanted) else {
+            return Ok(false);
+        };
+        let is_pinned_by_uid = idle_conflicts >= CONFLICTS_WITH_OTHER_FIELDS;
+        let writing = if is_pinned_by_uid {
+            let mut status = live["status"].clone();
+            json_patch::merge(&mut status, &patch["status"]);
+            cluster.replace_status(&view, &before, status)
+        } else {
+            cluster.merge(&view, &before, Some("status"), patch.clone())
+        };
+        let error = match writing.await {
+            Ok(written) => {
+                let has_changed = written.resource_version != before.resource_version;
+                session.record().latest_owner = written;
+                return Ok(has_changed);
+            }
+            Err(error) => error,
+        };
+        if let kube::Error::Api(refusal) = &error
+            && let Some(rest) = shape.without_refused(patch, refusal)
+        {
+            let why = session.redact(&refusal.message);
+            tracing::warn!("leaving out the part of a condition that the CRD refuses: {why}");
+            amended = Some(rest);
+            continue;
+        }
+        if !is_outdated(&error) && !is_pinned_by_uid {
+            return Err(error.into());
+        }
+        let newer = read_again(session).await?;
+        match code(&error) {
+            Some(404) => {
+                cluster.doubt_discovery();
+                let message = missing_subresource(&view.kind);
+                return Err(Error::new(Class::Blocked, "Invalid", message));
+            }
+            Some(409) if newer.value()["status"] == live["status"] => idle_conflicts += 1,
+            Some(409) => idle_conflicts = 0,
+            _ => return Err(error.into()),
+        }
+    }
+    Err(Error::stale("it keeps changing"))
+}
+
+/// Adds the controller's finalizer, or takes it off an object that is being deleted.
+pub(super) async fn set_finalizer(session: &Session, is_wanted: bool) -> Result<()> {
+    let written = try_finalizer(session, is_wanted).await;
+    written.map_err(|error| error.while_doing("cannot set finalizers"))
+}
+
+async fn try_finalizer(session: &Session, is_wanted: bool) -> Result<()> {
+    let (view, ours) = (
+        session.controller.reconciled(),
+        &*session.controller.finalizer,
+    );
+    for _ in 0..ATTEMPTS {
+        let (before, live) = latest(session);
+        if is_wanted && before.deleting {
+            return Err(Error::stale("it is being deleted"));
+        }
+        let finalizers = items(&live["metadata"]["finalizers"]).iter();
+        let mut finalizers = Vec::from_iter(finalizers.filter_map(Value::as_str));
+        if finalizers.contains(&ours) == is_wanted {
+            return Ok(());
+        }
+        finalizers.retain(|it| *it != ours);
+        finalizers.extend(is_wanted.then_some(ours));
+        match session
+            .cluster
+            .set_finalizers(&view, &before, &finalizers)
+            .await
+        {
+            Ok(written) => {
+                session.record().latest_owner = written;
+                return Ok(());
+            }
+            Err(error) if is_outdated(&error) => drop(read_again(session).await?),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(Error::stale("it keeps changing"))
+}
+
+fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
+    let latest = session.record().latest_owner.clone();
+    let value = match Arc::ptr_eq(&latest, &session.owner) {
+        true => Cow::Borrowed(&session.owner_value),
+        false => Cow::Owned(latest.value()),
     };
-    let (view, before) = (session.controller.reconciled(), latest(session));
-    let writing = session.cluster.merge(&view, &before, Some("status"), patch);
-    await_write(session, writing, "cannot write the status").await?;
-    Ok(before.resource_version != latest(session).resource_version)
+    (latest, value)
 }
 
-pub(super) async fn set_finalizers(session: &Session, finalizers: &[&str]) -> Result<()> {
-    let (view, before) = (session.controller.reconciled(), latest(session));
-    let writing = session.cluster.set_finalizers(&view, &before, finalizers);
-    await_write(session, writing, "cannot set finalizers").await
-}
-
-fn latest(session: &Session) -> Arc<Object> {
-    session.record().latest_owner.clone()
-}
-
-async fn await_write(
-    session: &Session,
-    writing: Reply<'_, Arc<Object>>,
-    failure: &str,
-) -> Result<()> {
-    let written = writing.await.map_err(stale_if_outdated);
-    session.record().latest_owner = written.map_err(|error| error.while_doing(failure))?;
-    Ok(())
+/// Fails if the object has gone, or has left this operator's share of the fleet.
+async fn read_again(session: &Session) -> Result<Arc<Object>> {
+    let gone = || Error::new(Class::Stale, GONE, "it has gone");
+    if has_gone(session) {
+        return Err(gone());
+    }
+    let (view, owner) = (session.controller.reconciled(), &session.owner);
+    let live = session.cluster.refresh(&view, &owner.key).await?;
+    let live = live.filter(|it| it.uid == owner.uid).ok_or_else(gone)?;
+    session.record().latest_owner = live.clone();
+    Ok(live)
 }

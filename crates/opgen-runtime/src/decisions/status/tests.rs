@@ -36,7 +36,6 @@ fn whole(fields: Value) -> Authored {
 
 /// The `status` of the patch for an object at generation 2.
 fn patch(shape: &StatusShape, live: &Value, authored: Authored, phase: Phase) -> Option<Value> {
-    let object = json!({"metadata": {"generation": 2}, "status": live});
     let summary = Summary {
         phase,
         reason: "Why",
@@ -44,7 +43,7 @@ fn patch(shape: &StatusShape, live: &Value, authored: Authored, phase: Phase) ->
         subject: String::new(),
     };
     let now: Timestamp = NOW.parse().unwrap();
-    Some(shape.patch(&object, authored, &summary, now)?["status"].take())
+    Some(shape.patch(live, &json!(2), authored, &summary, now)?["status"].take())
 }
 
 fn condition(type_: &str, status: &str, since: &str) -> Value {
@@ -185,4 +184,75 @@ fn conditions_are_merged_by_type_and_the_runtimes_own_cannot_be_set() {
         patch(&shape, &expected, whole(authored), Phase::Ready),
         None
     );
+}
+
+#[test]
+fn a_status_is_carried_over_to_a_newer_object_unless_it_would_undo_anothers() {
+    let own = with_conditions(STANDARD_FIELDS);
+    let [scanned, rescanned, backed] = [
+        ("Scanned", "False"),
+        ("Scanned", "True"),
+        ("Backed", "True"),
+    ]
+    .map(|it| condition(it.0, it.1, NOW));
+    let at = |generation: u8, status: Value| json!({"metadata": {"generation": generation}, "status": status});
+    let read = at(2, json!({"conditions": [scanned]}));
+    let authored = json!({"conditions": [scanned, backed]});
+    for (shape, status, expected) in [
+        (&own, read["status"].clone(), Some(authored.clone())),
+        (
+            &own,
+            json!({"conditions": [rescanned]}),
+            Some(json!({"conditions": [backed]})),
+        ),
+        (
+            &own,
+            json!({"conditions": [scanned], "observedGeneration": 3}),
+            None,
+        ),
+        (
+            &own,
+            json!({"conditions": [scanned], "observedGeneration": 70}),
+            Some(authored.clone()),
+        ),
+        (
+            &StatusShape::Foreign,
+            json!({"conditions": [scanned], "phase": "Up"}),
+            Some(authored.clone()),
+        ),
+        (
+            &StatusShape::Foreign,
+            json!({"conditions": [rescanned]}),
+            None,
+        ),
+    ] {
+        let found = match shape.rebased(whole(authored.clone()), &read, &at(3, status.clone())) {
+            Some(Authored::Whole(fields)) => Some(Value::Object(fields)),
+            _ => None,
+        };
+        assert_eq!(found, expected, "{status}");
+    }
+}
+
+#[test]
+fn what_the_server_refuses_of_a_condition_is_left_out() {
+    let (first, second) = (json!({"type": "A", "reason": "no"}), json!({"type": "B"}));
+    let patch = |conditions: Value| json!({"status": {"conditions": conditions}});
+    for (field, expected) in [
+        (
+            "status.conditions[0].reason",
+            Some(json!([{"type": "A"}, second])),
+        ),
+        ("conditions[0].type", Some(json!([second]))),
+        ("status.conditions[1]", Some(json!([first]))),
+        ("status.conditions[1].reason", None),
+        ("status.conditions[2].type", None),
+        ("status.phase", None),
+    ] {
+        let refusal = json!({"code": 422, "details": {"causes": [{"field": field}]}});
+        let refusal = serde_json::from_value(refusal).unwrap();
+        let found = with_conditions(STANDARD_FIELDS)
+            .without_refused(patch(json!([first, second])), &refusal);
+        assert_eq!(found, expected.map(patch), "{field}");
+    }
 }

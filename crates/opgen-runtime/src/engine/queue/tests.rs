@@ -6,6 +6,7 @@ use tokio::time::{Instant, advance, timeout};
 
 use super::{Queue, Version};
 use crate::{
+    cluster::cache::Change,
     decisions::requeue::Work::{self, PublishWait, Reconcile},
     metrics::ControllerMetrics,
     object::{Key, Object},
@@ -35,7 +36,7 @@ impl Dispatcher {
     }
 
     fn change(&self, name: &str, version: u8) {
-        self.queue.notify(&key(name), &at(name, version));
+        self.queue.notify(&key(name), stored(&at(name, version)));
     }
 
     /// Starts the next piece of work, with the seconds until then; `None` if a year passes.
@@ -47,6 +48,13 @@ impl Dispatcher {
                 return Some((started.elapsed().as_secs(), key, work));
             }
         }
+    }
+}
+
+fn stored(object: &Object) -> Change<'_> {
+    Change {
+        object,
+        is_removal: false,
     }
 }
 
@@ -67,7 +75,7 @@ async fn changes_to_a_waiting_object_make_one_reconcile_in_order_of_arrival() {
     assert_eq!(it.queue.depth(), 2);
     for name in ["b", "a"] {
         assert_eq!(it.next().await, Some((0, key(name), Reconcile)));
-        it.queue.finish(&key(name), &[], None);
+        it.queue.finish(&key(name), &[], None, Duration::ZERO);
     }
     assert_eq!((it.next().await, it.queue.depth()), (None, 0));
 }
@@ -77,8 +85,12 @@ async fn a_change_during_a_reconcile_waits_for_its_end_and_then_for_nothing() {
     let mut it = Dispatcher::running().await;
     it.change("a", 2);
     assert_eq!(it.next().await, None);
-    it.queue
-        .finish(&key("a"), &[], Some((seconds(60), PublishWait)));
+    it.queue.finish(
+        &key("a"),
+        &[],
+        Some((seconds(60), PublishWait)),
+        Duration::ZERO,
+    );
     assert_eq!(it.next().await, Some((0, key("a"), Reconcile)));
 }
 
@@ -93,11 +105,15 @@ async fn only_a_reconciles_own_writes_leave_its_backoff_whole() {
     ] {
         let mut it = Dispatcher::running().await;
         for change in changes {
-            it.queue.notify(&key("a"), &change);
+            it.queue.notify(&key("a"), stored(&change));
         }
         let own = [Version::of(&at("a", 2))];
-        it.queue
-            .finish(&key("a"), &own, Some((seconds(60), Reconcile)));
+        it.queue.finish(
+            &key("a"),
+            &own,
+            Some((seconds(60), Reconcile)),
+            Duration::ZERO,
+        );
         assert_eq!(it.next().await, Some((expected, key("a"), Reconcile)));
     }
 }
@@ -105,8 +121,12 @@ async fn only_a_reconciles_own_writes_leave_its_backoff_whole() {
 #[tokio::test(start_paused = true)]
 async fn a_timer_runs_its_work_and_is_no_depth_until_then() {
     let mut it = Dispatcher::running().await;
-    it.queue
-        .finish(&key("a"), &[], Some((seconds(3), PublishWait)));
+    it.queue.finish(
+        &key("a"),
+        &[],
+        Some((seconds(3), PublishWait)),
+        Duration::ZERO,
+    );
     assert_eq!(it.queue.depth(), 0);
     assert_eq!(it.next().await, Some((3, key("a"), PublishWait)));
 }
@@ -115,12 +135,16 @@ async fn a_timer_runs_its_work_and_is_no_depth_until_then() {
 async fn a_change_replaces_a_timer_whether_or_not_that_is_due() {
     for pause in [1, 100] {
         let mut it = Dispatcher::running().await;
-        it.queue
-            .finish(&key("a"), &[], Some((seconds(60), PublishWait)));
+        it.queue.finish(
+            &key("a"),
+            &[],
+            Some((seconds(60), PublishWait)),
+            Duration::ZERO,
+        );
         advance(seconds(pause)).await;
         it.change("a", 2);
         assert_eq!(it.next().await, Some((0, key("a"), Reconcile)));
-        it.queue.finish(&key("a"), &[], None);
+        it.queue.finish(&key("a"), &[], None, Duration::ZERO);
         assert_eq!(it.next().await, None);
     }
 }
@@ -128,8 +152,12 @@ async fn a_change_replaces_a_timer_whether_or_not_that_is_due() {
 #[tokio::test(start_paused = true)]
 async fn an_endless_delay_is_cut_to_half_a_year() {
     let mut it = Dispatcher::running().await;
-    it.queue
-        .finish(&key("a"), &[], Some((Duration::MAX, Reconcile)));
+    it.queue.finish(
+        &key("a"),
+        &[],
+        Some((Duration::MAX, Reconcile)),
+        Duration::ZERO,
+    );
     assert_eq!(
         it.next().await,
         Some((180 * 24 * 3600, key("a"), Reconcile))
@@ -147,4 +175,33 @@ async fn nothing_is_queued_between_two_terms_as_leader() {
     it.change("a", 2);
     assert_eq!(it.next().await, Some((0, key("a"), Reconcile)));
     assert_eq!(it.next().await, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_removal_of_a_version_that_the_reconcile_wrote_is_a_change() {
+    let (mut it, object) = (Dispatcher::running().await, &*at("child", 2));
+    it.queue.notify(
+        &key("a"),
+        Change {
+            object,
+            is_removal: true,
+        },
+    );
+    it.queue
+        .finish(&key("a"), &[Version::of(object)], None, Duration::ZERO);
+    assert_eq!(it.next().await, Some((0, key("a"), Reconcile)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_during_or_after_a_failure_waits_for_the_hold() {
+    for is_during in [true, false] {
+        let mut it = Dispatcher::running().await;
+        if is_during {
+            it.change("a", 2);
+        }
+        it.queue
+            .finish(&key("a"), &[], Some((seconds(60), Reconcile)), seconds(2));
+        it.change("a", 3);
+        assert_eq!(it.next().await, Some((2, key("a"), Reconcile)));
+    }
 }

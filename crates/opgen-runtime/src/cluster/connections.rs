@@ -1,0 +1,62 @@
+//! The pool of connections to the API server, which can be thrown away whole.
+//!
+//! What silences one connection, such as a load balancer that has lost its state, silences the idle
+//! ones too. Trying them one by one would cost a deadline each.
+
+use std::future::poll_fn;
+
+use http::{Request, Response};
+use kube::{
+    Config,
+    client::{Body, ClientBuilder, DynBody},
+};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tower::{BoxError, Service, layer::layer_fn, util::BoxService};
+
+use crate::error::with_causes;
+
+pub(crate) type Answer = Response<Box<DynBody>>;
+type Pool = BoxService<Request<Body>, Answer, BoxError>;
+
+pub(crate) struct Connections {
+    config: Config,
+    /// With the time when it was made.
+    pool: Mutex<(Pool, Instant)>,
+}
+
+impl Connections {
+    pub fn new(config: Config) -> kube::Result<Self> {
+        let pool = Mutex::new((pool(&config)?, Instant::now()));
+        Ok(Self { config, pool })
+    }
+
+    pub async fn send(&self, request: Request<Body>) -> Result<Answer, BoxError> {
+        let mut request = Some(request);
+        let sending = poll_fn(|context| {
+            let pool = &mut self.pool.lock().0;
+            (pool.poll_ready(context)).map_ok(|()| request.take().map(|it| pool.call(it)))
+        });
+        sending.await?.ok_or("the request was sent twice")?.await
+    }
+
+    /// Gives later requests new connections, because one that was `used_at` that time fell silent.
+    pub fn replace(&self, used_at: Instant) {
+        if self.pool.lock().1 > used_at {
+            return;
+        }
+        match pool(&self.config) {
+            Ok(pool) => *self.pool.lock() = (pool, Instant::now()),
+            Err(error) => tracing::warn!("cannot reconnect: {}", with_causes(&error)),
+        }
+    }
+}
+
+fn pool(config: &Config) -> kube::Result<Pool> {
+    // kube hands its stack of services only to a layer.
+    let taken = Mutex::new(None);
+    let take = layer_fn(|stack: Pool| *taken.lock() = Some(stack));
+    ClientBuilder::try_from(config.clone())?.with_layer(&take);
+    let stack = taken.into_inner();
+    stack.ok_or_else(|| kube::Error::Service("kube made no client".into()))
+}

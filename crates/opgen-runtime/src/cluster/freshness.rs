@@ -1,0 +1,105 @@
+//! What is known of how closely one watch follows the API server.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// Why a cache must be listed again before it is used.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// The process has started, or has taken the Lease.
+    Starting,
+    /// The server has forgotten the version that the watch had reached.
+    Expired,
+    /// The watch has outlived the time at which the server was to end it.
+    Silent,
+    /// The watch does not show a change that the server has told us of.
+    Unechoed,
+    /// Watches keep failing, or a write may have landed and its object cannot be read.
+    Failing,
+}
+
+impl Doubt {
+    pub const ALL_RESTARTS: [Self; 4] =
+        [Self::Expired, Self::Silent, Self::Unechoed, Self::Failing];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Expired => "expired",
+            Self::Silent => "silent",
+            Self::Unechoed => "unechoed",
+            Self::Failing => "failing",
+        }
+    }
+}
+
+/// The server's own "no", which every replica would get.
+#[derive(Clone)]
+pub(super) struct Refusal {
+    pub code: u16,
+    pub message: String,
+}
+
+pub(super) struct Freshness {
+    /// A list that is wanted, and has not begun.
+    pub wanted: Option<Doubt>,
+    /// While a list is wanted or under way: when it last got anywhere.
+    behind_since: Option<Instant>,
+    pub refusal: Option<Refusal>,
+    /// Every change up to this one has been announced.
+    pub revision: u64,
+    pub deliveries: u64,
+    pub lists_begun: u64,
+    /// The number of the latest list that ended well. Zero before the first.
+    pub last_whole_list: u64,
+}
+
+impl Freshness {
+    pub fn new() -> Self {
+        Self {
+            wanted: Some(Doubt::Starting),
+            behind_since: Some(Instant::now()),
+            refusal: None,
+            revision: 0,
+            deliveries: 0,
+            lists_begun: 0,
+            last_whole_list: 0,
+        }
+    }
+
+    pub fn doubt(&mut self, doubt: Doubt) {
+        self.wanted.get_or_insert(doubt);
+        self.behind_since.get_or_insert_with(Instant::now);
+    }
+
+    /// A refused watch is not: waiting would not help, and its readers are told instead.
+    pub fn is_behind(&self) -> bool {
+        self.behind_since.is_some() && self.refusal.is_none()
+    }
+
+    pub fn blind_for(&self) -> Duration {
+        let since = self.behind_since.filter(|_| self.is_behind());
+        since.map_or(Duration::ZERO, |it| it.elapsed())
+    }
+
+    pub fn begin_list(&mut self) {
+        self.wanted = None;
+        self.lists_begun += 1;
+    }
+
+    pub fn got_page(&mut self) {
+        (self.behind_since, self.refusal) = (Some(Instant::now()), None);
+    }
+
+    /// A doubt that arose meanwhile stays, as the list may be older than its cause.
+    pub fn end_list(&mut self, revision: u64) {
+        (self.revision, self.last_whole_list) = (revision, self.lists_begun);
+        self.behind_since.take_if(|_| self.wanted.is_none());
+    }
+
+    pub fn delivered(&mut self, revision: u64) {
+        self.revision = self.revision.max(revision);
+        self.deliveries += 1;
+    }
+}

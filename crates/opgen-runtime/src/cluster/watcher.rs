@@ -1,0 +1,260 @@
+//! Keeps a cache following the API server, and notices when it does not.
+//!
+//! A silent connection looks the same as a quiet cluster. So the server is asked to end each watch
+//! after 30 s, and that end is the heartbeat. kube-runtime's watcher hides both it and the version
+//! of a list.
+
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
+
+use futures::{AsyncBufReadExt, future::join_all};
+use kube::api::{ListParams, WatchParams};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    api::{Api, code, explain},
+    cache::{Cache, Feed},
+    freshness::{Doubt, Freshness, Refusal},
+};
+use crate::{health::Health, metrics::WatchMetrics, object::Object, timers::scaled};
+
+const WATCH_LENGTH: Duration = Duration::from_secs(30);
+/// How late its start or its end may be.
+const WATCH_GRACE: Duration = Duration::from_secs(10);
+/// For each page. It doubles with each failure, so that a slow server is not asked in vain for ever.
+const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long watches may keep failing before a list takes their place.
+const FAILING_FOR_AT_MOST: Duration = Duration::from_secs(20);
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const SLOWEST_RETRY: Duration = Duration::from_secs(3);
+const SAME_PROBLEM_LOGGED_EVERY: Duration = Duration::from_secs(60);
+
+/// Each watch has its own backoff, so one that fails delays no other.
+pub(crate) async fn run(cache: &Cache, api: &Api, health: &Health) {
+    let watchers = cache.feeds.iter().map(|feed| {
+        let plural = cache.kind.qualified_plural();
+        let selectors = (&cache.selector, &cache.field_selector);
+        let watcher = Watcher {
+            topic: format!("watch {plural} {} {selectors:?}", feed.namespace),
+            metrics: WatchMetrics::new(&plural, Doubt::ALL_RESTARTS.map(Doubt::label)),
+            plural,
+            cache,
+            feed,
+            api,
+            health,
+            version: None,
+            failed_lists: 0,
+            trouble: None,
+        };
+        watcher.run()
+    });
+    join_all(watchers).await;
+}
+
+struct Watcher<'a> {
+    cache: &'a Cache,
+    feed: &'a Feed,
+    api: &'a Api,
+    health: &'a Health,
+    plural: String,
+    topic: String,
+    metrics: WatchMetrics,
+    /// Where the next watch starts. `None` until a list has ended.
+    version: Option<String>,
+    failed_lists: u32,
+    /// Since a watch last showed that it works.
+    trouble: Option<Trouble>,
+}
+
+struct Trouble {
+    /// Or since the last list, if that is later.
+    since: Instant,
+    delay: Duration,
+    logged: Option<(String, Instant)>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    type_: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Watcher<'_> {
+    async fn run(mut self) {
+        loop {
+            let doubt = self.feed.freshness.lock().wanted;
+            if let Some(doubt) = doubt.filter(|_| self.version.take().is_some()) {
+                self.tell(doubt);
+            }
+            let feed = self.feed;
+            let (verb, result) = match self.version.clone() {
+                None => ("list", self.list().await),
+                Some(version) => tokio::select! {
+                    biased;
+                    () = feed.doubted() => continue,
+                    result = self.watch(&version) => ("watch", result),
+                },
+            };
+            if let Err(error) = result {
+                self.failed(verb, &error);
+                self.back_off().await;
+            }
+        }
+    }
+
+    fn tell(&self, doubt: Doubt) {
+        let why = match doubt {
+            Doubt::Starting => return,
+            Doubt::Expired => return self.metrics.restarted(doubt.label()),
+            Doubt::Silent => "it has fallen silent",
+            Doubt::Unechoed => "it does not show a change that the server has stored",
+            Doubt::Failing => "requests keep failing",
+        };
+        self.metrics.restarted(doubt.label());
+        let plural = &self.plural;
+        tracing::warn!("the watch of {plural} has stopped following: {why}; listing them again");
+    }
+
+    async fn list(&mut self) -> kube::Result<()> {
+        let (cache, feed) = (self.cache, self.feed);
+        cache.update(feed, Freshness::begin_list);
+        let params = ListParams {
+            label_selector: cache.selector.clone(),
+            field_selector: cache.field_selector.clone(),
+            ..ListParams::default()
+        };
+        let limit = scaled(FIRST_LIST_TIMEOUT) * 2u32.pow(self.failed_lists.min(2));
+        let mut listed = BTreeSet::new();
+        let take = |page: Vec<Arc<Object>>| {
+            for object in page {
+                listed.insert(object.key.clone());
+                cache.put(&object);
+            }
+            cache.update(feed, Freshness::got_page);
+        };
+        self.failed_lists += 1;
+        let listing = self
+            .api
+            .list(&cache.kind, &feed.namespace, params, limit, take);
+        let version = listing.await?;
+        self.failed_lists = 0;
+        cache.remove_unlisted(feed, &listed);
+        cache.update(feed, |it| it.end_list(version.parse().unwrap_or(0)));
+        self.version = Some(version);
+        if let Some(trouble) = &mut self.trouble {
+            trouble.since = Instant::now();
+        }
+        Ok(())
+    }
+
+    async fn watch(&mut self, version: &str) -> kube::Result<()> {
+        let (cache, started) = (self.cache, Instant::now());
+        let (length, grace) = (scaled(WATCH_LENGTH), scaled(WATCH_GRACE));
+        let seconds = length.as_secs().max(1);
+        let params = WatchParams {
+            label_selector: cache.selector.clone(),
+            field_selector: cache.field_selector.clone(),
+            timeout: seconds.try_into().ok(),
+            ..WatchParams::default()
+        };
+        let (api, namespace) = (self.api, &self.feed.namespace);
+        let mut lines = pin!(
+            api.watch(&cache.kind, namespace, &params, version, grace)
+                .await?
+        );
+        cache.update(self.feed, |it| it.refusal = None);
+        self.health.report(&self.topic, Vec::new());
+
+        let following = async {
+            let mut line = String::new();
+            while lines
+                .read_line(&mut line)
+                .await
+                .map_err(kube::Error::ReadEvents)?
+                > 0
+            {
+                if !line.trim().is_empty() {
+                    self.absorb(&line)?;
+                }
+                line.clear();
+            }
+            Ok::<_, kube::Error>(())
+        };
+        match timeout(length + grace, following).await {
+            Ok(Err(error)) => return Err(error),
+            Ok(Ok(())) if started.elapsed().as_secs() >= seconds => self.trouble = None,
+            // A server that shuts down does this, and so does a proxy that lets no event through.
+            Ok(Ok(())) => self.back_off().await,
+            Err(_) => {
+                self.api.connections.replace(started);
+                self.feed.doubt(Doubt::Silent);
+            }
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, line: &str) -> kube::Result<()> {
+        let event: Event = serde_json::from_str(line).map_err(kube::Error::SerdeError)?;
+        if event.type_ == "ERROR" {
+            let status = serde_json::from_str(event.object.get());
+            return Err(status.map_or_else(kube::Error::SerdeError, kube::Error::Api));
+        }
+        let object = Object::parse(event.object.get(), self.api.operator);
+        let object = Arc::new(object.map_err(kube::Error::SerdeError)?);
+        match event.type_ {
+            "ADDED" | "MODIFIED" => self.cache.put(&object),
+            "DELETED" => self.cache.remove(object.clone()),
+            _ => {}
+        }
+        (self.version, self.trouble) = (Some(object.resource_version.to_string()), None);
+        (self.cache).update(self.feed, |it| it.delivered(object.revision()));
+        Ok(())
+    }
+
+    fn failed(&mut self, verb: &str, error: &kube::Error) {
+        let message = format!("cannot {verb} {}: {}", self.plural, explain(error));
+        let refusal = match code(error) {
+            Some(410) if verb == "watch" => return self.feed.doubt(Doubt::Expired),
+            Some(code @ (400 | 403 | 404)) => Some(Refusal {
+                code,
+                message: message.clone(),
+            }),
+            _ => None,
+        };
+        self.cache.update(self.feed, |it| it.refusal = refusal);
+        // A short outage of the API server is no refusal: turning unready would only add to it.
+        if matches!(code(error), Some(400..=404 | 500)) {
+            return self.health.report(&self.topic, vec![message]);
+        }
+        let logged = &mut self.trouble().logged;
+        let is_repeat = |it: &(String, Instant)| {
+            it.0 == message && it.1.elapsed() < scaled(SAME_PROBLEM_LOGGED_EVERY)
+        };
+        if !logged.as_ref().is_some_and(is_repeat) {
+            tracing::warn!("{message}; trying again");
+            *logged = Some((message, Instant::now()));
+        }
+    }
+
+    async fn back_off(&mut self) {
+        let is_watching = self.version.is_some() && self.feed.freshness.lock().refusal.is_none();
+        let trouble = self.trouble();
+        let (delay, since) = (trouble.delay, trouble.since);
+        trouble.delay = SLOWEST_RETRY.min(delay * 2);
+        if is_watching && since.elapsed() >= scaled(FAILING_FOR_AT_MOST) {
+            self.feed.doubt(Doubt::Failing);
+        }
+        sleep(scaled(delay)).await;
+    }
+
+    fn trouble(&mut self) -> &mut Trouble {
+        self.trouble.get_or_insert_with(|| Trouble {
+            since: Instant::now(),
+            delay: FIRST_RETRY,
+            logged: None,
+        })
+    }
+}

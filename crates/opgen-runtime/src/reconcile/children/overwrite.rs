@@ -1,0 +1,126 @@
+//! Applies to an existing child, and clears away the fields of others that are in the way.
+
+use std::sync::Arc;
+
+use kube::core::Status;
+use serde_json::{Value, json};
+
+use super::lookup::Children;
+use crate::{
+    cluster::api::{is_outdated, stale_if_outdated},
+    decisions::{conflict::list_reset_patch, takeover::Managers},
+    error::{Error, Result},
+    object::Object,
+};
+
+/// The server may name only one immutable field at a time.
+const REFUSALS: usize = 5;
+
+/// Every write is to exactly the version that the last one left, or fails as outdated.
+pub(super) struct Overwriting<'a> {
+    pub children: &'a Children,
+    pub body: &'a Value,
+    pub live: Arc<Object>,
+}
+
+impl Overwriting<'_> {
+    /// With `takes_over`, the fields of a former writer that `body` lacks go.
+    pub async fn run(mut self, takes_over: bool) -> Result<Arc<Object>> {
+        if !takes_over || !self.live.has_former_writer {
+            self.apply(false).await?;
+        }
+        // An object without managedFields shows its former writer only after the first apply.
+        if takes_over && self.live.has_former_writer {
+            self.edit_managers(|it| it.take_over()).await?;
+            self.apply(true).await?;
+            // Last, so that a takeover that is cut short is begun again.
+            self.edit_managers(|it| it.retire_former_writers()).await?;
+        }
+        Ok(self.live)
+    }
+
+    async fn apply(&mut self, is_taking_over: bool) -> Result<()> {
+        let mut refusal = self.try_apply().await?;
+        for _ in 0..REFUSALS {
+            let Some(status) = refusal.as_deref().filter(|_| is_taking_over) else {
+                break;
+            };
+            if !self.edit_managers(|it| it.give_back(status)).await? {
+                break;
+            }
+            refusal = self.try_apply().await?;
+        }
+        if let Some(status) = &refusal
+            && let Some(patch) = list_reset_patch(status, self.body, self.live.value())
+            && self.merge(patch).await.is_ok()
+        {
+            refusal = self.try_apply().await?;
+        }
+        if let Some(status) = &refusal
+            && self.drop_defaults(status).await?
+        {
+            return Ok(());
+        }
+        refusal.map_or(Ok(()), |status| Err(kube::Error::Api(status).into()))
+    }
+
+    /// An apply removes only fields that its manager owns, and nobody owns a default. Returns
+    /// whether the apply went through without those that the server objects to.
+    async fn drop_defaults(&mut self, refusal: &Status) -> Result<bool> {
+        if !Managers::may_be_about_defaults(refusal, self.body, &self.live.value()) {
+            return Ok(false);
+        }
+        let mut before = Value::Null;
+        let claim = |managers: &mut Managers| {
+            before = managers.patch();
+            managers.claim_defaults(refusal)
+        };
+        if !self.edit_managers(claim).await? {
+            return Ok(false);
+        }
+        if self.try_apply().await?.is_none() {
+            return Ok(true);
+        }
+        self.merge(before).await?;
+        Ok(false)
+    }
+
+    /// Returns the refusal if the server finds the result invalid.
+    async fn try_apply(&mut self) -> Result<Option<Box<Status>>> {
+        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
+        match cluster.apply(view, &self.live, self.body.clone()).await {
+            Ok(applied) => {
+                self.live = applied;
+                Ok(None)
+            }
+            Err(error) if is_outdated(&error) => Err(Error::outdated()),
+            Err(kube::Error::Api(status)) if status.code == 422 => Ok(Some(status)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Stores what `edit` makes of the child's `managedFields`, if it says that it changed them.
+    async fn edit_managers(&mut self, edit: impl FnOnce(&mut Managers) -> bool) -> Result<bool> {
+        let (session, kind) = (&self.children.session, self.children.kind());
+        let whole = session
+            .cluster
+            .get_with_managed_fields(kind, &self.live.key);
+        let whole = whole.await.map_err(stale_if_outdated)?;
+        if whole["metadata"]["resourceVersion"] != json!(self.live.resource_version) {
+            return Err(Error::outdated());
+        }
+        let mut managers = Managers::new(session.operator.name, kind, self.body, whole);
+        let is_edited = edit(&mut managers);
+        if is_edited {
+            self.merge(managers.patch()).await?;
+        }
+        Ok(is_edited)
+    }
+
+    async fn merge(&mut self, patch: Value) -> Result<()> {
+        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
+        let merged = cluster.merge(view, &self.live, None, patch).await;
+        self.live = merged.map_err(stale_if_outdated)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Asks the API server before a reconcile creates, reverts or deletes on what a cache showed it.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{owner, session::Session};
+use crate::{
+    cluster::seam::{Scope, View},
+    decisions::{
+        pruning::Seen,
+        staleness::{Edit, Verdict},
+    },
+    error::{Class, Error, Result},
+    object::Object,
+    timers::scaled,
+};
+
+/// How long one confirmation serves further deletes, while nothing more is read.
+const GOOD_FOR: Duration = Duration::from_secs(1);
+
+/// Before a child is made. The news that a child is gone can arrive before the news that its owner
+/// is being deleted, as they travel on two watches.
+pub(super) async fn owner_exists(session: &Session) -> Result<()> {
+    let owner = &session.owner;
+    if owner.deleting && session.finalizers().contains(&"foregroundDeletion") {
+        return Err(Error::retry("no child is made during foreground deletion"));
+    }
+    let is_as_it_was = |it: &Object| it.uid == owner.uid && it.deleting == owner.deleting;
+    let gone = || Error::stale("its owner is being deleted");
+    owner::cached(session)
+        .filter(|it| is_as_it_was(it))
+        .ok_or_else(gone)?;
+    let lost = Some(session.cluster.children_lost());
+    if session.record().evidence.owner_existed_at != lost {
+        live_owner(session)
+            .await?
+            .filter(|it| is_as_it_was(it))
+            .ok_or_else(gone)?;
+        session.record().evidence.owner_existed_at = lost;
+    }
+    Ok(())
+}
+
+/// Before somebody's change to a child is undone, as a newer spec may ask for it.
+pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
+    match edit_of_owner(session).await? {
+        Edit::Spec => Err(Error::stale("its owner has changed")),
+        Edit::None | Edit::Other => Ok(()),
+    }
+}
+
+/// Before a child is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
+pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
+    let (asked_at, confirmed_at) = (Instant::now(), session.record().evidence.confirmed_at);
+    if confirmed_at.is_some_and(|it| asked_at - it < scaled(GOOD_FOR)) {
+        return Ok(());
+    }
+    let mut edit = edit_of_owner(session).await?;
+    if edit != Edit::Spec && !inputs_are_current(session).await? {
+        edit = Edit::Other;
+    }
+    let mut record = session.record();
+    let verdict = Verdict::of(edit, record.memory.outdated_runs.saturating_add(1));
+    record.evidence.was_overtaken |= verdict != Verdict::Proceed;
+    match verdict {
+        Verdict::Proceed => {
+            record.evidence.confirmed_at = Some(Instant::now());
+            Ok(())
+        }
+        Verdict::StartAgain => Err(Error::stale("what it read has changed")),
+        Verdict::Wait => {
+            let message = format!("edits to settle before {what} is deleted");
+            Err(Error::new(Class::Waiting, "Waiting", message))
+        }
+    }
+}
+
+async fn live_owner(session: &Session) -> Result<Option<Arc<Object>>> {
+    let (view, key) = (session.controller.reconciled(), &session.owner.key);
+    let live = session.cluster.refresh(&view, key).await;
+    live.map_err(|error| Error::from(error).while_doing(format!("cannot read {key} again")))
+}
+
+async fn edit_of_owner(session: &Session) -> Result<Edit> {
+    let live = live_owner(session).await?;
+    let live = live.filter(|it| it.uid == session.owner.uid);
+    let live = live.ok_or_else(|| Error::stale("its owner has gone"))?;
+    Ok(Edit::between(&session.owner_value, &live.value()))
+}
+
+/// Goes on after a difference, so that every cache that is behind is waited for.
+async fn inputs_are_current(session: &Session) -> Result<bool> {
+    let (watched, children) = {
+        let record = session.record();
+        let is_fresh = |child| {
+            record
+                .evidence
+                .fresh
+                .iter()
+                .any(|it| Arc::ptr_eq(it, child))
+        };
+        let children = record.children.all().filter_map(|(kind, key, seen)| {
+            let read = match seen {
+                Seen::Present(child) if !is_fresh(child) => Some(child.resource_version.clone()),
+                Seen::NotFound => None,
+                _ => return None,
+            };
+            Some((View::new(kind.clone(), Scope::Children), key.clone(), read))
+        });
+        (record.evidence.watched.clone(), Vec::from_iter(children))
+    };
+    let mut is_current = true;
+    for (view, target, read) in &watched {
+        is_current &= session.cluster.is_still(view, target, read).await?;
+    }
+    for (view, key, read) in children {
+        let live = session.cluster.refresh(&view, &key).await?;
+        let live = live.filter(|it| it.labelled && it.is_owned_by(&session.owner));
+        is_current &= live.map(|it| it.resource_version.clone()) == read;
+    }
+    Ok(is_current)
+}
