@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adoption;
 mod chart;
 mod children;
 mod daily;
@@ -12,7 +13,10 @@ mod failover;
 mod failures;
 mod import;
 mod outside;
+mod reporting;
 mod schemas;
+mod silence;
+mod stale_views;
 mod start_up;
 mod status;
 mod webhooks;
@@ -21,16 +25,28 @@ use std::sync::LazyLock;
 
 use support::{
     Account, Cluster, Running,
-    operators::{Built, DATABASE, LAB, MYAPP},
+    operators::{ANNEX, Built, DATABASE, LAB, MYAPP},
 };
 
 /// One control plane for all: each test has its own namespace, account and operator process.
-static CLUSTER: LazyLock<Cluster> =
-    LazyLock::new(|| Cluster::start(&[&MYAPP.project, &DATABASE.project, &LAB.project]));
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    let cluster = Cluster::start(&[&MYAPP, &DATABASE, &LAB, &ANNEX].map(|it| &it.project));
+    let others = support::fixture("other-operators-crds.yaml");
+    cluster.admin.install_crds(&others).unwrap();
+    cluster
+});
 
 fn start(built: &'static Built, flags: &str) -> (support::Space, Account, Running) {
     let space = CLUSTER.new_space();
     let account = Account::new(built, &space);
     let operator = account.run(flags);
     (space, account, operator)
+}
+
+/// With only that one of its controllers.
+fn start_annex(space: &support::Space, controller: &str) -> (Account, Running) {
+    let account = Account::new(&ANNEX, space);
+    let operator = account.launch_with(&space.name, "", &[("CONTROLLER", controller)]);
+    operator.wait_until_ready();
+    (account, operator)
 }

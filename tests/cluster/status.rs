@@ -191,22 +191,11 @@ fn each_built_in_kind_of_child_is_waited_for() {
 fn a_parent_names_the_child_that_never_reported() {
     let space = CLUSTER.new_space();
     // Stands in for a broken controller: one Component's status can never be written.
-    let policy = |kind: &str, spec: Value| {
-        let version = "admissionregistration.k8s.io/v1";
-        space.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": space.name}, "spec": spec}));
-    };
-    policy(
-        "ValidatingAdmissionPolicy",
-        json!({
-            "matchConstraints": {"resourceRules": [{
-                "apiGroups": ["db.example.com"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["components/status"],
-            }]},
-            "validations": [{"expression": format!("object.metadata.namespace != '{}' || object.metadata.name != 'shop-proxy'", space.name)}],
-        }),
-    );
-    policy(
-        "ValidatingAdmissionPolicyBinding",
-        json!({"policyName": space.name, "validationActions": ["Deny"]}),
+    space.refuse(
+        "components/status",
+        "UPDATE",
+        "object.metadata.name == 'shop-proxy'",
+        "no",
     );
     let account = Account::new(&DATABASE, &space);
     let _operator = account.run("");

@@ -213,6 +213,27 @@ impl Space {
         object
     }
 
+    /// Soon makes the server refuse an `operation` on `resource` here when the CEL `when` holds.
+    pub fn refuse(&self, resource: &str, operation: &str, when: &str, message: &str) {
+        let apply = |kind: &str, spec: Value| {
+            let version = "admissionregistration.k8s.io/v1";
+            self.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": self.name}, "spec": spec}));
+        };
+        let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
+        let here = json!({"matchLabels": {"kubernetes.io/metadata.name": self.name}});
+        apply(
+            "ValidatingAdmissionPolicy",
+            json!({
+                "matchConstraints": {"namespaceSelector": here, "resourceRules": [rule]},
+                "validations": [{"expression": format!("!({when})"), "message": message}],
+            }),
+        );
+        apply(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": self.name, "validationActions": ["Deny"]}),
+        );
+    }
+
     /// Each as `Type Reason: note`.
     pub fn events(&self, name: &str) -> Vec<String> {
         let events = self.list(&format!(

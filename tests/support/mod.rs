@@ -3,6 +3,8 @@
 
 mod aging;
 pub mod author;
+pub mod behind;
+pub mod campaign;
 pub mod charts;
 mod cluster;
 pub mod failover;
@@ -23,6 +25,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use behind::Behind;
 pub use cluster::{Cluster, Space, condition, items};
 pub use opgen_testkit::local;
 pub use pages::{assert_names_every_flag, doc_blocks};

@@ -44,6 +44,13 @@ pub static LAB: LazyLock<Built> = LazyLock::new(|| {
     Built::new(project)
 });
 
+/// The Ledgers of the fault campaign, and kinds with unusual CRDs or children.
+pub static ANNEX: LazyLock<Built> = LazyLock::new(|| {
+    let project = Project::init("annex-operator", "");
+    project.overlay("annex");
+    Built::new(project)
+});
+
 pub fn myapp(name: &str, spec: Value) -> Value {
     custom("apps", "MyApp", name, spec)
 }

@@ -63,11 +63,21 @@ impl Account {
     }
 
     pub fn launch_with(&self, watched: &str, flags: &str, variables: &[(&str, &str)]) -> Running {
+        self.launch_as(&self.kubectl, watched, flags, variables)
+    }
+
+    pub fn launch_as(
+        &self,
+        user: &Kubectl,
+        watched: &str,
+        flags: &str,
+        variables: &[(&str, &str)],
+    ) -> Running {
         let mut command = Command::new(&self.built.executable);
         command
             .env("WATCH_NAMESPACE", watched)
             .envs(variables.iter().copied());
-        Running::launch(command, &self.kubectl, flags)
+        Running::launch(command, user, flags)
     }
 
     /// Its requests so far, from the API server's audit log.

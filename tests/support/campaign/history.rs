@@ -1,0 +1,124 @@
+//! What happened in one namespace: every version of its objects, and the operator's requests.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use futures::TryStreamExt;
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams, WatchEvent, WatchParams},
+};
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub struct Version {
+    /// One etcd holds every kind here, so this orders them all.
+    pub revision: u64,
+    pub is_deletion: bool,
+    pub object: Value,
+}
+
+#[derive(Clone, Default)]
+pub struct History(Arc<Mutex<Vec<Version>>>);
+
+impl History {
+    pub async fn follow(&self, api: &Api<DynamicObject>) {
+        let list = api.list(&ListParams::default()).await.unwrap();
+        let mut from = list.metadata.resource_version.unwrap();
+        let (api, versions) = (api.clone(), self.0.clone());
+        tokio::spawn(async move {
+            loop {
+                let events = api.watch(&WatchParams::default(), &from).await.unwrap();
+                let mut events = std::pin::pin!(events);
+                while let Some(event) = events.try_next().await.unwrap() {
+                    let (object, is_deletion) = match event {
+                        WatchEvent::Added(it) | WatchEvent::Modified(it) => (it, false),
+                        WatchEvent::Deleted(it) => (it, true),
+                        WatchEvent::Bookmark(_) => continue,
+                        WatchEvent::Error(status) => panic!("{status}"),
+                    };
+                    from = object.metadata.resource_version.clone().unwrap();
+                    versions.lock().unwrap().push(Version {
+                        revision: from.parse().unwrap(),
+                        is_deletion,
+                        object: json!(object),
+                    });
+                }
+            }
+        });
+    }
+
+    pub fn versions(&self) -> Vec<Version> {
+        let mut versions = self.0.lock().unwrap().clone();
+        versions.sort_by_key(|it| it.revision);
+        versions
+    }
+}
+
+impl Version {
+    pub fn name(&self) -> &str {
+        self.object["metadata"]["name"].as_str().unwrap()
+    }
+
+    /// The Ledger that this is, or belongs to.
+    pub fn ledger_uid(&self) -> &Value {
+        let metadata = &self.object["metadata"];
+        match self.name() {
+            "ledger" => &metadata["uid"],
+            _ => &metadata["ownerReferences"][0]["uid"],
+        }
+    }
+}
+
+/// A write to the Ledger or a child that the server accepted.
+pub struct Write {
+    pub verb: String,
+    pub name: String,
+    pub received: Timestamp,
+}
+
+/// Reads the audit log as it grows, which all schedules share.
+pub struct AuditTail {
+    log: BufReader<File>,
+    line: String,
+    wanted: [String; 2],
+    pub writes: Vec<Write>,
+}
+
+impl AuditTail {
+    pub fn new(path: &Path, account: &str, namespace: &str) -> Self {
+        let mut log = BufReader::new(File::open(path).unwrap());
+        log.seek(SeekFrom::End(0)).unwrap();
+        Self {
+            log,
+            line: String::new(),
+            wanted: [namespace, account].map(str::to_owned),
+            writes: Vec::new(),
+        }
+    }
+
+    pub fn read(&mut self) {
+        while self.log.read_line(&mut self.line).unwrap() > 0 && self.line.ends_with('\n') {
+            if self.wanted.iter().all(|it| self.line.contains(it)) {
+                let request: Value = serde_json::from_str(&self.line).unwrap();
+                let (verb, target) = (request["verb"].as_str().unwrap(), &request["objectRef"]);
+                let is_write = !["get", "list", "watch"].contains(&verb)
+                    && target["resource"] != "leases"
+                    && target["resource"] != "events";
+                if is_write && request["responseStatus"]["code"].as_u64().unwrap() < 300 {
+                    self.writes.push(Write {
+                        verb: verb.to_owned(),
+                        name: target["name"].as_str().unwrap().to_owned(),
+                        received: crate::support::received_at(&request),
+                    });
+                }
+            }
+            self.line.clear();
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Holds what happened against the promises. It knows the Ledger's reconciler, and not the runtime.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::history::{Version, Write};
+use crate::support::{condition, seconds};
+
+/// From asking the API server to the delete that follows, on a busy machine.
+const ROUND_TRIP: Duration = Duration::from_secs(3);
+
+pub struct Record {
+    pub versions: Vec<Version>,
+    pub writes: Vec<Write>,
+    /// Each spec, or null for a deletion, and when it had been stored.
+    pub edits: Vec<(Timestamp, Value)>,
+    /// The longest that the proxies can have held up a read and the write after it.
+    pub held_for: Duration,
+    pub has_late_writes: bool,
+    pub has_logged_failure: bool,
+    pub unsettled: Option<String>,
+    pub logs: String,
+}
+
+pub fn violations(record: &Record) -> Vec<String> {
+    let mut found = Vec::from_iter(record.unsettled.iter().map(|it| format!("unsettled: {it}")));
+    found.extend(deleted_although_wanted(record));
+    let ledgers = record.versions.iter().filter(|it| it.name() == "ledger");
+    let mut uids = Vec::from_iter(ledgers.map(Version::ledger_uid));
+    uids.dedup();
+    for uid in uids {
+        let life = Vec::from_iter(record.versions.iter().filter(|it| it.ledger_uid() == uid));
+        found.extend(deleted_by_an_older_spec(&life));
+        found.extend(taken_back(&life));
+        // These two promises assume that no write lands after its sender has given it up.
+        if !record.has_late_writes {
+            found.extend(brought_back(&life));
+            found.extend(ready_too_early(&life));
+        }
+    }
+    let fails = record.edits.last().is_some_and(|it| it.1["fails"] == true);
+    if fails && !record.has_logged_failure {
+        found.push("silent: the failure was not logged".to_owned());
+    }
+    found
+}
+
+/// How the objects differ from what the spec `wanted` asks for.
+pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
+    let latest = |name: &str| {
+        let latest = versions.iter().rfind(|it| it.name() == name);
+        latest.filter(|it| !it.is_deletion)
+    };
+    let ledger = latest("ledger");
+    let (object, fails) = (
+        ledger.map_or(&Value::Null, |it| &it.object),
+        wanted["fails"] == true,
+    );
+    let ready = condition(object, "Ready");
+    let reason = if fails {
+        "ReconcileError"
+    } else {
+        "Reconciled"
+    };
+    let is_reported = ready["observedGeneration"] == object["metadata"]["generation"]
+        && ready["reason"] == reason;
+    if object["spec"] != *wanted || ledger.is_some() && !is_reported {
+        return Some(format!(
+            "the Ledger is at {} with {ready}",
+            object["metadata"]["generation"]
+        ));
+    }
+    ["main", "extra", "password"].into_iter().find_map(|name| {
+        let is_right = match (latest(name), wants(wanted, name)) {
+            (None, is_wanted) => !is_wanted,
+            (Some(_), false) => fails,
+            (Some(child), true) => {
+                Some(child.ledger_uid()) == ledger.map(Version::ledger_uid)
+                    && (name == "password" || *value(child) == wanted["value"])
+            }
+        };
+        (!is_right).then(|| format!("the child {name} does not fit {wanted}"))
+    })
+}
+
+fn wants(spec: &Value, child: &str) -> bool {
+    spec[child] == true || child == "main" && !spec.is_null()
+}
+
+fn value(map: &Version) -> &Value {
+    &map.object["data"]["key"]
+}
+
+fn generation(ledger: &Version) -> u64 {
+    ledger.object["metadata"]["generation"].as_u64().unwrap()
+}
+
+fn ledgers<'a>(life: &[&'a Version]) -> impl DoubleEndedIterator<Item = &'a Version> {
+    life.iter().copied().filter(|it| it.name() == "ledger")
+}
+
+/// The operator deleted a child that every spec of the last moments wanted.
+fn deleted_although_wanted(record: &Record) -> Option<String> {
+    let mut deletes = record.writes.iter().filter(|it| it.verb == "delete");
+    let wrong = deletes.find(|delete| {
+        let asked = delete.received - ROUND_TRIP - record.held_for;
+        let first = record.edits.iter().rposition(|it| it.0 <= asked);
+        // An edit is stored before its reply comes.
+        let recent = record.edits[first.unwrap_or(0)..].iter();
+        let mut recent = recent.take_while(|it| it.0 <= delete.received + seconds(2));
+        first.is_some() && recent.all(|it| wants(&it.1, &delete.name))
+    })?;
+    Some(format!(
+        "deleted: {} at {}, long after the spec wanted it",
+        wrong.name, wrong.received
+    ))
+}
+
+/// A child went although every spec since its creation wanted it.
+fn deleted_by_an_older_spec(life: &[&Version]) -> Option<String> {
+    let mut versions = life.iter().enumerate();
+    let (_, wrong) = versions.find(|(index, child)| {
+        if !child.is_deletion || !["extra", "password"].contains(&child.name()) {
+            return false;
+        }
+        let uid = |it: &Version| it.object["metadata"]["uid"].clone();
+        let created = life.iter().position(|it| uid(it) == uid(child)).unwrap();
+        let before = ledgers(&life[..created]).next_back();
+        let mut since = before.into_iter().chain(ledgers(&life[created..*index]));
+        // If it was dropped and wanted again, the creation may be the answer to either.
+        let mut earlier =
+            ledgers(&life[..created]).map(|it| wants(&it.object["spec"], child.name()));
+        let was_dropped = earlier.any(|it| it) && earlier.any(|it| !it);
+        !was_dropped && since.all(|it| !it.is_deletion && wants(&it.object["spec"], child.name()))
+    })?;
+    Some(format!(
+        "deleted: {}, which every spec since had wanted",
+        wrong.name()
+    ))
+}
+
+/// The main child's values must follow the specs in their order.
+fn taken_back(life: &[&Version]) -> Option<String> {
+    let mut reached = 0;
+    for (index, map) in life.iter().enumerate().filter(|it| it.1.name() == "main") {
+        let mut specs = ledgers(&life[..index]).filter(|it| generation(it) >= reached);
+        reached = match specs.find(|it| it.object["spec"]["value"] == *value(map)) {
+            _ if map.is_deletion => 0,
+            Some(spec) => generation(spec),
+            None => {
+                return Some(format!(
+                    "reverted: to {} after generation {reached}",
+                    value(map)
+                ));
+            }
+        };
+    }
+    None
+}
+
+/// A child that was collected after its owner's deletion exists again.
+fn brought_back(life: &[&Version]) -> Option<String> {
+    let deleted = life
+        .iter()
+        .position(|it| it.name() == "ledger" && it.is_deletion)?;
+    let after = &life[deleted + 1..];
+    let (_, wrong) = after.iter().enumerate().find(|(index, child)| {
+        let is_its_end = |it: &&Version| it.is_deletion && it.name() == child.name();
+        !child.is_deletion && after[..*index].iter().any(is_its_end)
+    })?;
+    Some(format!("brought back: {}", wrong.name()))
+}
+
+/// `Ready=True` at a generation, though the main child has not had that value since.
+fn ready_too_early(life: &[&Version]) -> Option<String> {
+    life.iter().enumerate().find_map(|(index, ledger)| {
+        let ready = condition(&ledger.object, "Ready");
+        let claimed = ready["observedGeneration"].as_u64();
+        let claimed = claimed.filter(|_| ready["status"] == "True")?;
+        let is_spec = |it: &&Version| it.name() == "ledger" && generation(it) == claimed;
+        let edited = life.iter().position(is_spec).unwrap();
+        let is_main = |it: &&&Version| it.name() == "main";
+        let before = life[..edited].iter().rfind(is_main);
+        let mut since = before
+            .into_iter()
+            .chain(life[edited..index].iter().filter(is_main));
+        let is_applied = since.any(|it| *value(it) == life[edited].object["spec"]["value"]);
+        (!is_applied).then(|| format!("ready too early: at generation {claimed}"))
+    })
+}

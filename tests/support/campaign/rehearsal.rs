@@ -1,0 +1,273 @@
+//! Plays one schedule, in a namespace of its own.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
+use kube::{
+    Api, Client, Config,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
+    config::Kubeconfig,
+};
+use serde_json::{Value, json};
+use tokio::{task::JoinSet, time::sleep};
+
+use super::{
+    history::{AuditTail, History},
+    judge::{Record, unsettled},
+    schedule::{Schedule, Step},
+};
+use crate::support::{
+    Account, PATIENCE, Running,
+    local::{
+        faults::{Fault, FaultProxy, Verb},
+        unique_name,
+    },
+    operators::custom,
+    seconds,
+};
+
+/// A silent watch, a Lease that runs out and a retry's delay, one after another.
+const RECOVERY: Duration = Duration::from_secs(45 + 15 + 90);
+/// For a machine that is busy with the other schedules. It is not shortened.
+const LOAD: Duration = Duration::from_secs(30);
+const QUIET: Duration = Duration::from_millis(1500);
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Rehearsal<'a> {
+    account: &'a Account,
+    speed: u32,
+    namespace: String,
+    proxies: [FaultProxy; 2],
+    replicas: Vec<Running>,
+    /// Those that were stopped, and may still be draining.
+    retired: Vec<Running>,
+    edits: Vec<(Timestamp, Value)>,
+    held_for: Duration,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(account: &'a Account, speed: u32) -> Self {
+        Self {
+            proxies: [(); 2].map(|()| FaultProxy::start(&account.kubectl).unwrap()),
+            namespace: unique_name("s").unwrap(),
+            replicas: Vec::new(),
+            retired: Vec::new(),
+            edits: Vec::new(),
+            held_for: Duration::ZERO,
+            account,
+            speed,
+        }
+    }
+
+    pub fn play(self, schedule: &Schedule) -> Record {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().build().unwrap();
+        runtime.block_on(self.record(schedule))
+    }
+
+    async fn record(mut self, schedule: &Schedule) -> Record {
+        let (space, history) = (&self.account.space, History::default());
+        let admin = Admin::new(space.kubectl.kubeconfig(), &self.namespace).await;
+        let audit_log = space.audit_log.as_ref().unwrap();
+        let mut audit = AuditTail::new(audit_log, &self.account.name, &self.namespace);
+        for api in [&admin.ledgers, &admin.maps, &admin.secrets] {
+            history.follow(api).await;
+        }
+        self.replicas = vec![self.launch(0), self.launch(1)];
+        let is_up = |it: &Running| it.log().contains("ready, watching");
+        wait_for(async || self.replicas.iter().all(is_up) && admin.leader().await.is_some()).await;
+
+        let mut faults = JoinSet::new();
+        for (pause, step) in &schedule.steps {
+            sleep(*pause / self.speed).await;
+            self.take(step, &admin, &mut faults).await;
+        }
+        // The last steps get a while under the faults. Then those that are left are lifted.
+        let _ = tokio::time::timeout(seconds(45) / self.speed, faults.join_all()).await;
+        let unsettled = self.settle(&history, &mut audit).await;
+
+        let all = || self.retired.iter().chain(&self.replicas);
+        let has_logged_failure = all().any(|it| it.log().contains("asks for a failure"));
+        let logs = all().map(|it| format!("A replica's log ends:\n{}\n", it.process.log_tail(25)));
+        let logs = logs.collect();
+        self.replicas.clear();
+        self.retired.clear();
+        admin.mark_the_end(&history).await;
+        audit.read();
+        Record {
+            versions: history.versions(),
+            writes: audit.writes,
+            edits: self.edits,
+            held_for: self.held_for,
+            has_late_writes: self.proxies.iter().any(|it| it.late_writes() > 0),
+            has_logged_failure,
+            unsettled,
+            logs,
+        }
+    }
+
+    fn launch(&self, replica: usize) -> Running {
+        let flags = format!(
+            "--leader-elect --leader-election-namespace={}",
+            self.namespace
+        );
+        let (host, speed) = (replica.to_string(), self.speed.to_string());
+        let variables = [
+            ("CONTROLLER", "ledger"),
+            ("HOSTNAME", &host),
+            ("OPGEN_TIMER_SPEED", &speed),
+        ];
+        let proxy = self.proxies[replica].account();
+        (self.account).launch_as(proxy, &self.namespace, &flags, &variables)
+    }
+
+    async fn take(&mut self, step: &Step, admin: &Admin, faults: &mut JoinSet<()>) {
+        let leader = admin.leader().await.unwrap_or(0);
+        match step {
+            Step::Apply(spec) => {
+                let spec = spec.at_speed(self.speed);
+                apply(
+                    &admin.ledgers,
+                    custom("annex", "Ledger", "ledger", spec.clone()),
+                )
+                .await;
+                self.edits.push((Timestamp::now(), spec));
+            }
+            Step::Annotate => {
+                let patch = json!({"metadata": {"annotations": {"at": Timestamp::now()}}});
+                let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
+                unless_absent(admin.ledgers.patch("ledger", &params, &patch).await);
+            }
+            Step::Delete => {
+                unless_absent(admin.ledgers.delete("ledger", &Default::default()).await);
+                self.edits.push((Timestamp::now(), Value::Null));
+            }
+            Step::DeleteChild => {
+                unless_absent(admin.maps.delete("main", &Default::default()).await)
+            }
+            Step::Kill | Step::Terminate => {
+                let is_killed = matches!(step, Step::Kill);
+                self.replicas[leader].signal(if is_killed { "KILL" } else { "TERM" });
+                let successor = self.launch(leader);
+                let old = std::mem::replace(&mut self.replicas[leader], successor);
+                self.retired.push(old);
+            }
+            Step::Inject {
+                on_leader,
+                fault,
+                traffic,
+                lasts,
+            } => {
+                let (lasts, speed) = (*lasts / self.speed, self.speed);
+                let (fault, held) = match *fault {
+                    Fault::Delay(delay) => (Fault::Delay(delay / speed), 2 * delay / speed),
+                    Fault::Stall | Fault::Status(429) => (*fault, 2 * lasts),
+                    other => (other, Duration::ZERO),
+                };
+                if traffic.has(Verb::Get) || traffic.has(Verb::Write) {
+                    self.held_for += held;
+                }
+                let proxy = &self.proxies[if *on_leader { leader } else { 1 - leader }];
+                let injection = proxy.inject(fault, traffic.clone());
+                faults.spawn(async move {
+                    sleep(lasts).await;
+                    drop(injection);
+                });
+            }
+        }
+    }
+
+    /// What is still wrong once the operator has had its time, if anything.
+    async fn settle(&self, history: &History, audit: &mut AuditTail) -> Option<String> {
+        let deadline = Instant::now() + RECOVERY / self.speed + LOAD;
+        let (mut writes, mut disturbed_at) = (0, Instant::now());
+        loop {
+            audit.read();
+            let has_written = std::mem::replace(&mut writes, audit.writes.len()) != writes;
+            let wanted = self.edits.last().map_or(&Value::Null, |it| &it.1);
+            let wrong = unsettled(&history.versions(), wanted);
+            if has_written || wrong.is_some() {
+                disturbed_at = Instant::now();
+            } else if disturbed_at.elapsed() > QUIET {
+                return None;
+            }
+            if Instant::now() > deadline {
+                return wrong.or(Some("the operator keeps writing".to_owned()));
+            }
+            sleep(POLL).await;
+        }
+    }
+}
+
+struct Admin {
+    ledgers: Api<DynamicObject>,
+    maps: Api<DynamicObject>,
+    secrets: Api<DynamicObject>,
+    leases: Api<Lease>,
+}
+
+impl Admin {
+    async fn new(kubeconfig: &std::path::Path, namespace: &str) -> Self {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
+        let client = Client::try_from(config.unwrap()).unwrap();
+        let resource =
+            |group, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+        let namespaces = Api::all_with(client.clone(), &resource("", "Namespace"));
+        apply(&namespaces, core("Namespace", namespace)).await;
+        let api =
+            |group, kind| Api::namespaced_with(client.clone(), namespace, &resource(group, kind));
+        Self {
+            ledgers: api("annex.example.com", "Ledger"),
+            maps: api("", "ConfigMap"),
+            secrets: api("", "Secret"),
+            leases: Api::namespaced(client.clone(), namespace),
+        }
+    }
+
+    async fn leader(&self) -> Option<usize> {
+        let lease = self.leases.get_opt("annex-operator").await.unwrap()?;
+        lease.spec?.holder_identity?.split('_').next()?.parse().ok()
+    }
+
+    /// A watch keeps its order, so the history is whole once it has these.
+    async fn mark_the_end(&self, history: &History) {
+        let spec = super::schedule::Spec::default().at_speed(1);
+        apply(&self.ledgers, custom("annex", "Ledger", "end", spec)).await;
+        apply(&self.maps, core("ConfigMap", "end")).await;
+        apply(&self.secrets, core("Secret", "end")).await;
+        let marks = || {
+            history
+                .versions()
+                .iter()
+                .filter(|it| it.name() == "end")
+                .count()
+        };
+        wait_for(async || marks() == 3).await;
+    }
+}
+
+fn core(kind: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
+}
+
+async fn apply(api: &Api<DynamicObject>, object: Value) {
+    let name = object["metadata"]["name"].as_str().unwrap();
+    let (params, patch) = (PatchParams::apply("campaign"), Patch::Apply(&object));
+    api.patch(name, &params, &patch).await.unwrap();
+}
+
+fn unless_absent<T>(result: kube::Result<T>) {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => {}
+        other => drop(other.unwrap()),
+    }
+}
+
+async fn wait_for(holds: impl AsyncFn() -> bool) {
+    let started = Instant::now();
+    while !holds().await {
+        assert!(started.elapsed() < PATIENCE, "the stage is not set");
+        sleep(POLL).await;
+    }
+}
