@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod campaign;
 mod convergence;
+mod deadlines;
 mod leadership;
 mod verify;
