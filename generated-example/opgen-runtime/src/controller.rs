@@ -63,8 +63,7 @@ pub(crate) struct Spec {
 
 impl<K: KubeObject> Controller<K> {
     /// Calls `reconcile` when an object, one of its children, or a watched object that it read
-    /// changes. Calls for one object never overlap, and each sees the writes of the one before,
-    /// unless a watch lags by more than 5 s.
+    /// changes. Calls for one object never overlap, and each sees the writes of the one before.
     ///
     /// It is not called for an object that is being deleted, nor for the operator's own writes.
     pub fn new<Params, H: Handler<K, Params>>(reconcile: H) -> Self {

@@ -3,6 +3,8 @@
 use std::fmt;
 
 pub(crate) const TERMINATING: &str = "NamespaceTerminating";
+pub(crate) const GONE: &str = "Gone";
+pub(crate) const OUTDATED: &str = "Outdated";
 
 /// The result of a reconciler or cleanup function.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,7 +28,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// When the reconciler returns one, nothing is pruned. Retries start after 5 ms and double up to
 /// 1,000 s, or up to 10 s for a request that the API server finds forbidden or invalid. A change
-/// cuts the delay short.
+/// cuts the delay to 2 s at most.
 ///
 /// # Caveats
 ///
@@ -48,7 +50,7 @@ pub(crate) enum Class {
     Terminal,
     /// Not a fault: reported as progress.
     Waiting,
-    /// The reconcile worked from an outdated copy. Retried, and reported nowhere.
+    /// The reconcile worked from an outdated copy. Retried, and logged only if that goes on.
     Stale,
 }
 
@@ -76,6 +78,11 @@ impl Error {
         Self::new(Class::Stale, "Stale", message)
     }
 
+    /// A write named a version that the server no longer has.
+    pub(crate) fn outdated() -> Self {
+        Self::new(Class::Stale, OUTDATED, "it has changed or gone")
+    }
+
     pub(crate) fn out_of_scope(message: impl fmt::Display) -> Self {
         Self::new(Class::Terminal, "OutOfScope", message)
     }
@@ -95,8 +102,10 @@ impl fmt::Display for Error {
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
         let error: &(dyn std::error::Error + 'static) = &error;
-        let Some(kube::Error::Api(status)) = error.downcast_ref() else {
-            return Self::retry(with_causes(error));
+        let status = match error.downcast_ref() {
+            Some(kube::Error::Api(status)) => status,
+            Some(kube::Error::Service(cause)) => return Self::retry(with_causes(&**cause)),
+            _ => return Self::retry(with_causes(error)),
         };
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         let (class, reason) = match status.code {

@@ -62,6 +62,7 @@ mod reconcile;
 mod redact;
 mod rule;
 mod serving;
+mod timers;
 mod webhook;
 
 pub use controller::Controller;
@@ -71,7 +72,7 @@ pub use decisions::readiness::judge as judge_readiness;
 pub use error::{Error, Result};
 pub use handler::Handler;
 pub use kind::KubeObject;
-pub use names::{child_name, label_value};
+pub use names::{child_name, label_value, workload_name};
 pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::*;

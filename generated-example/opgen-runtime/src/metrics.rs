@@ -39,6 +39,8 @@ struct Metrics {
     work_time: Histograms,
     leading: Gauges,
     requests: Counters,
+    watch_restarts: Counters,
+    blind_watches: Gauge,
     webhook_requests: Counters,
     webhook_time: Histograms,
     registry: Registry,
@@ -62,12 +64,18 @@ impl Metrics {
         let retries = counters("workqueue_retries: Objects queued again after a delay");
         let requests = counters("rest_client_requests: Requests to the API server");
         let webhook_requests = counters("controller_runtime_webhook_requests: Reviews answered");
+        let watch_restarts = counters("opgen_watch_restarts: Watches replaced by a new list");
         let mut gauges = |line| add(&mut registry, Gauges::default(), line);
         let active_workers = gauges("controller_runtime_active_workers: Reconciles under way");
         let max_workers =
             gauges("controller_runtime_max_concurrent_reconciles: Reconciles allowed at once");
         let depth = gauges("workqueue_depth: Objects waiting for a worker");
         let leading = gauges("leader_election_master_status: Whether this replica leads");
+        let blind_watches = add(
+            &mut registry,
+            Gauge::default(),
+            "opgen_blind_watches: Caches that cannot be listed",
+        );
         let mut histograms = |line| {
             let family = Histograms::new_with_constructor(|| Histogram::new(SECONDS));
             add(&mut registry, family, line)
@@ -93,6 +101,8 @@ impl Metrics {
             work_time,
             leading,
             requests,
+            watch_restarts,
+            blind_watches,
             webhook_requests,
             webhook_time,
             registry,
@@ -144,6 +154,33 @@ pub(crate) fn webhook_answered(path: &str, status: StatusCode, took: Duration) {
 pub(crate) fn set_leading(lease: &str, leading: bool) {
     let gauge = METRICS.leading.get_or_create(&labels(&[("name", lease)]));
     gauge.set(leading.into());
+}
+
+pub(crate) fn set_blind_watches(count: usize) {
+    METRICS.blind_watches.set(count as i64);
+}
+
+pub(crate) struct WatchMetrics {
+    resource: String,
+}
+
+impl WatchMetrics {
+    /// Starts a series for each of `reasons` at zero.
+    pub fn new<const N: usize>(resource: &str, reasons: [&str; N]) -> Self {
+        let resource = resource.to_owned();
+        let this = Self { resource };
+        reasons.into_iter().for_each(|it| drop(this.restarts(it)));
+        this
+    }
+
+    pub fn restarted(&self, reason: &str) {
+        self.restarts(reason).inc();
+    }
+
+    fn restarts(&self, reason: &str) -> Counter {
+        let labels = labels(&[("resource", &self.resource), ("reason", reason)]);
+        METRICS.watch_restarts.get_or_create_owned(&labels)
+    }
 }
 
 fn labels(pairs: &[(&'static str, &str)]) -> Labels {

@@ -3,6 +3,8 @@
 use ring::digest::{SHA256, digest};
 
 const LABEL_LIMIT: usize = 63;
+/// Their controllers add up to eleven characters, and the result must be a label value.
+pub(crate) const WORKLOAD_LIMIT: usize = 52;
 
 /// `<owner>-<suffix>`, as a DNS label, which even a Service accepts as its name.
 ///
@@ -19,18 +21,39 @@ const LABEL_LIMIT: usize = 63;
 ///
 /// # Caveats
 ///
-/// The result has up to 63 characters. A CronJob's name may have only 52, and a StatefulSet with a
-/// longer name than that can make no pod.
+/// The result has up to 63 characters. For a StatefulSet or a CronJob, use [`workload_name`].
 pub fn child_name(owner: &str, suffix: &str) -> String {
+    name_within(LABEL_LIMIT, owner, suffix)
+}
+
+/// Like [`child_name`], but of at most 52 characters. A CronJob with a longer name is refused, and
+/// a StatefulSet can make no pod.
+///
+/// Wherever `child_name` fits in 52, this gives the same. The result for a given input never changes.
+///
+/// ```
+/// use opgen_runtime::workload_name;
+///
+/// assert_eq!(workload_name("shop", "mysql"), "shop-mysql");
+/// assert_eq!(workload_name(&"a".repeat(50), "mysql").len(), 52);
+/// ```
+pub fn workload_name(owner: &str, suffix: &str) -> String {
+    match child_name(owner, suffix) {
+        name if name.len() <= WORKLOAD_LIMIT => name,
+        _ => name_within(WORKLOAD_LIMIT, owner, suffix),
+    }
+}
+
+fn name_within(limit: usize, owner: &str, suffix: &str) -> String {
     let plain = format!("{owner}-{suffix}");
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let starts_well = plain.starts_with(|c: char| c.is_ascii_lowercase());
-    if starts_well && plain.len() <= LABEL_LIMIT && plain.chars().all(allowed) {
+    if starts_well && plain.len() <= limit && plain.chars().all(allowed) {
         return plain;
     }
     let prefix = if starts_well { "" } else { "x" };
     let stem = format!("{prefix}{plain}").replace(|c| !allowed(c), "-");
-    shortened(&stem, &plain)
+    shortened(limit, &stem, &plain)
 }
 
 /// An object's name as a label value: itself if it fits, else shortened with a hash.
@@ -46,12 +69,12 @@ pub fn label_value(name: &str) -> String {
     if name.len() <= LABEL_LIMIT && name.chars().all(allowed) {
         return name.to_owned();
     }
-    shortened(&name.replace(|c| !allowed(c), "-"), name)
+    shortened(LABEL_LIMIT, &name.replace(|c| !allowed(c), "-"), name)
 }
 
-fn shortened(ascii_stem: &str, original: &str) -> String {
+fn shortened(limit: usize, ascii_stem: &str, original: &str) -> String {
     let hash = hex_digest(original.as_bytes(), 4);
-    let kept = ascii_stem.len().min(LABEL_LIMIT - hash.len() - 1);
+    let kept = ascii_stem.len().min(limit - hash.len() - 1);
     format!("{}-{hash}", ascii_stem[..kept].trim_end_matches('-'))
 }
 

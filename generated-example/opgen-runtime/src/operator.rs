@@ -147,6 +147,8 @@ impl Operator {
     ///   permission, and the caches are filled. Until then `/readyz` says what is missing.
     /// - With `--leader-elect`, the reconcilers and leader tasks of a replica that has not renewed
     ///   its Lease for 10 s send no further write. Another replica takes over after 15 s.
+    /// - A new leader reconciles nothing until it has listed every kind again, and one that cannot
+    ///   list a kind for 30 s gives up the Lease.
     /// - On SIGTERM, running reconciles get 25 s to finish.
     ///
     /// # Caveats

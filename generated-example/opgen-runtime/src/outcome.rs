@@ -107,7 +107,7 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 /// # Caveats
 ///
 /// `Ready`, `Reconciling` and `Stalled` are the runtime's, and yours of those types are ignored. A
-/// condition that you stop returning stays. Its message is not redacted. On a kind that is not
+/// condition that you stop returning stays. Secrets are redacted from it as from errors. On a kind that is not
 /// registered with [`Operator::crd`](crate::Operator::crd), it is written just as it is.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
     condition_at(Timestamp::now(), type_, holds, reason, message)

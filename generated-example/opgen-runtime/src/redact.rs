@@ -2,7 +2,7 @@
 
 //! Keeps the values of Secrets out of conditions, Events and the runtime's log lines.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -15,6 +15,8 @@ const SHORTEST: usize = 4;
 #[derive(Default)]
 pub(crate) struct Redactor {
     spellings: BTreeSet<String>,
+    /// Whoever can read a message can read these too, and needs them to make sense of it.
+    names: Vec<Arc<str>>,
 }
 
 impl Redactor {
@@ -41,10 +43,71 @@ impl Redactor {
         }
     }
 
-    pub fn redact(&self, text: &str) -> String {
-        let mut longest_first: Vec<&String> = self.spellings.iter().collect();
-        longest_first.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-        let blank = |text: String, spelling: &String| text.replace(spelling, "[redacted]");
-        longest_first.into_iter().fold(text.to_owned(), blank)
+    /// A value that is part of this object's name is not blanked where the name is written.
+    pub fn learn_name(&mut self, name: &Arc<str>) {
+        if name.len() >= SHORTEST {
+            self.names.push(name.clone());
+        }
     }
+
+    /// The same for a name that no object may have, and so might come out of a Secret.
+    pub fn learn_unless_secret(&mut self, name: &Arc<str>) {
+        if !self.spellings.contains(&**name) {
+            self.learn_name(name);
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let mut secret: Vec<_> = self
+            .spellings
+            .iter()
+            .flat_map(|it| places(text, it))
+            .collect();
+        if secret.is_empty() {
+            return text.to_owned();
+        }
+        let is_word = |place: &Range<usize>| {
+            !text[..place.start].ends_with(char::is_alphanumeric)
+                && !text[place.end..].starts_with(char::is_alphanumeric)
+        };
+        let names = self.names.iter().flat_map(|name| places(text, name));
+        let names = Vec::from_iter(names.filter(is_word));
+        secret.retain(|it| {
+            !names
+                .iter()
+                .any(|name| name.start <= it.start && it.end <= name.end)
+        });
+        secret.sort_by_key(|place| place.start);
+
+        let (mut redacted, mut copied) = (String::new(), 0);
+        for place in secret {
+            if place.start >= copied {
+                redacted.extend([&text[copied..place.start], "[redacted]"]);
+            }
+            copied = copied.max(place.end);
+        }
+        redacted + &text[copied..]
+    }
+
+    /// A reason must stay one word.
+    pub fn redact_reason(&self, reason: &str) -> String {
+        self.redact(reason).replace("[redacted]", "Redacted")
+    }
+
+    pub fn redact_conditions(&self, status: &mut Value) {
+        let conditions = status.get_mut("conditions").and_then(Value::as_array_mut);
+        for condition in conditions.into_iter().flatten() {
+            if let Some(Value::String(message)) = condition.get_mut("message") {
+                *message = self.redact(message);
+            }
+            if let Some(Value::String(reason)) = condition.get_mut("reason") {
+                *reason = self.redact_reason(reason);
+            }
+        }
+    }
+}
+
+fn places<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices(part)
+        .map(|(start, _)| start..start + part.len())
 }

@@ -2,26 +2,48 @@
 
 //! Requests to the API server, on untyped objects.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use futures::AsyncBufRead;
+use http::{HeaderValue, header};
 use kube::{
     Client,
-    api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions},
-    core::{Request, request},
+    api::{
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+        WatchParams,
+    },
+    core::{ListMeta, Request, Status, request},
 };
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
 
+use super::connections::Connections;
 use crate::{
-    error::Error,
+    error::{Error, with_causes},
     kind::Kind,
-    object::{Key, Object},
+    object::{Key, Object, received::Received},
+    timers::scaled,
 };
+
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
+/// The API server gives up on a write after 34 s, admission webhooks included.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
+const PAGE_SIZE: u32 = 500;
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: ListMeta,
+    items: Option<Vec<Received>>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Api {
     pub client: Client,
+    pub connections: Arc<Connections>,
     /// The operator's name: its field manager, and the value of its label.
     pub operator: &'static str,
 }
@@ -41,6 +63,73 @@ impl Api {
         self.value(request).await
     }
 
+    /// Gives `take` the server's current objects, a page at a time, and returns their version.
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: ListParams,
+        page_timeout: Duration,
+        take: impl FnMut(Vec<Arc<Object>>),
+    ) -> kube::Result<String> {
+        let collection = Request::new(kind.collection_path(namespace));
+        self.pages(|it| collection.list(it), params, page_timeout, take)
+            .await
+    }
+
+    /// The same, with nothing but the metadata of each.
+    pub async fn list_metadata(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: ListParams,
+    ) -> kube::Result<Vec<Arc<Object>>> {
+        let (collection, mut all) = (Request::new(kind.collection_path(namespace)), Vec::new());
+        let (request, limit) = (|it: &_| collection.list_metadata(it), scaled(READ_TIMEOUT));
+        self.pages(request, params, limit, |page| all.extend(page))
+            .await?;
+        Ok(all)
+    }
+
+    async fn pages(
+        &self,
+        request: impl Fn(&ListParams) -> Built,
+        mut params: ListParams,
+        page_timeout: Duration,
+        mut take: impl FnMut(Vec<Arc<Object>>),
+    ) -> kube::Result<String> {
+        params.limit = Some(PAGE_SIZE);
+        loop {
+            let text = self.text_within(page_timeout, request(&params)).await?;
+            let page: Page = serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
+            drop(text);
+            let objects = page.items.into_iter().flatten();
+            take(objects.map(|it| it.seen_by(self.operator).into()).collect());
+            params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// The lines of a watch, if it opens within `limit`.
+    pub async fn watch(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: &WatchParams,
+        version: &str,
+        limit: Duration,
+    ) -> kube::Result<impl AsyncBufRead + use<>> {
+        let request = Request::new(kind.collection_path(namespace)).watch(params, version);
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        // With kube's `gzip` feature, only the first event of a compressed watch would be decoded.
+        let plain = HeaderValue::from_static("identity");
+        request.headers_mut().insert(header::ACCEPT_ENCODING, plain);
+        let opened = timeout(limit, self.client.request_stream(request)).await;
+        opened.map_err(|_| no_answer(limit))?
+    }
+
     pub async fn apply(&self, kind: &Kind, key: &Key, body: &Value) -> kube::Result<Arc<Object>> {
         // An apply refuses unknown fields anyway. Looking for repeated ones, which a `Value` cannot
         // have, would make the server parse the body a second time.
@@ -52,7 +141,8 @@ impl Api {
     }
 
     /// An apply that fails with 409 if the object exists: it names a version that no object has.
-    /// Unlike a POST, it works under a role that is limited to that name.
+    /// Unlike a POST, it works under a role that is limited to that name, and makes us the manager
+    /// of the fields. A server that will not have it, as some aggregated ones, gets the POST.
     pub async fn create(
         &self,
         kind: &Kind,
@@ -64,7 +154,18 @@ impl Api {
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.remove("resourceVersion");
         }
-        created
+        match created {
+            Err(kube::Error::Api(refusal)) if refuses_to_create_by_apply(&refusal) => {
+                let params = PostParams {
+                    field_manager: Some(self.operator.to_owned()),
+                    ..PostParams::default()
+                };
+                let body = body.to_string().into_bytes();
+                self.object(collection(kind, key).create(&params, body))
+                    .await
+            }
+            created => created,
+        }
     }
 
     /// Merges `patch` into exactly this version of `target`, or fails with 404 or 409. A uid alone
@@ -77,10 +178,7 @@ impl Api {
         mut patch: Value,
     ) -> kube::Result<Arc<Object>> {
         patch["metadata"]["resourceVersion"] = (*target.resource_version).into();
-        let params = PatchParams {
-            field_manager: Some(self.operator.to_owned()),
-            ..PatchParams::default()
-        };
+        let params = self.patch_params();
         let (collection, name) = (collection(kind, &target.key), &target.key.name);
         let patch = Patch::Merge(&patch);
         self.object(match subresource {
@@ -90,17 +188,49 @@ impl Api {
         .await
     }
 
-    /// Deletes `target`, and never a new object of its name. That it is already gone is no error.
+    /// Sets the status of any version of `target`. Fails with 422 on a new object of its name.
+    pub async fn replace_status(
+        &self,
+        kind: &Kind,
+        target: &Object,
+        status: Value,
+    ) -> kube::Result<Arc<Object>> {
+        let operations = json!([
+            {"op": "test", "path": "/metadata/uid", "value": *target.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        let (params, patch) = (self.patch_params(), Patch::Merge(operations));
+        let request = collection(kind, &target.key).patch_subresource(
+            "status",
+            &target.key.name,
+            &params,
+            &patch,
+        );
+        self.object(request.map(|mut request| {
+            let json_patch = HeaderValue::from_static("application/json-patch+json");
+            request
+                .headers_mut()
+                .insert(header::CONTENT_TYPE, json_patch);
+            request
+        }))
+        .await
+    }
+
+    fn patch_params(&self) -> PatchParams {
+        PatchParams {
+            field_manager: Some(self.operator.to_owned()),
+            ..PatchParams::default()
+        }
+    }
+
+    /// Deletes exactly this version of `target`, or fails with 404 or 409.
     pub async fn delete(&self, kind: &Kind, target: &Object) -> kube::Result<()> {
         let params = DeleteParams::background().preconditions(Preconditions {
             uid: Some(target.uid.to_string()),
-            resource_version: None,
+            resource_version: Some(target.resource_version.to_string()),
         });
         let request = collection(kind, &target.key).delete(&target.key.name, &params);
-        match self.text(request).await {
-            Err(error) if !is_outdated(&error) => Err(error),
-            _ => Ok(()),
-        }
+        self.text(request).await.map(drop)
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> kube::Result<Value> {
@@ -118,10 +248,34 @@ impl Api {
         serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)
     }
 
-    // kube's typed requests log the whole body when it does not parse, and it may be a Secret.
     async fn text(&self, request: Built) -> kube::Result<String> {
+        let is_read = request.as_ref().is_ok_and(|it| it.method().is_safe());
+        let limit = if is_read { READ_TIMEOUT } else { WRITE_TIMEOUT };
+        self.text_within(scaled(limit), request).await
+    }
+
+    // kube's typed requests log the whole body when it does not parse, and it may be a Secret.
+    async fn text_within(&self, limit: Duration, request: Built) -> kube::Result<String> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        self.client.request_text(request).await
+        let answer = timeout(limit, self.client.request_text(request)).await;
+        answer.map_err(|_| no_answer(limit))?
+    }
+}
+
+pub(crate) fn no_answer(limit: Duration) -> kube::Error {
+    let message = format!("the API server gave no answer in {limit:?}, or only asked us to wait");
+    kube::Error::Service(message.into())
+}
+
+fn refuses_to_create_by_apply(refusal: &Status) -> bool {
+    let names_the_version = refusal.message.to_lowercase().contains("resourceversion");
+    match refusal.code {
+        400 | 422 | 500 => names_the_version,
+        404 => refusal
+            .details
+            .as_ref()
+            .is_none_or(|it| it.kind != "namespaces"),
+        _ => false,
     }
 }
 
@@ -136,6 +290,14 @@ pub(crate) fn code(error: &kube::Error) -> Option<u16> {
     }
 }
 
+pub(super) fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        kube::Error::Service(cause) => with_causes(&**cause),
+        _ => with_causes(error),
+    }
+}
+
 /// Whether a write was refused because its target has changed, gone, or been replaced.
 pub(crate) fn is_outdated(error: &kube::Error) -> bool {
     let kube::Error::Api(status) = error else {
@@ -146,9 +308,8 @@ pub(crate) fn is_outdated(error: &kube::Error) -> bool {
 }
 
 pub(crate) fn stale_if_outdated(error: kube::Error) -> Error {
-    if is_outdated(&error) {
-        Error::stale("it has changed or gone")
-    } else {
-        error.into()
+    match is_outdated(&error) {
+        true => Error::outdated(),
+        false => error.into(),
     }
 }

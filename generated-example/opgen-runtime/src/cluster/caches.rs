@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
+
 use super::{
     cache::Cache,
+    freshness::Doubt,
     seam::{Scope, View},
 };
 use crate::object::MANAGED_BY;
@@ -14,6 +17,8 @@ pub(crate) struct Caches {
     namespaces: Vec<String>,
     watch_selector: Option<String>,
     caches: Vec<Arc<Cache>>,
+    /// Those of them that hold objects to reconcile.
+    reconciled: Vec<Arc<Cache>>,
 }
 
 impl Caches {
@@ -27,6 +32,7 @@ impl Caches {
             namespaces,
             watch_selector,
             caches: Vec::new(),
+            reconciled: Vec::new(),
         }
     }
 
@@ -37,15 +43,30 @@ impl Caches {
             Scope::All => None,
         };
         let mut caches = self.caches.iter();
-        if let Some(cache) = caches.find(|it| it.kind == view.kind && it.selector == selector) {
-            return cache.clone();
+        let known = caches.find(|it| it.kind == view.kind && it.selector == selector);
+        let cache = known.cloned().unwrap_or_else(|| {
+            let cache = Arc::new(Cache::new(view.kind.clone(), selector, &self.namespaces));
+            self.caches.push(cache.clone());
+            cache
+        });
+        if view.scope == Scope::Reconciled {
+            self.reconciled.push(cache.clone());
         }
-        let cache = Arc::new(Cache::new(view.kind.clone(), selector, &self.namespaces));
-        self.caches.push(cache.clone());
         cache
     }
 
     pub fn all(&self) -> &[Arc<Cache>] {
         &self.caches
+    }
+
+    /// Returns once each has all that the server had when this was called. Owners are listed last,
+    /// so that a child is never missing because of a deletion that its owner's list does not show.
+    pub async fn catch_up(&self) {
+        let is_reconciled = |cache: &&_| self.reconciled.iter().any(|it| Arc::ptr_eq(it, cache));
+        let (owners, others): (Vec<_>, Vec<_>) = self.caches.iter().partition(is_reconciled);
+        for caches in [others, owners] {
+            caches.iter().for_each(|it| it.doubt(Doubt::Starting));
+            join_all(caches.iter().map(|it| it.caught_up())).await;
+        }
     }
 }

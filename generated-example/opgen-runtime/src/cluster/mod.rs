@@ -5,4 +5,8 @@
 pub(crate) mod api;
 pub(crate) mod cache;
 pub(crate) mod caches;
+pub(crate) mod connections;
+pub(crate) mod freshness;
 pub(crate) mod seam;
+mod store;
+pub(crate) mod watcher;

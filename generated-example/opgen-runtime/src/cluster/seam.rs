@@ -50,11 +50,28 @@ pub(crate) trait Cluster: Send + Sync {
     /// that namespace, and with an empty namespace for all.
     fn depend_on(&self, view: &View, target: Key) -> Result<()>;
 
+    /// How many of the object's children the caches have seen go.
+    fn children_lost(&self) -> u64;
+
     fn has_status_subresource(&self, kind: &Kind) -> bool;
+
+    /// A kind's subresources are not what they were found to be.
+    fn doubt_discovery(&self);
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 
     fn get_with_managed_fields<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Value>;
+
+    /// Asks the server for what a cache should hold. The next reconcile sees at least that.
+    fn refresh<'a>(&'a self, view: &'a View, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
+
+    /// Likewise, for a `target` as `depend_on` takes it: whether the server has just what was `read`.
+    fn is_still<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Key,
+        read: &'a [Arc<Object>],
+    ) -> Reply<'a, bool>;
 
     /// Fails with 409 if the name is taken. `body` is left as it was.
     fn create<'a>(
@@ -64,7 +81,7 @@ pub(crate) trait Cluster: Send + Sync {
         body: &'a mut Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Server-side apply, to the object with the uid of `target`.
+    /// Server-side apply, to exactly this version of `target`.
     fn apply<'a>(
         &'a self,
         view: &'a View,
@@ -81,7 +98,15 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Likewise to exactly this version. It may be what lets a deleted object go.
+    /// To whichever version of `target` the server has.
+    fn replace_status<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Object,
+        status: Value,
+    ) -> Reply<'a, Arc<Object>>;
+
+    /// To exactly this version. It may be what lets a deleted object go.
     fn set_finalizers<'a>(
         &'a self,
         view: &'a View,
@@ -89,7 +114,7 @@ pub(crate) trait Cluster: Send + Sync {
         finalizers: &[&str],
     ) -> Reply<'a, Arc<Object>>;
 
-    /// That `target` is already gone is no error.
+    /// Of exactly this version.
     fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()>;
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()>;

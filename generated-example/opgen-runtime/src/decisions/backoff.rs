@@ -8,6 +8,8 @@ use tokio::time::Instant;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1000);
+/// However often an object changes, it fails no more often than this for long.
+const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
 /// Repairs of one child, each soon after the last, that are made before it counts as a conflict.
 const FREE_REPAIRS: u32 = 3;
@@ -27,6 +29,12 @@ impl RetryBackoff {
         let delay = doubled(FIRST_RETRY, self.failures, SLOWEST_RETRY);
         self.failures = self.failures.saturating_add(1);
         delay
+    }
+
+    /// How long even a change has to wait after the last failure.
+    pub fn hold(&self) -> Duration {
+        let earlier = self.failures.checked_sub(1);
+        earlier.map_or(Duration::ZERO, |it| doubled(FIRST_RETRY, it, LONGEST_HOLD))
     }
 
     pub fn succeeded(&mut self) {

@@ -16,6 +16,7 @@ const SAME_NOTE_AFTER: Duration = Duration::from_secs(600);
 /// Most waits are over by then, and cost no Event.
 const NEW_WAIT_AFTER: Duration = Duration::from_secs(3);
 const CHANGED_WAIT_AFTER: Duration = Duration::from_secs(60);
+const REASON_LIMIT: usize = 128;
 const NOTE_LIMIT: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +56,7 @@ impl Event {
             "eventTime": MicroTime(now),
             "type": format!("{:?}", self.type_),
             "action": "Reconcile",
-            "reason": self.reason,
+            "reason": self.reason[..self.reason.floor_char_boundary(REASON_LIMIT)],
             "note": clipped(&self.note, NOTE_LIMIT),
             "regarding": {
                 "apiVersion": kind.resource.api_version,

@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::json::same;
+use crate::json::{items, same};
 
 pub(super) enum Step<'a> {
     Field(&'a str),
@@ -30,6 +30,16 @@ impl Step<'_> {
             Self::Item(index, _) => format!("[{index}]"),
         }
     }
+}
+
+/// The item of `list` that a `fieldsV1` key names. Null if it has none.
+pub(super) fn item_named<'a>(key: &str, list: &'a Value) -> &'a Value {
+    let fitting = items(list)
+        .iter()
+        .filter_map(|it| Some((fit(key, it)?, it)));
+    fitting
+        .max_by_key(|it| it.0)
+        .map_or(&Value::Null, |it| it.1)
 }
 
 /// How well a `fieldsV1` list key names `item`. The item may lack a key field that the server

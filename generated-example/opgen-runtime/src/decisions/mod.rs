@@ -4,14 +4,19 @@
 //! sends a request, takes a lock or reads a clock.
 
 pub(crate) mod backoff;
+mod condition_schema;
 pub(crate) mod conflict;
 pub(crate) mod desired;
 pub(crate) mod drift;
 pub(crate) mod events;
+mod field_set;
+mod lasting_fields;
 mod managed_fields;
 pub(crate) mod ownership;
 pub(crate) mod pruning;
 pub(crate) mod readiness;
 pub(crate) mod requeue;
+pub(crate) mod staleness;
 pub(crate) mod status;
 pub(crate) mod summary;
+pub(crate) mod takeover;

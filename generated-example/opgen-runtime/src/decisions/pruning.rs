@@ -33,8 +33,8 @@ impl ChildrenInUse {
         found.map(|(_, _, seen)| seen)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&Kind, &Seen)> {
-        self.seen.iter().map(|(kind, _, seen)| (kind, seen))
+    pub fn all(&self) -> impl Iterator<Item = (&Kind, &Key, &Seen)> {
+        self.seen.iter().map(|(kind, key, seen)| (kind, key, seen))
     }
 
     pub fn set(&mut self, kind: &Kind, key: Key, seen: Seen) {

@@ -4,6 +4,8 @@
 
 use serde_json::Value;
 
+use crate::names::WORKLOAD_LIMIT;
+
 /// The state of one child. Its text is shown on the owner, after the child's kind and name.
 ///
 /// ```
@@ -41,20 +43,78 @@ pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Readi
     let outdated = observed.is_some() && observed < object["metadata"]["generation"].as_i64();
     let custom = group.contains('.') && !group.ends_with(".k8s.io");
 
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    // Unlike a Deployment, these kinds tell only in Events why a pod was refused.
+    let hinted = |readiness| match readiness {
+        Pending(why) if has_no_pod(kind, spec, status) => Pending(format!(
+            "{why}, and it has created no pod; its Events say why (kubectl describe {} {name})",
+            kind.to_lowercase()
+        )),
+        other => other,
+    };
+
     match (group, kind) {
+        _ if is_passive(group, kind) => by_conditions(status),
+        ("apps", "StatefulSet")
+            if name.len() > WORKLOAD_LIMIT
+                && observed.is_some()
+                && has_no_pod(kind, spec, status) =>
+        {
+            Failed(format!(
+                "it can create no pod, as its name has {} characters and a label of its pods leaves \
+                 room for {WORKLOAD_LIMIT}; name it with `workload_name`",
+                name.len()
+            ))
+        }
         ("apps", "Deployment" | "StatefulSet" | "DaemonSet") if observed.is_none() => {
             never_reported()
         }
         _ if custom && has_status && silent => never_reported(),
         _ if outdated => Pending("its controller has not yet seen the latest change".to_owned()),
         ("apps", "Deployment") => deployment(spec, status),
-        ("apps", "StatefulSet") => stateful_set(spec, status),
-        ("apps", "DaemonSet") => daemon_set(spec, status),
-        ("batch", "Job") => job(status),
+        ("apps", "StatefulSet") => hinted(stateful_set(spec, status)),
+        ("apps", "DaemonSet") => hinted(daemon_set(spec, status)),
+        ("batch", "Job") => hinted(job(spec, status)),
         ("", "PersistentVolumeClaim") => claim(status),
         ("", "Service") => service(spec, status),
         ("", "Pod") if status["phase"] == "Succeeded" => Ready,
         _ => by_conditions(status),
+    }
+}
+
+/// Configuration that has a status subresource, which its reader writes only if asked to.
+fn is_passive(group: &str, kind: &str) -> bool {
+    match group {
+        "monitoring.coreos.com" | "monitoring.rhobs" | "azmonitoring.coreos.com" => ![
+            "Alertmanager",
+            "Prometheus",
+            "PrometheusAgent",
+            "ThanosRuler",
+            "MonitoringStack",
+            "ThanosQuerier",
+        ]
+        .contains(&kind),
+        "extensions.istio.io"
+        | "networking.istio.io"
+        | "security.istio.io"
+        | "telemetry.istio.io" => true,
+        _ => false,
+    }
+}
+
+fn has_no_pod(kind: &str, spec: &Value, status: &Value) -> bool {
+    let none = |fields: &[&str]| fields.iter().all(|it| count(status, it) == 0);
+    match kind {
+        "StatefulSet" => spec["replicas"] != 0 && none(&["replicas"]),
+        "DaemonSet" => none(&["currentNumberScheduled", "numberAvailable"]),
+        _ => {
+            let has_started = status["startTime"].is_string() && spec["suspend"] != true;
+            has_started
+                && none(&["active", "succeeded", "failed", "terminating"])
+                && status["uncountedTerminatedPods"]
+                    .as_object()
+                    .is_none_or(|it| it.is_empty())
+        }
     }
 }
 
@@ -66,6 +126,9 @@ fn deployment(spec: &Value, status: &Value) -> Readiness {
         return Failed(explanation(stuck));
     }
     let wanted = spec["replicas"].as_i64().unwrap_or(1);
+    if spec["paused"] == true && wanted > 0 && count(status, "replicas") == 0 {
+        return Pending("it is paused, and so creates no pod".to_owned());
+    }
     rollout(
         wanted,
         count(status, "availableReplicas"),
@@ -107,10 +170,11 @@ fn rollout(wanted: i64, available: i64, replacing_pods: bool) -> Readiness {
     }
 }
 
-fn job(status: &Value) -> Readiness {
+fn job(spec: &Value, status: &Value) -> Readiness {
     match find(status, "Failed", "True") {
         Some(failure) => Failed(explanation(failure)),
         None if find(status, "Complete", "True").is_some() => Ready,
+        None if spec["suspend"] == true => Pending("it is suspended".to_owned()),
         None => Pending("it has not completed".to_owned()),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::{error::Class, metrics::Ending};
 
 /// How often to look at an obstacle that no watch reports on, such as a missing permission.
-const SLOWEST_POLL: Duration = Duration::from_secs(10);
+pub(crate) const SLOWEST_POLL: Duration = Duration::from_secs(10);
 
 /// Why an object is due.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,11 +6,16 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     jiff::Timestamp,
 };
+use kube::core::Status;
 use serde_json::{Map, Value, json};
 
-use super::summary::{Phase, Summary};
+use super::{
+    condition_schema::ConditionSchema,
+    summary::{Phase, Summary},
+};
 use crate::{
     json::{drop_nulls, items, same},
+    kind::Kind,
     outcome::condition_at,
 };
 
@@ -22,12 +27,12 @@ pub(crate) enum StatusShape {
     Foreign,
     Own {
         observed_generation: bool,
-        /// The fields of one condition, if the status has conditions.
-        condition_fields: Option<Vec<String>>,
+        conditions: Option<ConditionSchema>,
     },
 }
 
 /// The author's part of a status.
+#[derive(Clone)]
 pub(crate) enum Authored {
     /// All of it: a field that is absent here is removed.
     Whole(Map<String, Value>),
@@ -42,11 +47,9 @@ impl StatusShape {
             return Self::Untouched;
         }
         let fields = &version["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"];
-        let condition = fields["conditions"]["items"]["properties"].as_object();
-        let condition = condition.filter(|it| it.contains_key("type") && it.contains_key("status"));
         Self::Own {
             observed_generation: fields["observedGeneration"]["type"] == "integer",
-            condition_fields: condition.map(|fields| fields.keys().cloned().collect()),
+            conditions: ConditionSchema::new(&fields["conditions"]["items"]),
         }
     }
 
@@ -54,8 +57,9 @@ impl StatusShape {
         !matches!(self, Self::Untouched)
     }
 
+    /// Whether it can hold a `Ready` condition.
     pub fn has_conditions(&self) -> bool {
-        self.condition_fields().is_some()
+        self.conditions().is_some_and(|it| it.allows_type("Ready"))
     }
 
     /// Whether no reconcile of `object` has ever finished, as far as its status can tell.
@@ -63,24 +67,86 @@ impl StatusShape {
         self.has_conditions() && object["status"]["conditions"][0].is_null()
     }
 
-    fn condition_fields(&self) -> Option<&[String]> {
+    fn conditions(&self) -> Option<&ConditionSchema> {
         match self {
-            Self::Own {
-                condition_fields, ..
-            } => condition_fields.as_deref(),
+            Self::Own { conditions, .. } => conditions.as_ref(),
             _ => None,
         }
     }
 
-    /// The merge patch that brings the status of `object` up to date, if it needs one.
+    /// What is left to write of a status that was worked out from the object `read`, now that it is
+    /// `live`. `None` if that would undo a status that somebody else has written meanwhile.
+    pub fn rebased(&self, mut authored: Authored, read: &Value, live: &Value) -> Option<Authored> {
+        let (old, new) = (&read["status"], &live["status"]);
+        if old == new {
+            return Some(authored);
+        }
+        let generation = read["metadata"]["generation"].as_i64();
+        let ready = items(&new["conditions"])
+            .iter()
+            .filter(|it| it["type"] == "Ready");
+        let reports = [new].into_iter().chain(ready);
+        let mut observed = reports.map(|it| it["observedGeneration"].as_i64());
+        let is_overtaken =
+            observed.any(|it| it > generation && it <= live["metadata"]["generation"].as_i64());
+        match (self, &mut authored) {
+            (Self::Own { .. }, _) if is_overtaken => return None,
+            (Self::Foreign, Authored::Whole(fields))
+                if fields.keys().any(|it| old[it] != new[it]) =>
+            {
+                return None;
+            }
+            // An author may hand back every condition that the object had, those of others too.
+            (Self::Own { .. }, Authored::Whole(fields)) => {
+                if let Some(Value::Array(conditions)) = fields.get_mut("conditions") {
+                    let of_type = |status: &Value, condition: &Value| {
+                        let mut all = items(&status["conditions"]).iter();
+                        all.find(|it| it["type"] == condition["type"]).cloned()
+                    };
+                    conditions.retain(|it| of_type(old, it) == of_type(new, it));
+                }
+            }
+            _ => {}
+        }
+        Some(authored)
+    }
+
+    /// `patch` without what the server refused of its conditions, for a rule such as a pattern that
+    /// is not judged here. A condition goes whole if it cannot do without the field.
+    pub fn without_refused(&self, mut patch: Value, refusal: &Status) -> Option<Value> {
+        let schema = self.conditions().filter(|_| refusal.code == 422)?;
+        let before = patch.clone();
+        let conditions = patch["status"].get_mut("conditions")?.as_array_mut()?;
+        for cause in refusal.details.iter().flat_map(|details| &details.causes) {
+            let path = cause.field.strip_prefix("status.").unwrap_or(&cause.field);
+            let Some((index, field)) = path
+                .strip_prefix("conditions[")
+                .and_then(|it| it.split_once(']'))
+            else {
+                continue;
+            };
+            let condition = conditions.get_mut(index.parse::<usize>().ok()?)?;
+            let field = field.trim_start_matches('.');
+            let is_needed = schema.requires(field) || ["", "type", "status"].contains(&field);
+            match condition.as_object_mut() {
+                Some(fields) if !is_needed => drop(fields.remove(field)),
+                _ => *condition = Value::Null,
+            }
+        }
+        conditions.retain(|it| !it.is_null());
+        (patch != before).then_some(patch)
+    }
+
+    /// The merge patch that brings the status `live` up to date for `generation`, if it needs one.
     pub fn patch(
         &self,
-        object: &Value,
+        live: &Value,
+        generation: &Value,
         authored: Authored,
         summary: &Summary,
         now: Timestamp,
     ) -> Option<Value> {
-        let live = object["status"].as_object().cloned().unwrap_or_default();
+        let live = live.as_object().cloned().unwrap_or_default();
         let live = Value::Object(live);
         let (mut status, mut fields) = match (self, authored) {
             (Self::Untouched, _) => return None,
@@ -93,7 +159,6 @@ impl StatusShape {
             json_patch::merge(&mut status, &fields);
         }
 
-        let generation = &object["metadata"]["generation"];
         if let Self::Own {
             observed_generation: true,
             ..
@@ -101,13 +166,21 @@ impl StatusShape {
         {
             status["observedGeneration"] = generation.clone();
         }
-        if let Some(allowed) = self.condition_fields() {
+        if let Some(schema) = self.conditions() {
             let updates = with_ready(items(&fields["conditions"]), summary, now);
             let live = items(&live["conditions"]);
-            status["conditions"] = merged(live, updates, generation, allowed).into();
+            status["conditions"] = merged(live, updates, generation, schema).into();
         }
         (!same(&status, &live)).then(|| json!({"status": difference(&live, status)}))
     }
+}
+
+pub(crate) fn missing_subresource(kind: &Kind) -> String {
+    format!(
+        "the installed CRD {} has no status subresource, so no status can be written; \
+         install the current CRD (`make install`, or upgrade the chart)",
+        kind.qualified_plural()
+    )
 }
 
 /// kstatus takes these two for false when they are absent.
@@ -137,7 +210,7 @@ fn merged(
     live: &[Value],
     updates: Vec<Value>,
     generation: &Value,
-    allowed: &[String],
+    schema: &ConditionSchema,
 ) -> Vec<Value> {
     let mut conditions = live.to_vec();
     conditions.retain(|it| !is_abnormal(it) || updates.iter().any(|new| new["type"] == it["type"]));
@@ -154,10 +227,9 @@ fn merged(
         {
             update.insert("lastTransitionTime".to_owned(), since.clone());
         }
-        update.retain(|field, _| allowed.contains(field));
-        match old {
-            Some(old) => *old = update.into(),
-            None => conditions.push(update.into()),
+        match (schema.fit(&update, old.as_deref()), old) {
+            (Some(update), Some(old)) => *old = update,
+            (update, _) => conditions.extend(update),
         }
     }
     conditions

@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 use tokio::time::Instant;
 
-use crate::object::OPERATOR_NAME;
+use crate::{object::OPERATOR_NAME, timers::scaled};
 
 const LEASE_SECONDS: u16 = 15;
 
@@ -66,7 +66,8 @@ impl Candidate {
             spec.acquire_time = Some(MicroTime(now));
         }
         spec.holder_identity = Some(self.identity.clone());
-        spec.lease_duration_seconds = Some(LEASE_SECONDS.into());
+        let duration = scaled(Duration::from_secs(LEASE_SECONDS.into()));
+        spec.lease_duration_seconds = Some(duration.as_secs_f64().ceil() as i32);
         spec.renew_time = Some(MicroTime(now));
         lease
     }

@@ -12,6 +12,7 @@ use super::{candidate::Candidate, leadership::Leadership};
 use crate::{
     cluster::api::{code, is_outdated},
     error::Error,
+    timers::scaled,
 };
 
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
@@ -64,14 +65,17 @@ impl<'a, L: Lock> Elector<'a, L> {
     pub async fn acquire(&mut self) {
         let mut is_logged = false;
         loop {
-            match timeout(REQUEST_TIMEOUT, self.try_to_hold()).await {
+            match timeout(scaled(REQUEST_TIMEOUT), self.try_to_hold()).await {
                 Ok(Ok(true)) => return,
                 Ok(Err(error)) if !std::mem::replace(&mut is_logged, true) => {
                     tracing::warn!("cannot take the lease: {}", Error::from(error));
                 }
+                Err(_) if !std::mem::replace(&mut is_logged, true) => {
+                    tracing::warn!("cannot take the lease: the API server gave no answer");
+                }
                 _ => {}
             }
-            sleep(POLL_EVERY).await;
+            sleep(scaled(POLL_EVERY)).await;
         }
     }
 
@@ -79,19 +83,22 @@ impl<'a, L: Lock> Elector<'a, L> {
     pub async fn keep(&mut self) {
         while let Some(deadline) = self.leadership.deadline() {
             let renewal = async {
-                sleep(RENEW_EVERY).await;
+                sleep(scaled(RENEW_EVERY)).await;
                 // The process may have been paused during that sleep.
                 if !self.leadership.is_held() {
                     return Ok(Ok(false));
                 }
-                timeout(REQUEST_TIMEOUT, self.try_to_hold()).await
+                timeout(scaled(REQUEST_TIMEOUT), self.try_to_hold()).await
             };
             match timeout_at(deadline, renewal).await {
                 Ok(Ok(Ok(false))) | Err(_) => break,
                 Ok(Ok(Err(error))) => {
                     tracing::warn!("cannot renew the lease: {}", Error::from(error));
                 }
-                Ok(Ok(Ok(true)) | Err(_)) => {}
+                Ok(Err(_)) => {
+                    tracing::warn!("cannot renew the lease: the API server gave no answer")
+                }
+                Ok(Ok(Ok(true))) => {}
             }
         }
         self.leadership.set_deadline(None);
@@ -101,7 +108,7 @@ impl<'a, L: Lock> Elector<'a, L> {
     pub async fn release(&mut self) {
         self.leadership.set_deadline(None);
         let name = &self.candidate.lease_name;
-        let released = timeout(REQUEST_TIMEOUT, async {
+        let released = timeout(scaled(REQUEST_TIMEOUT), async {
             loop {
                 let live = self.lock.read(name).await?;
                 let Some(lease) = live.and_then(|live| self.candidate.release(live)) else {
@@ -135,7 +142,8 @@ impl<'a, L: Lock> Elector<'a, L> {
             Err(error) => Err(error),
             Ok(lease) => {
                 self.candidate.observe(lease, now);
-                self.leadership.set_deadline(Some(now + RENEW_DEADLINE));
+                self.leadership
+                    .set_deadline(Some(now + scaled(RENEW_DEADLINE)));
                 Ok(true)
             }
         }

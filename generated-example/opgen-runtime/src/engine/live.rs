@@ -2,21 +2,19 @@
 
 //! The live back end of the seam: real requests, and caches that watches keep filled.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::Arc;
 
 use futures::future::join_all;
+use kube::api::ListParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::sync::Notify;
 
 use super::{queue::Version, watches::Watches};
 use crate::{
     cluster::{
-        api::Api,
-        cache::Cache,
+        api::{Api, code},
+        cache::{Cache, Echo},
         seam::{Cluster, Reply, Scope, View},
     },
     error::Result,
@@ -24,16 +22,14 @@ use crate::{
     object::{Key, Object},
 };
 
-/// How long a finished reconcile waits for the caches to show its writes. Past that the next one
-/// may see old copies, which the preconditions on every write make harmless.
-const CACHE_TIMEOUT: Duration = Duration::from_secs(5);
-
 /// What all controllers share of the cluster.
 pub(crate) struct Connection {
     /// It writes only while this replica leads.
     pub api: Api,
     /// Set from discovery, before the first reconcile.
-    pub kinds_with_status: OnceLock<Vec<Kind>>,
+    pub kinds_with_status: Mutex<Vec<Kind>>,
+    /// Asks for that discovery again.
+    pub discovery_doubted: Notify,
 }
 
 /// The cluster for one reconcile of `object`.
@@ -41,14 +37,16 @@ pub(super) struct Live {
     connection: Arc<Connection>,
     watches: Arc<Watches>,
     object: Key,
-    writes: Mutex<Vec<(Arc<Cache>, Write)>>,
+    learnt: Mutex<Learnt>,
 }
 
-enum Write {
-    /// The new version.
-    Stored(Arc<Object>),
-    /// The version that was deleted, or that lost a finalizer on its way out.
-    Removed(Arc<Object>),
+/// What this reconcile knows of the cluster, and the caches may not.
+#[derive(Default)]
+struct Learnt {
+    echoes: Vec<(Arc<Cache>, Echo)>,
+    own_writes: Vec<Version>,
+    /// The targets of writes that got no clear answer, and so may have landed.
+    unanswered: Vec<(View, Key)>,
 }
 
 impl Live {
@@ -57,44 +55,84 @@ impl Live {
             connection,
             watches,
             object,
-            writes: Mutex::default(),
+            learnt: Mutex::default(),
         }
     }
 
-    /// Waits for the caches to show this reconcile's writes, and returns the versions that it made.
-    pub async fn await_own_writes(&self) -> Vec<Version> {
-        let writes = std::mem::take(&mut *self.writes.lock());
-        let shown = writes.iter().map(|(cache, write)| async move {
-            match write {
-                Write::Stored(object) => cache.caught_up_with(object).await,
-                Write::Removed(object) => cache.moved_past(object).await,
+    /// Waits for the caches to show all that this reconcile wrote or was told, however long that
+    /// takes. Returns the versions that it made.
+    pub async fn await_caches(&self) -> Vec<Version> {
+        let unanswered = std::mem::take(&mut self.learnt.lock().unanswered);
+        for (view, key) in unanswered {
+            if self.refresh(&view, &key).await.is_err() {
+                self.expect(&view, Echo::Unknown(key));
             }
-        });
-        if timeout(CACHE_TIMEOUT, join_all(shown)).await.is_err() {
-            tracing::debug!("the caches lag behind the writes for {}", self.object);
         }
-        let versions = writes.iter().filter_map(|(_, write)| match write {
-            Write::Stored(object) => Some(Version::of(object)),
-            Write::Removed(_) => None,
-        });
-        versions.collect()
+        let learnt = std::mem::take(&mut *self.learnt.lock());
+        join_all(learnt.echoes.iter().map(|(cache, echo)| cache.shown(echo))).await;
+        learnt.own_writes
     }
 
     fn api(&self) -> &Api {
         &self.connection.api
     }
 
-    fn stored(&self, view: &View, object: Arc<Object>) -> Arc<Object> {
-        if view.scope == Scope::Children {
-            tracing::debug!("wrote {} {}", view.kind.name(), object.key);
+    /// Notes a write as unanswered until it is answered, as this future may be dropped.
+    async fn send<T>(
+        &self,
+        view: &View,
+        key: &Key,
+        write: impl Future<Output = kube::Result<T>>,
+    ) -> kube::Result<T> {
+        let target = (view.clone(), key.clone());
+        self.learnt.lock().unanswered.push(target);
+        let answer = write.await;
+        if answer
+            .as_ref()
+            .err()
+            .is_none_or(|it| matches!(code(it), Some(400..=499)))
+        {
+            let unanswered = &mut self.learnt.lock().unanswered;
+            if let Some(index) = unanswered
+                .iter()
+                .rposition(|it| it.1 == *key && it.0 == *view)
+            {
+                unanswered.remove(index);
+            }
         }
-        self.note(view, Write::Stored(object.clone()));
-        object
+        answer
     }
 
-    fn note(&self, view: &View, write: Write) {
+    async fn store(
+        &self,
+        view: &View,
+        key: &Key,
+        write: impl Future<Output = kube::Result<Arc<Object>>>,
+    ) -> kube::Result<Arc<Object>> {
+        let object = self.send(view, key, write).await?;
+        if view.scope == Scope::Children {
+            tracing::debug!("wrote {} {key}", view.kind.name());
+        }
+        self.learnt.lock().own_writes.push(Version::of(&object));
+        self.told(view, None, Some(&object));
+        Ok(object)
+    }
+
+    /// The server has `live` under the name that the cache had `cached` under before we asked.
+    fn told(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
+        let live = live.filter(|it| it.labelled || view.scope != Scope::Children);
+        let echo = match (live.cloned(), cached) {
+            (Some(live), _) if view.scope == Scope::Reconciled => Echo::ReachesOrLoses(live),
+            (Some(live), _) => Echo::Reaches(live),
+            (None, Some(cached)) => Echo::Passes(cached),
+            (None, None) => return,
+        };
+        self.expect(view, echo);
+    }
+
+    fn expect(&self, view: &View, echo: Echo) {
         if let Ok(cache) = self.watches.cache(view) {
-            self.writes.lock().push((cache.clone(), write));
+            self.learnt.lock().echoes.push((cache.clone(), echo));
         }
     }
 }
@@ -108,9 +146,16 @@ impl Cluster for Live {
         self.watches.add_dependency(&self.object, view, target)
     }
 
+    fn children_lost(&self) -> u64 {
+        self.watches.children_lost(&self.object)
+    }
+
     fn has_status_subresource(&self, kind: &Kind) -> bool {
-        let kinds = self.connection.kinds_with_status.get();
-        kinds.is_some_and(|kinds| kinds.contains(kind))
+        self.connection.kinds_with_status.lock().contains(kind)
+    }
+
+    fn doubt_discovery(&self) {
+        self.connection.discovery_doubted.notify_one();
     }
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
@@ -121,16 +166,54 @@ impl Cluster for Live {
         Box::pin(self.api().get_with_managed_fields(kind, key))
     }
 
+    fn refresh<'a>(&'a self, view: &'a View, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
+        Box::pin(async move {
+            let cached = self.cache(view).ok().and_then(|cache| cache.get(key));
+            let live = self.api().get(&view.kind, key).await?;
+            self.told(view, cached, live.as_ref());
+            Ok(live)
+        })
+    }
+
+    fn is_still<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Key,
+        read: &'a [Arc<Object>],
+    ) -> Reply<'a, bool> {
+        Box::pin(async move {
+            let by_name =
+                (!target.name.is_empty()).then(|| format!("metadata.name={}", target.name));
+            let params = ListParams {
+                field_selector: by_name,
+                ..ListParams::default()
+            };
+            let cache = self.cache(view).ok().into_iter();
+            let namespaces =
+                Vec::from_iter(cache.flat_map(|it| it.namespaces_for(&target.namespace)));
+            let mut live = Vec::new();
+            for namespace in namespaces {
+                let listed = self
+                    .api()
+                    .list_metadata(&view.kind, namespace, params.clone());
+                live.extend(listed.await?);
+            }
+            let differences = Echo::between(read, live);
+            let is_same = differences.is_empty();
+            differences
+                .into_iter()
+                .for_each(|echo| self.expect(view, echo));
+            Ok(is_same)
+        })
+    }
+
     fn create<'a>(
         &'a self,
         view: &'a View,
         key: &'a Key,
         body: &'a mut Value,
     ) -> Reply<'a, Arc<Object>> {
-        Box::pin(async move {
-            let created = self.api().create(&view.kind, key, body).await?;
-            Ok(self.stored(view, created))
-        })
+        Box::pin(self.store(view, key, self.api().create(&view.kind, key, body)))
     }
 
     fn apply<'a>(
@@ -139,11 +222,13 @@ impl Cluster for Live {
         target: &'a Object,
         mut body: Value,
     ) -> Reply<'a, Arc<Object>> {
-        // Without the uid, an apply would bring a deleted object back, or reach a new one.
+        // Without the uid, an apply would bring a deleted object back.
         body["metadata"]["uid"] = (*target.uid).into();
+        body["metadata"]["resourceVersion"] = (*target.resource_version).into();
+        let key = &target.key;
         Box::pin(async move {
-            let applied = self.api().apply(&view.kind, &target.key, &body).await?;
-            Ok(self.stored(view, applied))
+            self.store(view, key, self.api().apply(&view.kind, key, &body))
+                .await
         })
     }
 
@@ -154,10 +239,18 @@ impl Cluster for Live {
         subresource: Option<&'a str>,
         patch: Value,
     ) -> Reply<'a, Arc<Object>> {
-        Box::pin(async move {
-            let merging = self.api().merge(&view.kind, target, subresource, patch);
-            Ok(self.stored(view, merging.await?))
-        })
+        let merging = self.api().merge(&view.kind, target, subresource, patch);
+        Box::pin(self.store(view, &target.key, merging))
+    }
+
+    fn replace_status<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Object,
+        status: Value,
+    ) -> Reply<'a, Arc<Object>> {
+        let replacing = self.api().replace_status(&view.kind, target, status);
+        Box::pin(self.store(view, &target.key, replacing))
     }
 
     fn set_finalizers<'a>(
@@ -167,20 +260,22 @@ impl Cluster for Live {
         finalizers: &[&str],
     ) -> Reply<'a, Arc<Object>> {
         let patch = json!({"metadata": {"finalizers": finalizers}});
+        let merging = self.api().merge(&view.kind, target, None, patch);
         Box::pin(async move {
-            let merged = self.api().merge(&view.kind, target, None, patch).await?;
-            if target.deleting {
-                self.note(view, Write::Removed(target.clone()));
-                return Ok(merged);
+            if !target.deleting {
+                return self.store(view, &target.key, merging).await;
             }
-            Ok(self.stored(view, merged))
+            let merged = self.send(view, &target.key, merging).await?;
+            self.expect(view, Echo::Passes(target.clone()));
+            Ok(merged)
         })
     }
 
     fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()> {
         Box::pin(async move {
-            self.api().delete(&view.kind, target).await?;
-            self.note(view, Write::Removed(target.clone()));
+            self.send(view, &target.key, self.api().delete(&view.kind, target))
+                .await?;
+            self.expect(view, Echo::Passes(target.clone()));
             Ok(())
         })
     }

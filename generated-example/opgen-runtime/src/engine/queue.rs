@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
+    cluster::cache::Change,
     decisions::requeue::{Requeue, Work},
     metrics::ControllerMetrics,
     object::{Key, Object},
@@ -38,8 +39,11 @@ struct State {
     /// Absent while this replica does not lead.
     senders: Option<Senders>,
     due: HashMap<Key, (Instant, Work)>,
-    /// The objects being reconciled, with the changes that arrived meanwhile.
-    running: HashMap<Key, Vec<Version>>,
+    /// The objects being reconciled, with the changes that arrived meanwhile. A removal has no
+    /// version, as it is never taken for the reconcile's own write.
+    running: HashMap<Key, Vec<Option<Version>>>,
+    /// Until when a change to an object that keeps failing has to wait.
+    held: HashMap<Key, Instant>,
 }
 
 struct Senders {
@@ -70,12 +74,20 @@ impl Queue {
         *self.state.lock() = State::default();
     }
 
-    /// Asks for a reconcile of `key`, because `changed` changed.
-    pub fn notify(&self, key: &Key, changed: &Object) {
+    /// Asks for a reconcile of `key`, because of `change`.
+    pub fn notify(&self, key: &Key, change: Change) {
         let mut state = self.state.lock();
         match state.running.get_mut(key) {
-            Some(changes) => changes.push(Version::of(changed)),
-            None => self.schedule(&mut state, key, Duration::ZERO, Work::Reconcile),
+            Some(changes) => changes.push((!change.is_removal).then(|| Version::of(change.object))),
+            None => self.reconcile_soon(&mut state, key),
+        }
+    }
+
+    /// Asks for a reconcile, unless one is under way.
+    pub fn add(&self, key: &Key) {
+        let mut state = self.state.lock();
+        if !state.running.contains_key(key) {
+            self.reconcile_soon(&mut state, key);
         }
     }
 
@@ -84,17 +96,23 @@ impl Queue {
         let mut state = self.state.lock();
         let (due, work) = state.due.remove(key)?;
         self.metrics.waited_in_queue(due.elapsed());
+        state.held.remove(key);
         state.running.insert(key.clone(), Vec::new());
         Some(work)
     }
 
     /// Runs `key` again at once if anything but its own writes changed meanwhile. Ignoring those
-    /// saves a reconcile, and keeps a status write from cutting a backoff short.
-    pub fn finish(&self, key: &Key, own_writes: &[Version], next: Requeue) {
+    /// saves a reconcile, and keeps a status write from cutting a backoff short. No change cuts it
+    /// shorter than `hold`.
+    pub fn finish(&self, key: &Key, own_writes: &[Version], next: Requeue, hold: Duration) {
         let mut state = self.state.lock();
         let changes = state.running.remove(key).unwrap_or_default();
-        if changes.iter().any(|change| !own_writes.contains(change)) {
-            self.schedule(&mut state, key, Duration::ZERO, Work::Reconcile);
+        if !hold.is_zero() {
+            state.held.insert(key.clone(), Instant::now() + hold);
+        }
+        let is_own = |it: &Option<Version>| it.as_ref().is_some_and(|it| own_writes.contains(it));
+        if !changes.iter().all(is_own) {
+            self.reconcile_soon(&mut state, key);
         } else if let Some((delay, work)) = next {
             self.schedule(&mut state, key, delay, work);
         }
@@ -105,6 +123,11 @@ impl Queue {
         let now = Instant::now();
         let state = self.state.lock();
         state.due.values().filter(|(due, _)| *due <= now).count()
+    }
+
+    fn reconcile_soon(&self, state: &mut State, key: &Key) {
+        let hold = state.held.get(key).map(|until| *until - Instant::now());
+        self.schedule(state, key, hold.unwrap_or_default(), Work::Reconcile);
     }
 
     fn schedule(&self, state: &mut State, key: &Key, delay: Duration, work: Work) {

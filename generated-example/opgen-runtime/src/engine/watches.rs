@@ -25,6 +25,8 @@ pub(super) struct Watches {
     pub reconciled: Arc<Cache>,
     caches: Vec<(View, Arc<Cache>)>,
     dependencies: Mutex<Dependencies>,
+    /// For each cached object that has lost any.
+    children_lost: Mutex<HashMap<Key, u64>>,
 }
 
 impl Watches {
@@ -34,6 +36,7 @@ impl Watches {
             reconciled: shared.of(&reconciled),
             caches: views.map(|view| (view.clone(), shared.of(view))).collect(),
             dependencies: Mutex::default(),
+            children_lost: Mutex::default(),
         }
     }
 
@@ -41,14 +44,22 @@ impl Watches {
     pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>) {
         for (index, (view, cache)) in self.caches.iter().enumerate() {
             let (watches, queue, scope) = (self.clone(), queue.clone(), view.scope);
-            cache.subscribe(move |changed| {
-                let notify = |key: &Key| queue.notify(key, changed);
+            cache.subscribe(move |change| {
+                let (changed, notify) = (change.object, |key: &Key| queue.notify(key, change));
                 match scope {
-                    Scope::Reconciled => notify(&changed.key),
+                    Scope::Reconciled => {
+                        if change.is_removal && watches.reconciled.get(&changed.key).is_none() {
+                            watches.children_lost.lock().remove(&changed.key);
+                        }
+                        notify(&changed.key);
+                    }
                     Scope::Children => {
-                        owner_of(changed, &watches.reconciled.kind)
-                            .iter()
-                            .for_each(notify);
+                        if let Some(owner) = owner_of(changed, &watches.reconciled.kind) {
+                            if change.is_removal {
+                                watches.count_lost_child(&owner);
+                            }
+                            notify(&owner);
+                        }
                     }
                     Scope::All => {
                         let dependencies = watches.dependencies.lock();
@@ -56,6 +67,24 @@ impl Watches {
                     }
                 }
             });
+        }
+    }
+
+    fn count_lost_child(&self, owner: &Key) {
+        let mut counts = self.children_lost.lock();
+        if self.reconciled.get(owner).is_some() {
+            *counts.entry(owner.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn children_lost(&self, owner: &Key) -> u64 {
+        self.children_lost.lock().get(owner).copied().unwrap_or(0)
+    }
+
+    /// Returns at a moment when none of its caches is behind.
+    pub async fn caught_up(&self) {
+        while let Some((_, cache)) = self.caches.iter().find(|it| it.1.is_behind()) {
+            cache.caught_up().await;
         }
     }
 

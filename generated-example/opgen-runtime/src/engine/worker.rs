@@ -2,14 +2,14 @@
 
 //! One controller at run time: its queue, and its pool of reconciles.
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
-    time::Instant,
+    time::{Instant, sleep_until},
 };
 use tracing::Instrument;
 
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     cluster::caches::Caches,
     controller::Spec,
-    decisions::requeue::Work,
+    decisions::requeue::{SLOWEST_POLL, Work},
     metrics::ControllerMetrics,
     object::Key,
     reconcile::{
@@ -80,11 +80,11 @@ impl Worker {
     }
 
     /// Reconciles until `stop`, then lets running reconciles finish. Dropping it aborts them.
-    pub async fn run(self: &Arc<Self>, stop: impl Future<Output = ()>) {
+    pub async fn run(self: &Arc<Self>, stop: impl Future<Output = ()> + Clone + Send + 'static) {
         let _closing = Closing(self);
         let mut due = pin!(self.queue.open());
         for object in self.watches.reconciled.list("") {
-            self.queue.notify(&object.key, &object);
+            self.queue.add(&object.key);
         }
         let slots = Arc::new(Semaphore::new(self.concurrency));
         let mut running = JoinSet::new();
@@ -93,10 +93,11 @@ impl Worker {
                 && let Some(key) = due.next().await
             {
                 while running.try_join_next().is_some() {}
+                self.watches.caught_up().await;
                 if let Some(work) = self.queue.start(&key) {
-                    let (worker, started) = (self.clone(), Instant::now());
+                    let (worker, stop, started) = (self.clone(), stop.clone(), Instant::now());
                     running.spawn(async move {
-                        worker.process(key, work, slot).await;
+                        worker.process(key, work, slot, stop).await;
                         worker.metrics.worked(started.elapsed());
                     });
                 }
@@ -104,16 +105,56 @@ impl Worker {
         };
         tokio::select! {
             () = dispatch => {}
-            () = stop => {}
+            () = self.resync() => {}
+            () = stop.clone() => {}
         }
         while running.join_next().await.is_some() {}
     }
 
-    async fn process(&self, key: Key, work: Work, slot: OwnedSemaphorePermit) {
+    /// Reconciles every object once in each period, spread over that period. It keeps its own time,
+    /// as the queue forgets an object's timer when a change comes first.
+    async fn resync(&self) {
+        let Some(period) = self.operator.resync_period else {
+            return std::future::pending().await;
+        };
+        loop {
+            let started = Instant::now();
+            let keys = Vec::from_iter(
+                self.watches
+                    .reconciled
+                    .list("")
+                    .iter()
+                    .map(|it| it.key.clone()),
+            );
+            for (index, key) in keys.iter().enumerate() {
+                let share = (index + 1) as f64 / keys.len() as f64;
+                sleep_until(started + period.mul_f64(share)).await;
+                self.queue.add(key);
+            }
+            sleep_until(started + period).await;
+        }
+    }
+
+    async fn process(
+        &self,
+        key: Key,
+        work: Work,
+        slot: OwnedSemaphorePermit,
+        stop: impl Future<Output = ()>,
+    ) {
+        if self
+            .watches
+            .reconciled
+            .require_readable(&key.namespace)
+            .is_err()
+        {
+            let later = Some((SLOWEST_POLL, Work::Reconcile));
+            return self.queue.finish(&key, &[], later, Duration::ZERO);
+        }
         let memory = self.memories.lock().remove(&key);
         let Some(object) = self.watches.reconciled.get(&key) else {
             self.watches.forget_dependencies(&key);
-            return self.queue.finish(&key, &[], None);
+            return self.queue.finish(&key, &[], None, Duration::ZERO);
         };
         let (memory, work) = match memory.filter(|memory| memory.is_about(&object)) {
             Some(memory) => (memory, work),
@@ -140,12 +181,16 @@ impl Worker {
         drop(slot);
 
         let memory = session.take_memory();
+        let hold = memory.hold();
         if !memory.is_empty() {
             self.memories.lock().insert(key.clone(), memory);
         }
-        // So that the next reconcile sees them, and they trigger none.
-        let own_writes = cluster.await_own_writes().await;
-        self.queue.finish(&key, &own_writes, requeue);
+        // So that the next reconcile sees this one's writes, and they trigger none.
+        tokio::select! {
+            biased;
+            own_writes = cluster.await_caches() => self.queue.finish(&key, &own_writes, requeue, hold),
+            () = stop => {}
+        }
     }
 }
 

@@ -40,6 +40,10 @@ pub(crate) struct Flags {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub reconcile_timeout: u32,
 
+    /// Seconds in which every object is reconciled once though nothing has changed; 0 for never
+    #[arg(long, default_value_t = 0, value_name = "SECONDS")]
+    pub resync_period: u32,
+
     /// Reconcile only while holding a Lease, so that several replicas can run
     #[arg(long, action = ArgAction::Set, default_value_t = false, value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]

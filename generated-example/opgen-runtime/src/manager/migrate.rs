@@ -21,10 +21,8 @@ const PARALLEL_WRITES: usize = 8;
 const ATTEMPTS: usize = 10;
 
 pub(super) async fn run(operator: &Registry) -> Result<()> {
-    let api = Api {
-        client: client::client(client::config().await?, operator.name, None)?,
-        operator: operator.name,
-    };
+    let connector = client::Connector::new(client::config().await?, operator.name)?;
+    let api = connector.api(operator.name, None);
     let mut seen = Vec::new();
     for crd in &operator.crds {
         let name = crd.kind.qualified_plural();

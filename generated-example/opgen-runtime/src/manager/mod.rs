@@ -10,6 +10,7 @@ mod migrate;
 mod preflight;
 pub(crate) mod registry;
 mod run;
+mod sight;
 
 use std::process::ExitCode;
 

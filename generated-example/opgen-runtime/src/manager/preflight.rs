@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,6 +14,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     cluster::api::{Api, code},
+    decisions::status::missing_subresource,
+    engine::Connection,
     error::Error,
     health::Health,
     kind::{Kind, qualified},
@@ -26,6 +29,8 @@ const PARALLEL_REVIEWS: usize = 8;
 
 pub(super) struct Preflight {
     kinds: Vec<Kind>,
+    /// Those of them whose status the operator writes.
+    reported_on: Vec<Kind>,
     server: String,
     permissions: BTreeSet<Permission>,
 }
@@ -44,6 +49,7 @@ impl Preflight {
     pub fn new(server: String) -> Self {
         Self {
             kinds: Vec::new(),
+            reported_on: Vec::new(),
             server,
             permissions: BTreeSet::new(),
         }
@@ -53,6 +59,10 @@ impl Preflight {
         if !self.kinds.contains(kind) {
             self.kinds.push(kind.clone());
         }
+    }
+
+    pub fn expect_status(&mut self, kind: &Kind) {
+        self.reported_on.push(kind.clone());
     }
 
     /// Requires a controller's rule in each watched namespace, or in all if none is named.
@@ -85,7 +95,7 @@ impl Preflight {
     }
 
     /// Waits until all is in place, and returns the kinds that have a status subresource.
-    pub async fn pass(mut self, api: &Api, health: &Health) -> Vec<Kind> {
+    pub async fn pass(&mut self, api: &Api, health: &Health) -> Vec<Kind> {
         loop {
             let problems = match self.check(api).await {
                 Ok((problems, with_status)) if problems.is_empty() => return with_status,
@@ -98,6 +108,34 @@ impl Preflight {
             };
             health.report(TOPIC, problems);
             sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Keeps the operator unready while a status cannot be written. Children can, so it still runs.
+    pub async fn follow_subresources(
+        self,
+        api: Api,
+        health: Arc<Health>,
+        connection: Arc<Connection>,
+    ) {
+        loop {
+            let with_status = connection.kinds_with_status.lock().clone();
+            let missing = self
+                .reported_on
+                .iter()
+                .filter(|it| !with_status.contains(it));
+            let problems = Vec::from_iter(missing.map(missing_subresource));
+            let is_in_order = problems.is_empty();
+            health.report("subresources", problems);
+            if is_in_order {
+                connection.discovery_doubted.notified().await;
+            }
+            sleep(RETRY_EVERY).await;
+            if let Ok((problems, with_status)) = self.check_kinds(&api).await
+                && problems.is_empty()
+            {
+                *connection.kinds_with_status.lock() = with_status;
+            }
         }
     }
 

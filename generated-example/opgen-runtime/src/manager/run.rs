@@ -2,19 +2,18 @@
 
 //! From start-up to shutdown.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::{
     FutureExt,
     future::{BoxFuture, Shared, join_all},
 };
 use k8s_openapi::api::coordination::v1::Lease;
+use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     signal::unix::{SignalKind, signal},
+    sync::Notify,
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -24,9 +23,10 @@ use super::{
     flags::Flags,
     preflight::{self, Preflight},
     registry::{Registry, Task},
+    sight,
 };
 use crate::{
-    cluster::{api::Api, caches::Caches},
+    cluster::{api::Api, caches::Caches, watcher},
     election::{Candidate, Elector, Leadership},
     engine::{Connection, Worker},
     error::{Error, Result},
@@ -88,26 +88,22 @@ impl Manager {
         let mut preflight = Preflight::new(config.cluster_url.to_string());
         let identity = identity()?;
         let agent = format!("{}/{} ({identity})", operator.name, operator.version);
-        let connect = |leadership| -> Result<Api> {
-            Ok(Api {
-                client: client::client(config.clone(), &agent, leadership)?,
-                operator: operator.name,
-            })
-        };
+        let connector = client::Connector::new(config, &agent)?;
         let leadership = Arc::new(Leadership::default());
-        let api = connect(None)?;
+        let api = connector.api(operator.name, None);
+        let gate = flags.leader_elect.then(|| leadership.clone());
         let connection = Arc::new(Connection {
-            api: match flags.leader_elect {
-                true => connect(Some(leadership.clone()))?,
-                false => api.clone(),
-            },
-            kinds_with_status: OnceLock::new(),
+            api: connector.api(operator.name, gate),
+            kinds_with_status: Mutex::default(),
+            discovery_doubted: Notify::new(),
         });
         let settings = Arc::new(OperatorSettings {
             name: operator.name,
             identity: identity.clone(),
             states: std::mem::take(&mut operator.states),
             reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
+            resync_period: Some(Duration::from_secs(flags.resync_period.into()))
+                .filter(|it| !it.is_zero()),
             selector_labels: flags.selector_labels(),
         });
         let (namespaces, selector) = (flags.watch_namespace.clone(), flags.watch_selector.clone());
@@ -119,6 +115,9 @@ impl Manager {
             rules.extend_from_slice(&spec.needs.rules);
             for kind in spec.needs.kinds.iter().chain([spec.kind()]) {
                 preflight.require_kind(kind);
+            }
+            if spec.settings.status.is_written() {
+                preflight.expect_status(spec.kind());
             }
             let (settings, connection) = (settings.clone(), connection.clone());
             let limit = flags.max_concurrent_reconciles.into();
@@ -170,16 +169,20 @@ impl Manager {
         chosen.unwrap_or(self.api.client.default_namespace())
     }
 
-    /// Every replica fills its caches, so that a new leader starts at once.
-    async fn get_ready(&self, preflight: Preflight) {
+    /// Every replica fills its caches, so that one that cannot is unready before it leads.
+    async fn get_ready(&self, mut preflight: Preflight) {
         let with_status = preflight.pass(&self.api, &self.health).await;
-        self.connection
-            .kinds_with_status
-            .get_or_init(|| with_status);
+        *self.connection.kinds_with_status.lock() = with_status;
+        let (api, health) = (self.api.clone(), self.health.clone());
+        tokio::spawn(preflight.follow_subresources(api, health, self.connection.clone()));
+        tokio::spawn(sight::report(
+            self.caches.all().to_vec(),
+            self.health.clone(),
+        ));
         self.health.hold(preflight::TOPIC, "filling the caches");
         for cache in self.caches.all() {
             let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
-            tokio::spawn(async move { cache.run(&api, &health).await });
+            tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
         }
         join_all(self.caches.all().iter().map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
@@ -189,26 +192,45 @@ impl Manager {
         }
     }
 
-    /// A leader that loses the lease drops its work and stands again; its endpoints stay up.
+    /// A leader that loses the lease drops its work and stands again; its endpoints stay up. One
+    /// that cannot see the cluster hands the lease on, and stands again once it can.
     async fn campaign(&self, stop: Stop) {
         let lease = self.flags.lease_name(self.api.operator);
         let (identity, namespace) = (&self.identity, self.lease_namespace());
         let leases = kube::Api::<Lease>::namespaced(self.api.client.clone(), namespace);
         let candidate = Candidate::new(self.api.operator, identity, &lease);
         let mut elector = Elector::new(leases, candidate, &self.leadership);
+        let caches = self.caches.all();
         loop {
             metrics::set_leading(&lease, false);
+            let standing = async {
+                join_all(caches.iter().map(|cache| cache.caught_up())).await;
+                elector.acquire().await;
+            };
             tokio::select! {
                 biased;
                 () = stop.clone() => break,
-                () = elector.acquire() => {}
+                () = standing => {}
             }
             metrics::set_leading(&lease, true);
             tracing::info!(identity, "leading, with Lease {namespace}/{lease}");
+            // The last leader may have acted on changes that these caches have not seen.
+            let term = async {
+                tokio::select! {
+                    biased;
+                    () = stop.clone() => {}
+                    () = self.caches.catch_up() => self.lead(stop.clone()).await,
+                }
+            };
             tokio::select! {
                 biased;
                 () = elector.keep() => tracing::warn!("lost the lease, so all work has stopped"),
-                () = self.lead(stop.clone()) => break,
+                kinds = sight::lost(caches) => {
+                    tracing::warn!("giving up the lease, as this replica cannot see {kinds}");
+                    metrics::set_leading(&lease, false);
+                    elector.release().await;
+                }
+                () = term => break,
             }
         }
         elector.release().await;

@@ -69,6 +69,8 @@ pub(crate) struct Object {
     pub applied_hash: Option<Box<str>>,
     /// The `fieldsV1` that this operator owns through server-side apply.
     pub owned_fields: Option<Box<str>>,
+    /// Whether another entry of `managedFields` owns the hash or the owner reference.
+    pub has_former_writer: bool,
     pub json: Box<str>,
 }
 

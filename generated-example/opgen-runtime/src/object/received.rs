@@ -4,11 +4,6 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
-use kube::{
-    Resource,
-    api::{ApiResource, ObjectMeta},
-    core::DynamicResourceScope,
-};
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, Visitor},
@@ -21,14 +16,11 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// An object without its `managedFields` and kubectl's copy of it, before it is known which
 /// operator is looking.
-#[derive(Clone)]
 pub(crate) struct Received {
     object: Object,
     managed_by: Option<Box<str>>,
     /// The `fieldsV1` of each manager that uses server-side apply.
     applied: Vec<(Box<str>, Box<str>)>,
-    /// Only the version, which the watcher resumes from.
-    metadata: ObjectMeta,
 }
 
 impl Object {
@@ -39,12 +31,14 @@ impl Object {
 
 impl Received {
     pub fn seen_by(self, operator: &str) -> Object {
-        let mut applied = self.applied.into_iter();
+        let (ours, others): (Vec<_>, Vec<_>) =
+            self.applied.into_iter().partition(|it| *it.0 == *operator);
+        let owner = self.object.owner.as_ref();
         Object {
+            has_former_writer: self.object.has_former_writer
+                || others.iter().any(|it| has_our_marks(&it.1, owner)),
             labelled: self.managed_by.as_deref() == Some(operator),
-            owned_fields: applied
-                .find(|(manager, _)| **manager == *operator)
-                .map(|it| it.1),
+            owned_fields: ours.into_iter().next().map(|it| it.1),
             ..self.object
         }
     }
@@ -66,23 +60,26 @@ impl Received {
         let [namespace, name, uid, version] = ["namespace", "name", "uid", "resourceVersion"]
             .map(|it| text(&kept, it).unwrap_or_default());
         let owners: Vec<Reference> = read(&kept, "ownerReferences").unwrap_or_default();
-        let applied = metadata.managers.iter();
-        let applied = applied.filter(|it| it.operation == "Apply" && it.subresource.is_empty());
+        let owner = owners.into_iter().find_map(Reference::into_controller);
+        let managers = metadata
+            .managers
+            .iter()
+            .filter(|it| it.subresource.is_empty());
+        let applied = managers.clone().filter(|it| it.operation == "Apply");
+        let mut updated =
+            (managers.filter(|it| it.operation != "Apply")).filter_map(|it| it.fields_v1);
         Ok(Self {
             managed_by: text(&labels, MANAGED_BY),
             applied: applied
                 .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
                 .collect(),
-            metadata: ObjectMeta {
-                resource_version: Some(version.to_string()),
-                ..ObjectMeta::default()
-            },
             object: Object {
                 key: Key::new(&namespace, &name),
                 uid: uid.into(),
                 resource_version: version,
                 deleting: text(&kept, "deletionTimestamp").is_some(),
-                owner: owners.into_iter().find_map(Reference::into_controller),
+                has_former_writer: updated.any(|it| has_our_marks(it.get(), owner.as_ref())),
+                owner,
                 applied_hash: text(&annotations, APPLIED_HASH),
                 labelled: false,
                 owned_fields: None,
@@ -91,6 +88,11 @@ impl Received {
             },
         })
     }
+}
+
+/// Whether a `fieldsV1` has the hash annotation or the reference to `owner`.
+fn has_our_marks(fields: &str, owner: Option<&Owner>) -> bool {
+    fields.contains(APPLIED_HASH) || owner.is_some_and(|owner| fields.contains(&*owner.uid))
 }
 
 type Fields<'a> = BTreeMap<Name<'a>, &'a RawValue>;
@@ -200,41 +202,5 @@ impl Reference {
             name: self.name,
             uid: self.uid.into(),
         })
-    }
-}
-
-// Only the name, as it may be a Secret.
-impl fmt::Debug for Received {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}", self.object.key)
-    }
-}
-
-impl Resource for Received {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

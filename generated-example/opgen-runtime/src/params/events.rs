@@ -32,7 +32,7 @@ use crate::{
 ///
 /// # Caveats
 ///
-/// A note is cut to 1,024 bytes. A new leader does not know what the last one published.
+/// A reason is cut to 128 bytes, and a note to 1,024. A new leader does not know what the last one published.
 pub struct Events(Arc<Session>);
 
 impl Events {

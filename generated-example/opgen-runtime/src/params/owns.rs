@@ -56,6 +56,10 @@ use crate::{
 /// - An object that is found to be somebody else's is neither changed nor deleted. One that this
 ///   operator applied and that has no controller is adopted.
 /// - A write meant for a deleted child never brings it back or reaches a new one of the same name.
+/// - No child is deleted, or taken back to an older spec, on the word of a cache. Every prune is an
+///   Event.
+/// - The fields of a child's former writer, such as the operator that this one replaces, go unless
+///   they are applied, immutable, assigned by the cluster or `spec.replicas`.
 /// - Fields that others add to a child stay. Applied fields that others change are repaired, more
 ///   and more slowly if they keep changing them.
 ///
@@ -63,7 +67,8 @@ use crate::{
 ///
 /// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
 ///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
-/// - Whose an object is, and which children exist, is read from a cache that can lag.
+/// - Reads come from a cache, which shows the last reconcile's writes but can lag behind those of
+///   others.
 /// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
 /// - A PersistentVolumeClaim is pruned only with
 ///   [`Controller::prune_claims`](crate::Controller::prune_claims).
@@ -133,6 +138,9 @@ impl<K: KubeObject> Owns<K> {
 
     /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
     /// `None` in a later reconcile once it is gone.
+    ///
+    /// Fails if the owner, or something else that this reconcile read from a cache, has changed on
+    /// the server. Pass that error on with `?`, and the reconcile starts again.
     pub async fn delete(&self, name: &str) -> Result<()> {
         children::delete(&self.children, name).await
     }

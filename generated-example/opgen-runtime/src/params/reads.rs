@@ -35,7 +35,7 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// The values of a Secret that it returns are blanked out of this reconcile's error and Events, if they
+/// The values of a Secret that it returns are blanked out of this reconcile's conditions and Events, if they
 /// have four characters or more.
 ///
 /// # Caveats
@@ -76,6 +76,7 @@ async fn read(
     name: &str,
 ) -> Result<Option<Arc<Object>>> {
     let key = locate(&kind, namespace, name)?;
+    session.note_name(&key);
     let found = session.cluster.get(&kind, &key).await.map_err(|error| {
         Error::from(error).while_doing(format!("cannot read {} {key}", kind.name()))
     })?;

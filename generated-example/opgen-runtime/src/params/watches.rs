@@ -41,7 +41,8 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// No change is missed between a read and the end of the reconcile.
+/// No change is missed between a read and the end of the reconcile. Before a child is deleted, what was
+/// read is compared with the API server.
 ///
 /// # Caveats
 ///
@@ -100,16 +101,19 @@ impl Reader {
     fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
         let key = locate(&self.view.kind, &self.namespace, name)?;
         let found = self.depend_on(key.clone())?.get(&key);
-        Ok(found.inspect(|object| self.session.note_read(&self.view.kind, object)))
+        self.session.note_watched(&self.view, key, found.as_slice());
+        Ok(found)
     }
 
     fn list(&self) -> Result<Vec<Arc<Object>>> {
-        let kind = &self.view.kind;
-        let namespace = if kind.namespaced { &self.namespace } else { "" };
-        let found = self.depend_on(Key::new(namespace, ""))?.list(namespace);
-        for object in &found {
-            self.session.note_read(kind, object);
-        }
+        let namespace = if self.view.kind.namespaced {
+            &self.namespace
+        } else {
+            ""
+        };
+        let target = Key::new(namespace, "");
+        let found = self.depend_on(target.clone())?.list(namespace);
+        self.session.note_watched(&self.view, target, &found);
         Ok(found)
     }
 

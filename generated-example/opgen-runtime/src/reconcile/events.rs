@@ -50,8 +50,10 @@ async fn send_wait(session: &Session) {
     }
 }
 
-async fn send(session: &Session, mut event: Event) {
+/// Publishes `event` even if it repeats a recent one.
+pub(super) async fn send(session: &Session, mut event: Event) {
     event.note = session.redact(&event.note);
+    event.reason = session.record().redactor.redact_reason(&event.reason);
     let (operator, kind) = (&session.operator, &session.controller.kind);
     let sender = (operator.name, &*operator.identity);
     let body = event.body((kind, &session.owner), sender, Timestamp::now());

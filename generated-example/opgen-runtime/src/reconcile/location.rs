@@ -39,7 +39,7 @@ pub(super) fn require_ownable(kind: &Kind, key: &Key, owner: &Key) -> Result<()>
 
 pub(crate) fn require_watched(cache: &Cache, key: &Key) -> Result<()> {
     if key.namespace.is_empty() || cache.covers(&key.namespace) {
-        return Ok(());
+        return cache.require_readable(&key.namespace);
     }
     Err(Error::out_of_scope(format!(
         "{} {key} is in a namespace that this operator does not watch; \

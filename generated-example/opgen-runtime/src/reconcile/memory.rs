@@ -3,7 +3,7 @@
 //! What is remembered about an object between reconciles. A healthy one needs nothing, and none of
 //! it matters for correctness: losing it costs at most a repeated Event or write.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     decisions::{
@@ -20,6 +20,10 @@ pub(crate) struct Memory {
     pub(super) repairs: RepairBackoff,
     pub(super) drift: DriftDetector,
     pub(super) events: EventLimiter,
+    /// Reconciles in a row that wanted to delete a child, and found that their inputs had changed.
+    pub(super) outdated_runs: u32,
+    /// Reconciles in a row that had to start again.
+    pub(super) restarts: u32,
 }
 
 impl Memory {
@@ -30,6 +34,8 @@ impl Memory {
             repairs: RepairBackoff::default(),
             drift: DriftDetector::default(),
             events: EventLimiter::default(),
+            outdated_runs: 0,
+            restarts: 0,
         }
     }
 
@@ -38,10 +44,16 @@ impl Memory {
         self.uid == object.uid
     }
 
+    /// How long the next reconcile has to wait, whatever changes.
+    pub fn hold(&self) -> Duration {
+        self.retries.hold()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.retries.is_empty()
             && self.repairs.is_empty()
             && self.drift.is_empty()
             && self.events.is_empty()
+            && self.outdated_runs == 0
     }
 }

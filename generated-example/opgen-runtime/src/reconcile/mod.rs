@@ -4,7 +4,9 @@
 //! queues or watches.
 
 pub(crate) mod children;
+mod confirm;
 pub(crate) mod events;
+mod evidence;
 pub(crate) mod location;
 pub(crate) mod memory;
 mod owner;

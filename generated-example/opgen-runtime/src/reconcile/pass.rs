@@ -50,32 +50,32 @@ impl Reconciler {
         };
         let (ending, requeue) = match result {
             Ok(ended) => {
-                session.record().memory.retries.succeeded();
+                let memory = &mut session.record().memory;
+                memory.retries.succeeded();
+                memory.restarts = 0;
                 ended
             }
             Err(error) => report::failure(session, error).await,
         };
+        session.count_outdated_run();
         metrics.ended(ending, started.elapsed());
         requeue
     }
 
     async fn attempt(&self, session: &Arc<Session>, is_held: bool) -> Result<(Ending, Requeue)> {
-        let (ours, mut finalizers) = (&session.controller.finalizer, session.finalizers());
         let cleanup = self.cleanup.as_ref().filter(|_| session.owner.deleting);
         // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
         let work = cleanup.unwrap_or(&self.reconcile)(session)?;
         if self.cleanup.is_some() && !is_held {
-            finalizers.push(ours);
-            owner::set_finalizers(session, &finalizers).await?;
+            owner::set_finalizer(session, true).await?;
         }
 
-        let outcome = work.await?;
+        let mut outcome = work.await?;
         match (&outcome.waiting_for, cleanup) {
             (Some(_), _) => {}
-            (None, None) => children::prune(session).await?,
+            (None, None) => outcome.waiting_for = children::prune(session).await?,
             (None, Some(_)) => {
-                finalizers.retain(|finalizer| finalizer != ours);
-                owner::set_finalizers(session, &finalizers).await?;
+                owner::set_finalizer(session, false).await?;
                 tracing::info!("cleaned up");
                 return Ok((Ending::Success, None));
             }

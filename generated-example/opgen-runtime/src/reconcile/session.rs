@@ -9,16 +9,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
+    evidence::Evidence,
     memory::Memory,
     settings::{ControllerSettings, OperatorSettings},
 };
 use crate::{
-    cluster::seam::Cluster,
+    cluster::seam::{Cluster, View},
     decisions::{pruning::ChildrenInUse, readiness::Readiness},
     error::{Class, Error, Result},
     json::items,
     kind::Kind,
-    object::Object,
+    object::{Key, Object},
     redact::Redactor,
 };
 
@@ -36,7 +37,7 @@ pub(super) struct Record {
     pub memory: Memory,
     /// The owner after this reconcile's own writes.
     pub latest_owner: Arc<Object>,
-    pub owner_confirmed: bool,
+    pub evidence: Evidence,
     pub children: ChildrenInUse,
     /// Judging a child means parsing it, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
@@ -60,17 +61,26 @@ impl Session {
     ) -> Self {
         let mut redactor = Redactor::default();
         redactor.learn(&controller.kind, || owner.value());
+        redactor.learn_name(&owner.key.name);
+        redactor.learn_name(&owner.key.namespace);
+        let owner_value = owner.value();
+        // A new object has had no child, so none that is made for it can be one that came back.
+        let is_new = memory.is_empty() && controller.status.is_unwritten(&owner_value);
+        let evidence = Evidence {
+            owner_existed_at: is_new.then_some(0),
+            ..Evidence::default()
+        };
         Self {
             record: Mutex::new(Record {
                 memory,
                 latest_owner: owner.clone(),
-                owner_confirmed: false,
+                evidence,
                 children: ChildrenInUse::default(),
                 readiness: Vec::new(),
                 field_conflict: None,
                 redactor,
             }),
-            owner_value: owner.value(),
+            owner_value,
             operator,
             controller,
             cluster,
@@ -87,6 +97,15 @@ impl Session {
         std::mem::replace(&mut self.record().memory, Memory::new(&self.owner))
     }
 
+    /// Extends or ends the run of reconciles whose deletes were overtaken by changes.
+    pub(super) fn count_outdated_run(&self) {
+        let mut record = self.record();
+        record.memory.outdated_runs = match record.evidence.was_overtaken {
+            true => record.memory.outdated_runs.saturating_add(1),
+            false => 0,
+        };
+    }
+
     /// Empty if the owner is cluster-scoped.
     pub(crate) fn namespace(&self) -> &Arc<str> {
         &self.owner.key.namespace
@@ -100,9 +119,26 @@ impl Session {
     pub(crate) fn note_read(&self, kind: &Kind, object: &Object) {
         let mut record = self.record();
         record.redactor.learn(kind, || object.value());
+        record.redactor.learn_name(&object.key.name);
         if object.is_owned_by(&self.owner) {
             record.children.keep(kind, &object.key);
         }
+    }
+
+    /// A name that the author asked for, and that no object may have.
+    pub(crate) fn note_name(&self, key: &Key) {
+        self.record().redactor.learn_unless_secret(&key.name);
+    }
+
+    /// What a `Watches` returned for `target`, which is confirmed before a child is deleted.
+    pub(crate) fn note_watched(&self, view: &View, target: Key, found: &[Arc<Object>]) {
+        found.iter().for_each(|it| self.note_read(&view.kind, it));
+        self.note_name(&target);
+        let evidence = &mut self.record().evidence;
+        evidence
+            .watched
+            .push((view.clone(), target, found.to_vec()));
+        evidence.confirmed_at = None;
     }
 
     pub(crate) fn decode_owner<K: DeserializeOwned>(&self) -> Result<K> {

@@ -29,6 +29,7 @@ pub(crate) struct OperatorSettings {
     pub identity: String,
     pub states: States,
     pub reconcile_timeout: Duration,
+    pub resync_period: Option<Duration>,
     /// The labels that `--watch-selector` tests. Children inherit them, to stay in the same share.
     pub selector_labels: Vec<String>,
 }

@@ -21,6 +21,7 @@ use crate::{
     cluster::{
         api::{Api, is_outdated},
         cache::Cache,
+        watcher,
     },
     error::{Error, Result},
     health::Health,
@@ -55,7 +56,7 @@ impl WatchedObject {
 
     pub async fn watch(&self, api: &Api, health: &Arc<Health>) {
         let (cache, api, health) = (self.cache.clone(), api.clone(), health.clone());
-        tokio::spawn(async move { cache.run(&api, &health).await });
+        tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
         self.cache.synced().await;
     }
 

@@ -7,23 +7,26 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::lookup::Children;
+use super::{lookup::Children, overwrite::Overwriting};
 use crate::{
     cluster::api::{code, stale_if_outdated},
     decisions::{
-        conflict::{describe_conflict, list_reset_patch},
+        conflict::describe_conflict,
         desired::{Parent, child_body},
         drift::Difference,
         ownership::Ownership,
         pruning::Seen,
     },
-    error::{Class, Error, Result},
-    object::{Key, Object},
+    error::{Class, Error, OUTDATED, Result},
+    object::{APPLIED_HASH, Key, Object},
     reconcile::{
-        owner,
+        confirm,
         session::{FieldConflict, Session},
     },
 };
+
+/// A child's own controller writes to it too, and each of our writes names one version.
+const ATTEMPTS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -39,6 +42,7 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
     let key = children.key(namespace, metadata["name"].as_str().unwrap_or_default())?;
     // Even if this fails, and the author carries on.
     session.record().children.keep(kind, &key);
+    session.record().redactor.learn_name(&key.name);
     let parent = Parent {
         operator: session.operator.name,
         kind: &session.controller.kind,
@@ -54,8 +58,11 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
         session,
         body,
         mode,
+        is_repairing: false,
+        takes_over: false,
     };
-    let child = match children.current(&key)? {
+    let cached = children.current(&key)?;
+    let child = match cached.clone() {
         Some(live) => applying.update(live).await,
         None => applying.create(&key).await,
     };
@@ -63,6 +70,9 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
         Class::Waiting => error,
         _ => error.while_doing(format!("cannot apply {} {}", kind.name(), key.name)),
     })?;
+    if cached.is_none_or(|it| !Arc::ptr_eq(&it, &child)) {
+        session.record().evidence.fresh.push(child.clone());
+    }
     children.note(key, Seen::Present(child.clone()));
     Ok(child)
 }
@@ -72,28 +82,56 @@ struct Applying<'a> {
     session: &'a Session,
     body: Value,
     mode: Mode,
+    /// Both of these hold for further attempts, once one has found them so.
+    is_repairing: bool,
+    takes_over: bool,
 }
 
 impl Applying<'_> {
     async fn create(&mut self, key: &Key) -> Result<Arc<Object>> {
         let (cluster, view) = (&self.session.cluster, &self.children.view);
-        owner::confirm(self.session).await?;
+        confirm::owner_exists(self.session).await?;
         match cluster.create(view, key, &mut self.body).await {
             Err(error) if code(&error) == Some(409) => {
-                let live = cluster.get(&view.kind, key).await?;
+                let live = cluster.refresh(view, key).await?;
                 let live = live.ok_or_else(|| Error::stale("it has just been deleted"))?;
+                if live.is_owned_by(&self.session.owner) && live.applied_hash.is_some() {
+                    confirm::spec_is_current(self.session).await?;
+                }
                 self.update(live).await
+            }
+            // It was made by a POST, whose fields an apply would never drop.
+            Ok(created) if created.has_former_writer && self.mode == Mode::Apply => {
+                self.takes_over = true;
+                self.overwrite(created).await
             }
             created => Ok(created?),
         }
     }
 
-    async fn update(&self, live: Arc<Object>) -> Result<Arc<Object>> {
+    async fn update(&mut self, mut live: Arc<Object>) -> Result<Arc<Object>> {
+        for _ in 0..ATTEMPTS {
+            match self.try_update(live.clone()).await {
+                Err(error) if error.reason == OUTDATED => {}
+                result => return result,
+            }
+            let newer = self.session.cluster.refresh(&self.children.view, &live.key);
+            let newer = newer.await?.filter(|it| it.uid == live.uid);
+            let newer = newer.ok_or_else(Error::outdated)?;
+            let wanted = self.body["metadata"]["annotations"][APPLIED_HASH].as_str();
+            // Somebody has applied something that our cache does not show, perhaps a newer spec.
+            if newer.applied_hash != live.applied_hash && newer.applied_hash.as_deref() != wanted {
+                confirm::spec_is_current(self.session).await?;
+            }
+            live = newer;
+        }
+        Err(Error::outdated())
+    }
+
+    async fn try_update(&mut self, live: Arc<Object>) -> Result<Arc<Object>> {
         let (session, kind) = (self.session, self.children.kind());
         let ownership = Ownership::of(kind, &live, &session.controller.kind, &session.owner)?;
-        // Adopting is a repair too, and one reconcile counts as one.
-        let is_adopted = ownership != Ownership::Child;
-        if is_adopted && self.must_put_off_repair(&live).await? {
+        if ownership != Ownership::Child && self.must_put_off_repair(&live).await? {
             return Ok(live);
         }
         let live = self.adopt(live, ownership).await?;
@@ -104,13 +142,23 @@ impl Applying<'_> {
             return Ok(live);
         }
         let difference = session.record().memory.drift.difference(&self.body, &live);
+        let is_new_to_us = live.owned_fields.is_none();
         match difference {
-            Difference::None => Ok(live),
-            Difference::Drifted if !is_adopted && self.must_put_off_repair(&live).await? => {
-                Ok(live)
+            Difference::None if !(self.takes_over && live.has_former_writer) => return Ok(live),
+            Difference::None => {}
+            Difference::Drifted => {
+                if self.must_put_off_repair(&live).await? {
+                    return Ok(live);
+                }
+                if !is_new_to_us {
+                    confirm::spec_is_current(session).await?;
+                }
+                // Not for a mere repair: dropping a field may restart pods that nobody asked to.
+                self.takes_over |= is_new_to_us;
             }
-            Difference::Drifted | Difference::Outdated => self.overwrite(&live).await,
+            Difference::Outdated => self.takes_over = true,
         }
+        self.overwrite(live).await
     }
 
     async fn adopt(&self, live: Arc<Object>, ownership: Ownership) -> Result<Arc<Object>> {
@@ -118,28 +166,31 @@ impl Applying<'_> {
             return Ok(live);
         };
         if ownership == Ownership::Orphan {
-            owner::confirm(self.session).await?;
+            confirm::owner_exists(self.session).await?;
         }
         let adopted = (self.session.cluster).merge(&self.children.view, &live, None, patch);
         adopted.await.map_err(stale_if_outdated)
     }
 
-    async fn overwrite(&self, live: &Arc<Object>) -> Result<Arc<Object>> {
-        let (cluster, view) = (&self.session.cluster, &self.children.view);
-        let mut applied = cluster.apply(view, live, self.body.clone()).await;
-        if let Err(kube::Error::Api(refusal)) = &applied
-            && let Some(patch) = list_reset_patch(refusal, &self.body, live.value())
-            && cluster.merge(view, live, None, patch).await.is_ok()
-        {
-            applied = cluster.apply(view, live, self.body.clone()).await;
+    async fn overwrite(&self, live: Arc<Object>) -> Result<Arc<Object>> {
+        let (children, body) = (self.children, &self.body);
+        let applied = Overwriting {
+            children,
+            body,
+            live,
         }
-        let applied = applied.map_err(stale_if_outdated)?;
-        (self.session.record().memory.drift).applied(&self.body, &applied);
+        .run(self.takes_over)
+        .await?;
+        (self.session.record().memory.drift).applied(body, &applied);
         Ok(applied)
     }
 
-    /// Counts a repair of `live`. If those keep being undone, notes the conflict instead.
-    async fn must_put_off_repair(&self, live: &Object) -> Result<bool> {
+    /// Counts a repair of `live`, once in a reconcile. Adopting is one too. If they keep being
+    /// undone, notes the conflict instead.
+    async fn must_put_off_repair(&mut self, live: &Object) -> Result<bool> {
+        if std::mem::replace(&mut self.is_repairing, true) {
+            return Ok(false);
+        }
         let (session, kind) = (self.session, self.children.kind());
         let allowed = (session.record().memory.repairs).try_repair(&live.uid, Instant::now());
         let Err(retry_after) = allowed else {

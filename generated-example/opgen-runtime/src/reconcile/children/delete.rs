@@ -6,41 +6,94 @@ use std::sync::Arc;
 
 use super::lookup::Children;
 use crate::{
-    cluster::seam::{Scope, View},
-    decisions::pruning::Seen,
-    error::{Error, Result},
+    cluster::{
+        api::is_outdated,
+        seam::{Scope, View},
+    },
+    decisions::{
+        events::{Event, EventType},
+        pruning::Seen,
+    },
+    error::{Class, Error, Result},
     object::Object,
-    reconcile::session::Session,
+    reconcile::{confirm, events, session::Session},
 };
+
+const ATTEMPTS: usize = 8;
 
 pub(crate) async fn delete(children: &Children, name: &str) -> Result<()> {
     let Some(child) = children.get(name)? else {
         return Ok(());
     };
     if !child.deleting {
-        send(&children.session, &children.view, &child).await?;
+        let sent = send(&children.session, &children.view, child.clone()).await;
+        sent.map_err(|error| match error.class {
+            Class::Waiting => Error {
+                message: format!("waiting for {error}"),
+                ..error
+            },
+            _ => error,
+        })?;
     }
     children.note(child.key.clone(), Seen::Deleted(child));
     Ok(())
 }
 
-pub(crate) async fn prune(session: &Session) -> Result<()> {
+/// Returns what it has to wait for, if it could not finish.
+pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     let controller = &session.controller;
     for view in (controller.views.iter()).filter(|view| view.scope == Scope::Children) {
         let cached = session.cluster.cache(view)?.owned_by(&session.owner);
         let unwanted =
             (session.record().children).to_prune(&view.kind, cached, controller.prunes_claims);
-        for child in &unwanted {
-            send(session, view, child).await?;
+        for child in unwanted {
+            let what = describe(view, &child);
+            match send(session, view, child).await {
+                Ok(true) => {
+                    let note = format!("deleted {what}, which the reconciler no longer asks for");
+                    events::send(session, Event::new(EventType::Normal, "Pruned", note)).await;
+                }
+                Ok(false) => {}
+                Err(error) if error.class == Class::Waiting => return Ok(Some(error.message)),
+                Err(error) => return Err(error),
+            }
         }
     }
-    Ok(())
+    Ok(None)
 }
 
-async fn send(session: &Session, view: &View, child: &Arc<Object>) -> Result<()> {
-    let what = format!("{} {}", view.kind.name(), child.key.name);
-    let deleted = session.cluster.delete(view, child).await;
-    deleted.map_err(|error| Error::from(error).while_doing(format!("cannot delete {what}")))?;
-    tracing::info!("deleted {what}");
-    Ok(())
+/// False if the server no longer has it as a child.
+async fn send(session: &Session, view: &View, mut child: Arc<Object>) -> Result<bool> {
+    let what = describe(view, &child);
+    session.record().redactor.learn_name(&child.key.name);
+    let failed = |error| Error::from(error).while_doing(format!("cannot delete {what}"));
+    confirm::all_is_current(session, &what).await?;
+    for _ in 0..ATTEMPTS {
+        match session.cluster.delete(view, &child).await {
+            Ok(()) => {
+                tracing::info!("deleted {what}");
+                return Ok(true);
+            }
+            Err(error) if is_outdated(&error) => {}
+            Err(error) => return Err(failed(error)),
+        }
+        let live = session
+            .cluster
+            .refresh(view, &child.key)
+            .await
+            .map_err(failed)?;
+        let is_child = |it: &Arc<Object>| it.labelled && it.is_owned_by(&session.owner);
+        match live.filter(|it| is_child(it) && !it.deleting) {
+            None => return Ok(false),
+            Some(live) if live.uid == child.uid && live.applied_hash == child.applied_hash => {
+                child = live;
+            }
+            Some(_) => break,
+        }
+    }
+    Err(Error::stale(format!("{what} has changed")))
+}
+
+fn describe(view: &View, child: &Object) -> String {
+    format!("{} {}", view.kind.name(), child.key.name)
 }

@@ -55,6 +55,7 @@ impl Children {
     }
 
     pub fn list(&self) -> Result<Vec<Arc<Object>>> {
+        self.cache()?.require_readable(self.session.namespace())?;
         for child in self.cache()?.owned_by(&self.session.owner) {
             if self.seen(&child.key).is_none() {
                 self.note(child.key.clone(), Seen::Present(child));
@@ -62,7 +63,7 @@ impl Children {
         }
         let record = self.session.record();
         let of_kind = record.children.all().filter(|it| it.0 == self.kind());
-        let existing = of_kind.filter_map(|(_, seen)| match seen {
+        let existing = of_kind.filter_map(|(_, _, seen)| match seen {
             Seen::Present(object) | Seen::Deleted(object) => Some(object.clone()),
             Seen::NotFound => None,
         });
@@ -101,6 +102,13 @@ impl Children {
         let mut record = self.session.record();
         if let Seen::Present(child) = &seen {
             record.redactor.learn(self.kind(), || child.value());
+        }
+        if !matches!(seen, Seen::Deleted(_)) && record.children.get(self.kind(), &key).is_none() {
+            record.evidence.confirmed_at = None;
+        }
+        match seen {
+            Seen::NotFound => record.redactor.learn_unless_secret(&key.name),
+            _ => record.redactor.learn_name(&key.name),
         }
         record.children.set(self.kind(), key, seen);
     }

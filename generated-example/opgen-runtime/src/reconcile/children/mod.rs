@@ -5,6 +5,7 @@
 mod apply;
 mod delete;
 mod lookup;
+mod overwrite;
 mod readiness;
 
 pub(crate) use apply::{Mode, apply};

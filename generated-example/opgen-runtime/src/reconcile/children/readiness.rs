@@ -30,7 +30,7 @@ pub(crate) fn is_ready(children: &Children, child: &ObjectMeta) -> bool {
 pub(crate) fn readiness_of_all(session: &Session) -> Vec<(String, Readiness)> {
     // Copied, as the author's checks must not run under the lock.
     let children: Vec<_> = (session.record().children.all())
-        .map(|(kind, seen)| (kind.clone(), seen.clone()))
+        .map(|(kind, _, seen)| (kind.clone(), seen.clone()))
         .collect();
     let judged = children.into_iter().filter_map(|(kind, seen)| {
         let (readiness, child) = match seen {
