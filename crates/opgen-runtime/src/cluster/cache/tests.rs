@@ -39,7 +39,7 @@ async fn only_a_list_that_began_after_a_doubt_ends_it() {
     cache.doubt(Doubt::Starting);
     sleep(seconds(7)).await;
     assert_eq!(cache.blind_for(), seconds(7));
-    update(&cache, Freshness::got_page);
+    update(&cache, |it| it.got_page(1));
     update(&cache, |it| it.end_list(6));
     assert_eq!((cache.is_behind(), cache.blind_for()), (true, seconds(0)));
     update(&cache, Freshness::begin_list);
@@ -118,4 +118,18 @@ fn a_change_of_owner_is_a_removal_from_the_old_one() {
     cache.put(&at(7));
     cache.put(&at(7));
     assert_eq!(*heard.lock(), [(6, true), (7, false)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_is_blind_while_it_gets_no_further_and_is_slower_than_usual() {
+    for (pages, usual, expected) in [([1, 2, 3], 0, 0), ([1, 1, 1], 0, 20), ([1, 1, 1], 7, 6)] {
+        let cache = filled();
+        update(&cache, |it| it.slowest_page = seconds(usual));
+        cache.doubt(Doubt::Starting);
+        for page in pages {
+            sleep(seconds(10)).await;
+            update(&cache, |it| it.got_page(page));
+        }
+        assert_eq!(cache.blind_for(), seconds(expected));
+    }
 }
