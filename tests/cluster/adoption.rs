@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{
     CLUSTER, start,
-    support::{operators::*, *},
+    support::{
+        local::faults::{Fault, Traffic, Verb},
+        operators::*,
+        *,
+    },
 };
 
 fn workload(kind: &str, variables: &[&str]) -> Value {
@@ -179,6 +183,22 @@ fn adoption_drops_nothing_immutable_assigned_or_generated() {
         ["w", "Parallel"]
     );
     assert_eq!(variables(&set), [""; 0]);
+}
+
+#[test]
+fn a_takeover_that_is_cut_short_is_finished() {
+    let space = CLUSTER.new_space();
+    space.apply(&trial("t", &[&apply(&config_map("m", "v"))]));
+    let mut old = config_map("m", "v");
+    (old["immutable"], old["data"]["more"]) = (true.into(), "v".into());
+    old["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "lab-operator"});
+    create_for(&space, "trial/t", "manager", old);
+    let writes = Traffic::of(&[Verb::Write]).to("configmaps");
+    let (it, losing) = Behind::launch(&space, "", "1", |it| it.inject(Fault::LoseReply, writes));
+    it.operator.wait_for_log("cannot apply ConfigMap m");
+    drop(losing);
+    space.wait_ready("trial/t");
+    assert_eq!(space.get("configmap/m")["data"]["more"], "v");
 }
 
 #[test]

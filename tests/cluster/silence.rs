@@ -74,6 +74,43 @@ fn a_leader_whose_list_is_never_answered_gives_up_the_lease_until_it_is() {
 }
 
 #[test]
+fn a_leader_whose_lists_are_always_slow_gets_to_work() {
+    let space = CLUSTER.new_space();
+    let flags = format!("--leader-elect --leader-election-namespace={}", space.name);
+    // At this speed, longer than a list's first deadline.
+    let (delay, lists) = (Delay(seconds(8)), Traffic::of(&[List]).to("secrets"));
+    let (it, _slow) = Behind::launch(&space, &flags, "2", |it| it.inject(delay, lists));
+    space.apply(&trial("t", &[]));
+    space.wait_ready("trial/t");
+    assert_lacks(it.operator.log(), &["giving up"]);
+}
+
+#[test]
+fn a_status_lands_though_every_write_is_overtaken_by_an_edit() {
+    let space = CLUSTER.new_space();
+    let it = Behind::start(&space, "");
+    space.apply(&trial("t", &["condition <é>", "ratio 1.0"]));
+    space.wait_ready("trial/t");
+    let _slow = it.inject(Delay(seconds(1)), &[Write], "trials/status");
+    while_annotating(&space, "trial/t", || {
+        space.apply(&trial("t", &[]));
+        space.wait_ready("trial/t");
+    });
+}
+
+#[test]
+fn a_prune_whose_reply_is_lost_is_still_an_event() {
+    let space = CLUSTER.new_space();
+    let it = Behind::start(&space, "");
+    space.apply(&trial("t", &[&apply(&config_map("m", "v"))]));
+    space.wait_ready("trial/t");
+    let _losing = it.inject(LoseReply, &[Write], "configmaps");
+    space.apply(&trial("t", &[]));
+    space.wait_ready("trial/t");
+    assert_has(space.events("t").concat(), &["Pruned: deleted ConfigMap m"]);
+}
+
+#[test]
 fn a_410_as_the_status_of_a_watch_leads_to_a_list() {
     let space = CLUSTER.new_space();
     let it = Behind::start(&space, "");

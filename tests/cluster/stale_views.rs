@@ -137,6 +137,17 @@ fn a_spec_that_goes_back_is_applied_though_the_childs_watch_is_silent() {
 }
 
 #[test]
+fn an_edit_that_lies_unseen_under_our_own_status_is_reconciled() {
+    let space = CLUSTER.new_space();
+    let it = unhurried(&space);
+    pause(&space, &it.operator, "t", &[], &[]);
+    it.silence("trials");
+    space.apply(&trial("t", &[&map("v")]));
+    resume(&space, "t");
+    space.wait_ready("trial/t");
+}
+
+#[test]
 fn a_write_that_arrives_late_does_not_take_a_child_back() {
     let space = CLUSTER.new_space();
     let old = Behind::start(&space, "");

@@ -53,6 +53,11 @@ impl History {
         });
     }
 
+    /// Each kind's versions are in order, but not those of all kinds.
+    pub fn with<T>(&self, look: impl FnOnce(&[Version]) -> T) -> T {
+        look(&self.0.lock().unwrap())
+    }
+
     pub fn versions(&self) -> Vec<Version> {
         let mut versions = self.0.lock().unwrap().clone();
         versions.sort_by_key(|it| it.revision);
@@ -75,8 +80,8 @@ impl Version {
     }
 }
 
-/// A write to the Ledger or a child that the server accepted.
-pub struct Write {
+/// A request for the Ledger or a child that the server accepted.
+pub struct Request {
     pub verb: String,
     pub name: String,
     pub received: Timestamp,
@@ -87,7 +92,8 @@ pub struct AuditTail {
     log: BufReader<File>,
     line: String,
     wanted: [String; 2],
-    pub writes: Vec<Write>,
+    pub writes: Vec<Request>,
+    pub gets: Vec<Request>,
 }
 
 impl AuditTail {
@@ -99,6 +105,7 @@ impl AuditTail {
             line: String::new(),
             wanted: [namespace, account].map(str::to_owned),
             writes: Vec::new(),
+            gets: Vec::new(),
         }
     }
 
@@ -107,11 +114,19 @@ impl AuditTail {
             if self.wanted.iter().all(|it| self.line.contains(it)) {
                 let request: Value = serde_json::from_str(&self.line).unwrap();
                 let (verb, target) = (request["verb"].as_str().unwrap(), &request["objectRef"]);
-                let is_write = !["get", "list", "watch"].contains(&verb)
+                let counts = !["list", "watch"].contains(&verb)
                     && target["resource"] != "leases"
                     && target["resource"] != "events";
-                if is_write && request["responseStatus"]["code"].as_u64().unwrap() < 300 {
-                    self.writes.push(Write {
+                if counts
+                    && target["name"].is_string()
+                    && request["responseStatus"]["code"].as_u64().unwrap() < 300
+                {
+                    let all = if verb == "get" {
+                        &mut self.gets
+                    } else {
+                        &mut self.writes
+                    };
+                    all.push(Request {
                         verb: verb.to_owned(),
                         name: target["name"].as_str().unwrap().to_owned(),
                         received: crate::support::received_at(&request),

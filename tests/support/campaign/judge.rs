@@ -5,23 +5,32 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::history::{Version, Write};
-use crate::support::{condition, seconds};
+use super::history::{Request, Version};
+use crate::support::condition;
 
-/// From asking the API server to the delete that follows, on a busy machine.
+/// The longest from asking the API server to the delete that follows, on a busy machine.
 const ROUND_TRIP: Duration = Duration::from_secs(3);
 
 pub struct Record {
     pub versions: Vec<Version>,
-    pub writes: Vec<Write>,
-    /// Each spec, or null for a deletion, and when it had been stored.
-    pub edits: Vec<(Timestamp, Value)>,
+    pub writes: Vec<Request>,
+    pub gets: Vec<Request>,
+    pub edits: Vec<Edit>,
     /// The longest that the proxies can have held up a read and the write after it.
     pub held_for: Duration,
     pub has_late_writes: bool,
+    /// Since the last edit.
     pub has_logged_failure: bool,
     pub unsettled: Option<String>,
     pub logs: String,
+}
+
+pub struct Edit {
+    /// Null for a deletion.
+    pub spec: Value,
+    /// It was stored between these two.
+    pub sent: Timestamp,
+    pub answered: Timestamp,
 }
 
 pub fn violations(record: &Record) -> Vec<String> {
@@ -40,7 +49,10 @@ pub fn violations(record: &Record) -> Vec<String> {
             found.extend(ready_too_early(&life));
         }
     }
-    let fails = record.edits.last().is_some_and(|it| it.1["fails"] == true);
+    let fails = record
+        .edits
+        .last()
+        .is_some_and(|it| it.spec["fails"] == true);
     if fails && !record.has_logged_failure {
         found.push("silent: the failure was not logged".to_owned());
     }
@@ -101,19 +113,23 @@ fn ledgers<'a>(life: &[&'a Version]) -> impl DoubleEndedIterator<Item = &'a Vers
     life.iter().copied().filter(|it| it.name() == "ledger")
 }
 
-/// The operator deleted a child that every spec of the last moments wanted.
+/// The operator deleted a child that every spec had wanted since it last asked the server.
 fn deleted_although_wanted(record: &Record) -> Option<String> {
     let mut deletes = record.writes.iter().filter(|it| it.verb == "delete");
     let wrong = deletes.find(|delete| {
-        let asked = delete.received - ROUND_TRIP - record.held_for;
-        let first = record.edits.iter().rposition(|it| it.0 <= asked);
-        // An edit is stored before its reply comes.
+        let sent = delete.received - record.held_for;
+        let reads = record.gets.iter().filter(|it| it.name == "ledger");
+        let reads = reads
+            .map(|it| it.received)
+            .filter(|it| (sent - ROUND_TRIP..sent).contains(it));
+        let asked = reads.max().unwrap_or(sent);
+        let first = record.edits.iter().rposition(|it| it.answered <= asked);
         let recent = record.edits[first.unwrap_or(0)..].iter();
-        let mut recent = recent.take_while(|it| it.0 <= delete.received + seconds(2));
-        first.is_some() && recent.all(|it| wants(&it.1, &delete.name))
+        let mut recent = recent.take_while(|it| it.sent <= delete.received);
+        first.is_some() && recent.all(|it| wants(&it.spec, &delete.name))
     })?;
     Some(format!(
-        "deleted: {} at {}, long after the spec wanted it",
+        "deleted: {} at {}, when the spec wanted it",
         wrong.name, wrong.received
     ))
 }

@@ -13,7 +13,7 @@ use tokio::{task::JoinSet, time::sleep};
 
 use super::{
     history::{AuditTail, History},
-    judge::{Record, unsettled},
+    judge::{Edit, Record, unsettled},
     schedule::{Schedule, Step},
 };
 use crate::support::{
@@ -41,7 +41,8 @@ pub struct Rehearsal<'a> {
     replicas: Vec<Running>,
     /// Those that were stopped, and may still be draining.
     retired: Vec<Running>,
-    edits: Vec<(Timestamp, Value)>,
+    edits: Vec<Edit>,
+    failures_before_last_edit: usize,
     held_for: Duration,
 }
 
@@ -53,6 +54,7 @@ impl<'a> Rehearsal<'a> {
             replicas: Vec::new(),
             retired: Vec::new(),
             edits: Vec::new(),
+            failures_before_last_edit: 0,
             held_for: Duration::ZERO,
             account,
             speed,
@@ -87,7 +89,7 @@ impl<'a> Rehearsal<'a> {
         let unsettled = self.settle(&history, &mut audit).await;
 
         let all = || self.retired.iter().chain(&self.replicas);
-        let has_logged_failure = all().any(|it| it.log().contains("asks for a failure"));
+        let has_logged_failure = self.logged_failures() > self.failures_before_last_edit;
         let logs = all().map(|it| format!("A replica's log ends:\n{}\n", it.process.log_tail(25)));
         let logs = logs.collect();
         self.replicas.clear();
@@ -97,6 +99,7 @@ impl<'a> Rehearsal<'a> {
         Record {
             versions: history.versions(),
             writes: audit.writes,
+            gets: audit.gets,
             edits: self.edits,
             held_for: self.held_for,
             has_late_writes: self.proxies.iter().any(|it| it.late_writes() > 0),
@@ -104,6 +107,12 @@ impl<'a> Rehearsal<'a> {
             unsettled,
             logs,
         }
+    }
+
+    fn logged_failures(&self) -> usize {
+        let logs = self.retired.iter().chain(&self.replicas).map(Running::log);
+        logs.map(|it| it.matches("asks for a failure").count())
+            .sum()
     }
 
     fn launch(&self, replica: usize) -> Running {
@@ -123,15 +132,22 @@ impl<'a> Rehearsal<'a> {
 
     async fn take(&mut self, step: &Step, admin: &Admin, faults: &mut JoinSet<()>) {
         let leader = admin.leader().await.unwrap_or(0);
+        let sent = Timestamp::now();
+        let edit = |spec| Edit {
+            spec,
+            sent,
+            answered: Timestamp::now(),
+        };
         match step {
             Step::Apply(spec) => {
+                self.failures_before_last_edit = self.logged_failures();
                 let spec = spec.at_speed(self.speed);
                 apply(
                     &admin.ledgers,
                     custom("annex", "Ledger", "ledger", spec.clone()),
                 )
                 .await;
-                self.edits.push((Timestamp::now(), spec));
+                self.edits.push(edit(spec));
             }
             Step::Annotate => {
                 let patch = json!({"metadata": {"annotations": {"at": Timestamp::now()}}});
@@ -140,7 +156,7 @@ impl<'a> Rehearsal<'a> {
             }
             Step::Delete => {
                 unless_absent(admin.ledgers.delete("ledger", &Default::default()).await);
-                self.edits.push((Timestamp::now(), Value::Null));
+                self.edits.push(edit(Value::Null));
             }
             Step::DeleteChild => {
                 unless_absent(admin.maps.delete("main", &Default::default()).await)
@@ -184,8 +200,8 @@ impl<'a> Rehearsal<'a> {
         loop {
             audit.read();
             let has_written = std::mem::replace(&mut writes, audit.writes.len()) != writes;
-            let wanted = self.edits.last().map_or(&Value::Null, |it| &it.1);
-            let wrong = unsettled(&history.versions(), wanted);
+            let wanted = self.edits.last().map_or(&Value::Null, |it| &it.spec);
+            let wrong = history.with(|versions| unsettled(versions, wanted));
             if has_written || wrong.is_some() {
                 disturbed_at = Instant::now();
             } else if disturbed_at.elapsed() > QUIET {
