@@ -2,7 +2,7 @@
 
 //! Requests to the API server, on untyped objects.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::AsyncBufRead;
 use http::{HeaderValue, header};
@@ -15,7 +15,7 @@ use kube::{
     core::{ListMeta, Request, Status, request},
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
 use super::connections::Connections;
@@ -188,30 +188,39 @@ impl Api {
         .await
     }
 
-    /// Sets the status of any version of `target`. Fails with 422 on a new object of its name.
+    /// Sets the status of any version of `target` that has the same status. Fails with 422 on
+    /// another, and on a new object of its name.
     pub async fn replace_status(
         &self,
         kind: &Kind,
         target: &Object,
         status: Value,
     ) -> kube::Result<Arc<Object>> {
-        let operations = json!([
-            {"op": "test", "path": "/metadata/uid", "value": *target.uid},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
-        let (params, patch) = (self.patch_params(), Patch::Merge(operations));
+        // The server compares text, so it gets its own spelling back.
+        let fields: BTreeMap<String, Box<RawValue>> =
+            target.decode().map_err(kube::Error::SerdeError)?;
+        let (uid, old) = (
+            json!(*target.uid),
+            fields.get("status").map_or("null", |it| it.get()),
+        );
+        let operations = format!(
+            r#"[{{"op": "test", "path": "/metadata/uid", "value": {uid}}},
+                {{"op": "test", "path": "/status", "value": {old}}},
+                {{"op": "add", "path": "/status", "value": {status}}}]"#
+        );
+        let (name, params) = (&target.key.name, self.patch_params());
         let request = collection(kind, &target.key).patch_subresource(
             "status",
-            &target.key.name,
+            name,
             &params,
-            &patch,
+            &Patch::Merge(()),
         );
         self.object(request.map(|mut request| {
             let json_patch = HeaderValue::from_static("application/json-patch+json");
             request
                 .headers_mut()
                 .insert(header::CONTENT_TYPE, json_patch);
-            request
+            request.map(|_| operations.into_bytes())
         }))
         .await
     }

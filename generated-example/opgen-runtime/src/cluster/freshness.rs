@@ -48,6 +48,10 @@ pub(super) struct Freshness {
     pub wanted: Option<Doubt>,
     /// While a list is wanted or under way: when it last got anywhere.
     behind_since: Option<Instant>,
+    /// The most pages that one attempt at that list has got.
+    furthest_page: u32,
+    /// Of the last whole list. A server that is always slow is not one that cannot be seen.
+    pub slowest_page: Duration,
     pub refusal: Option<Refusal>,
     /// Every change up to this one has been announced.
     pub revision: u64,
@@ -62,6 +66,8 @@ impl Freshness {
         Self {
             wanted: Some(Doubt::Starting),
             behind_since: Some(Instant::now()),
+            furthest_page: 0,
+            slowest_page: Duration::ZERO,
             refusal: None,
             revision: 0,
             deliveries: 0,
@@ -82,7 +88,9 @@ impl Freshness {
 
     pub fn blind_for(&self) -> Duration {
         let since = self.behind_since.filter(|_| self.is_behind());
-        since.map_or(Duration::ZERO, |it| it.elapsed())
+        since.map_or(Duration::ZERO, |it| {
+            it.elapsed().saturating_sub(2 * self.slowest_page)
+        })
     }
 
     pub fn begin_list(&mut self) {
@@ -90,13 +98,18 @@ impl Freshness {
         self.lists_begun += 1;
     }
 
-    pub fn got_page(&mut self) {
-        (self.behind_since, self.refusal) = (Some(Instant::now()), None);
+    /// Pages count from 1.
+    pub fn got_page(&mut self, number: u32) {
+        self.refusal = None;
+        if number > self.furthest_page {
+            (self.furthest_page, self.behind_since) = (number, Some(Instant::now()));
+        }
     }
 
     /// A doubt that arose meanwhile stays, as the list may be older than its cause.
     pub fn end_list(&mut self, revision: u64) {
         (self.revision, self.last_whole_list) = (revision, self.lists_begun);
+        self.furthest_page = 0;
         self.behind_since.take_if(|_| self.wanted.is_none());
     }
 

@@ -98,7 +98,7 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// To whichever version of `target` the server has.
+    /// To whichever version of `target` the server has, unless that has another status.
     fn replace_status<'a>(
         &'a self,
         view: &'a View,

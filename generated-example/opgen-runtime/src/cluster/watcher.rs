@@ -128,14 +128,18 @@ impl Watcher<'_> {
             field_selector: cache.field_selector.clone(),
             ..ListParams::default()
         };
-        let limit = scaled(FIRST_LIST_TIMEOUT) * 2u32.pow(self.failed_lists.min(2));
-        let mut listed = BTreeSet::new();
+        let usual = scaled(FIRST_LIST_TIMEOUT).max(2 * feed.freshness.lock().slowest_page);
+        let limit = usual * 2u32.pow(self.failed_lists.min(2));
+        let (mut listed, mut pages) = (BTreeSet::new(), 0);
+        let (mut asked_at, mut slowest_page) = (Instant::now(), Duration::ZERO);
         let take = |page: Vec<Arc<Object>>| {
             for object in page {
                 listed.insert(object.key.clone());
                 cache.put(&object);
             }
-            cache.update(feed, Freshness::got_page);
+            (pages, slowest_page) = (pages + 1, slowest_page.max(asked_at.elapsed()));
+            asked_at = Instant::now();
+            cache.update(feed, |it| it.got_page(pages));
         };
         self.failed_lists += 1;
         let listing = self
@@ -143,6 +147,7 @@ impl Watcher<'_> {
             .list(&cache.kind, &feed.namespace, params, limit, take);
         let version = listing.await?;
         self.failed_lists = 0;
+        feed.freshness.lock().slowest_page = slowest_page;
         cache.remove_unlisted(feed, &listed);
         cache.update(feed, |it| it.end_list(version.parse().unwrap_or(0)));
         self.version = Some(version);

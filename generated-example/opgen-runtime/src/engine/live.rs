@@ -45,6 +45,9 @@ pub(super) struct Live {
 struct Learnt {
     echoes: Vec<(Arc<Cache>, Echo)>,
     own_writes: Vec<Version>,
+    /// Objects that somebody changed unseen. A list may announce only our write on top of that
+    /// change, so such a write must cause a reconcile.
+    changed_unseen: Vec<Key>,
     /// The targets of writes that got no clear answer, and so may have landed.
     unanswered: Vec<(View, Key)>,
 }
@@ -113,7 +116,11 @@ impl Live {
         if view.scope == Scope::Children {
             tracing::debug!("wrote {} {key}", view.kind.name());
         }
-        self.learnt.lock().own_writes.push(Version::of(&object));
+        let mut learnt = self.learnt.lock();
+        if !learnt.changed_unseen.contains(key) {
+            learnt.own_writes.push(Version::of(&object));
+        }
+        drop(learnt);
         self.told(view, None, Some(&object));
         Ok(object)
     }
@@ -170,6 +177,9 @@ impl Cluster for Live {
         Box::pin(async move {
             let cached = self.cache(view).ok().and_then(|cache| cache.get(key));
             let live = self.api().get(&view.kind, key).await?;
+            if cached.as_deref().map(Version::of) != live.as_deref().map(Version::of) {
+                self.learnt.lock().changed_unseen.push(key.clone());
+            }
             self.told(view, cached, live.as_ref());
             Ok(live)
         })
@@ -249,6 +259,7 @@ impl Cluster for Live {
         target: &'a Object,
         status: Value,
     ) -> Reply<'a, Arc<Object>> {
+        self.learnt.lock().changed_unseen.push(target.key.clone());
         let replacing = self.api().replace_status(&view.kind, target, status);
         Box::pin(self.store(view, &target.key, replacing))
     }

@@ -54,20 +54,23 @@ pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
 
 /// Before a child is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
 pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
-    let (asked_at, confirmed_at) = (Instant::now(), session.record().evidence.confirmed_at);
-    if confirmed_at.is_some_and(|it| asked_at - it < scaled(GOOD_FOR)) {
+    let confirmed_at = session.record().evidence.confirmed_at;
+    if confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR)) {
         return Ok(());
     }
-    let mut edit = edit_of_owner(session).await?;
-    if edit != Edit::Spec && !inputs_are_current(session).await? {
-        edit = Edit::Other;
-    }
+    let has_same_inputs = inputs_are_current(session).await?;
+    // The owner comes last, so that what matters most is the most recent.
+    let asked_at = Instant::now();
+    let edit = match edit_of_owner(session).await? {
+        Edit::None if !has_same_inputs => Edit::Other,
+        edit => edit,
+    };
     let mut record = session.record();
     let verdict = Verdict::of(edit, record.memory.outdated_runs.saturating_add(1));
     record.evidence.was_overtaken |= verdict != Verdict::Proceed;
     match verdict {
         Verdict::Proceed => {
-            record.evidence.confirmed_at = Some(Instant::now());
+            record.evidence.confirmed_at = Some(asked_at);
             Ok(())
         }
         Verdict::StartAgain => Err(Error::stale("what it read has changed")),

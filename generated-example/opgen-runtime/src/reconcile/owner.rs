@@ -20,7 +20,8 @@ use crate::{
 };
 
 const ATTEMPTS: usize = 10;
-/// After this many conflicts with edits that left the status alone, a write names only the uid.
+/// After this many conflicts with edits that left the status alone, a write names only the uid
+/// and that status.
 const CONFLICTS_WITH_OTHER_FIELDS: usize = 3;
 
 /// What the cache now has under the owner's name.
@@ -99,8 +100,8 @@ async fn try_status(session: &Session, authored: Authored, summary: &Summary) ->
                 let message = missing_subresource(&view.kind);
                 return Err(Error::new(Class::Blocked, "Invalid", message));
             }
-            Some(409) if newer.value()["status"] == live["status"] => idle_conflicts += 1,
-            Some(409) => idle_conflicts = 0,
+            Some(409 | 422) if newer.value()["status"] != live["status"] => idle_conflicts = 0,
+            Some(409) => idle_conflicts += 1,
             _ => return Err(error.into()),
         }
     }

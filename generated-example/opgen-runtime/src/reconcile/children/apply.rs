@@ -142,7 +142,8 @@ impl Applying<'_> {
             return Ok(live);
         }
         let difference = session.record().memory.drift.difference(&self.body, &live);
-        let is_new_to_us = live.owned_fields.is_none();
+        let is_cut_short = live.has_former_writer && live.applied_hash.is_none();
+        let is_new_to_us = live.owned_fields.is_none() || is_cut_short;
         match difference {
             Difference::None if !(self.takes_over && live.has_former_writer) => return Ok(live),
             Difference::None => {}

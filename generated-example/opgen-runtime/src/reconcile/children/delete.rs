@@ -62,34 +62,33 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// False if the server no longer has it as a child.
+/// False if it is no longer the owner's to delete.
 async fn send(session: &Session, view: &View, mut child: Arc<Object>) -> Result<bool> {
     let what = describe(view, &child);
     session.record().redactor.learn_name(&child.key.name);
     let failed = |error| Error::from(error).while_doing(format!("cannot delete {what}"));
-    confirm::all_is_current(session, &what).await?;
     for _ in 0..ATTEMPTS {
-        match session.cluster.delete(view, &child).await {
-            Ok(()) => {
-                tracing::info!("deleted {what}");
-                return Ok(true);
+        confirm::all_is_current(session, &what).await?;
+        if let Err(error) = session.cluster.delete(view, &child).await {
+            // It may have landed although its reply was lost.
+            let Ok(live) = session.cluster.refresh(view, &child.key).await else {
+                return Err(failed(error));
+            };
+            match live.filter(|it| it.uid == child.uid && !it.deleting) {
+                None => {}
+                Some(_) if !is_outdated(&error) => return Err(failed(error)),
+                Some(live) if !live.labelled || !live.is_owned_by(&session.owner) => {
+                    return Ok(false);
+                }
+                Some(live) if live.applied_hash != child.applied_hash => break,
+                Some(live) => {
+                    child = live;
+                    continue;
+                }
             }
-            Err(error) if is_outdated(&error) => {}
-            Err(error) => return Err(failed(error)),
         }
-        let live = session
-            .cluster
-            .refresh(view, &child.key)
-            .await
-            .map_err(failed)?;
-        let is_child = |it: &Arc<Object>| it.labelled && it.is_owned_by(&session.owner);
-        match live.filter(|it| is_child(it) && !it.deleting) {
-            None => return Ok(false),
-            Some(live) if live.uid == child.uid && live.applied_hash == child.applied_hash => {
-                child = live;
-            }
-            Some(_) => break,
-        }
+        tracing::info!("deleted {what}");
+        return Ok(true);
     }
     Err(Error::stale(format!("{what} has changed")))
 }

@@ -29,22 +29,22 @@ impl Overwriting<'_> {
     /// With `takes_over`, the fields of a former writer that `body` lacks go.
     pub async fn run(mut self, takes_over: bool) -> Result<Arc<Object>> {
         if !takes_over || !self.live.has_former_writer {
-            self.apply(false).await?;
+            self.apply().await?;
         }
         // An object without managedFields shows its former writer only after the first apply.
         if takes_over && self.live.has_former_writer {
             self.edit_managers(|it| it.take_over()).await?;
-            self.apply(true).await?;
+            self.apply().await?;
             // Last, so that a takeover that is cut short is begun again.
             self.edit_managers(|it| it.retire_former_writers()).await?;
         }
         Ok(self.live)
     }
 
-    async fn apply(&mut self, is_taking_over: bool) -> Result<()> {
+    async fn apply(&mut self) -> Result<()> {
         let mut refusal = self.try_apply().await?;
         for _ in 0..REFUSALS {
-            let Some(status) = refusal.as_deref().filter(|_| is_taking_over) else {
+            let Some(status) = refusal.as_deref().filter(|_| self.live.has_former_writer) else {
                 break;
             };
             if !self.edit_managers(|it| it.give_back(status)).await? {
