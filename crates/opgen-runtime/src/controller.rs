@@ -1,16 +1,16 @@
-use std::marker::PhantomData;
+use std::{marker::PhantomData, time::Duration};
 
 use serde::Serialize;
 
 use crate::{
-    decisions::{readiness::Readiness, status::StatusShape},
-    error::Error,
+    decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
+    error::{Error, Result},
     handler::Handler,
     kind::{Kind, KubeObject},
     object::Object,
     params::needs::Needs,
     reconcile::{
-        pass::{Callback, Reconciler},
+        pass::{Callback, Predicate, Reconciler},
         settings::ControllerSettings,
     },
     rule::Rule,
@@ -174,6 +174,93 @@ impl<K: KubeObject> Controller<K> {
         self
     }
 
+    /// Children of kind `C` go only with their owner, or by `delete`.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec {  }
+    /// # async fn reconcile(_: Arc<App>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use k8s_openapi::api::core::v1::Secret;
+    /// use opgen_runtime::Controller;
+    ///
+    /// let controller = Controller::new(reconcile).never_prune::<Secret>();
+    /// ```
+    pub fn never_prune<C: KubeObject>(mut self) -> Self {
+        self.spec.settings.never_pruned.push(Kind::of::<C>());
+        self
+    }
+
+    /// While `is_paused` holds for an object, it is neither reconciled nor are its children repaired or
+    /// pruned. `Ready` and `observedGeneration` stay as they were, beside a `Paused` condition.
+    /// Cleanup still runs.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { suspend: bool }
+    /// # async fn reconcile(_: Arc<App>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use opgen_runtime::Controller;
+    ///
+    /// let controller = Controller::new(reconcile).paused_when(|app: &App| app.spec.suspend);
+    /// ```
+    pub fn paused_when(mut self, is_paused: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
+        self.spec.reconciler.is_paused = Some(predicate(is_paused));
+        self.spec.settings.is_pausable = true;
+        self
+    }
+
+    /// Only the objects for which `is_ours` holds are reconciled. Others get no finalizer, no status
+    /// and no Event.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # async fn reconcile(_: Arc<Ingress>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use k8s_openapi::api::networking::v1::Ingress;
+    /// use kube::ResourceExt;
+    /// use opgen_runtime::Controller;
+    ///
+    /// # fn compiles() {
+    /// let controller = Controller::new(reconcile)
+    ///     .only(|ingress: &Ingress| ingress.annotations().contains_key("example.com/publish"));
+    /// # }
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// An object that stops being ours keeps its children, its status and our finalizer, and is cleaned
+    /// up when it is deleted.
+    pub fn only(mut self, is_ours: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
+        self.spec.reconciler.is_ours = Some(predicate(is_ours));
+        self
+    }
+
+    /// Retries a failed reconcile after `first`, doubling up to `longest`. The defaults are 5 ms and
+    /// 1,000 s. What the API server finds forbidden or invalid is still tried every 10 s at least.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec {  }
+    /// # async fn reconcile(_: Arc<App>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use std::time::Duration;
+    ///
+    /// use opgen_runtime::Controller;
+    ///
+    /// let controller =
+    ///     Controller::new(reconcile).backoff(Duration::from_secs(1), Duration::from_secs(300));
+    /// ```
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        // Zero would never double.
+        let first = first.max(Duration::from_millis(1));
+        let longest = longest.max(first);
+        self.spec.settings.retry_delays = RetryDelays { first, longest };
+        self
+    }
+
     /// Reconciles at most this many objects at once, whatever `--max-concurrent-reconciles` says.
     pub fn concurrency(mut self, limit: u16) -> Self {
         self.spec.concurrency = Some(limit.max(1).into());
@@ -185,6 +272,10 @@ impl<K: KubeObject> Controller<K> {
         self.spec.needs.rule(rule);
         self
     }
+}
+
+fn predicate<K: KubeObject>(holds: impl Fn(&K) -> bool + Send + Sync + 'static) -> Predicate {
+    Box::new(move |session| Ok(holds(&session.decode_owner()?)))
 }
 
 impl Spec {
@@ -199,6 +290,8 @@ impl Spec {
             reconciler: Reconciler {
                 reconcile,
                 cleanup: None,
+                is_ours: None,
+                is_paused: None,
             },
             settings: ControllerSettings::new(kind),
             needs,
@@ -223,5 +316,27 @@ impl Spec {
             self.needs.verbs_on_owner("/status", &["patch"]);
         }
         self.settings.views.clone_from(&self.needs.views);
+    }
+
+    /// Finds settings that do not fit the parameters, once it is complete.
+    pub fn check(&self) -> Result<()> {
+        let kind = self.kind().name();
+        let refuse = |why: String| Err(Error::terminal(format!("the {kind} controller {why}")));
+        for reported in &self.needs.progress {
+            let (name, version) = (reported.name(), &reported.resource.api_version);
+            if reported != self.kind() {
+                return refuse(format!(
+                    "takes Progress<{name}> of {version}, which it does not reconcile; \
+                     use EditsStatus for another object's status"
+                ));
+            }
+            if !self.settings.status.is_written() {
+                return refuse(format!(
+                    "takes Progress<{name}> but writes no status; \
+                     register the kind with Operator::crd, or call Controller::write_status"
+                ));
+            }
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,7 @@
-use std::fmt;
+use std::{fmt, ops::Deref, time::Duration};
+
+use serde::Serialize;
+use serde_json::Value;
 
 pub(crate) const TERMINATING: &str = "NamespaceTerminating";
 pub(crate) const GONE: &str = "Gone";
@@ -30,12 +33,23 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// # Caveats
 ///
-/// It does not implement [`std::error::Error`], as `?` could then not convert those that do.
+/// It does not implement [`std::error::Error`], as `?` could then not convert those that do. For
+/// anyhow's errors and boxed ones, see [`OrRetry`].
 #[derive(Debug)]
 pub struct Error {
     pub(crate) class: Class,
     pub(crate) reason: &'static str,
     pub(crate) message: String,
+    pub(crate) details: Box<Details>,
+}
+
+/// What the author has added to an error.
+#[derive(Debug, Default)]
+pub(crate) struct Details {
+    /// Apart from the runtime's own reason, which decides what happens next.
+    pub reason: Option<String>,
+    pub retry_after: Option<Duration>,
+    pub status: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,11 +78,53 @@ impl Error {
         Self::new(Class::Terminal, "TerminalError", message)
     }
 
+    /// Sets the reason of the `Ready` condition and of the Event. It is one CamelCase word, and any
+    /// other characters are left out.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use opgen_runtime::Error;
+    /// use serde_json::json;
+    ///
+    /// let error = Error::retry("the server refused the password")
+    ///     .reason("AuthFailed")
+    ///     .retry_after(Duration::from_secs(30))
+    ///     .status(json!({"phase": "Connecting"}));
+    /// ```
+    #[must_use]
+    pub fn reason(mut self, reason: &str) -> Self {
+        let word = reason.trim_start_matches(|it: char| !it.is_ascii_alphabetic());
+        let word = word.replace(|it: char| !it.is_ascii_alphanumeric() && it != '_', "");
+        self.details.reason = Some(word).filter(|it| !it.is_empty());
+        self
+    }
+
+    /// Tries again after `delay` instead of the backoff, also if the error is terminal. A change
+    /// still comes first.
+    #[must_use]
+    pub fn retry_after(mut self, delay: Duration) -> Self {
+        self.details.retry_after = Some(delay);
+        self
+    }
+
+    /// Stores these fields of the status with the error. Those that `status` leaves out keep their
+    /// values, or get those of [`status_on_error`](crate::Controller::status_on_error).
+    #[must_use]
+    pub fn status(mut self, status: impl Serialize) -> Self {
+        match serde_json::to_value(status) {
+            Ok(status) => self.details.status = status,
+            Err(error) => self.message += &format!("; its status does not serialize: {error}"),
+        }
+        self
+    }
+
     pub(crate) fn new(class: Class, reason: &'static str, message: impl fmt::Display) -> Self {
         Self {
             class,
             reason,
             message: message.to_string(),
+            details: Box::default(),
         }
     }
 
@@ -113,6 +169,44 @@ impl<E: std::error::Error + 'static> From<E> for Error {
             _ => (Class::Transient, "ReconcileError"),
         };
         Self::new(class, reason, &status.message)
+    }
+}
+
+/// Lets `?` pass on the errors of anyhow and eyre, and boxed ones, with all their causes.
+///
+/// ```
+/// use opgen_runtime::{OrRetry, Result};
+///
+/// fn connect() -> Result<u16, Box<dyn std::error::Error + Send + Sync>> {
+///     Err("nobody listens".into())
+/// }
+///
+/// fn port() -> Result<u16> {
+///     let port = connect().or_retry()?;
+///     Ok(port)
+/// }
+///
+/// assert_eq!(port().unwrap_err().to_string(), "nobody listens");
+/// ```
+pub trait OrRetry<T>: sealed::Sealed {
+    /// As [`Error::retry`].
+    fn or_retry(self) -> Result<T>;
+    /// As [`Error::terminal`].
+    fn or_terminal(self) -> Result<T>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T, E> Sealed for Result<T, E> {}
+}
+
+impl<T, E: Deref<Target: std::error::Error>> OrRetry<T> for Result<T, E> {
+    fn or_retry(self) -> Result<T> {
+        self.map_err(|error| Error::retry(with_causes(&&*error)))
+    }
+
+    fn or_terminal(self) -> Result<T> {
+        self.map_err(|error| Error::terminal(with_causes(&&*error)))
     }
 }
 

@@ -66,7 +66,7 @@ pub use controller::Controller;
 pub use decisions::readiness::Readiness;
 #[doc(hidden)]
 pub use decisions::readiness::judge as judge_readiness;
-pub use error::{Error, Result};
+pub use error::{Error, OrRetry, Result};
 pub use handler::Handler;
 pub use kind::KubeObject;
 pub use names::{child_name, label_value, workload_name};

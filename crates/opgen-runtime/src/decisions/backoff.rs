@@ -16,6 +16,22 @@ const CONFLICT_ENDS_AFTER: Duration = Duration::from_secs(10);
 const FIRST_REPAIR_DELAY: Duration = Duration::from_secs(5);
 const LONGEST_REPAIR_DELAY: Duration = Duration::from_secs(300);
 
+/// The delay after a first failure, and the most that it doubles to.
+#[derive(Clone, Copy)]
+pub(crate) struct RetryDelays {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Default for RetryDelays {
+    fn default() -> Self {
+        Self {
+            first: FIRST_RETRY,
+            longest: SLOWEST_RETRY,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct RetryBackoff {
     failures: u32,
@@ -23,8 +39,8 @@ pub(crate) struct RetryBackoff {
 
 impl RetryBackoff {
     /// Counts a failure and returns how long to wait after it.
-    pub fn failed(&mut self) -> Duration {
-        let delay = doubled(FIRST_RETRY, self.failures, SLOWEST_RETRY);
+    pub fn failed(&mut self, delays: RetryDelays) -> Duration {
+        let delay = doubled(delays.first, self.failures, delays.longest);
         self.failures = self.failures.saturating_add(1);
         delay
     }
@@ -99,7 +115,9 @@ mod tests {
     #[test]
     fn retries_double_from_5_ms_to_1000_s_and_a_success_starts_them_again() {
         let mut backoff = RetryBackoff::default();
-        let delays: Vec<_> = (0..100).map(|_| backoff.failed().as_millis()).collect();
+        let delays: Vec<_> = (0..100)
+            .map(|_| backoff.failed(RetryDelays::default()).as_millis())
+            .collect();
         assert_eq!(delays[..4], [5, 10, 20, 40]);
         assert_eq!(delays[17], 655_360);
         assert_eq!(delays[18..], [1_000_000; 82]);
@@ -107,7 +125,7 @@ mod tests {
         backoff.succeeded();
         assert_eq!(backoff.hold(), seconds(0));
         assert!(backoff.is_empty());
-        assert_eq!(backoff.failed().as_millis(), 5);
+        assert_eq!(backoff.failed(RetryDelays::default()).as_millis(), 5);
     }
 
     /// Repairs as soon as that is allowed, and returns how many seconds it waited.

@@ -107,7 +107,7 @@ impl EventLimiter {
         };
         self.wait = Some(Wait {
             subject: summary.subject.clone(),
-            event: Event::new(EventType::Normal, summary.reason, &summary.message),
+            event: Event::new(EventType::Normal, &summary.reason, &summary.message),
             due,
         });
         due.map(|due| due - now)
@@ -159,7 +159,7 @@ mod tests {
     fn waiting(subject: &str, message: &str) -> Summary {
         Summary {
             phase: Phase::Waiting,
-            reason: "ChildNotReady",
+            reason: "ChildNotReady".to_owned(),
             message: message.to_owned(),
             subject: subject.to_owned(),
         }

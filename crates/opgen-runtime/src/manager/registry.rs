@@ -60,6 +60,7 @@ impl Registry {
             spec.complete(crd.map(|crd| {
                 caught_now(crd.build).map_or(StatusShape::Untouched, |crd| StatusShape::of(&crd))
             }));
+            spec.check()?;
         }
         Ok(self)
     }

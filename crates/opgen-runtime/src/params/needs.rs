@@ -13,6 +13,8 @@ pub struct Needs {
     pub(crate) kinds: Vec<Kind>,
     pub(crate) views: Vec<View>,
     pub(crate) states: Vec<(TypeId, &'static str)>,
+    /// The kinds that `Progress` was asked for.
+    pub(crate) progress: Vec<Kind>,
 }
 
 impl Needs {
@@ -23,6 +25,7 @@ impl Needs {
             kinds: Vec::new(),
             views: Vec::new(),
             states: Vec::new(),
+            progress: Vec::new(),
         }
     }
 

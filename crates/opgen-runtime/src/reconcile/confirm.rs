@@ -89,7 +89,7 @@ async fn edit_of_owner(session: &Session) -> Result<Edit> {
     let live = live_owner(session).await?;
     let live = live.filter(|it| it.uid == session.owner.uid);
     let live = live.ok_or_else(|| Error::stale("its owner has gone"))?;
-    Ok(Edit::between(&session.owner_value, &live.value()))
+    Ok(Edit::between(&session.baseline(), &live.value()))
 }
 
 /// Goes on after a difference, so that every cache that is behind is waited for.

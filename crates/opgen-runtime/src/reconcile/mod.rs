@@ -7,7 +7,7 @@ pub(crate) mod events;
 mod evidence;
 pub(crate) mod location;
 pub(crate) mod memory;
-mod owner;
+pub(crate) mod owner;
 pub(crate) mod pass;
 mod report;
 pub(crate) mod session;

@@ -12,24 +12,33 @@ use crate::{
     error::{Class, Error, Result},
     metrics::{ControllerMetrics, Ending},
     outcome::Outcome,
-    panics::caught,
+    panics::{caught, caught_now},
 };
 
 pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
 /// Decodes the object and makes the handles, and returns the author's future, not yet polled.
 pub(crate) type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
 
+/// Something that the author asks of the object.
+pub(crate) type Predicate = Box<dyn Fn(&Session) -> Result<bool> + Send + Sync>;
+
 /// The author's functions.
 pub(crate) struct Reconciler {
     pub reconcile: Callback,
     pub cleanup: Option<Callback>,
+    pub is_ours: Option<Predicate>,
+    pub is_paused: Option<Predicate>,
 }
 
 impl Reconciler {
     pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
         let finalizer = &*session.controller.finalizer;
         let is_held = self.cleanup.is_some() && session.finalizers().contains(&finalizer);
-        if session.owner.deleting && !is_held {
+        let has_work = match session.owner.deleting {
+            true => is_held,
+            false => self.is_ours(session),
+        };
+        if !has_work {
             return None;
         }
         let (_active, started) = (metrics.active(), Instant::now());
@@ -60,7 +69,24 @@ impl Reconciler {
         requeue
     }
 
+    /// An object that cannot be judged may be somebody else's, so only the log tells of it.
+    fn is_ours(&self, session: &Session) -> bool {
+        let Some(is_ours) = &self.is_ours else {
+            return true;
+        };
+        let judged = caught_now(|| is_ours(session).map_err(|error| error.message));
+        judged.flatten().unwrap_or_else(|why| {
+            tracing::error!("cannot tell whether it is ours: {}", session.redact(&why));
+            false
+        })
+    }
+
     async fn attempt(&self, session: &Arc<Session>, is_held: bool) -> Result<(Ending, Requeue)> {
+        if let Some(is_paused) = self.is_paused.as_ref().filter(|_| !session.owner.deleting)
+            && is_paused(session)?
+        {
+            return report::pause(session).await;
+        }
         let cleanup = self.cleanup.as_ref().filter(|_| session.owner.deleting);
         // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
         let work = cleanup.unwrap_or(&self.reconcile)(session)?;

@@ -1,6 +1,6 @@
 //! What the handles of one reconcile share, and what it has learnt so far.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cluster::seam::{Cluster, View},
-    decisions::{pruning::ChildrenInUse, readiness::Readiness},
+    decisions::{pruning::ChildrenInUse, readiness::Readiness, staleness::note_own_write},
     error::{Class, Error, Result},
     json::items,
     kind::Kind,
@@ -35,6 +35,8 @@ pub(super) struct Record {
     pub memory: Memory,
     /// The owner after this reconcile's own writes.
     pub latest_owner: Arc<Object>,
+    /// The owner as it was read, with only those writes. `None` until there is one.
+    baseline: Option<Value>,
     pub evidence: Evidence,
     pub children: ChildrenInUse,
     /// Judging a child means parsing it, and the author and the summary both ask.
@@ -72,6 +74,7 @@ impl Session {
             record: Mutex::new(Record {
                 memory,
                 latest_owner: owner.clone(),
+                baseline: None,
                 evidence,
                 children: ChildrenInUse::default(),
                 readiness: Vec::new(),
@@ -88,6 +91,18 @@ impl Session {
 
     pub(super) fn record(&self) -> MutexGuard<'_, Record> {
         self.record.lock()
+    }
+
+    /// What the server has of the owner, unless somebody else has written to it.
+    pub(super) fn baseline(&self) -> Cow<'_, Value> {
+        let changed = self.record().baseline.clone();
+        changed.map_or(Cow::Borrowed(&self.owner_value), Cow::Owned)
+    }
+
+    pub(super) fn note_write_to_owner(&self, before: &Value, after: &Value) {
+        let baseline = &mut self.record().baseline;
+        let baseline = baseline.get_or_insert_with(|| self.owner_value.clone());
+        note_own_write(baseline, before, after);
     }
 
     /// What the next reconcile of this object should know.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     cluster::seam::{Scope, View},
-    decisions::{readiness::Readiness, status::StatusShape},
+    decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
     error::Result,
     kind::Kind,
     object::Object,
@@ -39,6 +39,9 @@ pub(crate) struct ControllerSettings {
     pub status: StatusShape,
     pub status_on_error: Result<Value>,
     pub prunes_claims: bool,
+    pub never_pruned: Vec<Kind>,
+    pub retry_delays: RetryDelays,
+    pub is_pausable: bool,
     /// The caches that the parameters read.
     pub views: Vec<View>,
 }
@@ -52,6 +55,9 @@ impl ControllerSettings {
             status: StatusShape::Untouched,
             status_on_error: Ok(Value::Null),
             prunes_claims: false,
+            never_pruned: Vec::new(),
+            retry_delays: RetryDelays::default(),
+            is_pausable: false,
             views: Vec::new(),
         }
     }

@@ -1,7 +1,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Authored, StatusShape};
+use super::{Authored, Report, StatusShape};
 use crate::{
     decisions::summary::{Phase, Summary},
     json::items,
@@ -38,12 +38,24 @@ fn whole(fields: Value) -> Authored {
 fn patch(shape: &StatusShape, live: &Value, authored: Authored, phase: Phase) -> Option<Value> {
     let summary = Summary {
         phase,
-        reason: "Why",
+        reason: "Why".to_owned(),
         message: "because".to_owned(),
         subject: String::new(),
     };
     let now: Timestamp = NOW.parse().unwrap();
-    Some(shape.patch(live, &json!(2), authored, &summary, now)?["status"].take())
+    Some(
+        shape.patch(
+            live,
+            &json!(2),
+            authored,
+            Report {
+                summary: Some(&summary),
+                removed: &[],
+            },
+            now,
+        )?["status"]
+            .take(),
+    )
 }
 
 fn condition(type_: &str, status: &str, since: &str) -> Value {

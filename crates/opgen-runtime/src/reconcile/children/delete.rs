@@ -41,6 +41,10 @@ pub(crate) async fn delete(children: &Children, name: &str) -> Result<()> {
 pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     let controller = &session.controller;
     for view in (controller.views.iter()).filter(|view| view.scope == Scope::Children) {
+        let mut exempt = controller.never_pruned.iter();
+        if exempt.any(|it| it.is(view.kind.group(), view.kind.name())) {
+            continue;
+        }
         let cached = session.cluster.cache(view)?.owned_by(&session.owner);
         let unwanted =
             (session.record().children).to_prune(&view.kind, cached, controller.prunes_claims);
