@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
-use super::connections::Connections;
+use super::{connections::Connections, selection::Keeps};
 use crate::{
     error::{Error, with_causes},
     kind::Kind,
@@ -28,6 +28,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// The API server gives up on a write after 34 s, admission webhooks included.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
 const PAGE_SIZE: u32 = 500;
+/// Metadata can have kubectl's copy of the whole object, of up to 256 KiB.
+const METADATA_PAGE_SIZE: u32 = 100;
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
@@ -61,53 +63,52 @@ impl Api {
         self.value(request).await
     }
 
-    /// Gives `take` the server's current objects, a page at a time, and returns their version.
+    /// Gives `take` the server's current objects, a page at a time, and returns their version. For a
+    /// cache that keeps nothing, the first object is enough to learn that.
     pub async fn list(
         &self,
         kind: &Kind,
         namespace: &str,
-        params: ListParams,
-        page_timeout: Duration,
-        take: impl FnMut(Vec<Arc<Object>>),
-    ) -> kube::Result<String> {
-        let collection = Request::new(kind.collection_path(namespace));
-        self.pages(|it| collection.list(it), params, page_timeout, take)
-            .await
-    }
-
-    /// The same, with nothing but the metadata of each.
-    pub async fn list_metadata(
-        &self,
-        kind: &Kind,
-        namespace: &str,
-        params: ListParams,
-    ) -> kube::Result<Vec<Arc<Object>>> {
-        let (collection, mut all) = (Request::new(kind.collection_path(namespace)), Vec::new());
-        let (request, limit) = (|it: &_| collection.list_metadata(it), scaled(READ_TIMEOUT));
-        self.pages(request, params, limit, |page| all.extend(page))
-            .await?;
-        Ok(all)
-    }
-
-    async fn pages(
-        &self,
-        request: impl Fn(&ListParams) -> Built,
         mut params: ListParams,
+        keeps: Keeps,
         page_timeout: Duration,
         mut take: impl FnMut(Vec<Arc<Object>>),
     ) -> kube::Result<String> {
-        params.limit = Some(PAGE_SIZE);
+        let collection = Request::new(kind.collection_path(namespace));
+        params.limit = Some(match keeps {
+            Keeps::Everything => PAGE_SIZE,
+            Keeps::Metadata => METADATA_PAGE_SIZE,
+            Keeps::Nothing => 1,
+        });
         loop {
-            let text = self.text_within(page_timeout, request(&params)).await?;
+            let request = match keeps {
+                Keeps::Everything => collection.list(&params),
+                Keeps::Metadata | Keeps::Nothing => collection.list_metadata(&params),
+            };
+            let text = self.text_within(page_timeout, request).await?;
             let page: Page = serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
             drop(text);
             let objects = page.items.into_iter().flatten();
             take(objects.map(|it| it.seen_by(self.operator).into()).collect());
             params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
-            if params.continue_token.is_none() {
+            if params.continue_token.is_none() || keeps == Keeps::Nothing {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
+    }
+
+    /// The same, all at once.
+    pub async fn list_all(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: ListParams,
+        keeps: Keeps,
+    ) -> kube::Result<Vec<Arc<Object>>> {
+        let (limit, mut all) = (scaled(READ_TIMEOUT), Vec::new());
+        let take = |page| all.extend(page);
+        (self.list(kind, namespace, params, keeps, limit, take)).await?;
+        Ok(all)
     }
 
     /// The lines of a watch, if it opens within `limit`.
@@ -116,10 +117,15 @@ impl Api {
         kind: &Kind,
         namespace: &str,
         params: &WatchParams,
+        keeps: Keeps,
         version: &str,
         limit: Duration,
     ) -> kube::Result<impl AsyncBufRead + use<>> {
-        let request = Request::new(kind.collection_path(namespace)).watch(params, version);
+        let collection = Request::new(kind.collection_path(namespace));
+        let request = match keeps {
+            Keeps::Everything => collection.watch(params, version),
+            Keeps::Metadata | Keeps::Nothing => collection.watch_metadata(params, version),
+        };
         let mut request = request.map_err(kube::Error::BuildRequest)?;
         // With kube's `gzip` feature, only the first event of a compressed watch would be decoded.
         let plain = HeaderValue::from_static("identity");
@@ -312,6 +318,17 @@ pub(crate) fn is_outdated(error: &kube::Error) -> bool {
     };
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     matches!(status.code, 404 | 409) || causes.any(|cause| cause.field == "metadata.uid")
+}
+
+/// Whether a request was refused because its kind has gone, or is about to.
+pub(crate) fn is_unserved(error: &kube::Error) -> bool {
+    let kube::Error::Api(status) = error else {
+        return false;
+    };
+    match status.code {
+        404 => status.details.as_ref().is_none_or(|it| it.name.is_empty()),
+        _ => (status.message).contains("custom resource definition is terminating"),
+    }
 }
 
 pub(crate) fn stale_if_outdated(error: kube::Error) -> Error {

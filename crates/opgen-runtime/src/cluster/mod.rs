@@ -6,5 +6,6 @@ pub(crate) mod caches;
 pub(crate) mod connections;
 pub(crate) mod freshness;
 pub(crate) mod seam;
+pub(crate) mod selection;
 mod store;
 pub(crate) mod watcher;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
 use super::cache::Cache;
@@ -36,6 +37,54 @@ pub(crate) enum Scope {
     Children,
     /// All of them. A change to one reconciles the objects that depend on it.
     All,
+    /// The same, with only the metadata of each.
+    Metadata,
+    /// The same, with nothing kept: the watch only tells what has changed.
+    Followed,
+}
+
+/// What a reconcile asks a cache for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Query {
+    /// An empty name stands for every object of that namespace, and with an empty namespace for all.
+    pub key: Key,
+    pub labels: Selector,
+}
+
+impl Query {
+    pub fn of(key: Key) -> Self {
+        let labels = Selector::default();
+        Self { key, labels }
+    }
+
+    /// The labels as the API server takes them. `None` if one comes from a user's text that no label
+    /// could have, which the server would refuse or read as further terms.
+    pub fn selector(&self) -> Option<String> {
+        let is_value = |it: &str| {
+            let is_inner = |it: char| "-_.".contains(it);
+            it.len() <= 63
+                && it
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || is_inner(it))
+                && it.trim_matches(is_inner) == it
+        };
+        let is_key = |it: &str| it.splitn(2, '/').all(|it| !it.is_empty() && is_value(it));
+        let is_plain = self.labels.clone().into_iter().all(|term| match &term {
+            Expression::In(key, values) | Expression::NotIn(key, values) => {
+                is_key(key) && !values.is_empty() && values.iter().all(|it| is_value(it))
+            }
+            Expression::Equal(key, value) | Expression::NotEqual(key, value) => {
+                is_key(key) && is_value(value)
+            }
+            Expression::Exists(key) | Expression::DoesNotExist(key) => is_key(key),
+        });
+        is_plain.then(|| self.labels.to_string())
+    }
+
+    /// Whether the labels of `object` match.
+    pub fn selects(&self, object: &Object) -> bool {
+        self.labels.selects_all() || self.labels.matches(&object.labels())
+    }
 }
 
 /// The cluster as one reconcile sees it. No write can reach a new object of its target's name:
@@ -44,16 +93,18 @@ pub(crate) trait Cluster: Send + Sync {
     /// Fails for a view that the controller did not declare.
     fn cache(&self, view: &View) -> Result<&Cache>;
 
-    /// Reconciles the object again when `target` changes. An empty name stands for every object of
-    /// that namespace, and with an empty namespace for all.
-    fn depend_on(&self, view: &View, target: Key) -> Result<()>;
+    /// Reconciles the object again when the answer to `query` changes.
+    fn depend_on(&self, view: &View, query: Query) -> Result<()>;
 
     /// How many of the object's children the caches have seen go.
     fn children_lost(&self) -> u64;
 
     fn has_status_subresource(&self, kind: &Kind) -> bool;
 
-    /// A kind's subresources are not what they were found to be.
+    /// False for an optional kind that is not installed.
+    fn serves(&self, kind: &Kind) -> bool;
+
+    /// A kind or its subresources are not what they were found to be.
     fn doubt_discovery(&self);
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
@@ -63,11 +114,11 @@ pub(crate) trait Cluster: Send + Sync {
     /// Asks the server for what a cache should hold. The next reconcile sees at least that.
     fn refresh<'a>(&'a self, view: &'a View, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 
-    /// Likewise, for a `target` as `depend_on` takes it: whether the server has just what was `read`.
+    /// Likewise: whether the server answers `query` with just what was `read`.
     fn is_still<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Key,
+        query: &'a Query,
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool>;
 

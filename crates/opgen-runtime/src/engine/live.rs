@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use kube::api::ListParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -13,7 +12,8 @@ use crate::{
     cluster::{
         api::{Api, code},
         cache::{Cache, Echo},
-        seam::{Cluster, Reply, Scope, View},
+        seam::{Cluster, Query, Reply, Scope, View},
+        selection::{Keeps, both},
     },
     error::Result,
     kind::Kind,
@@ -28,6 +28,34 @@ pub(crate) struct Connection {
     pub kinds_with_status: Mutex<Vec<Kind>>,
     /// Asks for that discovery again.
     pub discovery_doubted: Notify,
+    /// The kinds that only optional parameters use.
+    pub optional_kinds: Mutex<Vec<(Kind, Served)>>,
+    /// Asks for those to be looked for again.
+    pub presence_doubted: Notify,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Served {
+    No,
+    WithoutStatus,
+    WithStatus,
+}
+
+impl Connection {
+    pub fn new(api: Api) -> Self {
+        Self {
+            api,
+            kinds_with_status: Mutex::default(),
+            discovery_doubted: Notify::new(),
+            optional_kinds: Mutex::default(),
+            presence_doubted: Notify::new(),
+        }
+    }
+
+    fn has_optional(&self, kind: &Kind, served: Served) -> bool {
+        let kinds = self.optional_kinds.lock();
+        kinds.iter().any(|it| it.0 == *kind && it.1 == served)
+    }
 }
 
 /// The cluster for one reconcile of `object`.
@@ -76,6 +104,23 @@ impl Live {
 
     fn api(&self) -> &Api {
         &self.connection.api
+    }
+
+    /// What the server has of a view for `query`.
+    async fn list(
+        &self,
+        view: &View,
+        query: &Query,
+        keeps: Keeps,
+    ) -> kube::Result<Vec<Arc<Object>>> {
+        let lists = self.cache(view).map(|it| it.lists_for(&query.key));
+        let mut found = Vec::new();
+        for (namespace, mut params) in lists.unwrap_or_default() {
+            params.label_selector = both(params.label_selector, query.selector());
+            found.extend((self.api().list_all(&view.kind, namespace, params, keeps)).await?);
+        }
+        found.retain(|it| query.selects(it));
+        Ok(found)
     }
 
     /// Notes a write as unanswered until it is answered, as this future may be dropped.
@@ -147,8 +192,8 @@ impl Cluster for Live {
         self.watches.cache(view).map(Arc::as_ref)
     }
 
-    fn depend_on(&self, view: &View, target: Key) -> Result<()> {
-        self.watches.add_dependency(&self.object, view, target)
+    fn depend_on(&self, view: &View, query: Query) -> Result<()> {
+        self.watches.add_dependency(&self.object, view, query)
     }
 
     fn children_lost(&self) -> u64 {
@@ -157,10 +202,16 @@ impl Cluster for Live {
 
     fn has_status_subresource(&self, kind: &Kind) -> bool {
         self.connection.kinds_with_status.lock().contains(kind)
+            || self.connection.has_optional(kind, Served::WithStatus)
+    }
+
+    fn serves(&self, kind: &Kind) -> bool {
+        !self.connection.has_optional(kind, Served::No)
     }
 
     fn doubt_discovery(&self) {
         self.connection.discovery_doubted.notify_one();
+        self.connection.presence_doubted.notify_waiters();
     }
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
@@ -186,26 +237,11 @@ impl Cluster for Live {
     fn is_still<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Key,
+        query: &'a Query,
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool> {
         Box::pin(async move {
-            let by_name =
-                (!target.name.is_empty()).then(|| format!("metadata.name={}", target.name));
-            let params = ListParams {
-                field_selector: by_name,
-                ..ListParams::default()
-            };
-            let cache = self.cache(view).ok().into_iter();
-            let namespaces =
-                Vec::from_iter(cache.flat_map(|it| it.namespaces_for(&target.namespace)));
-            let mut live = Vec::new();
-            for namespace in namespaces {
-                let listed = self
-                    .api()
-                    .list_metadata(&view.kind, namespace, params.clone());
-                live.extend(listed.await?);
-            }
+            let live = self.list(view, query, Keeps::Metadata).await?;
             let differences = Echo::between(read, live);
             let is_same = differences.is_empty();
             differences

@@ -2,7 +2,7 @@
 
 pub(crate) mod received;
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, ops::Range, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -70,6 +70,8 @@ pub(crate) struct Object {
     /// Whether another entry of `managedFields` owns the hash or the owner reference.
     pub has_former_writer: bool,
     pub json: Box<str>,
+    /// Where `json` has them.
+    labels: Range<u32>,
 }
 
 impl Object {
@@ -87,6 +89,15 @@ impl Object {
     /// Null only for JSON nested more deeply than serde_json reads.
     pub fn value(&self) -> Value {
         self.decode().unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let text = (self.json).get(self.labels.start as usize..self.labels.end as usize);
+        serde_json::from_str(text.unwrap_or_default()).unwrap_or_default()
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.value()["metadata"]["generation"].as_i64()
     }
 
     /// Orders the versions of one resource. Zero on a server whose versions are not numbers.

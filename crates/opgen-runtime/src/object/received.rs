@@ -66,6 +66,9 @@ impl Received {
         let applied = managers.clone().filter(|it| it.operation == "Apply");
         let mut updated =
             (managers.filter(|it| it.operation != "Apply")).filter_map(|it| it.fields_v1);
+        let json = serde_json::to_string(&fields)?;
+        let label_text = kept.get("labels").map_or("", |it| it.get());
+        let labels_at = json.find(label_text).unwrap_or_default();
         Ok(Self {
             managed_by: text(&labels, MANAGED_BY),
             applied: applied
@@ -82,7 +85,8 @@ impl Received {
                 labelled: false,
                 owned_fields: None,
                 // A copy of the exact size, as it may be kept for months.
-                json: serde_json::to_string(&fields)?.as_str().into(),
+                json: json.as_str().into(),
+                labels: labels_at as u32..(labels_at + label_text.len()) as u32,
             },
         })
     }

@@ -3,7 +3,9 @@
 
 mod client;
 mod events;
+mod follows;
 pub(crate) mod needs;
+mod optional;
 mod owns;
 mod param;
 mod progress;
@@ -12,8 +14,9 @@ mod state;
 mod watches;
 
 pub use events::Events;
+pub use follows::Follows;
 pub use owns::Owns;
-pub use param::Param;
+pub use param::{KindParam, Param};
 pub use progress::Progress;
 pub use reads::Reads;
 pub use state::State;

@@ -3,14 +3,19 @@ use std::{marker::PhantomData, sync::Arc};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{needs::Needs, param::Param};
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
 use crate::{
-    cluster::seam::{Scope, View},
+    cluster::seam::Scope,
     error::Result,
-    kind::{Kind, KubeObject},
+    kind::KubeObject,
     object::Object,
+    parameter::Parameter,
     reconcile::{
         children::{self, Children, Mode},
+        reach::Reach,
         session::Session,
     },
 };
@@ -163,19 +168,23 @@ fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Resul
     Box::pin(children::apply(children, desired, mode))
 }
 
+impl<K: KubeObject> KindParam for Owns<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
+    }
+}
+
 impl<K: KubeObject> Param for Owns<K> {
     fn declare(needs: &mut Needs) {
-        // Server-side apply needs `create` as well as `patch`.
-        let verbs = ["create", "delete", "get", "list", "patch", "watch"];
-        needs.verbs(Kind::of::<K>(), &verbs);
+        let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
+        needs.add(used.cache(Scope::Children));
         // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
-        needs.verbs_on_owner("/finalizers", &["update"]);
-        needs.cache(View::new(Kind::of::<K>(), Scope::Children));
+        needs.verbs_on_owner("/finalizers", &["update"], "Owner references on children");
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
         Ok(Self {
-            children: Children::new(session, Kind::of::<K>()),
+            children: Children::new(Reach::new(session, Self::parameter()), Scope::Children),
             kind: PhantomData,
         })
     }

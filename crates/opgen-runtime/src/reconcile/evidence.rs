@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::seam::View,
-    object::{Key, Object},
+    cluster::seam::{Query, View},
+    object::Object,
 };
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct Evidence {
     /// How many children the owner had lost when it was last known to exist.
     pub owner_existed_at: Option<u64>,
     /// What `Watches` were asked for, and what they returned.
-    pub watched: Vec<(View, Key, Vec<Arc<Object>>)>,
+    pub watched: Vec<(View, Query, Vec<Arc<Object>>)>,
     /// The children whose versions came from the server during this reconcile.
     pub fresh: Vec<Arc<Object>>,
     /// When the server last agreed with all that was read.

@@ -1,7 +1,7 @@
 //! Where a handle may look for an object.
 
 use crate::{
-    cluster::cache::Cache,
+    cluster::{cache::Cache, selection::Keeps},
     error::{Error, Result},
     kind::Kind,
     object::Key,
@@ -39,9 +39,13 @@ pub(crate) fn require_watched(cache: &Cache, key: &Key) -> Result<()> {
     if key.namespace.is_empty() || cache.covers(&key.namespace) {
         return cache.require_readable(&key.namespace);
     }
+    let cure = match cache.selection.keeps {
+        Keeps::Nothing => "--read-namespace (the chart's readNamespaces)",
+        _ => "WATCH_NAMESPACE (the chart's watchNamespaces)",
+    };
     Err(Error::out_of_scope(format!(
         "{} {key} is in a namespace that this operator does not watch; \
-         add it to WATCH_NAMESPACE (the chart's watchNamespaces)",
+         add it to {cure}",
         cache.kind.name()
     )))
 }
@@ -65,7 +69,7 @@ mod tests {
             ("home", &node, "home", "a", "cannot own Node a"),
             ("", &secret, "away", "a", "does not watch"),
         ] {
-            let cache = Cache::new(kind.clone(), None, &["home".to_owned()]);
+            let cache = Cache::of_one(kind.clone(), &Key::new("home", "a"));
             let found = locate(kind, namespace, name).and_then(|key| {
                 require_ownable(kind, &key, &Key::new(owner, "web"))?;
                 require_watched(&cache, &key).map(|()| format!("at {key}"))

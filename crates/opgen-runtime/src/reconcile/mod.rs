@@ -9,6 +9,7 @@ pub(crate) mod location;
 pub(crate) mod memory;
 pub(crate) mod owner;
 pub(crate) mod pass;
+pub(crate) mod reach;
 mod report;
 pub(crate) mod session;
 pub(crate) mod settings;

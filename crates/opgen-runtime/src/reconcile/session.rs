@@ -12,7 +12,7 @@ use super::{
     settings::{ControllerSettings, OperatorSettings},
 };
 use crate::{
-    cluster::seam::{Cluster, View},
+    cluster::seam::{Cluster, Query, View},
     decisions::{pruning::ChildrenInUse, readiness::Readiness, staleness::note_own_write},
     error::{Class, Error, Result},
     json::items,
@@ -43,6 +43,8 @@ pub(super) struct Record {
     pub readiness: Vec<(Arc<Object>, Readiness)>,
     pub field_conflict: Option<FieldConflict>,
     pub redactor: Redactor,
+    /// The optional kinds that this reconcile was given no handle for.
+    pub absent_kinds: Vec<Kind>,
 }
 
 /// A repair that was put off.
@@ -80,6 +82,7 @@ impl Session {
                 readiness: Vec::new(),
                 field_conflict: None,
                 redactor,
+                absent_kinds: Vec::new(),
             }),
             owner_value,
             operator,
@@ -119,6 +122,15 @@ impl Session {
         };
     }
 
+    /// Once this has said no, it does for the rest of the reconcile.
+    pub(crate) fn finds_served(&self, kind: &Kind) -> bool {
+        let absent = &mut self.record().absent_kinds;
+        if !self.cluster.serves(kind) {
+            absent.push(kind.clone());
+        }
+        !absent.contains(kind)
+    }
+
     /// Empty if the owner is cluster-scoped.
     pub(crate) fn namespace(&self) -> &Arc<str> {
         &self.owner.key.namespace
@@ -143,14 +155,12 @@ impl Session {
         self.record().redactor.learn_unless_secret(&key.name);
     }
 
-    /// What a `Watches` returned for `target`, which is confirmed before a child is deleted.
-    pub(crate) fn note_watched(&self, view: &View, target: Key, found: &[Arc<Object>]) {
+    /// What a `Watches` returned for `query`, which is confirmed before a child is deleted.
+    pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
         found.iter().for_each(|it| self.note_read(&view.kind, it));
-        self.note_name(&target);
+        self.note_name(&query.key);
         let evidence = &mut self.record().evidence;
-        evidence
-            .watched
-            .push((view.clone(), target, found.to_vec()));
+        evidence.watched.push((view.clone(), query, found.to_vec()));
         evidence.confirmed_at = None;
     }
 

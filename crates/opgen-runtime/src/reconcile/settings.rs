@@ -14,17 +14,24 @@ use crate::{
     decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
     error::Result,
     kind::Kind,
+    limit::Limit,
     object::Object,
+    parameter::Parameter,
 };
 
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
+
+/// Whether the change from the first version to the second calls for a reconcile.
+pub(crate) type ChangeFilter = Arc<dyn Fn(&Object, &Object) -> bool + Send + Sync>;
 
 /// What all controllers share.
 pub(crate) struct OperatorSettings {
     pub name: &'static str,
     /// This replica, as Events and the Lease name it.
     pub identity: String,
+    /// Where it runs.
+    pub namespace: String,
     pub states: States,
     pub reconcile_timeout: Duration,
     pub resync_period: Option<Duration>,
@@ -44,6 +51,9 @@ pub(crate) struct ControllerSettings {
     pub is_pausable: bool,
     /// The caches that the parameters read.
     pub views: Vec<View>,
+    pub optional_kinds: Vec<Kind>,
+    pub limits: Vec<(Parameter, Limit)>,
+    pub change_filters: Vec<(Kind, ChangeFilter)>,
 }
 
 impl ControllerSettings {
@@ -59,7 +69,15 @@ impl ControllerSettings {
             retry_delays: RetryDelays::default(),
             is_pausable: false,
             views: Vec::new(),
+            optional_kinds: Vec::new(),
+            limits: Vec::new(),
+            change_filters: Vec::new(),
         }
+    }
+
+    pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
+        let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
+        found.map(|(_, limit)| limit)
     }
 
     pub fn reconciled(&self) -> View {

@@ -23,7 +23,7 @@ fn update(cache: &Cache, change: impl FnOnce(&mut Freshness)) {
 }
 
 fn filled() -> Cache {
-    let cache = Cache::new(Kind::of::<ConfigMap>(), None, &[]);
+    let cache = Cache::new(Kind::of::<ConfigMap>(), Default::default());
     update(&cache, Freshness::begin_list);
     cache.put(&at(5));
     update(&cache, |it| it.end_list(5));

@@ -53,6 +53,7 @@ impl Dispatcher {
 
 fn stored(object: &Object) -> Change<'_> {
     Change {
+        previous: None,
         object,
         is_removal: false,
     }
@@ -183,6 +184,7 @@ async fn the_removal_of_a_version_that_the_reconcile_wrote_is_a_change() {
     it.queue.notify(
         &key("a"),
         Change {
+            previous: None,
             object,
             is_removal: true,
         },

@@ -14,7 +14,7 @@ fn registry<K>(controller: Controller<K>) -> Registry {
 /// Each as `resource: verbs`, with a `*` if it needs a ClusterRole.
 fn rules<K>(controller: Controller<K>) -> Vec<String> {
     let registry = registry(controller).completed().unwrap();
-    let rules = registry.controllers[0].needs.rules.iter().map(|rule| {
+    let rules = registry.controllers[0].rules().into_iter().map(|rule| {
         let scope = if rule.cluster_wide { "*" } else { "" };
         format!("{}{scope}: {}", rule.resource, rule.verbs.join(" "))
     });

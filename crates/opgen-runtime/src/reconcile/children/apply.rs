@@ -33,10 +33,10 @@ pub(crate) enum Mode {
 }
 
 pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Result<Arc<Object>> {
-    let (session, kind, metadata) = (&*children.session, children.kind(), &desired["metadata"]);
+    let (session, kind, metadata) = (children.session(), children.kind(), &desired["metadata"]);
     let namespace = metadata["namespace"]
         .as_str()
-        .unwrap_or(&children.namespace);
+        .unwrap_or(&children.reach.namespace);
     let key = children.key(namespace, metadata["name"].as_str().unwrap_or_default())?;
     // Even if this fails, and the author carries on.
     session.record().children.keep(kind, &key);
@@ -103,7 +103,7 @@ impl Applying<'_> {
                 self.takes_over = true;
                 self.overwrite(created).await
             }
-            created => Ok(created?),
+            created => created.map_err(|error| self.children.reach.judge(error)),
         }
     }
 

@@ -24,7 +24,7 @@ pub(crate) async fn delete(children: &Children, name: &str) -> Result<()> {
         return Ok(());
     };
     if !child.deleting {
-        let sent = send(&children.session, &children.view, child.clone()).await;
+        let sent = send(children.session(), &children.view, child.clone()).await;
         sent.map_err(|error| match error.class {
             Class::Waiting => Error {
                 message: format!("waiting for {error}"),
@@ -42,7 +42,9 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     let controller = &session.controller;
     for view in (controller.views.iter()).filter(|view| view.scope == Scope::Children) {
         let mut exempt = controller.never_pruned.iter();
-        if exempt.any(|it| it.is(view.kind.group(), view.kind.name())) {
+        if exempt.any(|it| it.is(view.kind.group(), view.kind.name()))
+            || session.record().absent_kinds.contains(&view.kind)
+        {
             continue;
         }
         let cached = session.cluster.cache(view)?.owned_by(&session.owner);

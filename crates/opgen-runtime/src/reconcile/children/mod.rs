@@ -12,3 +12,6 @@ pub(super) use delete::prune;
 pub(crate) use lookup::Children;
 pub(crate) use readiness::is_ready;
 pub(super) use readiness::readiness_of_all;
+
+/// Server-side apply needs `create` as well as `patch`.
+pub(crate) const VERBS: [&str; 6] = ["create", "delete", "get", "list", "patch", "watch"];

@@ -87,7 +87,7 @@ impl Overwriting<'_> {
 
     /// Returns the refusal if the server finds the result invalid.
     async fn try_apply(&mut self) -> Result<Option<Box<Status>>> {
-        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
+        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
         match cluster.apply(view, &self.live, self.body.clone()).await {
             Ok(applied) => {
                 self.live = applied;
@@ -101,7 +101,7 @@ impl Overwriting<'_> {
 
     /// Stores what `edit` makes of the child's `managedFields`, if it says that it changed them.
     async fn edit_managers(&mut self, edit: impl FnOnce(&mut Managers) -> bool) -> Result<bool> {
-        let (session, kind) = (&self.children.session, self.children.kind());
+        let (session, kind) = (self.children.session(), self.children.kind());
         let whole = session
             .cluster
             .get_with_managed_fields(kind, &self.live.key);
@@ -118,7 +118,7 @@ impl Overwriting<'_> {
     }
 
     async fn merge(&mut self, patch: Value) -> Result<()> {
-        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
+        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
         let merged = cluster.merge(view, &self.live, None, patch).await;
         self.live = merged.map_err(stale_if_outdated)?;
         Ok(())

@@ -2,17 +2,15 @@ use std::{marker::PhantomData, time::Duration};
 
 use serde::Serialize;
 
+use super::spec::Spec;
 use crate::{
-    decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
-    error::{Error, Result},
+    decisions::{backoff::RetryDelays, readiness::Readiness},
+    error::Error,
     handler::Handler,
     kind::{Kind, KubeObject},
     object::Object,
     params::needs::Needs,
-    reconcile::{
-        pass::{Callback, Predicate, Reconciler},
-        settings::ControllerSettings,
-    },
+    reconcile::pass::Predicate,
     rule::Rule,
 };
 
@@ -48,15 +46,6 @@ use crate::{
 pub struct Controller<K> {
     pub(crate) spec: Spec,
     kind: PhantomData<fn(K)>,
-}
-
-/// A [`Controller`] without its type.
-pub(crate) struct Spec {
-    pub reconciler: Reconciler,
-    pub settings: ControllerSettings,
-    pub needs: Needs,
-    pub writes_foreign_status: bool,
-    pub concurrency: Option<usize>,
 }
 
 impl<K: KubeObject> Controller<K> {
@@ -106,7 +95,9 @@ impl<K: KubeObject> Controller<K> {
     /// will.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
-        self.spec.needs.verbs_on_owner("", &["patch"]);
+        self.spec
+            .needs
+            .verbs_on_owner("", &["patch"], "The finalizer");
         self.spec.reconciler.cleanup = Some(Box::new(move |session| cleanup.call(session)));
         self
     }
@@ -276,67 +267,4 @@ impl<K: KubeObject> Controller<K> {
 
 fn predicate<K: KubeObject>(holds: impl Fn(&K) -> bool + Send + Sync + 'static) -> Predicate {
     Box::new(move |session| Ok(holds(&session.decode_owner()?)))
-}
-
-impl Spec {
-    fn new(kind: Kind, mut needs: Needs, reconcile: Callback) -> Self {
-        needs.verbs_on_owner("", &["get", "list", "watch"]);
-        needs.rule(Rule {
-            // Events about a cluster-scoped object go to the `default` namespace.
-            cluster_wide: !kind.namespaced,
-            ..Rule::new("events.k8s.io", "events", &["create"])
-        });
-        Self {
-            reconciler: Reconciler {
-                reconcile,
-                cleanup: None,
-                is_ours: None,
-                is_paused: None,
-            },
-            settings: ControllerSettings::new(kind),
-            needs,
-            writes_foreign_status: false,
-            concurrency: None,
-        }
-    }
-
-    pub fn kind(&self) -> &Kind {
-        &self.settings.kind
-    }
-
-    /// Settles what depends on the operator's other registrations. `own_status` is that of the
-    /// kind's CRD, if the operator ships one.
-    pub fn complete(&mut self, own_status: Option<StatusShape>) {
-        self.settings.status = match own_status {
-            Some(shape) => shape,
-            None if self.writes_foreign_status => StatusShape::Foreign,
-            None => StatusShape::Untouched,
-        };
-        if self.settings.status.is_written() {
-            self.needs.verbs_on_owner("/status", &["patch"]);
-        }
-        self.settings.views.clone_from(&self.needs.views);
-    }
-
-    /// Finds settings that do not fit the parameters, once it is complete.
-    pub fn check(&self) -> Result<()> {
-        let kind = self.kind().name();
-        let refuse = |why: String| Err(Error::terminal(format!("the {kind} controller {why}")));
-        for reported in &self.needs.progress {
-            let (name, version) = (reported.name(), &reported.resource.api_version);
-            if reported != self.kind() {
-                return refuse(format!(
-                    "takes Progress<{name}> of {version}, which it does not reconcile; \
-                     use EditsStatus for another object's status"
-                ));
-            }
-            if !self.settings.status.is_written() {
-                return refuse(format!(
-                    "takes Progress<{name}> but writes no status; \
-                     register the kind with Operator::crd, or call Controller::write_status"
-                ));
-            }
-        }
-        Ok(())
-    }
 }

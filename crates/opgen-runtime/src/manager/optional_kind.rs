@@ -1,0 +1,118 @@
+//! Follows a kind that may not be installed, and watches it while it is.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::{
+    sync::oneshot,
+    time::{sleep, timeout},
+};
+
+use super::discovery::Resources;
+use crate::{
+    cluster::{api::Api, cache::Cache, watcher},
+    engine::{Connection, Served, Worker},
+    health::Health,
+    kind::Kind,
+    timers::scaled,
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// However many reconciles ask for a look.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+
+pub(super) struct OptionalKind {
+    pub kind: Kind,
+    pub caches: Vec<Arc<Cache>>,
+    pub workers: Vec<Arc<Worker>>,
+    pub connection: Arc<Connection>,
+    pub api: Api,
+    pub health: Arc<Health>,
+}
+
+impl OptionalKind {
+    /// `known` is dropped once the kind is found to be absent, or its caches are filled.
+    pub async fn follow(self, known: oneshot::Sender<()>) {
+        let (mut known, plural) = (Some(known), self.kind.qualified_plural());
+        self.mark_absent();
+        let mut served = self.look().await;
+        loop {
+            if served == Served::No {
+                tracing::info!("{plural} is not installed; doing without it until it is");
+                drop(known.take());
+                served = self.change_from(Served::No).await;
+            }
+            self.caches.iter().for_each(|cache| cache.resume());
+            let watches = self
+                .caches
+                .iter()
+                .map(|it| watcher::run(it, &self.api, &self.health));
+            let using = async {
+                join_all(self.caches.iter().map(|cache| cache.synced())).await;
+                tracing::info!("{plural} is installed");
+                self.mark(served);
+                drop(known.take());
+            };
+            let watching = async {
+                tokio::join!(join_all(watches), using);
+                std::future::pending().await
+            };
+            served = tokio::select! {
+                now = self.change_from(served) => now,
+                never = watching => never,
+            };
+            if served == Served::No {
+                self.mark_absent();
+            }
+        }
+    }
+
+    fn mark_absent(&self) {
+        self.mark(Served::No);
+        self.caches.iter().for_each(|cache| cache.suspend());
+    }
+
+    fn mark(&self, served: Served) {
+        let mut kinds = self.connection.optional_kinds.lock();
+        kinds.retain(|(kind, _)| *kind != self.kind);
+        kinds.push((self.kind.clone(), served));
+        drop(kinds);
+        self.workers
+            .iter()
+            .for_each(|it| it.kind_changed(&self.kind));
+    }
+
+    async fn change_from(&self, served: Served) -> Served {
+        loop {
+            sleep(SHORTEST_PAUSE).await;
+            let _ = timeout(
+                scaled(LOOK_EVERY),
+                self.connection.presence_doubted.notified(),
+            )
+            .await;
+            match self.look().await {
+                now if now != served => return now,
+                _ => {}
+            }
+        }
+    }
+
+    /// Only the server's own word counts: no answer is not an absence.
+    async fn look(&self) -> Served {
+        let mut has_warned = false;
+        loop {
+            match Resources::beside(&self.api, &self.kind).await {
+                Ok(resources) => return resources.serves(&self.kind),
+                Err(_) if has_warned => {}
+                Err(error) => {
+                    let plural = self.kind.qualified_plural();
+                    tracing::warn!(
+                        "cannot tell whether {plural} is installed: {error}; trying again"
+                    );
+                    has_warned = true;
+                }
+            }
+            sleep(scaled(LOOK_EVERY)).await;
+        }
+    }
+}

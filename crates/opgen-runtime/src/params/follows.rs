@@ -1,0 +1,98 @@
+use std::{marker::PhantomData, sync::Arc};
+
+use futures::future::BoxFuture;
+
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
+use crate::{
+    cluster::seam::{Query, Scope, View},
+    error::Result,
+    kind::KubeObject,
+    object::Object,
+    parameter::Parameter,
+    reconcile::{location::require_watched, reach::Reach, session::Session},
+};
+
+/// Reads objects of kind `K` by name from the API server, and reconciles again when one of them appears,
+/// changes or goes. It is how to depend on a Secret.
+///
+/// Grants `get`, `list` and `watch`.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec { secret_name: String }
+/// use k8s_openapi::api::core::v1::Secret;
+/// use opgen_runtime::{Follows, Outcome, Result};
+///
+/// async fn reconcile(app: Arc<App>, secrets: Follows<Secret>) -> Result<Outcome> {
+///     let name = &app.spec.secret_name;
+///     let Some(secret) = secrets.get(name).await? else {
+///         return Ok(Outcome::waiting((), format!("the Secret {name}")));
+///     };
+///     Ok(Outcome::done(()))
+/// }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// ```
+///
+/// # Guarantees
+///
+/// - No object is cached and the kind is never listed whole, so memory does not grow with the objects that
+///   exist. One watch of their metadata tells what has changed.
+/// - The values of a Secret are redacted, as with [`Reads`](crate::Reads).
+///
+/// # Caveats
+///
+/// Every call is a request. When that watch has to be replaced, every object that follows something is
+/// reconciled.
+pub struct Follows<K> {
+    reach: Reach,
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K: KubeObject> Follows<K> {
+    /// The object of that name, in the namespace of the object being reconciled.
+    pub async fn get(&self, name: &str) -> Result<Option<K>> {
+        let found = follow(&self.reach, name).await?;
+        found.as_deref().map(Object::typed).transpose()
+    }
+
+    /// The same handle for another namespace that is watched, or named by `--read-namespace`.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
+        Self { reach, kind }
+    }
+}
+
+/// Registers before it reads, so that no change falls between the two.
+fn follow<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
+    Box::pin(async move {
+        let (cluster, key) = (&reach.session.cluster, reach.key(name)?);
+        let view = View::new(reach.kind().clone(), Scope::Followed);
+        require_watched(cluster.cache(&view)?, &key)?;
+        cluster.depend_on(&view, Query::of(key.clone()))?;
+        reach.read(&key).await
+    })
+}
+
+impl<K: KubeObject> KindParam for Follows<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
+    }
+}
+
+impl<K: KubeObject> Param for Follows<K> {
+    fn declare(needs: &mut Needs) {
+        let used = Use::new(Self::parameter()).verbs("", &["get", "list", "watch"]);
+        needs.add(used.reading_by_name().cache(Scope::Followed));
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Ok(Self { reach, kind })
+    }
+}
