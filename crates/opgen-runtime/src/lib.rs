@@ -64,6 +64,8 @@ mod serving;
 mod timers;
 mod webhook;
 
+#[cfg(feature = "exec")]
+pub use cluster::exec::ExecOutput;
 pub use controller::Controller;
 pub use decisions::readiness::Readiness;
 #[doc(hidden)]

@@ -24,7 +24,7 @@ use crate::{
     timers::scaled,
 };
 
-const READ_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// The API server gives up on a write after 34 s, admission webhooks included.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
 const PAGE_SIZE: u32 = 500;
@@ -242,7 +242,17 @@ impl Api {
             uid: Some(target.uid.to_string()),
             resource_version: Some(target.resource_version.to_string()),
         });
-        let request = collection(kind, &target.key).delete(&target.key.name, &params);
+        self.delete_with(kind, &target.key, &params).await
+    }
+
+    /// Deletes any version of the object with that uid, or fails with 404 or 409.
+    pub async fn delete_by_uid(&self, kind: &Kind, key: &Key, uid: &str) -> kube::Result<()> {
+        let params = DeleteParams::background().preconditions(only_uid(uid));
+        self.delete_with(kind, key, &params).await
+    }
+
+    async fn delete_with(&self, kind: &Kind, key: &Key, params: &DeleteParams) -> kube::Result<()> {
+        let request = collection(kind, key).delete(&key.name, params);
         self.text(request).await.map(drop)
     }
 
@@ -252,7 +262,7 @@ impl Api {
             .await
     }
 
-    async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
+    pub(super) async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
         let object = Object::parse(&self.text(request).await?, self.operator);
         object.map(Arc::new).map_err(kube::Error::SerdeError)
     }
@@ -261,7 +271,7 @@ impl Api {
         serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)
     }
 
-    async fn text(&self, request: Built) -> kube::Result<String> {
+    pub(super) async fn text(&self, request: Built) -> kube::Result<String> {
         let is_read = request.as_ref().is_ok_and(|it| it.method().is_safe());
         let limit = if is_read { READ_TIMEOUT } else { WRITE_TIMEOUT };
         self.text_within(scaled(limit), request).await
@@ -292,7 +302,14 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
     }
 }
 
-fn collection(kind: &Kind, key: &Key) -> Request {
+pub(super) fn only_uid(uid: &str) -> Preconditions {
+    Preconditions {
+        uid: Some(uid.to_owned()),
+        resource_version: None,
+    }
+}
+
+pub(super) fn collection(kind: &Kind, key: &Key) -> Request {
     Request::new(kind.collection_path(&key.namespace))
 }
 

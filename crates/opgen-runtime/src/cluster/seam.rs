@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use kube::core::{Expression, Selector, SelectorExt};
+use kube::{
+    api::LogParams,
+    core::{Expression, Selector, SelectorExt},
+};
 use serde_json::Value;
 
 use super::cache::Cache;
+#[cfg(feature = "exec")]
+use super::exec::{Command, ExecOutput};
 use crate::{
     error::Result,
     kind::Kind,
@@ -165,6 +170,32 @@ pub(crate) trait Cluster: Send + Sync {
 
     /// Of exactly this version.
     fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()>;
+
+    /// As `merge`, to an object that any of the controller's caches may have, or none. `target` may be
+    /// that object's scale.
+    fn edit<'a>(
+        &'a self,
+        kind: &'a Kind,
+        target: &'a Object,
+        subresource: Option<&'a str>,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>>;
+
+    /// Of any version of the object with that uid.
+    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()>;
+
+    /// Likewise. False if a disruption budget forbids it now.
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool>;
+
+    fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
+
+    fn request_token<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: Value) -> Reply<'a, Value>;
+
+    fn log<'a>(&'a self, kind: &'a Kind, key: &'a Key, params: &'a LogParams)
+    -> Reply<'a, Vec<u8>>;
+
+    #[cfg(feature = "exec")]
+    fn exec<'a>(&'a self, pod: &'a Key, command: Command<'a>) -> Reply<'a, ExecOutput>;
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()>;
 

@@ -6,6 +6,7 @@ mod condition_schema;
 pub(crate) mod conflict;
 pub(crate) mod desired;
 pub(crate) mod drift;
+pub(crate) mod edit;
 pub(crate) mod events;
 mod field_set;
 mod lasting_fields;

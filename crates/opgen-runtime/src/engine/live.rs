@@ -3,11 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
+use kube::api::LogParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Notify;
 
-use super::{queue::Version, watches::Watches};
+use super::{
+    connection::{Connection, Served},
+    queue::Version,
+    watches::Watches,
+};
+#[cfg(feature = "exec")]
+use crate::cluster::exec::{Command, ExecOutput};
 use crate::{
     cluster::{
         api::{Api, code},
@@ -19,44 +25,6 @@ use crate::{
     kind::Kind,
     object::{Key, Object},
 };
-
-/// What all controllers share of the cluster.
-pub(crate) struct Connection {
-    /// It writes only while this replica leads.
-    pub api: Api,
-    /// Set from discovery, before the first reconcile.
-    pub kinds_with_status: Mutex<Vec<Kind>>,
-    /// Asks for that discovery again.
-    pub discovery_doubted: Notify,
-    /// The kinds that only optional parameters use.
-    pub optional_kinds: Mutex<Vec<(Kind, Served)>>,
-    /// Asks for those to be looked for again.
-    pub presence_doubted: Notify,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Served {
-    No,
-    WithoutStatus,
-    WithStatus,
-}
-
-impl Connection {
-    pub fn new(api: Api) -> Self {
-        Self {
-            api,
-            kinds_with_status: Mutex::default(),
-            discovery_doubted: Notify::new(),
-            optional_kinds: Mutex::default(),
-            presence_doubted: Notify::new(),
-        }
-    }
-
-    fn has_optional(&self, kind: &Kind, served: Served) -> bool {
-        let kinds = self.optional_kinds.lock();
-        kinds.iter().any(|it| it.0 == *kind && it.1 == served)
-    }
-}
 
 /// The cluster for one reconcile of `object`.
 pub(super) struct Live {
@@ -180,6 +148,47 @@ impl Live {
         self.expect(view, echo);
     }
 
+    /// Notes that the cache had `cached` when the server had `live`.
+    fn compare(&self, key: &Key, cached: Option<&Object>, live: Option<&Object>) {
+        let (mut learnt, live) = (self.learnt.lock(), live.map(Version::of));
+        let is_own = live
+            .as_ref()
+            .is_some_and(|it| learnt.own_writes.contains(it));
+        if cached.map(Version::of) != live && !is_own {
+            learnt.changed_unseen.push(key.clone());
+        }
+    }
+
+    /// The next reconcile sees `edited` in every cache that has it, and none is caused by it.
+    fn note_edit(&self, kind: &Kind, edited: &Arc<Object>, is_news: bool) {
+        let mut learnt = self.learnt.lock();
+        if !is_news && !learnt.changed_unseen.contains(&edited.key) {
+            learnt.own_writes.push(Version::of(edited));
+        }
+        for (view, cache) in self.watches.caches_of(kind) {
+            let echo = match view.scope {
+                Scope::Followed => Echo::Reaches(edited.clone()),
+                _ => Echo::ReachesOrLoses(edited.clone()),
+            };
+            learnt.echoes.push((cache.clone(), echo));
+        }
+    }
+
+    /// The versions of an object that the caches have.
+    fn cached(&self, kind: &Kind, key: &Key) -> Vec<(&View, Arc<Object>)> {
+        let caches = self.watches.caches_of(kind);
+        Vec::from_iter(caches.filter_map(|(view, cache)| Some((view, cache.get(key)?))))
+    }
+
+    /// The next reconcile sees that the object with that uid is going, or has gone.
+    fn note_removal(&self, kind: &Kind, key: &Key, uid: &str) {
+        for (view, cached) in self.cached(kind, key) {
+            if *cached.uid == *uid && !cached.deleting {
+                self.expect(view, Echo::Passes(cached));
+            }
+        }
+    }
+
     fn expect(&self, view: &View, echo: Echo) {
         if let Ok(cache) = self.watches.cache(view) {
             self.learnt.lock().echoes.push((cache.clone(), echo));
@@ -226,9 +235,7 @@ impl Cluster for Live {
         Box::pin(async move {
             let cached = self.cache(view).ok().and_then(|cache| cache.get(key));
             let live = self.api().get(&view.kind, key).await?;
-            if cached.as_deref().map(Version::of) != live.as_deref().map(Version::of) {
-                self.learnt.lock().changed_unseen.push(key.clone());
-            }
+            self.compare(key, cached.as_deref(), live.as_deref());
             self.told(view, cached, live.as_ref());
             Ok(live)
         })
@@ -323,6 +330,74 @@ impl Cluster for Live {
             self.expect(view, Echo::Passes(target.clone()));
             Ok(())
         })
+    }
+
+    fn edit<'a>(
+        &'a self,
+        kind: &'a Kind,
+        target: &'a Object,
+        subresource: Option<&'a str>,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>> {
+        Box::pin(async move {
+            let (key, merging) = (
+                &target.key,
+                self.api().merge(kind, target, subresource, patch),
+            );
+            for (_, cached) in self.cached(kind, key) {
+                self.compare(key, Some(&cached), Some(target));
+            }
+            if *kind != self.watches.reconciled.kind || *key != self.object {
+                return merging.await.inspect(|it| self.note_edit(kind, it, false));
+            }
+            let view = View::new(kind.clone(), Scope::Reconciled);
+            let edited = self.send(&view, key, merging).await?;
+            // The status is about the generation that was read, so a new one needs a reconcile.
+            let is_news =
+                subresource == Some("scale") || edited.generation() != target.generation();
+            self.note_edit(kind, &edited, is_news);
+            Ok(edited)
+        })
+    }
+
+    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()> {
+        Box::pin(async move {
+            self.api().delete_by_uid(kind, key, uid).await?;
+            self.note_removal(kind, key, uid);
+            Ok(())
+        })
+    }
+
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool> {
+        Box::pin(async move {
+            let is_evicted = self.api().evict(kind, key, uid).await?;
+            if is_evicted {
+                self.note_removal(kind, key, uid);
+            }
+            Ok(is_evicted)
+        })
+    }
+
+    fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
+        Box::pin(self.api().get_scale(kind, key))
+    }
+
+    fn request_token<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: Value) -> Reply<'a, Value> {
+        Box::pin(self.api().request_token(kind, key, body))
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a Kind,
+        key: &'a Key,
+        params: &'a LogParams,
+    ) -> Reply<'a, Vec<u8>> {
+        Box::pin(self.api().log(kind, key, params))
+    }
+
+    #[cfg(feature = "exec")]
+    fn exec<'a>(&'a self, pod: &'a Key, command: Command<'a>) -> Reply<'a, ExecOutput> {
+        Box::pin(self.api().exec(pod, command))
     }
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()> {

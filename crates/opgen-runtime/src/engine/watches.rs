@@ -109,6 +109,10 @@ impl Watches {
         self.find(view).map(|(_, cache)| cache)
     }
 
+    pub fn caches_of(&self, kind: &Kind) -> impl Iterator<Item = &(View, Arc<Cache>)> {
+        self.caches.iter().filter(move |it| it.0.kind == *kind)
+    }
+
     pub fn add_dependency(&self, reader: &Key, view: &View, query: Query) -> Result<()> {
         let (index, _) = self.find(view)?;
         self.dependencies.lock().add(reader, index, query);

@@ -11,11 +11,7 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{
-    live::{Connection, Live},
-    queue::Queue,
-    watches::Watches,
-};
+use super::{connection::Connection, live::Live, queue::Queue, watches::Watches};
 use crate::{
     cluster::caches::Caches,
     controller::Spec,

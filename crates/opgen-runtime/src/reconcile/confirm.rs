@@ -50,10 +50,24 @@ pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
     }
 }
 
-/// Before a child is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
+/// The same, before each of what may be many edits of other objects.
+pub(super) async fn spec_is_recent(session: &Session) -> Result<()> {
+    let (confirmed_at, asked_at) = (session.record().evidence.spec_confirmed_at, Instant::now());
+    if !is_recent(confirmed_at) {
+        spec_is_current(session).await?;
+        session.record().evidence.spec_confirmed_at = Some(asked_at);
+    }
+    Ok(())
+}
+
+fn is_recent(confirmed_at: Option<Instant>) -> bool {
+    confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR))
+}
+
+/// Before an object is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
 pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
     let confirmed_at = session.record().evidence.confirmed_at;
-    if confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR)) {
+    if is_recent(confirmed_at) {
         return Ok(());
     }
     let has_same_inputs = inputs_are_current(session).await?;
@@ -73,7 +87,7 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
         }
         Verdict::StartAgain => Err(Error::stale("what it read has changed")),
         Verdict::Wait => {
-            let message = format!("edits to settle before {what} is deleted");
+            let message = format!("waiting for edits to settle before {what} is deleted");
             Err(Error::new(Class::Waiting, "Waiting", message))
         }
     }

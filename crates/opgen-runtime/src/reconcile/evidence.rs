@@ -1,12 +1,12 @@
 //! What a reconcile has been told by the API server, and what it has only from caches.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::time::Instant;
 
 use crate::{
     cluster::seam::{Query, View},
-    object::Object,
+    object::{Key, Object},
 };
 
 #[derive(Default)]
@@ -19,6 +19,10 @@ pub(super) struct Evidence {
     pub fresh: Vec<Arc<Object>>,
     /// When the server last agreed with all that was read.
     pub confirmed_at: Option<Instant>,
+    /// When it last agreed on the owner's spec, before an edit.
+    pub spec_confirmed_at: Option<Instant>,
+    /// What it last said of the objects that were read or written for an edit, by kind and version.
+    pub edited: HashMap<(String, Key), Arc<Object>>,
     /// Whether a delete had to be put off.
     pub was_overtaken: bool,
 }

@@ -3,6 +3,7 @@
 
 pub(crate) mod children;
 mod confirm;
+pub(crate) mod edit;
 pub(crate) mod events;
 mod evidence;
 pub(crate) mod location;
@@ -10,6 +11,8 @@ pub(crate) mod memory;
 pub(crate) mod owner;
 pub(crate) mod pass;
 pub(crate) mod reach;
+pub(crate) mod remove;
 mod report;
 pub(crate) mod session;
 pub(crate) mod settings;
+pub(crate) mod target;

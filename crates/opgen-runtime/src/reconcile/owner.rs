@@ -164,7 +164,7 @@ pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
 }
 
 /// Fails if the object has gone, or has left this operator's share of the fleet.
-async fn read_again(session: &Session) -> Result<Arc<Object>> {
+pub(super) async fn read_again(session: &Session) -> Result<Arc<Object>> {
     let gone = || Error::new(Class::Stale, GONE, "it has gone");
     if has_gone(session) {
         return Err(gone());

@@ -150,6 +150,10 @@ impl Session {
         }
     }
 
+    pub(crate) fn note_secret(&self, value: &str) {
+        self.record().redactor.learn_value(value.as_bytes());
+    }
+
     /// A name that the author asked for, and that no object may have.
     pub(crate) fn note_name(&self, key: &Key) {
         self.record().redactor.learn_unless_secret(&key.name);

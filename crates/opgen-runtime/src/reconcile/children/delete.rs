@@ -24,14 +24,7 @@ pub(crate) async fn delete(children: &Children, name: &str) -> Result<()> {
         return Ok(());
     };
     if !child.deleting {
-        let sent = send(children.session(), &children.view, child.clone()).await;
-        sent.map_err(|error| match error.class {
-            Class::Waiting => Error {
-                message: format!("waiting for {error}"),
-                ..error
-            },
-            _ => error,
-        })?;
+        send(children.session(), &children.view, child.clone()).await?;
     }
     children.note(child.key.clone(), Seen::Deleted(child));
     Ok(())
@@ -58,7 +51,10 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
                     events::send(session, Event::new(EventType::Normal, "Pruned", note)).await;
                 }
                 Ok(false) => {}
-                Err(error) if error.class == Class::Waiting => return Ok(Some(error.message)),
+                Err(error) if error.class == Class::Waiting => {
+                    let what = error.message.trim_start_matches("waiting for ");
+                    return Ok(Some(what.to_owned()));
+                }
                 Err(error) => return Err(error),
             }
         }

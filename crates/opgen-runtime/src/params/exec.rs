@@ -1,0 +1,103 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
+use crate::{
+    cluster::exec::{Command, ExecOutput},
+    error::{Error, Result},
+    parameter::Parameter,
+    reconcile::{reach::Reach, session::Session},
+};
+
+/// Runs commands in the containers of pods. It needs the `exec` feature of `opgen-runtime`.
+///
+/// Grants `create` and `get` on `pods/exec`.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec {  }
+/// use opgen_runtime::{Exec, Result};
+///
+/// async fn reconcile(app: Arc<App>, exec: Exec) -> Result<()> {
+///     let role = exec.run("redis-0", "redis", &["redis-cli", "role"]).await?;
+///     tracing::info!("redis-0 is a {}", role.lines().next().unwrap_or_default());
+///     Ok(())
+/// }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// ```
+///
+/// # Guarantees
+///
+/// A replica that has lost the Lease starts no command. No shell reads the arguments.
+///
+/// # Caveats
+///
+/// - Kubernetes cannot pin a command to a uid, so it runs in whichever pod has the name.
+/// - The arguments are in the API server's audit log. Pass secrets as `stdin`.
+/// - A command may go on after its reconcile has timed out, and may write up to 8 MiB to each stream.
+pub struct Exec(Reach);
+
+impl Exec {
+    /// Returns the standard output of `command`. Fails, with its standard error, unless it exits with 0.
+    pub async fn run(&self, pod: &str, container: &str, command: &[&str]) -> Result<String> {
+        let output = self.output(pod, container, command, b"").await?;
+        if output.exit_code == 0 {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        Err(Error::retry(format!(
+            "{} in Pod {} exited with {}: {}",
+            command.first().unwrap_or(&""),
+            self.0.key(pod)?,
+            output.exit_code,
+            String::from_utf8_lossy(&output.stderr).trim_end()
+        )))
+    }
+
+    /// Gives `command` its standard input, and returns how it ended, whatever its exit code.
+    pub async fn output(
+        &self,
+        pod: &str,
+        container: &str,
+        command: &[&str],
+        stdin: &[u8],
+    ) -> Result<ExecOutput> {
+        let (reach, key) = (&self.0, self.0.key(pod)?);
+        reach.session.note_name(&key);
+        let command = Command {
+            container,
+            arguments: command,
+            stdin,
+        };
+        let output = reach.session.cluster.exec(&key, command).await;
+        output.map_err(|error| reach.failed("run a command in", &key, error))
+    }
+
+    /// The same handle for names in another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self(self.0.in_namespace(namespace))
+    }
+}
+
+impl KindParam for Exec {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, Pod>()
+    }
+}
+
+impl Param for Exec {
+    fn declare(needs: &mut Needs) {
+        // A websocket is a GET, and from Kubernetes 1.35 on it needs `create` as well.
+        needs.add(Use::new(Self::parameter()).verbs("/exec", &["create", "get"]));
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        Ok(Self(Reach::new(session, Self::parameter())))
+    }
+}

@@ -1,0 +1,75 @@
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::LogParams;
+
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
+use crate::{
+    error::Result,
+    parameter::Parameter,
+    reconcile::{reach::Reach, session::Session},
+};
+
+const DEFAULT_LIMIT: i64 = 1 << 20;
+
+/// Reads the logs of pods.
+///
+/// Grants `get` on `pods/log`.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec { pod_name: String }
+/// use kube::api::LogParams;
+/// use opgen_runtime::{Error, Logs, Result};
+///
+/// async fn reconcile(app: Arc<App>, logs: Logs) -> Result<()> {
+///     let last_line = LogParams { tail_lines: Some(1), ..Default::default() };
+///     let line = logs.read(&app.spec.pod_name, last_line).await?;
+///     if line.contains("FATAL") {
+///         return Err(Error::retry(line).reason("Crashed"));
+///     }
+///     Ok(())
+/// }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// ```
+pub struct Logs(Reach);
+
+impl Logs {
+    /// What a pod has logged so far: `follow` is ignored. It is cut after 1 MiB unless `limit_bytes` is set.
+    pub async fn read(&self, pod: &str, mut params: LogParams) -> Result<String> {
+        let (reach, key) = (&self.0, self.0.key(pod)?);
+        reach.session.note_name(&key);
+        params.follow = false;
+        params.limit_bytes.get_or_insert(DEFAULT_LIMIT);
+        let log = reach.session.cluster.log(reach.kind(), &key, &params).await;
+        let log = log.map_err(|error| reach.failed("read the log of", &key, error))?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
+    }
+
+    /// The same handle for names in another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self(self.0.in_namespace(namespace))
+    }
+}
+
+impl KindParam for Logs {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, Pod>()
+    }
+}
+
+impl Param for Logs {
+    fn declare(needs: &mut Needs) {
+        needs.add(Use::new(Self::parameter()).verbs("/log", &["get"]));
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        Ok(Self(Reach::new(session, Self::parameter())))
+    }
+}

@@ -1,0 +1,205 @@
+//! Changes an existing object that need not be a child: reads it, changes that, and writes to exactly
+//! that version.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{confirm, owner, reach::Reach, target::Pinned};
+use crate::{
+    cluster::api::{code, is_outdated},
+    decisions::{desired::fold_string_data, edit::edit_patch, staleness::Edit},
+    error::{Error, Result},
+    object::{Key, Object},
+};
+
+const ATTEMPTS: usize = 10;
+
+/// Gives an object as the author's type spells it, before and after their change.
+pub(crate) type Change<'a> = &'a (dyn Fn(&Value) -> serde_json::Result<[Value; 2]> + Sync);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Object,
+    Status,
+}
+
+pub(crate) struct Editing<'a> {
+    pub reach: &'a Reach,
+    pub target: Pinned,
+    pub part: Part,
+    pub change: Change<'a>,
+}
+
+impl Editing<'_> {
+    /// Returns the object as it then is, unless it has gone. If the author's `copy` needs no change,
+    /// the server is not asked: what gave them an outdated copy will run them again.
+    pub async fn run(mut self, copy: Option<Value>) -> Result<Option<Value>> {
+        let mut live = self.known();
+        if live.is_none()
+            && let Some(copy) = copy
+            && self.patch(&copy)?.is_none()
+        {
+            return Ok(Some(copy));
+        }
+        for _ in 0..ATTEMPTS {
+            if live.is_none() {
+                live = self.read().await?;
+            }
+            let Some(before) = live.take().filter(|it| self.target.is(it)) else {
+                return Ok(None);
+            };
+            self.target.uid = Some(before.uid.to_string());
+            let stored = before.value();
+            let Some(patch) = self.patch(&stored)? else {
+                return Ok(Some(stored));
+            };
+            if let Some(edited) = self.write(&before, &stored, patch).await? {
+                return Ok(Some(edited));
+            }
+        }
+        Err(Error::retry("others keep changing it").while_doing(self.action()))
+    }
+
+    fn is_owner(&self) -> bool {
+        let session = &self.reach.session;
+        *self.reach.kind() == session.controller.kind && self.target.key == session.owner.key
+    }
+
+    /// The version that this reconcile has last read or written, unless the author has a later one.
+    fn known(&self) -> Option<Arc<Object>> {
+        let record = self.reach.session.record();
+        let known = match self.is_owner() {
+            true => Some(&record.latest_owner),
+            false => record
+                .evidence
+                .edited
+                .get(&entry(self.reach, &self.target.key)),
+        };
+        known
+            .filter(|it| it.revision() >= self.target.revision)
+            .cloned()
+    }
+
+    async fn read(&self) -> Result<Option<Arc<Object>>> {
+        match self.is_owner() {
+            true => owner::read_again(&self.reach.session).await.map(Some),
+            false => read(self.reach, &self.target.key).await,
+        }
+    }
+
+    fn patch(&self, stored: &Value) -> Result<Option<Value>> {
+        let (session, kind) = (&self.reach.session, self.reach.kind());
+        let changed = (self.change)(stored);
+        let [before, mut after] =
+            changed.map_err(|it| Error::from(it).while_doing(self.action()))?;
+        if kind.is("", "Secret") {
+            fold_string_data(&mut after);
+            session.record().redactor.learn(kind, || before.clone());
+            session.record().redactor.learn(kind, || after.clone());
+        }
+        let Some(Value::Object(mut patch)) = edit_patch(stored, before, after) else {
+            return Ok(None);
+        };
+        match self.part {
+            Part::Status => patch.retain(|name, _| name == "status"),
+            Part::Object if session.cluster.has_status_subresource(kind) => {
+                drop(patch.remove("status"))
+            }
+            Part::Object => {}
+        }
+        Ok((!patch.is_empty()).then(|| patch.into()))
+    }
+
+    /// `None` if `before` is outdated.
+    async fn write(&self, before: &Object, stored: &Value, patch: Value) -> Result<Option<Value>> {
+        let (session, key) = (&*self.reach.session, &self.target.key);
+        if !self.is_owner() {
+            confirm::spec_is_recent(session).await?;
+        } else if Edit::between(&session.baseline(), stored) == Edit::Spec {
+            return Err(Error::stale("it has changed"));
+        }
+        let subresource = (self.part == Part::Status).then_some("status");
+        let edited = match session
+            .cluster
+            .edit(self.reach.kind(), before, subresource, patch)
+            .await
+        {
+            Ok(edited) => edited,
+            Err(error) if self.is_about_a_missing_status(&error).await? => {
+                let error = Error::terminal("its kind has no status subresource; use Edits");
+                return Err(error.while_doing(self.action()));
+            }
+            Err(error) if is_outdated(&error) => return Ok(None),
+            Err(error) => return Err(self.reach.failed("edit", key, error)),
+        };
+        let value = edited.value();
+        if self.is_owner() {
+            session.note_write_to_owner(stored, &value);
+            session.record().latest_owner = edited;
+        } else {
+            remember(self.reach, &edited);
+        }
+        Ok(Some(value))
+    }
+
+    async fn is_about_a_missing_status(&self, error: &kube::Error) -> Result<bool> {
+        let may_be = self.part == Part::Status && code(error) == Some(404);
+        Ok(may_be && self.read().await?.is_some_and(|it| self.target.is(&it)))
+    }
+
+    fn action(&self) -> String {
+        format!(
+            "cannot edit {} {}",
+            self.reach.kind().name(),
+            self.target.key
+        )
+    }
+}
+
+/// Asks the API server, and spares an edit of the result another read.
+pub(crate) async fn read(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>> {
+    Ok(reach.read(key).await?.inspect(|it| remember(reach, it)))
+}
+
+fn remember(reach: &Reach, object: &Arc<Object>) {
+    let edited = &mut reach.session.record().evidence.edited;
+    edited.insert(entry(reach, &object.key), object.clone());
+}
+
+fn entry(reach: &Reach, key: &Key) -> (String, Key) {
+    (reach.kind().collection_path(""), key.clone())
+}
+
+/// Sets the replicas of an object through its scale. False if it has gone.
+pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> Result<bool> {
+    let (session, kind, key) = (&*reach.session, reach.kind(), target.key.clone());
+    for _ in 0..ATTEMPTS {
+        let Some(scale) = read_scale(reach, &key).await?.filter(|it| target.is(it)) else {
+            return Ok(false);
+        };
+        target.uid = Some(scale.uid.to_string());
+        if scale.value()["spec"]["replicas"].as_i64().unwrap_or(0) == i64::from(replicas) {
+            return Ok(true);
+        }
+        confirm::spec_is_recent(session).await?;
+        let patch = json!({"spec": {"replicas": replicas}});
+        match session
+            .cluster
+            .edit(kind, &scale, Some("scale"), patch)
+            .await
+        {
+            Ok(_) => return Ok(true),
+            Err(error) if is_outdated(&error) => {}
+            Err(error) => return Err(reach.failed("scale", &key, error)),
+        }
+    }
+    let action = format!("cannot scale {} {key}", kind.name());
+    Err(Error::retry("others keep changing it").while_doing(action))
+}
+
+pub(crate) async fn read_scale(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>> {
+    reach.session.note_name(key);
+    let scale = reach.session.cluster.get_scale(reach.kind(), key).await;
+    scale.map_err(|error| reach.failed("read the scale of", key, error))
+}
