@@ -172,6 +172,19 @@ impl Api {
         }
     }
 
+    /// A dry run. The server validates and admits an object before it finds the name taken.
+    pub async fn check_create(&self, kind: &Kind, key: &Key, body: &Value) -> kube::Result<()> {
+        let params = PostParams {
+            dry_run: true,
+            field_manager: Some(self.operator.to_owned()),
+        };
+        let request = collection(kind, key).create(&params, body.to_string().into_bytes());
+        match self.text(request).await {
+            Err(error) if code(&error) != Some(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Merges `patch` into exactly this version of `target`, or fails with 404 or 409. A uid alone
     /// would not do: the server lets such a patch land on a new object of the same name.
     pub async fn merge(
@@ -237,8 +250,13 @@ impl Api {
     }
 
     /// Deletes exactly this version of `target`, or fails with 404 or 409.
-    pub async fn delete(&self, kind: &Kind, target: &Object) -> kube::Result<()> {
-        let params = DeleteParams::background().preconditions(Preconditions {
+    pub async fn delete(
+        &self,
+        kind: &Kind,
+        target: &Object,
+        params: DeleteParams,
+    ) -> kube::Result<()> {
+        let params = params.preconditions(Preconditions {
             uid: Some(target.uid.to_string()),
             resource_version: Some(target.resource_version.to_string()),
         });

@@ -73,7 +73,7 @@ impl Caches {
         };
         let (labels, keeps) = match scope {
             Scope::Reconciled => (share.selector.clone(), Keeps::Everything),
-            Scope::Children => {
+            Scope::Children | Scope::Managed => {
                 let ours = format!("{MANAGED_BY}={}", self.operator);
                 (Some(ours), Keeps::Everything)
             }

@@ -40,12 +40,27 @@ pub(crate) enum Scope {
     Reconciled,
     /// Those with this operator's label. A change to one reconciles its owner.
     Children,
+    /// The same objects, of which those count that have a mark and no owner reference.
+    Managed,
     /// All of them. A change to one reconciles the objects that depend on it.
     All,
     /// The same, with only the metadata of each.
     Metadata,
     /// The same, with nothing kept: the watch only tells what has changed.
     Followed,
+}
+
+impl Scope {
+    pub fn has_children(self) -> bool {
+        matches!(self, Self::Children | Self::Managed)
+    }
+}
+
+/// What becomes of the objects that a deleted one owns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dependents {
+    Deleted,
+    Orphaned,
 }
 
 /// What a reconcile asks a cache for.
@@ -127,6 +142,12 @@ pub(crate) trait Cluster: Send + Sync {
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool>;
 
+    /// What the server has of a view for `query`.
+    fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>>;
+
+    /// Fails if the server would refuse to create `body` once its name is free.
+    fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()>;
+
     /// Fails with 409 if the name is taken. `body` is left as it was.
     fn create<'a>(
         &'a self,
@@ -169,7 +190,12 @@ pub(crate) trait Cluster: Send + Sync {
     ) -> Reply<'a, Arc<Object>>;
 
     /// Of exactly this version.
-    fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()>;
+    fn delete<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        dependents: Dependents,
+    ) -> Reply<'a, ()>;
 
     /// As `merge`, to an object that any of the controller's caches may have, or none. `target` may be
     /// that object's scale.

@@ -183,6 +183,39 @@ impl<K: KubeObject> Controller<K> {
         self
     }
 
+    /// A child of [`Manages<C>`](crate::Manages) outlives its owner if `is_retained` holds when that is
+    /// deleted.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { keep_data: bool }
+    /// use k8s_openapi::api::core::v1::PersistentVolumeClaim as Claim;
+    /// use opgen_runtime::{Controller, Manages, Result};
+    ///
+    /// async fn reconcile(app: Arc<App>, claims: Manages<Claim>) -> Result<()> {
+    ///     Ok(())
+    /// }
+    ///
+    /// # fn compiles() {
+    /// let controller = Controller::new(reconcile).retain_when(|app: &App, _: &Claim| app.spec.keep_data);
+    /// # }
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// It is still pruned while the owner lives, unless you also call [`never_prune`](Self::never_prune).
+    /// Afterwards it is a `NameConflict` for every owner, until its annotation `opgen/owner` is removed.
+    pub fn retain_when<C: KubeObject>(mut self, is_retained: fn(&K, &C) -> bool) -> Self {
+        let retains = move |owner: &Object, child: &Object| {
+            Ok(is_retained(&owner.decode_reconciled()?, &child.typed()?))
+        };
+        let retention = &mut self.spec.settings.retention;
+        retention.push((Kind::of::<C>(), Box::new(retains)));
+        self
+    }
+
     /// While `is_paused` holds for an object, it is neither reconciled nor are its children repaired or
     /// pruned. `Ready` and `observedGeneration` stay as they were, beside a `Paused` condition.
     /// Cleanup still runs.

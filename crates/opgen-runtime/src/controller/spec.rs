@@ -137,6 +137,16 @@ impl Spec {
                 "narrows Watches<{name}>, which it does not take; {cure}"
             ));
         }
+        if let Some((kind, _)) = settings
+            .retention
+            .iter()
+            .find(|it| !settings.manages(|kind| *kind == it.0))
+        {
+            let name = kind.name();
+            return Some(format!(
+                "retains {name}, but takes no Manages<{name}>; {cure}"
+            ));
+        }
         let is_cached = |kind: &Kind| {
             let mut views = settings.views.iter();
             kind == self.kind() || views.any(|it| it.kind == *kind && it.scope != Scope::Followed)

@@ -11,7 +11,10 @@ use crate::{
     json::drop_nulls,
     kind::Kind,
     names::hex_digest,
-    object::{APPLIED_HASH, Key, MANAGED_BY, Object},
+    object::{
+        APPLIED_HASH, Key, MANAGED_BY, Object,
+        mark::{Mark, OWNER, OWNER_UID},
+    },
 };
 
 /// What a child gets from its owner and its operator.
@@ -22,6 +25,8 @@ pub(crate) struct Parent<'a> {
     pub labels: &'a Value,
     /// The names of those labels that children inherit.
     pub inherited: &'a [String],
+    /// Whether the child gets a mark in place of an owner reference.
+    pub marks: bool,
 }
 
 /// `desired` without what the server sets, and with the owner reference, the label and the hash.
@@ -46,6 +51,11 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
             "blockOwnerDeletion": true,
         }],
     });
+    if parent.marks {
+        metadata["ownerReferences"] = Value::Null;
+        metadata["labels"][OWNER_UID] = (*parent.object.uid).into();
+        metadata["annotations"][OWNER] = Mark::text(parent.kind, parent.object, key).into();
+    }
     for label in parent.inherited {
         metadata["labels"][label] = parent.labels[label].clone();
     }
@@ -91,6 +101,7 @@ mod tests {
             object: &named("web", json!({})),
             labels: &json!({"shard": "a", "tier": "web"}),
             inherited,
+            marks: false,
         };
         child_body(
             &parent,

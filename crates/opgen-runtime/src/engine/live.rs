@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use kube::api::LogParams;
+use kube::api::{DeleteParams, LogParams};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ use crate::{
     cluster::{
         api::{Api, code},
         cache::{Cache, Echo},
-        seam::{Cluster, Query, Reply, Scope, View},
+        seam::{Cluster, Dependents, Query, Reply, Scope, View},
         selection::{Keeps, both},
     },
     error::Result,
@@ -75,7 +75,7 @@ impl Live {
     }
 
     /// What the server has of a view for `query`.
-    async fn list(
+    async fn ask_for(
         &self,
         view: &View,
         query: &Query,
@@ -124,7 +124,7 @@ impl Live {
         write: impl Future<Output = kube::Result<Arc<Object>>>,
     ) -> kube::Result<Arc<Object>> {
         let object = self.send(view, key, write).await?;
-        if view.scope == Scope::Children {
+        if view.scope.has_children() {
             tracing::debug!("wrote {} {key}", view.kind.name());
         }
         let mut learnt = self.learnt.lock();
@@ -138,7 +138,7 @@ impl Live {
 
     /// The server has `live` under the name that the cache had `cached` under before we asked.
     fn told(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
-        let live = live.filter(|it| it.labelled || view.scope != Scope::Children);
+        let live = live.filter(|it| it.labelled || !view.scope.has_children());
         let echo = match (live.cloned(), cached) {
             (Some(live), _) if view.scope == Scope::Reconciled => Echo::ReachesOrLoses(live),
             (Some(live), _) => Echo::Reaches(live),
@@ -248,7 +248,7 @@ impl Cluster for Live {
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool> {
         Box::pin(async move {
-            let live = self.list(view, query, Keeps::Metadata).await?;
+            let live = self.ask_for(view, query, Keeps::Metadata).await?;
             let differences = Echo::between(read, live);
             let is_same = differences.is_empty();
             differences
@@ -256,6 +256,14 @@ impl Cluster for Live {
                 .for_each(|echo| self.expect(view, echo));
             Ok(is_same)
         })
+    }
+
+    fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>> {
+        Box::pin(self.ask_for(view, query, Keeps::Everything))
+    }
+
+    fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()> {
+        Box::pin(self.api().check_create(kind, key, body))
     }
 
     fn create<'a>(
@@ -323,10 +331,23 @@ impl Cluster for Live {
         })
     }
 
-    fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()> {
+    fn delete<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        dependents: Dependents,
+    ) -> Reply<'a, ()> {
+        let params = match dependents {
+            Dependents::Deleted => DeleteParams::background(),
+            Dependents::Orphaned => DeleteParams::orphan(),
+        };
         Box::pin(async move {
-            self.send(view, &target.key, self.api().delete(&view.kind, target))
-                .await?;
+            self.send(
+                view,
+                &target.key,
+                self.api().delete(&view.kind, target, params),
+            )
+            .await?;
             self.expect(view, Echo::Passes(target.clone()));
             Ok(())
         })

@@ -74,7 +74,7 @@ impl Watches {
                 }
                 vec![changed.key.clone()]
             }
-            Scope::Children => {
+            Scope::Children | Scope::Managed => {
                 let owner = owner_of(changed, &self.reconciled.kind);
                 if let Some(owner) = owner.as_ref().filter(|_| change.is_removal) {
                     self.count_lost_child(owner);
@@ -152,10 +152,10 @@ fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
 fn owner_of(child: &Object, kind: &Kind) -> Option<Key> {
     let owner = child.owner.as_ref();
     let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
-    let namespace = if kind.namespaced {
-        &child.key.namespace
-    } else {
-        ""
+    let namespace = match &owner.marked_namespace {
+        Some(namespace) => &**namespace,
+        None if kind.namespaced => &child.key.namespace,
+        None => "",
     };
     Some(Key::new(namespace, &owner.name))
 }

@@ -8,7 +8,10 @@ use serde::{
 };
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{APPLIED_HASH, Key, MANAGED_BY, Object, Owner};
+use super::{
+    APPLIED_HASH, Key, MANAGED_BY, Object, Owner,
+    mark::{Mark, OWNER},
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -58,7 +61,9 @@ impl Received {
         let [namespace, name, uid, version] = ["namespace", "name", "uid", "resourceVersion"]
             .map(|it| text(&kept, it).unwrap_or_default());
         let owners: Vec<Reference> = read(&kept, "ownerReferences").unwrap_or_default();
-        let owner = owners.into_iter().find_map(Reference::into_controller);
+        let key = Key::new(&namespace, &name);
+        let marked = || Mark::owner(&text(&annotations, OWNER)?, &key);
+        let owner = (owners.into_iter().find_map(Reference::into_controller)).or_else(marked);
         let managers = metadata
             .managers
             .iter()
@@ -75,7 +80,7 @@ impl Received {
                 .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
                 .collect(),
             object: Object {
-                key: Key::new(&namespace, &name),
+                key,
                 uid: uid.into(),
                 resource_version: version,
                 deleting: text(&kept, "deletionTimestamp").is_some(),
@@ -203,6 +208,7 @@ impl Reference {
             kind: self.kind,
             name: self.name,
             uid: self.uid.into(),
+            marked_namespace: None,
         })
     }
 }

@@ -78,11 +78,16 @@ use crate::{
 /// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
 ///   Its status and its nulls are left out.
 pub struct Owns<K> {
-    children: Children,
+    pub(super) children: Children,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Owns<K> {
+    pub(super) fn new(children: Children) -> Self {
+        let kind = PhantomData;
+        Self { children, kind }
+    }
+
     /// Creates or updates a child by server-side apply, and returns it as the server has it.
     ///
     /// Nothing is sent if `desired` is what was last applied and nobody has changed those fields.
@@ -156,10 +161,7 @@ impl<K: KubeObject> Owns<K> {
     /// The same handle for another namespace. Only a cluster-scoped owner has children there.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            children: self.children.in_namespace(namespace),
-            kind: PhantomData,
-        }
+        Self::new(self.children.in_namespace(namespace))
     }
 }
 
@@ -183,9 +185,7 @@ impl<K: KubeObject> Param for Owns<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self {
-            children: Children::new(Reach::new(session, Self::parameter()), Scope::Children),
-            kind: PhantomData,
-        })
+        let reach = Reach::new(session, Self::parameter());
+        Ok(Self::new(Children::new(reach, Scope::Children)))
     }
 }

@@ -6,13 +6,14 @@ use tokio::time::Instant;
 
 use super::{owner, session::Session};
 use crate::{
-    cluster::seam::{Scope, View},
+    cluster::seam::View,
     decisions::{
         pruning::Seen,
         staleness::{Edit, Verdict},
     },
     error::{Class, Error, Result},
-    object::Object,
+    kind::Kind,
+    object::{Key, Object},
     timers::scaled,
 };
 
@@ -123,7 +124,7 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
                 Seen::NotFound => None,
                 _ => return None,
             };
-            Some((View::new(kind.clone(), Scope::Children), key.clone(), read))
+            Some((view_with(session, kind, key)?, key.clone(), read))
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
@@ -132,9 +133,16 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         is_current &= session.cluster.is_still(view, target, read).await?;
     }
     for (view, key, read) in children {
-        let live = session.cluster.refresh(&view, &key).await?;
+        let live = session.cluster.refresh(view, &key).await?;
         let live = live.filter(|it| it.labelled && it.is_owned_by(&session.owner));
         is_current &= live.map(|it| it.resource_version.clone()) == read;
     }
     Ok(is_current)
+}
+
+/// `Owns` and `Manages` of one kind may have different limits.
+fn view_with<'a>(session: &'a Session, kind: &Kind, child: &Key) -> Option<&'a View> {
+    let views = session.controller.views.iter();
+    let mut views = views.filter(|it| it.kind == *kind && it.scope.has_children());
+    views.find(|it| (session.cluster.cache(it)).is_ok_and(|it| !it.lists_for(child).is_empty()))
 }

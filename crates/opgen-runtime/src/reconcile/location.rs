@@ -29,8 +29,9 @@ pub(super) fn require_ownable(kind: &Kind, key: &Key, owner: &Key) -> Result<()>
     }
     Err(Error::out_of_scope(format!(
         "an object in namespace {} cannot own {} {key}, which is outside it; \
-         manage that through kube::Client and a cleanup function",
+         take Manages<{}> for that",
         owner.namespace,
+        kind.name(),
         kind.name()
     )))
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     cluster::seam::{Cluster, Query, View},
     decisions::{pruning::ChildrenInUse, readiness::Readiness, staleness::note_own_write},
-    error::{Class, Error, Result},
+    error::Result,
     json::items,
     kind::Kind,
     object::{Key, Object},
@@ -169,27 +169,11 @@ impl Session {
     }
 
     pub(crate) fn decode_owner<K: DeserializeOwned>(&self) -> Result<K> {
-        let decoded = self.owner.decode().or_else(|error| {
-            // A CRD may let the spec be left out, which kube's types do not.
-            let mut object = self.owner_value.as_object().cloned().unwrap_or_default();
-            match object.insert("spec".to_owned(), Value::Object(Default::default())) {
-                None => serde_json::from_str(&Value::Object(object).to_string()),
-                Some(_) => Err(error),
-            }
-        });
-        decoded.map_err(undecodable)
+        self.owner.decode_reconciled()
     }
 
     pub(super) fn finalizers(&self) -> Vec<&str> {
         let finalizers = items(&self.owner_value["metadata"]["finalizers"]).iter();
         finalizers.filter_map(Value::as_str).collect()
     }
-}
-
-fn undecodable(error: serde_json::Error) -> Error {
-    // The position is in the cache's copy, which nobody else sees.
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let cause = error.to_string().replace(&position, "");
-    let message = format!("the object does not fit the operator's type: {cause}");
-    Error::new(Class::Terminal, "InvalidObject", message)
 }

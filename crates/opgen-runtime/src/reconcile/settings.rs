@@ -22,6 +22,8 @@ use crate::{
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
 
+/// Whether a child, the second, outlives its deleted owner.
+pub(crate) type Retention = Box<dyn Fn(&Object, &Object) -> Result<bool> + Send + Sync>;
 /// Whether the change from the first version to the second calls for a reconcile.
 pub(crate) type ChangeFilter = Arc<dyn Fn(&Object, &Object) -> bool + Send + Sync>;
 
@@ -47,6 +49,7 @@ pub(crate) struct ControllerSettings {
     pub status_on_error: Result<Value>,
     pub prunes_claims: bool,
     pub never_pruned: Vec<Kind>,
+    pub retention: Vec<(Kind, Retention)>,
     pub retry_delays: RetryDelays,
     pub is_pausable: bool,
     /// The caches that the parameters read.
@@ -66,6 +69,7 @@ impl ControllerSettings {
             status_on_error: Ok(Value::Null),
             prunes_claims: false,
             never_pruned: Vec::new(),
+            retention: Vec::new(),
             retry_delays: RetryDelays::default(),
             is_pausable: false,
             views: Vec::new(),
@@ -78,6 +82,10 @@ impl ControllerSettings {
     pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
         let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
         found.map(|(_, limit)| limit)
+    }
+
+    pub fn manages(&self, is_it: impl Fn(&Kind) -> bool) -> bool {
+        (self.views.iter()).any(|it| it.scope == Scope::Managed && is_it(&it.kind))
     }
 
     pub fn reconciled(&self) -> View {

@@ -47,6 +47,7 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
         object: &session.owner,
         labels: &session.owner_value["metadata"]["labels"],
         inherited: &session.operator.selector_labels,
+        marks: children.are_marked(),
     };
     let body = child_body(&parent, kind, &key, desired)?;
     session.record().redactor.learn(kind, || body.clone());

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// One owner's children of one kind: [`Owns`](crate::Owns) without its type.
+/// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
     pub(super) reach: Reach,
     pub(super) view: View,
@@ -50,8 +50,13 @@ impl Children {
     }
 
     pub fn list(&self) -> Result<Vec<Arc<Object>>> {
-        self.cache()?.require_readable(self.session().namespace())?;
-        for child in self.cache()?.owned_by(&self.session().owner) {
+        let namespace = if self.are_marked() {
+            ""
+        } else {
+            self.session().namespace()
+        };
+        self.cache()?.require_readable(namespace)?;
+        for child in self.cached()? {
             if self.seen(&child.key).is_none() {
                 self.note(child.key.clone(), Seen::Present(child));
             }
@@ -62,7 +67,20 @@ impl Children {
             Seen::Present(object) | Seen::Deleted(object) => Some(object.clone()),
             Seen::NotFound => None,
         });
-        Ok(existing.collect())
+        Ok(existing
+            .filter(|it| it.is_marked() == self.are_marked())
+            .collect())
+    }
+
+    /// All of them, without keeping any from being pruned.
+    pub(super) fn cached(&self) -> Result<Vec<Arc<Object>>> {
+        let mut children = self.cache()?.owned_by(&self.session().owner);
+        children.retain(|it| it.is_marked() == self.are_marked());
+        Ok(children)
+    }
+
+    pub(super) fn are_marked(&self) -> bool {
+        self.view.scope == Scope::Managed
     }
 
     pub(super) fn kind(&self) -> &Kind {
@@ -71,7 +89,9 @@ impl Children {
 
     pub(super) fn key(&self, namespace: &str, name: &str) -> Result<Key> {
         let key = self.reach.key_in(namespace, name)?;
-        require_ownable(self.kind(), &key, &self.session().owner.key)?;
+        if !self.are_marked() {
+            require_ownable(self.kind(), &key, &self.session().owner.key)?;
+        }
         require_watched(self.cache()?, &key)?;
         Ok(key)
     }

@@ -8,7 +8,7 @@ mod readiness;
 
 pub(crate) use apply::{Mode, apply};
 pub(crate) use delete::delete;
-pub(super) use delete::prune;
+pub(super) use delete::{delete_marked, prune};
 pub(crate) use lookup::Children;
 pub(crate) use readiness::is_ready;
 pub(super) use readiness::readiness_of_all;

@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use super::{
+    needs::{Needs, Use},
+    owns::Owns,
+    param::{KindParam, Param},
+};
+use crate::{
+    cluster::seam::Scope,
+    error::Result,
+    kind::KubeObject,
+    parameter::Parameter,
+    reconcile::{
+        children::{self, Children},
+        reach::Reach,
+        session::Session,
+    },
+};
+
+/// Children of kind `K` that cannot or must not have an owner reference: those in another namespace,
+/// cluster-scoped ones, and those that may outlive their owner.
+///
+/// It has the methods and the guarantees of [`Owns`], and grants the same on `K`, and `patch` on the owner.
+/// Each child has the annotation `opgen/owner` and the label `opgen/owner-uid`.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+/// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+/// # pub struct AppSpec {  }
+/// # fn binding_for(_: &App) -> ClusterRoleBinding { ClusterRoleBinding::default() }
+/// use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+/// use opgen_runtime::{Manages, Result};
+///
+/// async fn reconcile(app: Arc<App>, bindings: Manages<ClusterRoleBinding>) -> Result<()> {
+///     bindings.apply(binding_for(&app)).await?;
+///     Ok(())
+/// }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// ```
+///
+/// # Guarantees
+///
+/// - The owner gets the controller's finalizer before its first child is made. When it is deleted, its
+///   cleanup function runs, and then these children are deleted, but for those that
+///   [`Controller::retain_when`](crate::Controller::retain_when) keeps.
+/// - Another owner's child, retained or not, is a `NameConflict`, for `Owns` too.
+///
+/// # Caveats
+///
+/// - Only the operator deletes them. They stay if somebody removes the finalizer, or if their namespace is no
+///   longer watched, and they go although the owner is deleted with `--cascade=orphan`.
+/// - Before you remove the last `Manages` of a controller, take its finalizer off the existing objects.
+pub struct Manages<K>(Owns<K>);
+
+impl<K> std::ops::Deref for Manages<K> {
+    type Target = Owns<K>;
+
+    fn deref(&self) -> &Owns<K> {
+        &self.0
+    }
+}
+
+impl<K: KubeObject> Manages<K> {
+    /// The same handle for another watched namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self(self.0.in_namespace(namespace))
+    }
+}
+
+impl<K: KubeObject> KindParam for Manages<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
+    }
+}
+
+impl<K: KubeObject> Param for Manages<K> {
+    fn declare(needs: &mut Needs) {
+        let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
+        needs.add(used.cache(Scope::Managed));
+        needs.verbs_on_owner("", &["patch"], "The finalizer");
+    }
+
+    fn extract(session: &Arc<Session>) -> Result<Self> {
+        let reach = Reach::new(session, Self::parameter());
+        Ok(Self(Owns::new(Children::new(reach, Scope::Managed))))
+    }
+}
