@@ -40,6 +40,8 @@ pub struct Error {
     pub(crate) class: Class,
     pub(crate) reason: &'static str,
     pub(crate) message: String,
+    /// An update was refused, where a new object might not be.
+    pub(crate) is_about_immutable_fields: bool,
     pub(crate) details: Box<Details>,
 }
 
@@ -124,6 +126,7 @@ impl Error {
             class,
             reason,
             message: message.to_string(),
+            is_about_immutable_fields: false,
             details: Box::default(),
         }
     }

@@ -57,6 +57,7 @@ mod outcome;
 mod panics;
 mod parameter;
 mod params;
+mod pod_template;
 mod reconcile;
 mod redact;
 mod rule;
@@ -78,6 +79,8 @@ pub use names::{child_name, label_value, workload_name};
 pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::*;
+pub use pod_template::{PodConfig, PodTemplateOverride, roll_on_change};
+pub use reconcile::children::ApplyOptions;
 pub use rule::Rule;
 pub use webhook::{Change, Findings, Webhook, recast};
 

@@ -23,6 +23,7 @@ mod state;
 mod target;
 mod tokens;
 mod watches;
+mod workloads;
 
 pub use deletes::Deletes;
 pub use edits::Edits;

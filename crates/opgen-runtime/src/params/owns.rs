@@ -14,7 +14,7 @@ use crate::{
     object::Object,
     parameter::Parameter,
     reconcile::{
-        children::{self, Children, Mode},
+        children::{self, ApplyOptions, Children, Mode},
         reach::Reach,
         session::Session,
     },
@@ -93,8 +93,16 @@ impl<K: KubeObject> Owns<K> {
     /// Nothing is sent if `desired` is what was last applied and nobody has changed those fields.
     /// Fails, and touches nothing, if the name is taken by an object that is not this owner's.
     pub async fn apply(&self, desired: K) -> Result<K> {
+        self.apply_with(desired, ApplyOptions::new()).await
+    }
+
+    /// The same, but it can leave a field to an autoscaler, or replace the child when an immutable field
+    /// changes.
+    pub async fn apply_with(&self, desired: K, options: ApplyOptions) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::Apply).await?.typed()
+        apply(&self.children, desired, Mode::Apply(options))
+            .await?
+            .typed()
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
@@ -158,7 +166,7 @@ impl<K: KubeObject> Owns<K> {
         children::is_ready(&self.children, child.meta())
     }
 
-    /// The same handle for another namespace. Only a cluster-scoped owner has children there.
+    /// The same handle for another namespace. Only a cluster-scoped owner can own children there.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
         Self::new(self.children.in_namespace(namespace))

@@ -1,5 +1,6 @@
 //! What is remembered about an object between reconciles. A healthy one needs nothing, and none of
-//! it matters for correctness: losing it costs at most a repeated Event or write.
+//! it matters for correctness: losing it costs at most a repeated Event or write, or that a child which is
+//! being replaced starts with the replicas that the author gives.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,8 +9,10 @@ use crate::{
         backoff::{RepairBackoff, RetryBackoff},
         drift::DriftDetector,
         events::EventLimiter,
+        hand_over::HandedOver,
     },
-    object::Object,
+    kind::Kind,
+    object::{Key, Object},
 };
 
 pub(crate) struct Memory {
@@ -22,6 +25,8 @@ pub(crate) struct Memory {
     pub(super) outdated_runs: u32,
     /// Reconciles in a row that had to start again.
     pub(super) restarts: u32,
+    /// What another controller had set in the children that are being replaced.
+    handed_over: Vec<(Kind, Key, HandedOver)>,
 }
 
 impl Memory {
@@ -34,7 +39,26 @@ impl Memory {
             events: EventLimiter::default(),
             outdated_runs: 0,
             restarts: 0,
+            handed_over: Vec::new(),
         }
+    }
+
+    pub(super) fn handed_over(&self, kind: &Kind, child: &Key) -> Option<HandedOver> {
+        let found = self
+            .handed_over
+            .iter()
+            .find(|it| it.0 == *kind && it.1 == *child);
+        found.map(|(_, _, values)| values.clone())
+    }
+
+    pub(super) fn remember_handed_over(&mut self, kind: &Kind, child: &Key, values: HandedOver) {
+        self.forget_handed_over(kind, child);
+        self.handed_over.push((kind.clone(), child.clone(), values));
+    }
+
+    pub(super) fn forget_handed_over(&mut self, kind: &Kind, child: &Key) {
+        self.handed_over
+            .retain(|it| it.0 != *kind || it.1 != *child);
     }
 
     /// False for a new object of the same name.
@@ -53,5 +77,6 @@ impl Memory {
             && self.drift.is_empty()
             && self.events.is_empty()
             && self.outdated_runs == 0
+            && self.handed_over.is_empty()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::{
     cluster::{
         cache::Cache,
@@ -94,6 +96,14 @@ impl Children {
         }
         require_watched(self.cache()?, &key)?;
         Ok(key)
+    }
+
+    pub(super) fn key_of(&self, desired: &Value) -> Result<Key> {
+        let [namespace, name] = ["namespace", "name"].map(|it| desired["metadata"][it].as_str());
+        self.key(
+            namespace.unwrap_or(&self.reach.namespace),
+            name.unwrap_or_default(),
+        )
     }
 
     /// The object of that name, whoever owns it.

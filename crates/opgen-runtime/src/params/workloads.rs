@@ -1,0 +1,110 @@
+//! What [`Owns`] can do for Jobs and StatefulSets alone.
+
+use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::api::{apps::v1::StatefulSet, batch::v1::Job, core::v1::PersistentVolumeClaim};
+use serde::Serialize;
+use serde_json::{Value, to_value};
+
+use super::{edits::Edits, owns::Owns};
+use crate::{
+    error::Result,
+    reconcile::children::{self, ApplyOptions},
+};
+
+impl Owns<Job> {
+    /// Runs `job` once for this `input`, and returns whether it has completed. The Job's name gets a hash
+    /// of `input`, and the owner a condition of type `condition` that records the result.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec { version: String }
+    /// # fn migration_for(_: &App) -> Job { Job::default() }
+    /// use k8s_openapi::api::batch::v1::Job;
+    /// use opgen_runtime::{Outcome, Owns, Result};
+    ///
+    /// async fn reconcile(app: Arc<App>, jobs: Owns<Job>) -> Result<Outcome> {
+    ///     if !jobs.run_once("Migrated", &app.spec.version, migration_for(&app)).await? {
+    ///         return Ok(Outcome::waiting((), "the migration"));
+    ///     }
+    ///     Ok(Outcome::done(()))
+    /// }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// A Job that was seen to complete does not run again, whether its TTL or somebody removes it: the TTL
+    /// is set only once the condition is stored. One that has failed stays, until `input` changes or
+    /// somebody deletes it.
+    ///
+    /// # Caveats
+    ///
+    /// - Only the latest input is remembered. A new one deletes the Job of the last, finished or not.
+    /// - If the kind cannot hold that condition, the Job is the only record, and never gets its TTL.
+    /// - The hash is not salted, so keep passwords out of `input`.
+    pub async fn run_once(
+        &self,
+        condition: &str,
+        input: &(impl Serialize + Sync + ?Sized),
+        job: Job,
+    ) -> Result<bool> {
+        self.run_job(condition, to_value(input)?, to_value(job)?)
+            .await
+    }
+
+    fn run_job<'a>(
+        &'a self,
+        condition: &'a str,
+        input: Value,
+        job: Value,
+    ) -> BoxFuture<'a, Result<bool>> {
+        children::run_once(&self.children, condition, input, job).boxed()
+    }
+}
+
+impl Owns<StatefulSet> {
+    /// As [`apply_with`](Self::apply_with), but a larger size in `volumeClaimTemplates` grows the existing
+    /// claims, and then replaces the StatefulSet with no pod restarted.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec {  }
+    /// # fn set_for(_: &App) -> StatefulSet { StatefulSet::default() }
+    /// use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::PersistentVolumeClaim};
+    /// use opgen_runtime::{ApplyOptions, Edits, Owns, Result};
+    ///
+    /// async fn reconcile(
+    ///     app: Arc<App>,
+    ///     sets: Owns<StatefulSet>,
+    ///     claims: Edits<PersistentVolumeClaim>,
+    /// ) -> Result<()> {
+    ///     sets.apply_growing(set_for(&app), &claims, ApplyOptions::new()).await?;
+    ///     Ok(())
+    /// }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// A smaller size fails with the reason `VolumeCannotShrink`, and changes nothing. If a claim cannot
+    /// grow, as its storage class does not allow it, the StatefulSet stays as it is.
+    ///
+    /// # Caveats
+    ///
+    /// It does not wait for the storage to follow the claims. The replacement brings along any other
+    /// immutable field that changes with the size.
+    pub async fn apply_growing(
+        &self,
+        desired: StatefulSet,
+        claims: &Edits<PersistentVolumeClaim>,
+        options: ApplyOptions,
+    ) -> Result<StatefulSet> {
+        let applying =
+            children::apply_growing(&self.children, &claims.reach, to_value(desired)?, options);
+        applying.boxed().await?.typed()
+    }
+}

@@ -1,0 +1,131 @@
+//! Runs a Job once for each input.
+//!
+//! A Job that its TTL has removed cannot tell that it ran. So a condition of the owner does, and the Job
+//! gets its TTL only once that is stored.
+
+use serde_json::{Value, json};
+
+use super::{
+    apply::{Mode, apply},
+    delete::delete_found,
+    lookup::Children,
+};
+use crate::{
+    cluster::{api::stale_if_outdated, seam::Dependents},
+    decisions::{
+        readiness::{Readiness, judge},
+        status::condition_of,
+    },
+    error::{Error, Result},
+    names::{hex_digest, workload_name},
+    object::Key,
+    outcome::condition,
+    reconcile::{owner, session::Session},
+};
+
+/// Holds the type of the condition, which the Jobs of all inputs share.
+const RUN_ONCE: &str = "opgen/run-once";
+const TTL: &str = "ttlSecondsAfterFinished";
+
+/// Whether the Job has completed for `input`.
+pub(crate) async fn run_once(
+    jobs: &Children,
+    type_: &str,
+    mut input: Value,
+    mut job: Value,
+) -> Result<bool> {
+    if ["", "Ready", "Reconciling", "Stalled"].contains(&type_) {
+        return Err(Error::terminal(format!(
+            "run_once needs a condition of its own, and not {type_:?}"
+        )));
+    }
+    input.sort_all_objects();
+    let (stem, hash) = (
+        jobs.key_of(&job)?.name,
+        hex_digest(input.to_string().as_bytes(), 5),
+    );
+    job["metadata"]["name"] = workload_name(&stem, &hash).into();
+    job["metadata"]["annotations"][RUN_ONCE] = type_.into();
+    let ttl = job["spec"][TTL].take();
+    let (session, key) = (jobs.session(), jobs.key_of(&job)?);
+    session.record().children.keep(jobs.kind(), &key);
+    session.record().redactor.learn_name(&key.name);
+
+    let receipt = Receipt {
+        session,
+        type_,
+        job: &key,
+    };
+    if !receipt.is_stored() {
+        if jobs.current(&key)?.is_none() {
+            delete_earlier(jobs, type_).await?;
+            receipt.store(false).await?;
+        }
+        let job = apply(jobs, job, Mode::CreateOnce).await?;
+        if judge("batch", "Job", true, &job.value()) != Readiness::Ready {
+            return Ok(false);
+        }
+        receipt.store(true).await?;
+    }
+    if !ttl.is_null() && receipt.is_stored() {
+        set_ttl(jobs, &key, ttl).await?;
+    }
+    Ok(true)
+}
+
+/// The condition. Its message is stored in users' clusters, and may never change.
+struct Receipt<'a> {
+    session: &'a Session,
+    type_: &'a str,
+    job: &'a Key,
+}
+
+impl Receipt<'_> {
+    fn completed(&self) -> String {
+        format!("Job {} has completed", self.job.name)
+    }
+
+    fn is_stored(&self) -> bool {
+        let owner = owner::latest(self.session).1;
+        let stored = condition_of(&owner["status"], &json!(self.type_));
+        stored["status"] == "True" && stored["message"] == self.completed()
+    }
+
+    async fn store(&self, has_completed: bool) -> Result<()> {
+        if self.session.controller.status.has_conditions() {
+            let (reason, message) = match has_completed {
+                true => ("JobCompleted", self.completed()),
+                false => (
+                    "JobStarted",
+                    format!("Job {} has not completed", self.job.name),
+                ),
+            };
+            let conditions = [condition(self.type_, has_completed, reason, message)];
+            owner::write_part(self.session, json!({"conditions": conditions})).await?;
+        }
+        Ok(())
+    }
+}
+
+/// So that two do not run side by side, and an input that comes back runs again.
+async fn delete_earlier(jobs: &Children, type_: &str) -> Result<()> {
+    for job in jobs.cached()? {
+        if job.value()["metadata"]["annotations"][RUN_ONCE] == type_ {
+            delete_found(jobs, job, Dependents::Deleted).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn set_ttl(jobs: &Children, key: &Key, ttl: Value) -> Result<()> {
+    let (session, job) = (jobs.session(), jobs.current(key)?);
+    let job = job.filter(|it| it.is_owned_by(&session.owner) && !it.deleting);
+    if let Some(job) = job.filter(|it| it.value()["spec"][TTL].is_null()) {
+        let patched = (session.cluster).merge(&jobs.view, &job, None, json!({"spec": {TTL: ttl}}));
+        let action = format!("cannot set the TTL of Job {}", key.name);
+        patched
+            .await
+            .map_err(|error| stale_if_outdated(error).while_doing(action))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Grows a StatefulSet's volumes: first its claims, then its templates, which are immutable.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    apply::{Mode, apply},
+    lookup::Children,
+    options::ApplyOptions,
+};
+use crate::{
+    decisions::replacement::{has_grown, is_larger, size_of, volumes},
+    error::Result,
+    object::{Key, Object},
+    reconcile::{
+        edit::{Editing, Part},
+        reach::Reach,
+        target::Pinned,
+    },
+};
+
+pub(crate) async fn apply_growing(
+    sets: &Children,
+    claims: &Reach,
+    desired: Value,
+    mut options: ApplyOptions,
+) -> Result<Arc<Object>> {
+    let (session, key) = (sets.session(), sets.key_of(&desired)?);
+    session.record().children.keep(sets.kind(), &key);
+    let live = match sets.current(&key)? {
+        // The claims of that name may be those of somebody else's set, which no cache has.
+        None => sets.reach.read(&key).await?,
+        cached => cached,
+    };
+    match live {
+        // The old set may have made a claim since they were grown.
+        None => grow_claims(claims, &key, &desired, &Value::Null).await?,
+        Some(live) if live.is_owned_by(&session.owner) && !live.deleting => {
+            let (live, action) = (
+                live.value(),
+                format!("cannot apply StatefulSet {}", key.name),
+            );
+            if has_grown(&desired, &live).map_err(|error| error.while_doing(action))? {
+                grow_claims(claims, &key, &desired, &live).await?;
+                options = options.replace_keeping_pods();
+            }
+        }
+        Some(_) => {}
+    }
+    apply(sets, desired, Mode::Apply(options)).await
+}
+
+/// Those of every pod, and those that a scale-down has left behind them.
+async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -> Result<()> {
+    let first_of = |set: &Value| set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+    let end_of = |set: &Value| first_of(set) + set["spec"]["replicas"].as_u64().unwrap_or(0);
+    for (volume, size) in volumes(desired) {
+        let change = &|claim: &Value| {
+            let mut grown = claim.clone();
+            if is_larger(size, size_of(claim)) {
+                let request = json!({"spec": {"resources": {"requests": {"storage": size}}}});
+                json_patch::merge(&mut grown, &request);
+            }
+            Ok([claim.clone(), grown])
+        };
+        for ordinal in first_of(desired).. {
+            let name = format!("{volume}-{}-{ordinal}", set.name);
+            let editing = Editing {
+                reach: claims,
+                target: Pinned::by_name(claims.key_in(&set.namespace, &name)?),
+                part: Part::Object,
+                change,
+            };
+            if editing.run(None).await?.is_none() && ordinal >= end_of(live) {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
