@@ -85,10 +85,10 @@ fn no_child_is_recreated_during_foreground_deletion() {
     // A watch keeps its order, so an answer to this shows that the other deletion has arrived.
     space.run("delete service/marker-service --wait=false");
     space.wait_for("service/marker-service");
-    assert_eq!(
-        account.settled_writes()[writes.len()..],
-        ["patch services marker-service 201"]
-    );
+    // Two watches have no order. If the Deployment's comes first, the owner is told that it is going.
+    let mut later = account.settled_writes().split_off(writes.len());
+    later.retain(|it| !it.starts_with("patch myapps/status web "));
+    assert_eq!(later, ["patch services marker-service 201"]);
 }
 
 #[test]
