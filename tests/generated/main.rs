@@ -12,6 +12,7 @@ mod import;
 mod insertion;
 mod scaffold;
 mod sequences;
+mod signatures;
 mod surroundings;
 mod upgrade;
 mod webhooks;

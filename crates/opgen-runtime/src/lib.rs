@@ -1,8 +1,18 @@
 //! Runs the controllers of an operator that opgen generated.
 //!
 //! A reconciler is an async function. Its first parameter is the object, and the others say what it
-//! touches: [`Owns`], [`Reads`], [`Watches`], [`Events`], [`State`] and [`kube::Client`]. That one
-//! declaration gives the handle, the watch, the role rule and the start-up permission check.
+//! touches. That one declaration gives the handle, the watch, the role rule and the start-up permission
+//! check.
+//!
+//! | To | Take |
+//! |---|---|
+//! | Make children | [`Owns`], or [`Manages`] where there can be no owner reference |
+//! | Read | [`Reads`], [`Follows`], [`Watches`], [`Logs`] |
+//! | Change what is not a child | [`Edits`], [`EditsStatus`], [`Deletes`], [`Evicts`], [`Scales`] |
+//! | Act in a pod, or as an account | `Exec` (with the feature `exec`), [`Tokens`] |
+//! | Report | [`Events`], [`Progress`] |
+//! | Use a kind that may not be installed | An `Option` of any that names a kind |
+//! | Do anything else | [`State`], [`kube::Client`] |
 //!
 //! The runtime writes the status and its conditions, manages finalizers, retries with backoff,
 //! prunes children, publishes Events and serves probes and metrics.

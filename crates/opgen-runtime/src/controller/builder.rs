@@ -6,7 +6,7 @@ use super::spec::Spec;
 use crate::{
     decisions::{backoff::RetryDelays, readiness::Readiness},
     error::Error,
-    handler::Handler,
+    handler::{Handler, StatusOf},
     kind::{Kind, KubeObject},
     object::Object,
     params::needs::Needs,
@@ -61,6 +61,31 @@ impl<K: KubeObject> Controller<K> {
             spec: Spec::new(Kind::of::<K>(), needs, reconcile),
             kind: PhantomData,
         }
+    }
+
+    /// As [`new`](Self::new), but it compiles only if `reconcile` returns the status of `K` itself, `()`,
+    /// or an [`Outcome`](crate::Outcome) of either.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled", status = "AppStatus")]
+    /// # pub struct AppSpec {  }
+    /// # #[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize)]
+    /// # pub struct AppStatus {  }
+    /// use opgen_runtime::{Controller, Result};
+    ///
+    /// async fn reconcile(app: Arc<App>) -> Result<AppStatus> {
+    ///     Ok(AppStatus::default())
+    /// }
+    ///
+    /// let controller = Controller::typed(reconcile);
+    /// ```
+    pub fn typed<Params, H, const FORM: u8>(reconcile: H) -> Self
+    where
+        H: Handler<K, Params, Returned: StatusOf<K, FORM>>,
+    {
+        Self::new(reconcile)
     }
 
     /// Holds each object with a finalizer until `cleanup` has returned without an error and

@@ -35,8 +35,8 @@ fn each_parameter_and_setting_grants_only_what_it_uses() {
     let always = rules(plain());
     assert_eq!(always, ["configmaps: get list watch", "events: create"]);
     let owning = [
-        "secrets: create delete get list patch watch",
         "configmaps/finalizers: update",
+        "secrets: create delete get list patch watch",
     ];
     let cases: [(Controller<ConfigMap>, &[&str]); 9] = [
         (Controller::new(taking::<Owns<Secret>>), &owning),
@@ -54,7 +54,7 @@ fn each_parameter_and_setting_grants_only_what_it_uses() {
         (plain().cleanup(idle), &["configmaps: patch"]),
         (
             plain().cleanup(taking::<Reads<Secret>>),
-            &["secrets: get", "configmaps: patch"],
+            &["configmaps: patch", "secrets: get"],
         ),
         (plain().write_status(), &["configmaps/status: patch"]),
     ];
