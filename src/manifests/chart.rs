@@ -12,17 +12,19 @@ use super::{
 use crate::{
     diagnostic::{Context, Result},
     formats::{json::to_json, yaml},
-    model::config::Config,
     project::{Project, templates},
 };
 
 /// The values of a fresh chart, whatever the author has made of theirs.
-pub fn default_values(config: &Config) -> Result<Value> {
-    let variables = templates::variables(config);
-    yaml::parse_template(&templates::render(
-        "project/chart/values.yaml.tera",
-        &variables,
-    )?)
+pub fn default_values(project: &Project) -> Result<Value> {
+    let template = "project/chart/values.yaml.tera";
+    yaml::parse_template(&templates::render(template, &variables(project))?)
+}
+
+fn variables(project: &Project) -> Value {
+    let mut variables = templates::variables(&project.config);
+    variables["has_limits"] = project.has_limits().into();
+    variables
 }
 
 pub fn files(project: &Project, install: &Install) -> Result<Files> {
@@ -31,7 +33,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
     let mut files = Files::new();
     let mut add = |path: &str, text| files.insert(format!("{folder}/{path}"), text);
 
-    for (path, text) in templates::render_folder("chart", &templates::variables(config))? {
+    for (path, text) in templates::render_folder("chart", &variables(project))? {
         add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
     }
     for crd in &install.crds {
@@ -40,7 +42,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
             yaml_file(std::slice::from_ref(&crd.definition))?,
         );
     }
-    let defaults = default_values(config)?;
+    let defaults = default_values(project)?;
     let extension = format!("{folder}/values.extra.schema.json");
     let extra = project.staged.read(&extension)?;
     let extra = serde_json::from_str(extra.as_deref().unwrap_or("{}"));

@@ -46,7 +46,7 @@ impl Install {
     pub fn new(config: &Config, description: &Description) -> Result<Self> {
         let crds = crds::generated_crds(config, description)?;
         Ok(Self {
-            rules: Rules::new(description.all_rules()),
+            rules: Rules::new(description),
             kind_roles: kind_roles(&crds)
                 .into_iter()
                 .chain(migrator_role(&crds))

@@ -12,15 +12,16 @@ use super::{
     install::Install,
     webhooks::{Webhooks, namespace_selector},
 };
-use crate::{diagnostic::Result, model::config::Config};
+use crate::{diagnostic::Result, model::config::Config, project::Project};
 
+pub const KUSTOMIZATION: &str = "config/default/kustomization.yaml";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub fn files(config: &Config, install: &Install) -> Result<Files> {
+pub fn files(project: &Project, install: &Install) -> Result<Files> {
     let base = Base {
-        config,
+        config: &project.config,
         install,
-        defaults: chart::default_values(config)?,
+        defaults: chart::default_values(project)?,
     };
     let named = |files: Vec<(&str, Vec<Value>)>| {
         let files = files.into_iter().filter(|(_, objects)| !objects.is_empty());
@@ -35,8 +36,10 @@ pub fn files(config: &Config, install: &Install) -> Result<Files> {
         ("rbac", named(base.rbac())),
         ("manager", named(base.manager())),
     ];
+    let namespaces = (!install.rules.by_namespace.is_empty())
+        .then(|| ("namespaces", named(vec![("roles.yaml", base.moves_back())])));
     let mut files = Files::new();
-    for (folder, mut contents) in folders {
+    for (folder, mut contents) in folders.into_iter().chain(namespaces) {
         let index = json!({
             "apiVersion": "kustomize.config.k8s.io/v1beta1",
             "kind": "Kustomization",
@@ -48,6 +51,25 @@ pub fn files(config: &Config, install: &Install) -> Result<Files> {
         }
     }
     Ok(files)
+}
+
+/// What the author has to change in their kustomization, if anything. Its `namespace` would move every Role.
+pub fn advice(install: &Install, kustomization: &str) -> Option<String> {
+    let has_transformer = (kustomization.lines()).any(|it| {
+        it.split('#')
+            .next()
+            .is_some_and(|it| it.contains("../namespaces"))
+    });
+    match (install.rules.by_namespace.keys().next(), has_transformer) {
+        (Some(namespace), false) => Some(format!(
+            "kustomize would move the Role for the namespace {namespace} to the operator's; \
+             add the line `transformers: [../namespaces]` to {KUSTOMIZATION}"
+        )),
+        (None, true) => Some(format!(
+            "no rule is limited to a named namespace any more; take ../namespaces out of {KUSTOMIZATION}"
+        )),
+        _ => None,
+    }
 }
 
 struct Base<'a> {
@@ -127,6 +149,7 @@ impl Base<'_> {
         }
         let roles = (manager.iter()).map(|(scope, rules)| self.role("manager-role", *scope, rules));
         let bindings = (manager.iter()).map(|(scope, _)| self.binding("manager", *scope));
+        let (limited_roles, limited_bindings): (Vec<_>, Vec<_>) = self.limited_grants().unzip();
         let account = self.object(
             "v1",
             "ServiceAccount",
@@ -139,14 +162,61 @@ impl Base<'_> {
         let kinds = self.install.kind_roles.iter();
         let kinds = kinds.map(|(suffix, rules)| self.role(suffix, Scope::Cluster, rules));
         vec![
-            ("role.yaml", roles.collect()),
-            ("role_binding.yaml", bindings.collect()),
+            ("role.yaml", roles.chain(limited_roles).collect()),
+            (
+                "role_binding.yaml",
+                bindings.chain(limited_bindings).collect(),
+            ),
             ("service_account.yaml", vec![account]),
             ("leader_election.yaml", election),
             ("metrics.yaml", metrics),
             ("kind_roles.yaml", kinds.collect()),
             ("webhooks.yaml", self.with_webhooks(Self::webhook_roles)),
         ]
+    }
+
+    /// A Role and its binding for each namespace that rules are limited to.
+    fn limited_grants(&self) -> impl Iterator<Item = (Value, Value)> {
+        let rules = &self.install.rules;
+        let own = Some(&rules.own_namespace).filter(|it| !it.is_empty());
+        let own = own.map(|it| ("own-namespace".to_owned(), self.name("system"), it));
+        let named = rules.by_namespace.iter();
+        let named = named.map(|(name, it)| (format!("in-{name}"), name.clone(), it));
+        own.into_iter()
+            .chain(named)
+            .map(|(stem, namespace, rules)| {
+                let mut role = self.role(&format!("{stem}-role"), Scope::Namespace, rules);
+                let mut binding = self.binding(&stem, Scope::Namespace);
+                role["metadata"]["namespace"] = namespace.clone().into();
+                binding["metadata"]["namespace"] = namespace.into();
+                (role, binding)
+            })
+    }
+
+    /// Transformers run after a kustomization's `namespace`, and patches before it.
+    fn moves_back(&self) -> Vec<Value> {
+        let transformer =
+            |kind, name| json!({"apiVersion": "builtin", "kind": kind, "metadata": {"name": name}});
+        let transformers = self.install.rules.by_namespace.keys().map(|namespace| {
+            let stem = self.name(&format!("in-{namespace}"));
+            let mut moving = transformer("PatchTransformer", stem.clone());
+            moving["target"] = json!({"group": RBAC, "name": format!("{stem}-role(binding)?")});
+            let patch = json!([{"op": "replace", "path": "/metadata/namespace", "value": namespace}]);
+            moving["patch"] = patch.to_string().into();
+
+            // kustomize does not follow an account that has moved from a binding in another namespace.
+            let (account, binding) = (self.name("controller-manager"), format!("{stem}-rolebinding"));
+            let mut following = transformer("ReplacementTransformer", stem);
+            following["replacements"] = json!(["name", "namespace"].map(|field| json!({
+                "source": {"kind": "ServiceAccount", "name": account, "fieldPath": format!("metadata.{field}")},
+                "targets": [{
+                    "select": {"kind": "RoleBinding", "name": binding},
+                    "fieldPaths": [format!("subjects.0.{field}")],
+                }],
+            })));
+            [moving, following]
+        });
+        transformers.flatten().collect()
     }
 
     fn manager(&self) -> Vec<(&'static str, Vec<Value>)> {

@@ -61,7 +61,15 @@ pub fn local_install(
             configurations.push(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "webhooks": entries}));
         }
     }
-    let rules = install.rules.all.iter().map(|it| json!(it)).collect();
+    // It runs in no namespace here, so what is limited to one is granted in all.
+    let rules = &install.rules;
+    let limited = (rules.by_namespace.values().flatten()).chain(&rules.own_namespace);
+    let rules = rules
+        .all
+        .iter()
+        .chain(limited)
+        .map(|it| json!(it))
+        .collect();
     Ok(LocalInstall {
         crds,
         rules,

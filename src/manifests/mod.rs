@@ -9,6 +9,8 @@ mod install;
 mod kustomize;
 pub mod lint;
 mod local;
+mod markdown;
+mod permissions;
 mod rbac;
 mod reference;
 mod refine;
@@ -26,17 +28,24 @@ use crate::{
     formats::json::to_json,
     model::description::Description,
     project::{DESCRIPTION_FILE, Project},
+    system::ui,
 };
 
 /// Records `description`, and plans the manifests that follow from it.
 pub fn write(project: &mut Project, description: &mut Description) -> Result<()> {
     description.normalize();
     let install = install::Install::new(&project.config, description)?;
-    let mut files = kustomize::files(&project.config, &install)?;
+    let mut files = kustomize::files(project, &install)?;
+    if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)?
+        && let Some(advice) = kustomize::advice(&install, &theirs)
+    {
+        ui::warning(advice);
+    }
     files.extend(chart::files(project, &install)?);
     files.insert(
         "docs/api.md".to_owned(),
-        reference::of(&project.config, description),
+        reference::of(&project.config, description)
+            + &permissions::of(description, &install, project.has_limits()),
     );
     project.generate(&files)?;
     project

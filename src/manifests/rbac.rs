@@ -6,7 +6,10 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Serialize;
 
 use super::crds::GeneratedCrd;
-use crate::model::description::{Rule, merged};
+use crate::model::{
+    description::Description,
+    rule::{Rule, merged},
+};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,13 +19,33 @@ pub struct Rules {
     /// For one that watches some: these in each of them, and `cluster_scoped` in a ClusterRole.
     pub namespaced: Vec<PolicyRule>,
     pub cluster_scoped: Vec<PolicyRule>,
+    /// These three are granted beside those, whatever is watched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub own_namespace: Vec<PolicyRule>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_namespace: BTreeMap<String, Vec<PolicyRule>>,
+    /// For each namespace that is read without being watched.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reading: Vec<PolicyRule>,
     pub leader_election: Vec<PolicyRule>,
     pub metrics_auth: Vec<PolicyRule>,
     pub metrics_reader: Vec<PolicyRule>,
 }
 
 impl Rules {
-    pub fn new(mut rules: Vec<Rule>) -> Self {
+    pub fn new(description: &Description) -> Self {
+        let (mut rules, mut own_namespace) = (Vec::new(), Vec::new());
+        let mut by_namespace: BTreeMap<String, Vec<PolicyRule>> = BTreeMap::new();
+        for rule in description.all_rules() {
+            match rule.limit.namespace.clone() {
+                Some(namespace) => by_namespace
+                    .entry(namespace)
+                    .or_default()
+                    .push(policy(&rule)),
+                None if rule.limit.own_namespace => own_namespace.push(policy(&rule)),
+                None => rules.push(rule),
+            }
+        }
         let scoped = |cluster_wide: bool| {
             let rules = rules.iter().filter(|it| it.cluster_wide == cluster_wide);
             rules.map(policy).collect()
@@ -33,6 +56,9 @@ impl Rules {
             all: merged(&rules).iter().map(policy).collect(),
             namespaced,
             cluster_scoped,
+            own_namespace,
+            by_namespace,
+            reading: description.reading_rules().iter().map(policy).collect(),
             leader_election: vec![allow(
                 "coordination.k8s.io",
                 "leases",
@@ -111,6 +137,7 @@ fn policy(rule: &Rule) -> PolicyRule {
     PolicyRule {
         api_groups: Some(vec![rule.group.clone()]),
         resources: Some(vec![rule.resource.clone()]),
+        resource_names: rule.limit.names.clone(),
         verbs: rule.verbs.iter().cloned().collect(),
         ..PolicyRule::default()
     }

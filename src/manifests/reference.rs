@@ -1,10 +1,10 @@
-//! `docs/api.md`: the kinds for their users, and the permissions for whoever installs the operator.
+//! The first part of `docs/api.md`: the kinds, for their users.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{files::NOTICE, refine::refined};
+use super::{files::NOTICE, markdown::escaped, refine::refined};
 use crate::{
     crd::{
         VersionView,
@@ -13,7 +13,7 @@ use crate::{
     formats::json::text,
     model::{
         config::Config,
-        description::{Crd, Description, Rule},
+        description::{Crd, Description},
     },
 };
 
@@ -45,14 +45,7 @@ pub fn of(config: &Config, description: &Description) -> String {
     for crd in &description.crds {
         page += &section(crd, VersionView::new(&refined(&config, crd)));
     }
-    page += "\n## Permissions\n\n| Controller | Resource | Verbs | Where |\n|---|---|---|---|\n";
-    for controller in &description.controllers {
-        page += &permissions(
-            &qualified(&controller.kind, &controller.group),
-            &controller.rules,
-        );
-    }
-    page + &permissions("leader tasks", &description.rules)
+    page
 }
 
 fn section(crd: &Crd, version: VersionView) -> String {
@@ -150,43 +143,4 @@ fn constraints(node: Schema) -> Vec<String> {
         .rules()
         .map(|it| format!("rule {}", it.rule.unwrap_or_default()));
     plain.chain(uniqueness).chain(rules).collect()
-}
-
-fn permissions(who: &str, rules: &[Rule]) -> String {
-    let rows = rules.iter().map(|rule| {
-        let verbs = Vec::from_iter(rule.verbs.iter().cloned()).join(", ");
-        let [who, resource, verbs] =
-            [who, &qualified(&rule.resource, &rule.group), &verbs].map(escaped);
-        let scope = if rule.cluster_wide {
-            "cluster"
-        } else {
-            "watched namespaces"
-        };
-        format!("| {who} | {resource} | {verbs} | {scope} |\n")
-    });
-    rows.collect()
-}
-
-fn qualified(name: &str, group: &str) -> String {
-    match group {
-        "" => name.to_owned(),
-        group => format!("{name} ({group})"),
-    }
-}
-
-/// Plain text on one line of a Markdown table.
-fn escaped(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-    {
-        if r"\`*_[]<>|#&~${}".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped
 }

@@ -19,7 +19,9 @@ fn infer(path: &str, default: &Value) -> Value {
     let list_of = |item: Value| json!({"type": "array", "items": item});
     let dns_label = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
     match (path, default) {
-        (".watchNamespaces", _) => list_of(json!({"type": "string", "pattern": dns_label})),
+        (".watchNamespaces" | ".readNamespaces", _) => {
+            list_of(json!({"type": "string", "pattern": dns_label}))
+        }
         (".extraArgs", _) => list_of(json!({"type": "string"})),
         (".image.repository", _) => json!({"type": "string", "minLength": 1}),
         // `--set image.tag=7` makes a number.

@@ -1,20 +1,26 @@
 //! What a compiled operator says about itself, and what `.opgen/` remembers of that.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::rule::{Limit, Rule, merged, merged_by_reason};
 use crate::crd::{
     CrdView, VersionView,
     schema::{Shapes, make_exact, shapes_in},
 };
 
-pub const FORMAT: u32 = 1;
+/// The newest that this opgen reads. It adds limits to rules, and is used only if there are any.
+pub const FORMAT: u32 = 2;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Description {
-    pub format: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<u32>,
+    /// Recorded in place of `format` from 2 on. opgen 0.1.0 does not look at the number in a record, and
+    /// would drop the limits; but it refuses one that has no `format`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strict_format: Option<u32>,
     pub crds: Vec<Crd>,
     pub controllers: Vec<Controller>,
     pub webhooks: Vec<Webhook>,
@@ -49,16 +55,6 @@ pub struct Controller {
     pub rules: Vec<Rule>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rule {
-    pub group: String,
-    pub resource: String,
-    pub verbs: BTreeSet<String>,
-    /// Whether it needs a ClusterRole even when only some namespaces are watched.
-    pub cluster_wide: bool,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
@@ -82,18 +78,6 @@ pub enum WebhookType {
     Conversion,
 }
 
-impl Default for Description {
-    fn default() -> Self {
-        Self {
-            format: FORMAT,
-            crds: Vec::new(),
-            controllers: Vec::new(),
-            webhooks: Vec::new(),
-            rules: Vec::new(),
-        }
-    }
-}
-
 impl Description {
     /// Gives equal descriptions one spelling, whatever the order of registration.
     pub fn normalize(&mut self) {
@@ -106,10 +90,13 @@ impl Description {
             crd.shapes.extend(shapes_in(&crd.schema.take()));
         }
         for controller in &mut self.controllers {
-            controller.rules = merged(&controller.rules);
+            controller.rules = merged_by_reason(&controller.rules);
         }
         self.webhooks.sort();
-        self.rules = merged(&self.rules);
+        self.rules = merged_by_reason(&self.rules);
+        let has_limits = self.each_rule().any(|it| it.limit != Limit::default());
+        self.format = (!has_limits).then_some(1);
+        self.strict_format = has_limits.then_some(FORMAT);
     }
 
     /// The versions of each kind. They are side by side once this is normalized.
@@ -126,8 +113,17 @@ impl Description {
     }
 
     pub fn all_rules(&self) -> Vec<Rule> {
+        merged(self.each_rule())
+    }
+
+    /// Those that hold in a namespace which is read without being watched.
+    pub fn reading_rules(&self) -> Vec<Rule> {
+        merged((self.each_rule()).filter(|it| it.reads_by_name && !it.limit.has_namespace()))
+    }
+
+    fn each_rule(&self) -> impl Iterator<Item = &Rule> {
         let controllers = self.controllers.iter().flat_map(|it| &it.rules);
-        merged(controllers.chain(&self.rules))
+        controllers.chain(&self.rules)
     }
 }
 
@@ -170,17 +166,6 @@ impl Crd {
     }
 }
 
-impl Rule {
-    pub fn new(group: &str, resource: &str, verbs: &[&str], cluster_wide: bool) -> Self {
-        Self {
-            group: group.to_owned(),
-            resource: resource.to_owned(),
-            verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
-            cluster_wide,
-        }
-    }
-}
-
 /// k8s-openapi holds every bound as a float, and would have us write `minimum: 1.0`.
 fn spell_whole_numbers(value: &mut Value) {
     const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
@@ -196,15 +181,4 @@ fn spell_whole_numbers(value: &mut Value) {
             }
         }
     }
-}
-
-/// One rule for each resource and scope, in order.
-pub fn merged<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<Rule> {
-    let mut by_resource: BTreeMap<_, Rule> = BTreeMap::new();
-    for rule in rules {
-        let entry = by_resource.entry((&rule.group, &rule.resource, rule.cluster_wide));
-        let entry = entry.or_insert_with(|| rule.clone());
-        entry.verbs.extend(rule.verbs.iter().cloned());
-    }
-    by_resource.into_values().collect()
 }

@@ -3,3 +3,4 @@
 pub mod config;
 pub mod description;
 pub mod names;
+pub mod rule;

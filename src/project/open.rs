@@ -12,7 +12,7 @@ use crate::{
     formats::{digest::hash, json::to_json},
     model::{
         config::{Api, Config, PROJECT_FILE},
-        description::Description,
+        description::{self, Description},
     },
     system::disk,
 };
@@ -21,6 +21,7 @@ pub const DESCRIPTION_FILE: &str = ".opgen/description.json";
 
 const BASES: &str = ".opgen/base/";
 const MARK: &str = "@generated";
+const FIRST_REVISION_WITH_LIMITS: u32 = 19;
 
 pub struct Project {
     pub staged: StagedFiles,
@@ -85,7 +86,19 @@ impl Project {
         let text = read_record(&self.staged, DESCRIPTION_FILE);
         let text = text.map_err(|error| Error::new(error.cause, "run `opgen gen`"))?;
         let what = format!("cannot read {DESCRIPTION_FILE}");
-        serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")
+        let description: Description =
+            serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")?;
+        if description.strict_format > Some(description::FORMAT) {
+            let cause = format!("{DESCRIPTION_FILE} was written by a newer opgen");
+            return Err(Error::new(cause, "install a newer opgen"));
+        }
+        Ok(description)
+    }
+
+    /// Whether its runtime has `Controller::typed`, limits and reasons for rules. Until the project is
+    /// upgraded, nothing that opgen writes into it may count on those.
+    pub fn has_limits(&self) -> bool {
+        self.state.revision >= FIRST_REVISION_WITH_LIMITS
     }
 
     /// Puts `api` into `opgen.toml` at `index`, or at the end.

@@ -34,6 +34,7 @@ pub fn variables(config: &Config) -> Value {
         "name": config.name,
         "crate_name": config.name.crate_name(),
         "namespaced": config.namespaced,
+        "has_limits": true,
         "owner": config.owner.as_ref().map(quoted),
         "license": (config.license == Some(License::Apache2)).then_some("Apache-2.0"),
     })

@@ -81,7 +81,8 @@ pub(super) fn add_controller(
     layout: &Layout,
 ) -> Result<()> {
     let api = &api.as_controller();
-    let variables = &variables(&project.config, api, layout)?;
+    let variables = &mut variables(&project.config, api, layout)?;
+    variables["has_limits"] = project.has_limits().into();
     write_module(
         project,
         &layout.controller,
@@ -95,7 +96,7 @@ pub(super) fn add_controller(
             &templates::render("api/test.rs.tera", variables)?,
         )?;
     }
-    expected::add_controller(description, api);
+    expected::add_controller(description, api, project.has_limits());
     let registration = Registration::Controller(layout.controller.join("::"));
     source::register(
         &mut project.staged,
@@ -133,6 +134,7 @@ pub(super) fn variables(config: &Config, api: &Api, layout: &Layout) -> Result<V
     Ok(json!({
         "name": project_variables["name"],
         "crate_name": project_variables["crate_name"],
+        "has_limits": project_variables["has_limits"],
         "group": api.group,
         "version": api.version,
         "kind": api.kind,

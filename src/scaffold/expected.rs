@@ -8,7 +8,8 @@ use crate::{
     formats::yaml,
     model::{
         config::{Api, Template},
-        description::{Controller, Crd, Description, Rule, Webhook, WebhookType},
+        description::{Controller, Crd, Description, Webhook, WebhookType},
+        rule::Rule,
     },
     project::templates,
 };
@@ -34,7 +35,7 @@ pub fn add_crd(description: &mut Description, type_path: String, variables: &Val
     Ok(())
 }
 
-pub fn add_controller(description: &mut Description, api: &Api) {
+pub fn add_controller(description: &mut Description, api: &Api, has_reasons: bool) {
     let (group, cluster_wide) = (api.api_group(), !api.namespaced);
     let own = |suffix: &str, verbs: &[&str]| {
         Rule::new(
@@ -45,18 +46,21 @@ pub fn add_controller(description: &mut Description, api: &Api) {
         )
     };
     let mut rules = vec![
-        own("", &["get", "list", "watch"]),
-        Rule::new("events.k8s.io", "events", &["create"], cluster_wide),
+        own("", &["get", "list", "watch"]).because("The objects to reconcile"),
+        Rule::new("events.k8s.io", "events", &["create"], cluster_wide).because("Events"),
     ];
     let mut crds = description.crds.iter();
     if crds.any(|it| it.identity() == (group, &api.plural, &api.version) && it.has_status()) {
-        rules.push(own("/status", &["patch"]));
+        rules.push(own("/status", &["patch"]).because("The status"));
     }
     if api.template == Template::Workload {
         let owning = ["create", "delete", "get", "list", "patch", "watch"];
-        rules.push(Rule::new("apps", "deployments", &owning, false));
-        rules.push(Rule::new("", "services", &owning, false));
-        rules.push(own("/finalizers", &["update"]));
+        rules.push(Rule::new("apps", "deployments", &owning, false).because("Owns<Deployment>"));
+        rules.push(Rule::new("", "services", &owning, false).because("Owns<Service>"));
+        rules.push(own("/finalizers", &["update"]).because("Owner references on children"));
+    }
+    if !has_reasons {
+        rules.iter_mut().for_each(|it| it.reason.clear());
     }
     let controllers = &mut description.controllers;
     controllers.retain(|it| it.group != group || it.kind != *api.kind);

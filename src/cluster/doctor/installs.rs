@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Problem, objects::why_pod_is_unready, problem::attempt};
+use super::{
+    Problem,
+    objects::why_pod_is_unready,
+    permissions::{self, Scope},
+    problem::attempt,
+};
 use crate::{
     cluster::{self, ApiClient, Readiness},
     diagnostic::Result,
@@ -17,6 +22,7 @@ struct Install {
     deployment: Value,
     /// Empty for all.
     namespaces: BTreeSet<String>,
+    read_namespaces: BTreeSet<String>,
     selector: Option<String>,
 }
 
@@ -47,7 +53,7 @@ pub fn problems(
             install.pod_problem(api).map(Vec::from_iter)
         }));
         problems.extend(attempt("its permissions", || {
-            install.missing_permissions(api, description)
+            permissions::missing(api, description, &install.scope())
         }));
         problems.extend(
             installs[..index]
@@ -75,15 +81,16 @@ impl Install {
                 .as_str()
                 .unwrap_or(cluster::namespace(&deployment))
         });
-        let namespaces = flag("--watch-namespace=")
-            .or(variable)
-            .unwrap_or_default()
-            .split(',');
-        Self {
-            namespaces: namespaces
-                .map(|it| it.trim().to_owned())
+        let set_of = |names: Option<&str>| {
+            let names = names.unwrap_or_default().split(',').map(str::trim);
+            names
                 .filter(|it| !it.is_empty())
-                .collect(),
+                .map(str::to_owned)
+                .collect()
+        };
+        Self {
+            namespaces: set_of(flag("--watch-namespace=").or(variable)),
+            read_namespaces: set_of(flag("--read-namespace=")),
             selector: flag("--watch-selector=").map(str::to_owned),
             deployment,
         }
@@ -144,66 +151,14 @@ impl Install {
         )))
     }
 
-    fn missing_permissions(
-        &self,
-        api: &ApiClient,
-        description: &Description,
-    ) -> Result<Vec<Problem>> {
-        let home = cluster::namespace(&self.deployment);
-        let account = self.deployment["spec"]["template"]["spec"]["serviceAccountName"]
-            .as_str()
-            .unwrap_or("default");
-        let (user, everywhere) = (
-            format!("system:serviceaccount:{home}:{account}"),
-            BTreeSet::from([String::new()]),
-        );
-        let groups = [
-            "system:authenticated",
-            "system:serviceaccounts",
-            &format!("system:serviceaccounts:{home}"),
-        ];
-        let mut problems = Vec::new();
-        for rule in description.all_rules() {
-            let (resource, subresource) = rule
-                .resource
-                .split_once('/')
-                .unwrap_or((&rule.resource, ""));
-            for namespace in if rule.cluster_wide || self.namespaces.is_empty() {
-                &everywhere
-            } else {
-                &self.namespaces
-            } {
-                let mut denied = Vec::new();
-                for verb in &rule.verbs {
-                    let attributes = json!({"group": rule.group, "resource": resource, "subresource": subresource, "namespace": namespace, "verb": verb});
-                    let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}});
-                    let answer = api.send(
-                        "POST",
-                        "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                        &review,
-                    )?;
-                    denied.extend((answer["status"]["allowed"] != true).then_some(verb.as_str()));
-                }
-                let (scope, cure) = match namespace.as_str() {
-                    "" => (
-                        "cluster-wide".to_owned(),
-                        "run `opgen gen` and deploy again, or narrow what it watches with singleNamespace or WATCH_NAMESPACE",
-                    ),
-                    _ => (
-                        format!("in namespace {namespace}"),
-                        "run `opgen gen` and deploy again",
-                    ),
-                };
-                let cause = format!(
-                    "{home}/{account} may not {} {} {scope}",
-                    denied.join(", "),
-                    rule.resource
-                );
-                problems
-                    .extend((!denied.is_empty()).then(|| Problem::new("permissions", cause, cure)));
-            }
+    fn scope(&self) -> Scope<'_> {
+        let account = self.deployment["spec"]["template"]["spec"]["serviceAccountName"].as_str();
+        Scope {
+            home: cluster::namespace(&self.deployment),
+            account: account.unwrap_or("default"),
+            watched: &self.namespaces,
+            read: &self.read_namespaces,
         }
-        Ok(problems)
     }
 
     /// Two different selectors are taken to be disjoint.

@@ -3,6 +3,7 @@
 mod crds;
 mod installs;
 mod objects;
+mod permissions;
 mod problem;
 mod webhooks;
 

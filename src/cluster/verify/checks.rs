@@ -202,7 +202,7 @@ impl Harness<'_> {
         // No request names that subresource: the server checks it when an owner reference is set.
         let rules = rules
             .iter()
-            .filter(|it| !it.resource.ends_with("/finalizers"));
+            .filter(|it| !it.resource.ends_with("/finalizers") && !it.optional);
         let unused = rules.filter_map(|rule| {
             let is_used = |verb: &str| {
                 requests.iter().any(|it| {
