@@ -12,25 +12,33 @@ mod drift;
 mod failover;
 mod failures;
 mod import;
+mod limits;
+mod managed;
 mod outside;
+mod reading;
 mod reporting;
 mod schemas;
 mod silence;
 mod stale_views;
 mod start_up;
+mod stateful;
 mod status;
+mod steering;
 mod webhooks;
+mod writing;
 
 use std::sync::LazyLock;
 
 use support::{
     Account, Cluster, Running,
     operators::{ANNEX, Built, DATABASE, LAB, MYAPP},
+    workshop::{Bench, WORKSHOP},
 };
 
 /// One control plane for all: each test has its own namespace, account and operator process.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let cluster = Cluster::start(&[&MYAPP, &DATABASE, &LAB, &ANNEX].map(|it| &it.project));
+    let cluster =
+        Cluster::start(&[&MYAPP, &DATABASE, &LAB, &ANNEX, &WORKSHOP].map(|it| &it.project));
     let others = support::fixture("other-operators-crds.yaml");
     cluster.admin.install_crds(&others).unwrap();
     cluster
@@ -49,4 +57,8 @@ fn start_annex(space: &support::Space, controller: &str) -> (Account, Running) {
     let operator = account.launch_with(&space.name, "", &[("CONTROLLER", controller)]);
     operator.wait_until_ready();
     (account, operator)
+}
+
+fn bench(controller: &'static str) -> Bench {
+    Bench::start(CLUSTER.new_space(), controller)
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod installs;
+mod pods;
 mod walk_through;
 mod webhooks;
 

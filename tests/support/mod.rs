@@ -15,6 +15,7 @@ mod project;
 mod running;
 mod settling;
 mod tier;
+pub mod workshop;
 
 use std::{
     collections::BTreeMap,
