@@ -207,5 +207,10 @@ fn creating_updating_and_resting_cost_no_read() {
 
 #[test]
 fn a_few_schedules_of_the_campaign_break_no_promise() {
-    campaign::run(&CLUSTER, 0..6, 6);
+    campaign::run(&CLUSTER, campaign::Cast::Ledger, 0..6, 6);
+}
+
+#[test]
+fn a_few_schedules_break_no_promise_of_the_other_writers() {
+    campaign::run(&CLUSTER, campaign::Cast::Journal, 0..4, 4);
 }

@@ -65,6 +65,12 @@ impl History {
     }
 }
 
+/// The object of that name, if it exists at the end of `versions`.
+pub fn latest<'a>(versions: &'a [Version], name: &str) -> Option<&'a Version> {
+    let latest = versions.iter().rfind(|it| it.name() == name);
+    latest.filter(|it| !it.is_deletion)
+}
+
 impl Version {
     pub fn name(&self) -> &str {
         self.object["metadata"]["name"].as_str().unwrap()
@@ -73,10 +79,15 @@ impl Version {
     /// The Ledger that this is, or belongs to.
     pub fn ledger_uid(&self) -> &Value {
         let metadata = &self.object["metadata"];
-        match self.name() {
-            "ledger" => &metadata["uid"],
-            _ => &metadata["ownerReferences"][0]["uid"],
+        match (self.name(), &metadata["labels"]["opgen/owner-uid"]) {
+            ("ledger", _) => &metadata["uid"],
+            (_, Value::Null) => &metadata["ownerReferences"][0]["uid"],
+            (_, marked) => marked,
         }
+    }
+
+    pub fn is_going(&self) -> bool {
+        self.is_deletion || !self.object["metadata"]["deletionTimestamp"].is_null()
     }
 }
 
@@ -126,8 +137,9 @@ impl AuditTail {
                     } else {
                         &mut self.writes
                     };
+                    let is_eviction = target["subresource"] == "eviction";
                     all.push(Request {
-                        verb: verb.to_owned(),
+                        verb: if is_eviction { "delete" } else { verb }.to_owned(),
                         name: target["name"].as_str().unwrap().to_owned(),
                         received: crate::support::received_at(&request),
                     });

@@ -1,11 +1,12 @@
-//! Holds what happened against the promises. It knows the Ledger's reconciler, and not the runtime.
+//! Holds what happened against the promises. It knows the reconcilers, and not the runtime.
+//! The owner is called `ledger`, whatever its kind.
 
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::history::{Request, Version};
+use super::history::{Request, Version, latest};
 use crate::support::condition;
 
 /// The longest from asking the API server to the delete that follows, on a busy machine.
@@ -36,6 +37,7 @@ pub struct Edit {
 pub fn violations(record: &Record) -> Vec<String> {
     let mut found = Vec::from_iter(record.unsettled.iter().map(|it| format!("unsettled: {it}")));
     found.extend(deleted_although_wanted(record));
+    found.extend(serial_fell(&record.versions));
     let ledgers = record.versions.iter().filter(|it| it.name() == "ledger");
     let mut uids = Vec::from_iter(ledgers.map(Version::ledger_uid));
     uids.dedup();
@@ -61,10 +63,7 @@ pub fn violations(record: &Record) -> Vec<String> {
 
 /// How the objects differ from what the spec `wanted` asks for.
 pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
-    let latest = |name: &str| {
-        let latest = versions.iter().rfind(|it| it.name() == name);
-        latest.filter(|it| !it.is_deletion)
-    };
+    let latest = |name: &str| latest(versions, name);
     let ledger = latest("ledger");
     let (object, fails) = (
         ledger.map_or(&Value::Null, |it| &it.object),
@@ -84,6 +83,20 @@ pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
             object["metadata"]["generation"]
         ));
     }
+    if let Some(wanted_serial) = wanted["serial"].as_u64() {
+        let mut serials = SERIALS.iter();
+        if let Some((name, field, _)) = serials.find(|(name, _, read)| {
+            latest(name).and_then(|it| read(&it.object)) != Some(wanted_serial)
+        }) {
+            return Some(format!("the {field} of {name} is not {wanted_serial}"));
+        }
+        let mut unwanted = ["scrap", "lodger"]
+            .into_iter()
+            .filter(|it| !wants(wanted, it));
+        if let Some(name) = unwanted.find(|it| latest(it).is_some()) {
+            return Some(format!("{name} is still there"));
+        }
+    }
     ["main", "extra", "password"].into_iter().find_map(|name| {
         let is_right = match (latest(name), wants(wanted, name)) {
             (None, is_wanted) => !is_wanted,
@@ -98,7 +111,36 @@ pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
 }
 
 fn wants(spec: &Value, child: &str) -> bool {
-    spec[child] == true || child == "main" && !spec.is_null()
+    match child {
+        "main" => !spec.is_null(),
+        "scrap" | "lodger" => spec.is_null() || spec["extra"] == true,
+        _ => spec[child] == true,
+    }
+}
+
+/// Where a Journal's serial is written, by `Edits`, `Scales`, `EditsStatus` and `Progress`.
+type Serial = (&'static str, &'static str, fn(&Value) -> Option<u64>);
+const SERIALS: [Serial; 4] = [
+    ("shared", "data", |it| number_in(&it["data"]["serial"])),
+    ("scaled", "scale", |it| it["spec"]["replicas"].as_u64()),
+    ("scaled", "status", |it| {
+        number_in(&condition(it, "Noted")["message"])
+    }),
+    ("ledger", "progress", |it| {
+        number_in(&condition(it, "Begun")["message"])
+    }),
+];
+
+fn number_in(text: &Value) -> Option<u64> {
+    text.as_str()?.parse().ok()
+}
+
+fn serial_fell(versions: &[Version]) -> Option<String> {
+    SERIALS.iter().find_map(|(name, field, read)| {
+        let its_own = versions.iter().filter(|it| it.name() == *name);
+        let serials = Vec::from_iter(its_own.filter_map(|it| read(&it.object)));
+        (!serials.is_sorted()).then(|| format!("reverted: the {field} of {name} went {serials:?}"))
+    })
 }
 
 fn value(map: &Version) -> &Value {
@@ -149,7 +191,7 @@ fn deleted_by_an_older_spec(life: &[&Version]) -> Option<String> {
         let mut earlier =
             ledgers(&life[..created]).map(|it| wants(&it.object["spec"], child.name()));
         let was_dropped = earlier.any(|it| it) && earlier.any(|it| !it);
-        !was_dropped && since.all(|it| !it.is_deletion && wants(&it.object["spec"], child.name()))
+        !was_dropped && since.all(|it| !it.is_going() && wants(&it.object["spec"], child.name()))
     })?;
     Some(format!(
         "deleted: {}, which every spec since had wanted",

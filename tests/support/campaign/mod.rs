@@ -1,6 +1,8 @@
 //! Seeded schedules of faults, edits and failovers against two replicas, each judged by the
 //! promises of docs/guarantees.md.
 
+mod admin;
+mod cast;
 mod history;
 mod judge;
 mod rehearsal;
@@ -15,11 +17,12 @@ use std::{
 };
 
 use super::{Account, Cluster, operators::ANNEX};
+pub use cast::Cast;
 use rehearsal::Rehearsal;
 use schedule::Schedule;
 
 /// Runs the schedules of `seeds`, or those of `SEEDS=first..end`, `at_once` at a time.
-pub fn run(cluster: &Cluster, seeds: Range<u64>, at_once: usize) {
+pub fn run(cluster: &Cluster, cast: Cast, seeds: Range<u64>, at_once: usize) {
     let seeds = std::env::var("SEEDS").map_or(seeds, |text| {
         let (first, end) = text.split_once("..").expect("SEEDS is first..end");
         first.parse().unwrap()..end.parse().unwrap()
@@ -35,13 +38,15 @@ pub fn run(cluster: &Cluster, seeds: Range<u64>, at_once: usize) {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds.end
         {
-            let schedule = Schedule::draw(seed);
-            let record = Rehearsal::new(&account, speed).play(&schedule);
+            let schedule = Schedule::draw(seed, cast);
+            let record = Rehearsal::new(&account, cast, speed).play(&schedule);
             with_late_writes.fetch_add(record.has_late_writes.into(), Ordering::Relaxed);
             let violations = judge::violations(&record);
             if !violations.is_empty() {
                 let (violations, logs) = (violations.join("\n  "), &record.logs);
-                eprintln!("Seed {seed} breaks a promise:\n  {violations}\n{schedule}{logs}");
+                eprintln!(
+                    "{cast:?} seed {seed} breaks a promise:\n  {violations}\n{schedule}{logs}"
+                );
                 failed.lock().unwrap().push(seed);
             }
         }
@@ -49,7 +54,7 @@ pub fn run(cluster: &Cluster, seeds: Range<u64>, at_once: usize) {
     std::thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(work))));
     let (failed, count) = (failed.into_inner().unwrap(), seeds.end - seeds.start);
     println!(
-        "{count} schedules, of which {with_late_writes:?} had a write land after its deadline"
+        "{count} {cast:?} schedules, of which {with_late_writes:?} had a write land after its deadline"
     );
     assert!(
         failed.is_empty(),

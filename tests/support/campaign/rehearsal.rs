@@ -2,27 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
-use kube::{
-    Api, Client, Config,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
-    config::Kubeconfig,
-};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::{task::JoinSet, time::sleep};
 
 use super::{
+    admin::{Admin, POLL, unless_absent, wait_for},
+    cast::Cast,
     history::{AuditTail, History},
     judge::{Edit, Record, unsettled},
     schedule::{Schedule, Step},
 };
 use crate::support::{
-    Account, PATIENCE, Running,
+    Account, Running,
     local::{
         faults::{Fault, FaultProxy, Verb},
         unique_name,
     },
-    operators::custom,
     seconds,
 };
 
@@ -31,10 +28,10 @@ const RECOVERY: Duration = Duration::from_secs(45 + 15 + 90);
 /// For a machine that is busy with the other schedules. It is not shortened.
 const LOAD: Duration = Duration::from_secs(30);
 const QUIET: Duration = Duration::from_millis(1500);
-const POLL: Duration = Duration::from_millis(100);
 
 pub struct Rehearsal<'a> {
     account: &'a Account,
+    cast: Cast,
     speed: u32,
     namespace: String,
     proxies: [FaultProxy; 2],
@@ -47,7 +44,7 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(account: &'a Account, speed: u32) -> Self {
+    pub fn new(account: &'a Account, cast: Cast, speed: u32) -> Self {
         Self {
             proxies: [(); 2].map(|()| FaultProxy::start(&account.kubectl).unwrap()),
             namespace: unique_name("s").unwrap(),
@@ -57,6 +54,7 @@ impl<'a> Rehearsal<'a> {
             failures_before_last_edit: 0,
             held_for: Duration::ZERO,
             account,
+            cast,
             speed,
         }
     }
@@ -69,12 +67,10 @@ impl<'a> Rehearsal<'a> {
 
     async fn record(mut self, schedule: &Schedule) -> Record {
         let (space, history) = (&self.account.space, History::default());
-        let admin = Admin::new(space.kubectl.kubeconfig(), &self.namespace).await;
+        let admin = Admin::new(space.kubectl.kubeconfig(), &self.namespace, self.cast).await;
         let audit_log = space.audit_log.as_ref().unwrap();
         let mut audit = AuditTail::new(audit_log, &self.account.name, &self.namespace);
-        for api in [&admin.ledgers, &admin.maps, &admin.secrets] {
-            history.follow(api).await;
-        }
+        admin.set_the_stage(&history).await;
         self.replicas = vec![self.launch(0), self.launch(1)];
         let is_up = |it: &Running| it.log().contains("ready, watching");
         wait_for(async || self.replicas.iter().all(is_up) && admin.leader().await.is_some()).await;
@@ -86,7 +82,7 @@ impl<'a> Rehearsal<'a> {
         }
         // The last steps get a while under the faults. Then those that are left are lifted.
         let _ = tokio::time::timeout(seconds(45) / self.speed, faults.join_all()).await;
-        let unsettled = self.settle(&history, &mut audit).await;
+        let unsettled = self.settle(&admin, &history, &mut audit).await;
 
         let all = || self.retired.iter().chain(&self.replicas);
         let has_logged_failure = self.logged_failures() > self.failures_before_last_edit;
@@ -96,17 +92,22 @@ impl<'a> Rehearsal<'a> {
         self.retired.clear();
         admin.mark_the_end(&history).await;
         audit.read();
+        let has_late_writes = self.has_late_writes();
         Record {
             versions: history.versions(),
             writes: audit.writes,
             gets: audit.gets,
             edits: self.edits,
             held_for: self.held_for,
-            has_late_writes: self.proxies.iter().any(|it| it.late_writes() > 0),
+            has_late_writes,
             has_logged_failure,
             unsettled,
             logs,
         }
+    }
+
+    fn has_late_writes(&self) -> bool {
+        self.proxies.iter().any(|it| it.late_writes() > 0)
     }
 
     fn logged_failures(&self) -> usize {
@@ -121,8 +122,9 @@ impl<'a> Rehearsal<'a> {
             self.namespace
         );
         let (host, speed) = (replica.to_string(), self.speed.to_string());
+        let controller = self.cast.controller();
         let variables = [
-            ("CONTROLLER", "ledger"),
+            ("CONTROLLER", &*controller),
             ("HOSTNAME", &host),
             ("OPGEN_TIMER_SPEED", &speed),
         ];
@@ -141,18 +143,15 @@ impl<'a> Rehearsal<'a> {
         match step {
             Step::Apply(spec) => {
                 self.failures_before_last_edit = self.logged_failures();
-                let spec = spec.at_speed(self.speed);
-                apply(
-                    &admin.ledgers,
-                    custom("annex", "Ledger", "ledger", spec.clone()),
-                )
-                .await;
+                let (spec, serial) = (spec.at_speed(self.speed), self.edits.len() + 1);
+                let spec = admin.apply_spec("ledger", spec, serial).await;
                 self.edits.push(edit(spec));
             }
             Step::Annotate => {
                 let patch = json!({"metadata": {"annotations": {"at": Timestamp::now()}}});
                 let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
                 unless_absent(admin.ledgers.patch("ledger", &params, &patch).await);
+                admin.litter().await;
             }
             Step::Delete => {
                 unless_absent(admin.ledgers.delete("ledger", &Default::default()).await);
@@ -194,10 +193,18 @@ impl<'a> Rehearsal<'a> {
     }
 
     /// What is still wrong once the operator has had its time, if anything.
-    async fn settle(&self, history: &History, audit: &mut AuditTail) -> Option<String> {
+    async fn settle(
+        &self,
+        admin: &Admin,
+        history: &History,
+        audit: &mut AuditTail,
+    ) -> Option<String> {
         let deadline = Instant::now() + RECOVERY / self.speed + LOAD;
         let (mut writes, mut disturbed_at) = (0, Instant::now());
         loop {
+            if self.cast == Cast::Journal && self.has_late_writes() {
+                admin.delete_strays(history).await;
+            }
             audit.read();
             let has_written = std::mem::replace(&mut writes, audit.writes.len()) != writes;
             let wanted = self.edits.last().map_or(&Value::Null, |it| &it.spec);
@@ -212,78 +219,5 @@ impl<'a> Rehearsal<'a> {
             }
             sleep(POLL).await;
         }
-    }
-}
-
-struct Admin {
-    ledgers: Api<DynamicObject>,
-    maps: Api<DynamicObject>,
-    secrets: Api<DynamicObject>,
-    leases: Api<Lease>,
-}
-
-impl Admin {
-    async fn new(kubeconfig: &std::path::Path, namespace: &str) -> Self {
-        let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
-        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
-        let client = Client::try_from(config.unwrap()).unwrap();
-        let resource =
-            |group, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
-        let namespaces = Api::all_with(client.clone(), &resource("", "Namespace"));
-        apply(&namespaces, core("Namespace", namespace)).await;
-        let api =
-            |group, kind| Api::namespaced_with(client.clone(), namespace, &resource(group, kind));
-        Self {
-            ledgers: api("annex.example.com", "Ledger"),
-            maps: api("", "ConfigMap"),
-            secrets: api("", "Secret"),
-            leases: Api::namespaced(client.clone(), namespace),
-        }
-    }
-
-    async fn leader(&self) -> Option<usize> {
-        let lease = self.leases.get_opt("annex-operator").await.unwrap()?;
-        lease.spec?.holder_identity?.split('_').next()?.parse().ok()
-    }
-
-    /// A watch keeps its order, so the history is whole once it has these.
-    async fn mark_the_end(&self, history: &History) {
-        let spec = super::schedule::Spec::default().at_speed(1);
-        apply(&self.ledgers, custom("annex", "Ledger", "end", spec)).await;
-        apply(&self.maps, core("ConfigMap", "end")).await;
-        apply(&self.secrets, core("Secret", "end")).await;
-        let marks = || {
-            history
-                .versions()
-                .iter()
-                .filter(|it| it.name() == "end")
-                .count()
-        };
-        wait_for(async || marks() == 3).await;
-    }
-}
-
-fn core(kind: &str, name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
-}
-
-async fn apply(api: &Api<DynamicObject>, object: Value) {
-    let name = object["metadata"]["name"].as_str().unwrap();
-    let (params, patch) = (PatchParams::apply("campaign"), Patch::Apply(&object));
-    api.patch(name, &params, &patch).await.unwrap();
-}
-
-fn unless_absent<T>(result: kube::Result<T>) {
-    match result {
-        Err(kube::Error::Api(status)) if status.code == 404 => {}
-        other => drop(other.unwrap()),
-    }
-}
-
-async fn wait_for(holds: impl AsyncFn() -> bool) {
-    let started = Instant::now();
-    while !holds().await {
-        assert!(started.elapsed() < PATIENCE, "the stage is not set");
-        sleep(POLL).await;
     }
 }

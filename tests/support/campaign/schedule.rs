@@ -5,12 +5,11 @@ use std::{fmt, time::Duration};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::cast::Cast;
 use crate::support::{
     local::faults::{Fault, Traffic},
     seconds,
 };
-
-const RESOURCES: [&str; 5] = ["ledgers", "ledgers", "configmaps", "secrets", "leases"];
 
 pub struct Schedule {
     /// Each with the pause before it.
@@ -21,6 +20,7 @@ pub struct Schedule {
 pub enum Step {
     /// Creates the Ledger if there is none.
     Apply(Spec),
+    /// Also puts back what a Journal may have removed.
     Annotate,
     Delete,
     DeleteChild,
@@ -45,7 +45,7 @@ pub struct Spec {
 }
 
 impl Schedule {
-    pub fn draw(seed: u64) -> Self {
+    pub fn draw(seed: u64, cast: Cast) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut spec = Spec::default();
         let mut steps = Vec::new();
@@ -53,7 +53,7 @@ impl Schedule {
             let pause = pick(&mut random, &[0, 100, 1000, 2000, 3000, 8000]);
             // It starts with a fault as often as with an object.
             let step = match random.u8(..if index < 2 { 13 } else { 20 }) {
-                0..6 => Step::draw_fault(&mut random),
+                0..6 => Step::draw_fault(&mut random, cast),
                 6..13 => {
                     spec.edit(&mut random);
                     Step::Apply(spec.clone())
@@ -71,8 +71,8 @@ impl Schedule {
 }
 
 impl Step {
-    fn draw_fault(random: &mut Rng) -> Self {
-        let (fault, traffic) = Fault::draw(random.u64(..), &RESOURCES, seconds(6));
+    fn draw_fault(random: &mut Rng, cast: Cast) -> Self {
+        let (fault, traffic) = Fault::draw(random.u64(..), cast.resources(), seconds(6));
         Self::Inject {
             on_leader: random.u8(..3) > 0,
             fault,
