@@ -7,6 +7,7 @@ mod authoring;
 mod bare;
 mod churn;
 mod fleet;
+mod following;
 mod sides;
 mod stage;
 mod table;
@@ -15,13 +16,14 @@ use support::{Outcome, local::Program};
 
 type Section = fn(&sides::Sides);
 
-const SECTIONS: [(&str, Section); 7] = [
+const SECTIONS: [(&str, Section); 8] = [
     ("commands", authoring::commands),
     ("growth", authoring::growth),
     ("cold", authoring::cold_build),
     ("fleet", fleet::thousand),
     ("large", fleet::ten_thousand),
     ("unrelated", fleet::unrelated),
+    ("follows", following::run),
     ("churn", churn::run),
 ];
 

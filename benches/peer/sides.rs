@@ -86,12 +86,42 @@ fn kept(name: &str, tool: Tool) -> Project {
 }
 
 fn ours() -> Side {
-    let project = kept("bench-operator", Tool::Opgen);
+    released(kept("bench-operator", Tool::Opgen))
+}
+
+/// The example, with a reconciler that also follows a Secret.
+pub fn follower() -> Side {
+    let (project, path) = (
+        kept("bench-follower", Tool::Opgen),
+        "src/controllers/my_app.rs",
+    );
+    if !project.read(path).contains("Follows<") {
+        let parameter = "secrets: opgen_runtime::Follows<k8s_openapi::api::core::v1::Secret>,";
+        project.replace(
+            path,
+            "    services: Owns",
+            &format!("    {parameter}\n    services: Owns"),
+        );
+        let reading = "secrets.get(\"login\").await?;";
+        project.replace(
+            path,
+            "    let deployment =",
+            &format!("    {reading}\n    let deployment ="),
+        );
+    }
+    let side = released(project);
+    side.project.opgen("gen").ok();
+    side
+}
+
+fn released(project: Project) -> Side {
     project.opgen("upgrade --allow-dirty").ok();
     run(&project, "cargo", "build --release");
     Side {
         tool: Tool::Opgen,
-        executable: repository().join("target/projects/release/bench-operator"),
+        executable: repository()
+            .join("target/projects/release")
+            .join(&project.name),
         project,
     }
 }

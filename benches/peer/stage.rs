@@ -88,6 +88,20 @@ impl<'a> Stage<'a> {
             .block_on(stream::iter(requests).buffered(CONCURRENCY).collect())
     }
 
+    pub fn delete_all(&self, path: &str) {
+        let listed = self
+            .runtime
+            .block_on(send(&self.admin, "GET", path, JSON, Value::Null));
+        for object in crate::support::items(&listed["items"]) {
+            let path = format!(
+                "{path}/{}",
+                object["metadata"]["name"].as_str().unwrap_or_default()
+            );
+            self.runtime
+                .block_on(send(&self.admin, "DELETE", &path, JSON, json!({})));
+        }
+    }
+
     pub fn create_apps(&self, count: usize) -> Vec<Value> {
         self.create(
             APPS,
