@@ -4,6 +4,8 @@
 singleNamespace: false
 # Watch only these namespaces, with a Role in each. Takes precedence over singleNamespace.
 watchNamespaces: []
+# Beside those, Reads and Follows may read here. Nothing is reconciled or written here.
+readNamespaces: []
 # Reconcile only objects whose labels match, to share a fleet between releases.
 watchSelector: ""
 

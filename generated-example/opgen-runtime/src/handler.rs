@@ -4,10 +4,12 @@
 
 use std::sync::Arc;
 
+use kube::core::object::HasStatus;
+
 use crate::{
     error::Result,
     kind::KubeObject,
-    outcome::IntoOutcome,
+    outcome::{IntoOutcome, Outcome},
     params::{Param, needs::Needs},
     reconcile::{pass::Running, session::Session},
 };
@@ -21,37 +23,95 @@ use crate::{
 )]
 pub trait Handler<K, Params>: Send + Sync + 'static {
     #[doc(hidden)]
+    type Returned;
+    #[doc(hidden)]
     fn declare(needs: &mut Needs);
     #[doc(hidden)]
     fn call(&self, session: &Arc<Session>) -> Result<Running>;
 }
 
-macro_rules! handlers {
-    () => { handlers!(@one); };
+// One impl, and not one for each number of parameters, so that the compiler names the bound that fails.
+impl<K, Params, Function, Output> Handler<K, Params> for Function
+where
+    K: KubeObject,
+    Function: Signature<K, Params> + Send + Sync + 'static,
+    Function::Work: Future<Output = Result<Output>> + Send + 'static,
+    Output: IntoOutcome,
+    Params: ParamList,
+{
+    type Returned = Output;
+
+    fn declare(needs: &mut Needs) {
+        Params::declare(needs);
+    }
+
+    fn call(&self, session: &Arc<Session>) -> Result<Running> {
+        let work = self.start(Arc::new(session.decode_owner()?), Params::extract(session)?);
+        Ok(Box::pin(async move { work.await?.into_outcome() }))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this function is not a reconciler",
+    note = "it must be `async`, and take the object as `Arc<YourKind>` and then up to twelve parameters"
+)]
+pub trait Signature<K, Params> {
+    type Work;
+    fn start(&self, object: Arc<K>, params: Params) -> Self::Work;
+}
+
+pub trait ParamList: Sized {
+    fn declare(needs: &mut Needs);
+    fn extract(session: &Arc<Session>) -> Result<Self>;
+}
+
+macro_rules! signatures {
+    () => { signatures!(@one); };
     ($first:ident $($rest:ident)*) => {
-        handlers!(@one $first $($rest)*);
-        handlers!($($rest)*);
+        signatures!(@one $first $($rest)*);
+        signatures!($($rest)*);
     };
     (@one $($param:ident)*) => {
         #[diagnostic::do_not_recommend]
-        impl<K, Function, Work, Output, $($param),*> Handler<K, ($($param,)*)> for Function
+        impl<K, Function, Work, $($param),*> Signature<K, ($($param,)*)> for Function
         where
-            K: KubeObject,
-            Function: Fn(Arc<K>, $($param),*) -> Work + Send + Sync + 'static,
-            Work: Future<Output = Result<Output>> + Send + 'static,
-            Output: IntoOutcome,
-            $($param: Param,)*
+            Function: Fn(Arc<K>, $($param),*) -> Work,
         {
+            type Work = Work;
+
+            #[allow(non_snake_case)]
+            fn start(&self, object: Arc<K>, ($($param,)*): ($($param,)*)) -> Work {
+                self(object, $($param),*)
+            }
+        }
+
+        impl<$($param: Param),*> ParamList for ($($param,)*) {
             fn declare(_needs: &mut Needs) {
                 $($param::declare(_needs);)*
             }
 
-            fn call(&self, session: &Arc<Session>) -> Result<Running> {
-                let work = self(Arc::new(session.decode_owner()?), $($param::extract(session)?),*);
-                Ok(Box::pin(async move { work.await?.into_outcome() }))
+            fn extract(_session: &Arc<Session>) -> Result<Self> {
+                Ok(($($param::extract(_session)?,)*))
             }
         }
     };
 }
 
-handlers!(P1 P2 P3 P4 P5 P6 P7 P8 P9 P10 P11 P12);
+signatures!(P1 P2 P3 P4 P5 P6 P7 P8 P9 P10 P11 P12);
+
+/// `FORM` only keeps the impls apart.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the status of `{K}`",
+    label = "this reconciler returns `{Self}`",
+    note = "return the status of the kind that it reconciles, `()`, or an `Outcome` of either"
+)]
+pub trait StatusOf<K, const FORM: u8> {}
+
+#[diagnostic::do_not_recommend]
+impl<K: HasStatus<Status = S>, S> StatusOf<K, 0> for S {}
+#[diagnostic::do_not_recommend]
+impl<K: HasStatus<Status = S>, S> StatusOf<K, 1> for Outcome<S> {}
+#[diagnostic::do_not_recommend]
+impl<K> StatusOf<K, 2> for () {}
+#[diagnostic::do_not_recommend]
+impl<K> StatusOf<K, 3> for Outcome {}

@@ -4,8 +4,18 @@
 //! Runs the controllers of an operator that opgen generated.
 //!
 //! A reconciler is an async function. Its first parameter is the object, and the others say what it
-//! touches: [`Owns`], [`Reads`], [`Watches`], [`Events`], [`State`] and [`kube::Client`]. That one
-//! declaration gives the handle, the watch, the role rule and the start-up permission check.
+//! touches. That one declaration gives the handle, the watch, the role rule and the start-up permission
+//! check.
+//!
+//! | To | Take |
+//! |---|---|
+//! | Make children | [`Owns`], or [`Manages`] where there can be no owner reference |
+//! | Read | [`Reads`], [`Follows`], [`Watches`], [`Logs`] |
+//! | Change what is not a child | [`Edits`], [`EditsStatus`], [`Deletes`], [`Evicts`], [`Scales`] |
+//! | Act in a pod, or as an account | `Exec` (with the feature `exec`), [`Tokens`] |
+//! | Report | [`Events`], [`Progress`] |
+//! | Use a kind that may not be installed | An `Option` of any that names a kind |
+//! | Do anything else | [`State`], [`kube::Client`] |
 //!
 //! The runtime writes the status and its conditions, manages finalizers, retries with backoff,
 //! prunes children, publishes Events and serves probes and metrics.
@@ -50,6 +60,7 @@ mod handler;
 mod health;
 mod json;
 mod kind;
+mod limit;
 mod manager;
 mod metrics;
 mod names;
@@ -57,7 +68,9 @@ mod object;
 mod operator;
 mod outcome;
 mod panics;
+mod parameter;
 mod params;
+mod pod_template;
 mod reconcile;
 mod redact;
 mod rule;
@@ -65,17 +78,22 @@ mod serving;
 mod timers;
 mod webhook;
 
+#[cfg(feature = "exec")]
+pub use cluster::exec::ExecOutput;
 pub use controller::Controller;
 pub use decisions::readiness::Readiness;
 #[doc(hidden)]
 pub use decisions::readiness::judge as judge_readiness;
-pub use error::{Error, Result};
+pub use error::{Error, OrRetry, Result};
 pub use handler::Handler;
 pub use kind::KubeObject;
+pub use limit::Limit;
 pub use names::{child_name, label_value, workload_name};
 pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::*;
+pub use pod_template::{PodConfig, PodTemplateOverride, roll_on_change};
+pub use reconcile::children::ApplyOptions;
 pub use rule::Rule;
 pub use webhook::{Change, Findings, Webhook, recast};
 

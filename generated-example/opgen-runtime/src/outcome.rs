@@ -38,6 +38,7 @@ pub struct Outcome<S = ()> {
     pub(crate) status: S,
     pub(crate) waiting_for: Option<String>,
     pub(crate) requeue_after: Option<Duration>,
+    pub(crate) removed_conditions: Vec<String>,
 }
 
 impl<S> Outcome<S> {
@@ -47,6 +48,7 @@ impl<S> Outcome<S> {
             status,
             waiting_for: None,
             requeue_after: None,
+            removed_conditions: Vec::new(),
         }
     }
 
@@ -65,6 +67,16 @@ impl<S> Outcome<S> {
     /// Reconciles again after `delay` at the latest.
     pub fn requeue_after(mut self, delay: Duration) -> Self {
         self.requeue_after = Some(delay);
+        self
+    }
+
+    /// Takes a condition of yours off the object, even if the status has it.
+    ///
+    /// ```
+    /// let outcome = opgen_runtime::Outcome::done(()).remove_condition("BackedUp");
+    /// ```
+    pub fn remove_condition(mut self, type_: &str) -> Self {
+        self.removed_conditions.push(type_.to_owned());
         self
     }
 }
@@ -91,6 +103,7 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
             status: serde_json::to_value(self.status)?,
             waiting_for: self.waiting_for,
             requeue_after: self.requeue_after,
+            removed_conditions: self.removed_conditions,
         })
     }
 }
@@ -104,10 +117,13 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 /// assert_eq!((&*backed_up.type_, &*backed_up.status), ("BackedUp", "False"));
 /// ```
 ///
+/// A false `Ready` that you make here keeps the object from being ready, with your reason and message.
+///
 /// # Caveats
 ///
-/// `Ready`, `Reconciling` and `Stalled` are the runtime's, and yours of those types are ignored. A
-/// condition that you stop returning stays. Secrets are redacted from it as from errors. On a kind that is not
+/// A true `Ready`, one that is copied from the stored status, `Reconciling` and `Stalled` are ignored. A
+/// condition that you stop returning stays, until [`Outcome::remove_condition`]. Secrets are redacted from
+/// it as from errors. On a kind that is not
 /// registered with [`Operator::crd`](crate::Operator::crd), it is written just as it is.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
     condition_at(Timestamp::now(), type_, holds, reason, message)

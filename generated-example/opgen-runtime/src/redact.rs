@@ -29,17 +29,21 @@ impl Redactor {
         let data = secret["data"].as_object().into_iter().flatten();
         for encoded in data.filter_map(|(_, value)| value.as_str()) {
             let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-            let text = String::from_utf8_lossy(&bytes);
-            let text = text.trim();
-            if text.len() >= SHORTEST {
-                let debugged = format!("{text:?}");
-                self.spellings.extend([
-                    encoded.to_owned(),
-                    text.to_owned(),
-                    debugged[1..debugged.len() - 1].to_owned(),
-                    format!("{bytes:?}"),
-                ]);
-            }
+            self.learn_value(&bytes);
+        }
+    }
+
+    pub fn learn_value(&mut self, bytes: &[u8]) {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim();
+        if text.len() >= SHORTEST {
+            let debugged = format!("{text:?}");
+            self.spellings.extend([
+                BASE64_STANDARD.encode(bytes),
+                text.to_owned(),
+                debugged[1..debugged.len() - 1].to_owned(),
+                format!("{bytes:?}"),
+            ]);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::kind::Kind;
+use crate::{kind::Kind, limit::Limit};
 
 /// A permission for calls made through a plain [`kube::Client`].
 ///
@@ -37,6 +37,16 @@ pub struct Rule {
     pub(crate) resource: String,
     pub(crate) verbs: Vec<String>,
     pub(crate) cluster_wide: bool,
+    #[serde(flatten)]
+    pub(crate) limit: Limit,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reason: String,
+    /// Its kind may not be installed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) optional: bool,
+    /// It also holds in the namespaces that are read without being watched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reads_by_name: bool,
 }
 
 impl Rule {
@@ -48,6 +58,10 @@ impl Rule {
             resource: resource.to_owned(),
             verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
             cluster_wide: false,
+            limit: Limit::default(),
+            reason: String::new(),
+            optional: false,
+            reads_by_name: false,
         }
     }
 
@@ -58,12 +72,36 @@ impl Rule {
         self
     }
 
+    /// Grants it only for some names, or only in one namespace.
+    ///
+    /// ```
+    /// use opgen_runtime::{Limit, Rule};
+    ///
+    /// let rule = Rule::new("", "configmaps", &["get", "update"])
+    ///     .limit(Limit::own_namespace().named(&["inventory"]))
+    ///     .because("The leader task keeps its inventory there");
+    /// ```
+    pub fn limit(mut self, limit: Limit) -> Self {
+        self.limit = limit;
+        self
+    }
+
+    /// Says why it is needed, in the project's `docs/api.md`.
+    pub fn because(mut self, reason: impl std::fmt::Display) -> Self {
+        self.reason = reason.to_string();
+        self
+    }
+
+    pub(crate) fn in_cluster_if(self, cluster_wide: bool) -> Self {
+        Self {
+            cluster_wide,
+            ..self
+        }
+    }
+
     /// `subresource` is empty or starts with a slash.
     pub(crate) fn on(kind: &Kind, subresource: &str, verbs: &[&str]) -> Self {
         let resource = format!("{}{subresource}", kind.resource.plural);
-        Self {
-            cluster_wide: !kind.namespaced,
-            ..Self::new(kind.group(), &resource, verbs)
-        }
+        Self::new(kind.group(), &resource, verbs).in_cluster_if(!kind.namespaced)
     }
 }

@@ -12,13 +12,14 @@ use opgen_runtime::{Controller, Owns, Result, child_name, label_value};
 use crate::api::apps::v1::my_app::{MyApp, MyAppPhase, MyAppStatus};
 
 pub fn controller() -> Controller<MyApp> {
-    Controller::new(reconcile).status_on_error(MyAppStatus {
+    Controller::typed(reconcile).status_on_error(MyAppStatus {
         status: Some(MyAppPhase::Failed),
         ..Default::default()
     })
 }
 
 /// The parameters are this controller's watches and permissions: add one, then run `opgen gen`.
+/// `Ok` prunes the children that it did not apply. To stop early, return `Outcome::waiting`.
 pub async fn reconcile(
     app: Arc<MyApp>,
     deployments: Owns<Deployment>,
@@ -39,8 +40,7 @@ pub async fn reconcile(
         status: Some(phase),
         available_replicas: Some(available.unwrap_or(0)),
         service_url: Some(format!("{name}.{namespace}.svc.cluster.local:{port}")),
-        // The runtime adds the conditions and the observed generation.
-        ..Default::default()
+        ..Default::default() // The runtime adds the conditions and the observed generation.
     })
 }
 

@@ -51,6 +51,7 @@ defaults:
     seccompProfile:
       type: RuntimeDefault
   priorityClassName: ""
+  readNamespaces: []
   replicaCount: 1
   resources:
     limits:

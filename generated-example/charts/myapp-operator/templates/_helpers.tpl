@@ -20,6 +20,7 @@
 {{- $_ := set $values "watchNamespaces" (list .Release.Namespace) -}}
 {{- end -}}
 {{- $_ := set $values "watchNamespaces" ($values.watchNamespaces | uniq | sortAlpha) -}}
+{{- $_ = set $values "readNamespaces" ($values.readNamespaces | uniq | sortAlpha) -}}
 {{- toJson $values -}}
 {{- end -}}
 

@@ -61,6 +61,9 @@ spec:
             {{- with $values.watchSelector }}
             - {{ printf "--watch-selector=%s" . | quote }}
             {{- end }}
+            {{- with $values.readNamespaces }}
+            - {{ printf "--read-namespace=%s" (join "," .) | quote }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -20,6 +20,17 @@ kind: ServiceAccount
 {{- else if and $values.clusterResources.enabled $bundle.rules.clusterScoped }}
 {{- include "myapp-operator.grant" (dict "root" . "name" $manager "rules" $bundle.rules.clusterScoped) }}
 {{- end }}
+{{- with $bundle.rules.ownNamespace }}
+{{- include "myapp-operator.grant" (dict "root" $ "name" (printf "%s-own-namespace" $name) "namespace" $.Release.Namespace "rules" .) }}
+{{- end }}
+{{- range $namespace, $rules := $bundle.rules.byNamespace }}
+{{- include "myapp-operator.grant" (dict "root" $ "name" (printf "%s-in-%s" $global $namespace) "namespace" $namespace "rules" $rules) }}
+{{- end }}
+{{- if and $values.watchNamespaces $bundle.rules.reading }}
+{{- range $values.readNamespaces }}
+{{- include "myapp-operator.grant" (dict "root" $ "name" (printf "%s-reader" $global) "namespace" . "rules" $bundle.rules.reading) }}
+{{- end }}
+{{- end }}
 
 {{- $unbound := dict }}
 {{- if $values.kindRoles.enabled }}

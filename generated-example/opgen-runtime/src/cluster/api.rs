@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
-use super::connections::Connections;
+use super::{connections::Connections, selection::Keeps};
 use crate::{
     error::{Error, with_causes},
     kind::Kind,
@@ -26,10 +26,12 @@ use crate::{
     timers::scaled,
 };
 
-const READ_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// The API server gives up on a write after 34 s, admission webhooks included.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
 const PAGE_SIZE: u32 = 500;
+/// Metadata can have kubectl's copy of the whole object, of up to 256 KiB.
+const METADATA_PAGE_SIZE: u32 = 100;
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
@@ -63,53 +65,52 @@ impl Api {
         self.value(request).await
     }
 
-    /// Gives `take` the server's current objects, a page at a time, and returns their version.
+    /// Gives `take` the server's current objects, a page at a time, and returns their version. For a
+    /// cache that keeps nothing, the first object is enough to learn that.
     pub async fn list(
         &self,
         kind: &Kind,
         namespace: &str,
-        params: ListParams,
-        page_timeout: Duration,
-        take: impl FnMut(Vec<Arc<Object>>),
-    ) -> kube::Result<String> {
-        let collection = Request::new(kind.collection_path(namespace));
-        self.pages(|it| collection.list(it), params, page_timeout, take)
-            .await
-    }
-
-    /// The same, with nothing but the metadata of each.
-    pub async fn list_metadata(
-        &self,
-        kind: &Kind,
-        namespace: &str,
-        params: ListParams,
-    ) -> kube::Result<Vec<Arc<Object>>> {
-        let (collection, mut all) = (Request::new(kind.collection_path(namespace)), Vec::new());
-        let (request, limit) = (|it: &_| collection.list_metadata(it), scaled(READ_TIMEOUT));
-        self.pages(request, params, limit, |page| all.extend(page))
-            .await?;
-        Ok(all)
-    }
-
-    async fn pages(
-        &self,
-        request: impl Fn(&ListParams) -> Built,
         mut params: ListParams,
+        keeps: Keeps,
         page_timeout: Duration,
         mut take: impl FnMut(Vec<Arc<Object>>),
     ) -> kube::Result<String> {
-        params.limit = Some(PAGE_SIZE);
+        let collection = Request::new(kind.collection_path(namespace));
+        params.limit = Some(match keeps {
+            Keeps::Everything => PAGE_SIZE,
+            Keeps::Metadata => METADATA_PAGE_SIZE,
+            Keeps::Nothing => 1,
+        });
         loop {
-            let text = self.text_within(page_timeout, request(&params)).await?;
+            let request = match keeps {
+                Keeps::Everything => collection.list(&params),
+                Keeps::Metadata | Keeps::Nothing => collection.list_metadata(&params),
+            };
+            let text = self.text_within(page_timeout, request).await?;
             let page: Page = serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
             drop(text);
             let objects = page.items.into_iter().flatten();
             take(objects.map(|it| it.seen_by(self.operator).into()).collect());
             params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
-            if params.continue_token.is_none() {
+            if params.continue_token.is_none() || keeps == Keeps::Nothing {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
+    }
+
+    /// The same, all at once.
+    pub async fn list_all(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: ListParams,
+        keeps: Keeps,
+    ) -> kube::Result<Vec<Arc<Object>>> {
+        let (limit, mut all) = (scaled(READ_TIMEOUT), Vec::new());
+        let take = |page| all.extend(page);
+        (self.list(kind, namespace, params, keeps, limit, take)).await?;
+        Ok(all)
     }
 
     /// The lines of a watch, if it opens within `limit`.
@@ -118,10 +119,15 @@ impl Api {
         kind: &Kind,
         namespace: &str,
         params: &WatchParams,
+        keeps: Keeps,
         version: &str,
         limit: Duration,
     ) -> kube::Result<impl AsyncBufRead + use<>> {
-        let request = Request::new(kind.collection_path(namespace)).watch(params, version);
+        let collection = Request::new(kind.collection_path(namespace));
+        let request = match keeps {
+            Keeps::Everything => collection.watch(params, version),
+            Keeps::Metadata | Keeps::Nothing => collection.watch_metadata(params, version),
+        };
         let mut request = request.map_err(kube::Error::BuildRequest)?;
         // With kube's `gzip` feature, only the first event of a compressed watch would be decoded.
         let plain = HeaderValue::from_static("identity");
@@ -165,6 +171,19 @@ impl Api {
                     .await
             }
             created => created,
+        }
+    }
+
+    /// A dry run. The server validates and admits an object before it finds the name taken.
+    pub async fn check_create(&self, kind: &Kind, key: &Key, body: &Value) -> kube::Result<()> {
+        let params = PostParams {
+            dry_run: true,
+            field_manager: Some(self.operator.to_owned()),
+        };
+        let request = collection(kind, key).create(&params, body.to_string().into_bytes());
+        match self.text(request).await {
+            Err(error) if code(&error) != Some(409) => Err(error),
+            _ => Ok(()),
         }
     }
 
@@ -233,12 +252,27 @@ impl Api {
     }
 
     /// Deletes exactly this version of `target`, or fails with 404 or 409.
-    pub async fn delete(&self, kind: &Kind, target: &Object) -> kube::Result<()> {
-        let params = DeleteParams::background().preconditions(Preconditions {
+    pub async fn delete(
+        &self,
+        kind: &Kind,
+        target: &Object,
+        params: DeleteParams,
+    ) -> kube::Result<()> {
+        let params = params.preconditions(Preconditions {
             uid: Some(target.uid.to_string()),
             resource_version: Some(target.resource_version.to_string()),
         });
-        let request = collection(kind, &target.key).delete(&target.key.name, &params);
+        self.delete_with(kind, &target.key, &params).await
+    }
+
+    /// Deletes any version of the object with that uid, or fails with 404 or 409.
+    pub async fn delete_by_uid(&self, kind: &Kind, key: &Key, uid: &str) -> kube::Result<()> {
+        let params = DeleteParams::background().preconditions(only_uid(uid));
+        self.delete_with(kind, key, &params).await
+    }
+
+    async fn delete_with(&self, kind: &Kind, key: &Key, params: &DeleteParams) -> kube::Result<()> {
+        let request = collection(kind, key).delete(&key.name, params);
         self.text(request).await.map(drop)
     }
 
@@ -248,7 +282,7 @@ impl Api {
             .await
     }
 
-    async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
+    pub(super) async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
         let object = Object::parse(&self.text(request).await?, self.operator);
         object.map(Arc::new).map_err(kube::Error::SerdeError)
     }
@@ -257,7 +291,7 @@ impl Api {
         serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)
     }
 
-    async fn text(&self, request: Built) -> kube::Result<String> {
+    pub(super) async fn text(&self, request: Built) -> kube::Result<String> {
         let is_read = request.as_ref().is_ok_and(|it| it.method().is_safe());
         let limit = if is_read { READ_TIMEOUT } else { WRITE_TIMEOUT };
         self.text_within(scaled(limit), request).await
@@ -288,7 +322,14 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
     }
 }
 
-fn collection(kind: &Kind, key: &Key) -> Request {
+pub(super) fn only_uid(uid: &str) -> Preconditions {
+    Preconditions {
+        uid: Some(uid.to_owned()),
+        resource_version: None,
+    }
+}
+
+pub(super) fn collection(kind: &Kind, key: &Key) -> Request {
     Request::new(kind.collection_path(&key.namespace))
 }
 
@@ -314,6 +355,17 @@ pub(crate) fn is_outdated(error: &kube::Error) -> bool {
     };
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     matches!(status.code, 404 | 409) || causes.any(|cause| cause.field == "metadata.uid")
+}
+
+/// Whether a request was refused because its kind has gone, or is about to.
+pub(crate) fn is_unserved(error: &kube::Error) -> bool {
+    let kube::Error::Api(status) = error else {
+        return false;
+    };
+    match status.code {
+        404 => status.details.as_ref().is_none_or(|it| it.name.is_empty()),
+        _ => (status.message).contains("custom resource definition is terminating"),
+    }
 }
 
 pub(crate) fn stale_if_outdated(error: kube::Error) -> Error {

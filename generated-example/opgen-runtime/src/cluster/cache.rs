@@ -8,11 +8,13 @@ use std::{
     time::Duration,
 };
 
+use kube::api::ListParams;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
 use super::{
     freshness::{Doubt, Freshness},
+    selection::{Keeps, Selection},
     store::Store,
 };
 use crate::{
@@ -28,10 +30,13 @@ const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
 const SLOW_ECHOES: u32 = 8;
 
 type Subscriber = Box<dyn Fn(Change) + Send + Sync>;
+type GapSubscriber = Box<dyn Fn() + Send + Sync>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Change<'a> {
     pub object: &'a Object,
+    /// The version that it replaces.
+    pub previous: Option<&'a Object>,
     /// It has left the cache, or the owner that this version names.
     pub is_removal: bool,
 }
@@ -50,11 +55,11 @@ pub(crate) enum Echo {
 
 pub(crate) struct Cache {
     pub kind: Kind,
-    pub selector: Option<String>,
-    pub(super) field_selector: Option<String>,
+    pub selection: Selection,
     pub(super) feeds: Vec<Feed>,
     store: Mutex<Store>,
     subscribers: Mutex<Vec<Subscriber>>,
+    gap_subscribers: Mutex<Vec<GapSubscriber>>,
     progress: Notify,
 }
 
@@ -62,32 +67,42 @@ pub(crate) struct Cache {
 pub(super) struct Feed {
     /// Empty for the whole cluster.
     pub namespace: String,
+    /// Empty for all.
+    pub name: String,
     pub freshness: Mutex<Freshness>,
     doubted: Notify,
 }
 
 impl Cache {
-    pub fn new(kind: Kind, selector: Option<String>, watched: &[String]) -> Self {
-        let feeds = match kind.namespaced && !watched.is_empty() {
-            true => watched.iter().cloned().map(Feed::new).collect(),
-            false => vec![Feed::new(String::new())],
-        };
+    pub fn new(kind: Kind, selection: Selection) -> Self {
+        let all = [String::new()];
+        let namespaces =
+            Some(&*selection.namespaces).filter(|it| kind.namespaced && !it.is_empty());
+        let names = Some(&*selection.names).filter(|it| !it.is_empty());
+        let feeds = (namespaces.unwrap_or(&all).iter()).flat_map(|namespace| {
+            names
+                .unwrap_or(&all)
+                .iter()
+                .map(|it| Feed::new(namespace, it))
+        });
         Self {
+            feeds: feeds.collect(),
             kind,
-            selector,
-            field_selector: None,
-            feeds,
+            selection,
             store: Mutex::default(),
             subscribers: Mutex::default(),
+            gap_subscribers: Mutex::default(),
             progress: Notify::new(),
         }
     }
 
     pub fn of_one(kind: Kind, key: &Key) -> Self {
-        Self {
-            field_selector: Some(format!("metadata.name={}", key.name)),
-            ..Self::new(kind, None, &[key.namespace.to_string()])
-        }
+        let selection = Selection {
+            namespaces: vec![key.namespace.to_string()],
+            names: vec![key.name.to_string()],
+            ..Selection::default()
+        };
+        Self::new(kind, selection)
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
@@ -107,10 +122,16 @@ impl Cache {
         self.feeds_of(namespace).next().is_some()
     }
 
-    /// The namespaces to list for the objects of `namespace`, or of all if it is empty.
-    pub fn namespaces_for<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a str> {
-        let feeds = self.feeds_of(namespace);
-        feeds.map(move |feed| namespace.max(&feed.namespace))
+    /// The lists that give what it should hold of `key`, in which an empty part stands for all.
+    pub fn lists_for<'a>(&'a self, key: &'a Key) -> Vec<(&'a str, ListParams)> {
+        let feeds = self
+            .feeds_of(&key.namespace)
+            .filter(|it| it.has_name(&key.name));
+        let list = |feed: &'a Feed| {
+            let params = self.selection.params(Ord::max(&*key.name, &feed.name));
+            (Ord::max(&*key.namespace, &feed.namespace), params)
+        };
+        feeds.map(list).collect()
     }
 
     fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Feed> {
@@ -134,6 +155,26 @@ impl Cache {
     /// Calls `subscriber` with every object that is added, changed or removed.
     pub fn subscribe(&self, subscriber: impl Fn(Change) + Send + Sync + 'static) {
         self.subscribers.lock().push(Box::new(subscriber));
+    }
+
+    /// Calls `subscriber` when changes may have gone unannounced, as a cache that keeps nothing cannot
+    /// tell from a list what they were.
+    pub fn subscribe_to_gaps(&self, subscriber: impl Fn() + Send + Sync + 'static) {
+        self.gap_subscribers.lock().push(Box::new(subscriber));
+    }
+
+    /// Empties it, as its kind is not installed. Nobody waits for it until [`resume`](Self::resume).
+    pub fn suspend(&self) {
+        self.list("").into_iter().for_each(|it| self.remove(it));
+        for feed in &self.feeds {
+            self.update(feed, Freshness::suspend);
+        }
+    }
+
+    pub fn resume(&self) {
+        for feed in &self.feeds {
+            self.update(feed, Freshness::resume);
+        }
     }
 
     /// Returns once it has been filled.
@@ -164,7 +205,11 @@ impl Cache {
     /// Returns once the subscribers have been told of `echo`. A watch that does not bring it is
     /// replaced.
     pub async fn shown(&self, echo: &Echo) {
-        let Some(feed) = self.feeds_of(&echo.key().namespace).next() else {
+        let key = echo.key();
+        let Some(feed) = self
+            .feeds_of(&key.namespace)
+            .find(|it| it.has_name(&key.name))
+        else {
             return;
         };
         let earlier_lists = feed.freshness.lock().lists_begun;
@@ -172,7 +217,7 @@ impl Cache {
             feed.doubt(Doubt::Failing);
         }
         let is_shown = || {
-            let (cached, freshness) = (self.get(echo.key()), feed.freshness.lock());
+            let (cached, freshness) = (self.get(key), feed.freshness.lock());
             freshness.last_whole_list > earlier_lists
                 || freshness.refusal.is_some()
                 || echo.is_in(cached.as_deref(), freshness.revision)
@@ -216,53 +261,64 @@ impl Cache {
     }
 
     pub(super) fn put(&self, object: &Arc<Object>) {
-        self.changing(|store, announce| {
-            let owner = |it: &Object| it.owner.as_ref().map(|owner| owner.uid.clone());
-            match store.insert(object.clone()) {
-                Some(old) if old.resource_version == object.resource_version => return,
-                Some(old) if old.uid != object.uid || owner(&old) != owner(object) => {
-                    announce.push((old, true));
-                }
-                _ => {}
+        let owner = |it: &Object| it.owner.as_ref().map(|owner| owner.uid.clone());
+        let old = match self.selection.keeps {
+            Keeps::Nothing => None,
+            _ => self.store.lock().insert(object.clone()),
+        };
+        match old {
+            Some(old) if old.resource_version == object.resource_version => {}
+            Some(old) if old.uid != object.uid || owner(&old) != owner(object) => {
+                self.announce(&old, None, true);
+                self.announce(object, None, false);
             }
-            announce.push((object.clone(), false));
-        });
+            old => self.announce(object, old.as_deref(), false),
+        }
     }
 
     pub(super) fn remove(&self, object: Arc<Object>) {
-        self.changing(|store, announce| {
-            // The cached version may name an owner that the last one does not.
-            let cached = store.remove(&object.key);
-            announce.extend(cached.into_iter().chain([object]).map(|it| (it, true)));
-        });
+        // The cached version may name an owner that the last one does not.
+        let cached = self.store.lock().remove(&object.key);
+        for version in cached.into_iter().chain([object]) {
+            self.announce(&version, None, true);
+        }
     }
 
     pub(super) fn remove_unlisted(&self, feed: &Feed, listed: &BTreeSet<Key>) {
         let mut gone = self.list(&feed.namespace);
-        gone.retain(|object| !listed.contains(&object.key));
+        gone.retain(|it| feed.has_name(&it.key.name) && !listed.contains(&it.key));
         gone.into_iter().for_each(|object| self.remove(object));
     }
 
-    /// Subscribers read caches, so they are called once the store is unlocked.
-    fn changing(&self, change: impl FnOnce(&mut Store, &mut Vec<(Arc<Object>, bool)>)) {
-        let mut changes = Vec::new();
-        change(&mut self.store.lock(), &mut changes);
-        for (object, is_removal) in &changes {
-            for subscriber in self.subscribers.lock().iter() {
-                let is_removal = *is_removal;
-                subscriber(Change { object, is_removal });
-            }
+    pub(super) fn announce_gap(&self) {
+        self.gap_subscribers.lock().iter().for_each(|it| it());
+    }
+
+    /// Subscribers read caches, so the store must not be locked.
+    fn announce(&self, object: &Object, previous: Option<&Object>, is_removal: bool) {
+        for subscriber in self.subscribers.lock().iter() {
+            subscriber(Change {
+                object,
+                previous,
+                is_removal,
+            });
         }
     }
 }
 
 impl Feed {
-    fn new(namespace: String) -> Self {
+    fn new(namespace: &str, name: &str) -> Self {
         Self {
-            namespace,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
             freshness: Mutex::new(Freshness::new()),
             doubted: Notify::new(),
         }
+    }
+
+    /// An empty name stands for any.
+    fn has_name(&self, name: &str) -> bool {
+        self.name.is_empty() || name.is_empty() || self.name == name
     }
 
     pub fn doubt(&self, doubt: Doubt) {

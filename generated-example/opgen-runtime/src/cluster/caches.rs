@@ -8,44 +8,53 @@ use super::{
     cache::Cache,
     freshness::Doubt,
     seam::{Scope, View},
+    selection::{Keeps, Selection},
 };
-use crate::object::MANAGED_BY;
+use crate::{limit::Limit, object::MANAGED_BY};
 
 /// Hands out caches, so that controllers that want the same objects share one watch.
 pub(crate) struct Caches {
     operator: &'static str,
-    namespaces: Vec<String>,
-    watch_selector: Option<String>,
+    share: Share,
     caches: Vec<Arc<Cache>>,
     /// Those of them that hold objects to reconcile.
     reconciled: Vec<Arc<Cache>>,
 }
 
+/// The part of the cluster that this install works on.
+pub(crate) struct Share {
+    /// Empty for all.
+    pub watched_namespaces: Vec<String>,
+    /// Further ones, in which it only reads objects by name.
+    pub read_namespaces: Vec<String>,
+    pub own_namespace: String,
+    pub selector: Option<String>,
+}
+
+/// How a controller narrows one of its views.
+#[derive(Default)]
+pub(crate) struct Narrowing {
+    pub limit: Limit,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
 impl Caches {
-    pub fn new(
-        operator: &'static str,
-        namespaces: Vec<String>,
-        watch_selector: Option<String>,
-    ) -> Self {
+    pub fn new(operator: &'static str, share: Share) -> Self {
         Self {
             operator,
-            namespaces,
-            watch_selector,
+            share,
             caches: Vec::new(),
             reconciled: Vec::new(),
         }
     }
 
-    pub fn of(&mut self, view: &View) -> Arc<Cache> {
-        let selector = match view.scope {
-            Scope::Reconciled => self.watch_selector.clone(),
-            Scope::Children => Some(format!("{MANAGED_BY}={}", self.operator)),
-            Scope::All => None,
-        };
+    pub fn of(&mut self, view: &View, narrowing: Narrowing) -> Arc<Cache> {
+        let selection = self.selection(view.scope, narrowing);
         let mut caches = self.caches.iter();
-        let known = caches.find(|it| it.kind == view.kind && it.selector == selector);
+        let known = caches.find(|it| it.kind == view.kind && it.selection == selection);
         let cache = known.cloned().unwrap_or_else(|| {
-            let cache = Arc::new(Cache::new(view.kind.clone(), selector, &self.namespaces));
+            let cache = Arc::new(Cache::new(view.kind.clone(), selection));
             self.caches.push(cache.clone());
             cache
         });
@@ -53,6 +62,34 @@ impl Caches {
             self.reconciled.push(cache.clone());
         }
         cache
+    }
+
+    fn selection(&self, scope: Scope, narrowing: Narrowing) -> Selection {
+        let (share, limit) = (&self.share, narrowing.limit);
+        let namespaces = match limit.only_namespace(&share.own_namespace) {
+            Some(namespace) => vec![namespace.to_owned()],
+            None if scope == Scope::Followed => {
+                [&*share.watched_namespaces, &share.read_namespaces].concat()
+            }
+            None => share.watched_namespaces.clone(),
+        };
+        let (labels, keeps) = match scope {
+            Scope::Reconciled => (share.selector.clone(), Keeps::Everything),
+            Scope::Children | Scope::Managed => {
+                let ours = format!("{MANAGED_BY}={}", self.operator);
+                (Some(ours), Keeps::Everything)
+            }
+            Scope::All => (narrowing.labels, Keeps::Everything),
+            Scope::Metadata => (narrowing.labels, Keeps::Metadata),
+            Scope::Followed => (None, Keeps::Nothing),
+        };
+        Selection {
+            namespaces,
+            names: limit.names.unwrap_or_default(),
+            labels,
+            fields: narrowing.fields,
+            keeps,
+        }
     }
 
     pub fn all(&self) -> &[Arc<Cache>] {

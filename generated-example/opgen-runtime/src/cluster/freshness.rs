@@ -53,6 +53,8 @@ pub(super) struct Freshness {
     /// Of the last whole list. A server that is always slow is not one that cannot be seen.
     pub slowest_page: Duration,
     pub refusal: Option<Refusal>,
+    /// Its kind is optional, so that a 404 is no problem.
+    pub may_be_absent: bool,
     /// Every change up to this one has been announced.
     pub revision: u64,
     pub deliveries: u64,
@@ -69,11 +71,25 @@ impl Freshness {
             furthest_page: 0,
             slowest_page: Duration::ZERO,
             refusal: None,
+            may_be_absent: false,
             revision: 0,
             deliveries: 0,
             lists_begun: 0,
             last_whole_list: 0,
         }
+    }
+
+    pub fn suspend(&mut self) {
+        let (code, message) = (404, "its kind is not installed".to_owned());
+        (self.refusal, self.may_be_absent) = (Some(Refusal { code, message }), true);
+    }
+
+    pub fn resume(&mut self) {
+        *self = Self {
+            may_be_absent: true,
+            lists_begun: self.lists_begun,
+            ..Self::new()
+        };
     }
 
     pub fn doubt(&mut self, doubt: Doubt) {

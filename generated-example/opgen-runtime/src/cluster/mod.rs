@@ -6,7 +6,11 @@ pub(crate) mod api;
 pub(crate) mod cache;
 pub(crate) mod caches;
 pub(crate) mod connections;
+#[cfg(feature = "exec")]
+pub(crate) mod exec;
 pub(crate) mod freshness;
 pub(crate) mod seam;
+pub(crate) mod selection;
 mod store;
+pub(crate) mod subresources;
 pub(crate) mod watcher;

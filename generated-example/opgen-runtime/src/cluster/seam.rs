@@ -5,9 +5,15 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use kube::{
+    api::LogParams,
+    core::{Expression, Selector, SelectorExt},
+};
 use serde_json::Value;
 
 use super::cache::Cache;
+#[cfg(feature = "exec")]
+use super::exec::{Command, ExecOutput};
 use crate::{
     error::Result,
     kind::Kind,
@@ -36,8 +42,71 @@ pub(crate) enum Scope {
     Reconciled,
     /// Those with this operator's label. A change to one reconciles its owner.
     Children,
+    /// The same objects, of which those count that have a mark and no owner reference.
+    Managed,
     /// All of them. A change to one reconciles the objects that depend on it.
     All,
+    /// The same, with only the metadata of each.
+    Metadata,
+    /// The same, with nothing kept: the watch only tells what has changed.
+    Followed,
+}
+
+impl Scope {
+    pub fn has_children(self) -> bool {
+        matches!(self, Self::Children | Self::Managed)
+    }
+}
+
+/// What becomes of the objects that a deleted one owns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dependents {
+    Deleted,
+    Orphaned,
+}
+
+/// What a reconcile asks a cache for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Query {
+    /// An empty name stands for every object of that namespace, and with an empty namespace for all.
+    pub key: Key,
+    pub labels: Selector,
+}
+
+impl Query {
+    pub fn of(key: Key) -> Self {
+        let labels = Selector::default();
+        Self { key, labels }
+    }
+
+    /// The labels as the API server takes them. `None` if one comes from a user's text that no label
+    /// could have, which the server would refuse or read as further terms.
+    pub fn selector(&self) -> Option<String> {
+        let is_value = |it: &str| {
+            let is_inner = |it: char| "-_.".contains(it);
+            it.len() <= 63
+                && it
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || is_inner(it))
+                && it.trim_matches(is_inner) == it
+        };
+        let is_key = |it: &str| it.splitn(2, '/').all(|it| !it.is_empty() && is_value(it));
+        let is_plain = self.labels.clone().into_iter().all(|term| match &term {
+            Expression::In(key, values) | Expression::NotIn(key, values) => {
+                is_key(key) && !values.is_empty() && values.iter().all(|it| is_value(it))
+            }
+            Expression::Equal(key, value) | Expression::NotEqual(key, value) => {
+                is_key(key) && is_value(value)
+            }
+            Expression::Exists(key) | Expression::DoesNotExist(key) => is_key(key),
+        });
+        is_plain.then(|| self.labels.to_string())
+    }
+
+    /// Whether the labels of `object` match.
+    pub fn selects(&self, object: &Object) -> bool {
+        self.labels.selects_all() || self.labels.matches(&object.labels())
+    }
 }
 
 /// The cluster as one reconcile sees it. No write can reach a new object of its target's name:
@@ -46,16 +115,18 @@ pub(crate) trait Cluster: Send + Sync {
     /// Fails for a view that the controller did not declare.
     fn cache(&self, view: &View) -> Result<&Cache>;
 
-    /// Reconciles the object again when `target` changes. An empty name stands for every object of
-    /// that namespace, and with an empty namespace for all.
-    fn depend_on(&self, view: &View, target: Key) -> Result<()>;
+    /// Reconciles the object again when the answer to `query` changes.
+    fn depend_on(&self, view: &View, query: Query) -> Result<()>;
 
     /// How many of the object's children the caches have seen go.
     fn children_lost(&self) -> u64;
 
     fn has_status_subresource(&self, kind: &Kind) -> bool;
 
-    /// A kind's subresources are not what they were found to be.
+    /// False for an optional kind that is not installed.
+    fn serves(&self, kind: &Kind) -> bool;
+
+    /// A kind or its subresources are not what they were found to be.
     fn doubt_discovery(&self);
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
@@ -65,13 +136,19 @@ pub(crate) trait Cluster: Send + Sync {
     /// Asks the server for what a cache should hold. The next reconcile sees at least that.
     fn refresh<'a>(&'a self, view: &'a View, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 
-    /// Likewise, for a `target` as `depend_on` takes it: whether the server has just what was `read`.
+    /// Likewise: whether the server answers `query` with just what was `read`.
     fn is_still<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Key,
+        query: &'a Query,
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool>;
+
+    /// What the server has of a view for `query`.
+    fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>>;
+
+    /// Fails if the server would refuse to create `body` once its name is free.
+    fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()>;
 
     /// Fails with 409 if the name is taken. `body` is left as it was.
     fn create<'a>(
@@ -115,7 +192,38 @@ pub(crate) trait Cluster: Send + Sync {
     ) -> Reply<'a, Arc<Object>>;
 
     /// Of exactly this version.
-    fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()>;
+    fn delete<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        dependents: Dependents,
+    ) -> Reply<'a, ()>;
+
+    /// As `merge`, to an object that any of the controller's caches may have, or none. `target` may be
+    /// that object's scale.
+    fn edit<'a>(
+        &'a self,
+        kind: &'a Kind,
+        target: &'a Object,
+        subresource: Option<&'a str>,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>>;
+
+    /// Of any version of the object with that uid.
+    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()>;
+
+    /// Likewise. False if a disruption budget forbids it now.
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool>;
+
+    fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
+
+    fn request_token<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: Value) -> Reply<'a, Value>;
+
+    fn log<'a>(&'a self, kind: &'a Kind, key: &'a Key, params: &'a LogParams)
+    -> Reply<'a, Vec<u8>>;
+
+    #[cfg(feature = "exec")]
+    fn exec<'a>(&'a self, pod: &'a Key, command: Command<'a>) -> Reply<'a, ExecOutput>;
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()>;
 

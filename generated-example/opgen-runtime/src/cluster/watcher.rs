@@ -9,7 +9,7 @@
 use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::{AsyncBufReadExt, future::join_all};
-use kube::api::{ListParams, WatchParams};
+use kube::api::WatchParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
@@ -18,6 +18,7 @@ use super::{
     api::{Api, code, explain},
     cache::{Cache, Feed},
     freshness::{Doubt, Freshness, Refusal},
+    selection::Keeps,
 };
 use crate::{health::Health, metrics::WatchMetrics, object::Object, timers::scaled};
 
@@ -36,9 +37,9 @@ const SAME_PROBLEM_LOGGED_EVERY: Duration = Duration::from_secs(60);
 pub(crate) async fn run(cache: &Cache, api: &Api, health: &Health) {
     let watchers = cache.feeds.iter().map(|feed| {
         let plural = cache.kind.qualified_plural();
-        let selectors = (&cache.selector, &cache.field_selector);
+        let (namespace, name, selection) = (&feed.namespace, &feed.name, &cache.selection);
         let watcher = Watcher {
-            topic: format!("watch {plural} {} {selectors:?}", feed.namespace),
+            topic: format!("watch {plural} {namespace}/{name} {selection:?}"),
             metrics: WatchMetrics::new(&plural, Doubt::ALL_RESTARTS.map(Doubt::label)),
             plural,
             cache,
@@ -84,6 +85,13 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
+/// The watch of an optional kind ends when that is removed.
+impl Drop for Watcher<'_> {
+    fn drop(&mut self) {
+        self.health.report(&self.topic, Vec::new());
+    }
+}
+
 impl Watcher<'_> {
     async fn run(mut self) {
         loop {
@@ -123,17 +131,13 @@ impl Watcher<'_> {
     async fn list(&mut self) -> kube::Result<()> {
         let (cache, feed) = (self.cache, self.feed);
         cache.update(feed, Freshness::begin_list);
-        let params = ListParams {
-            label_selector: cache.selector.clone(),
-            field_selector: cache.field_selector.clone(),
-            ..ListParams::default()
-        };
+        let (params, keeps) = (cache.selection.params(&feed.name), cache.selection.keeps);
         let usual = scaled(FIRST_LIST_TIMEOUT).max(2 * feed.freshness.lock().slowest_page);
         let limit = usual * 2u32.pow(self.failed_lists.min(2));
         let (mut listed, mut pages) = (BTreeSet::new(), 0);
         let (mut asked_at, mut slowest_page) = (Instant::now(), Duration::ZERO);
         let take = |page: Vec<Arc<Object>>| {
-            for object in page {
+            for object in page.into_iter().filter(|_| keeps != Keeps::Nothing) {
                 listed.insert(object.key.clone());
                 cache.put(&object);
             }
@@ -144,11 +148,14 @@ impl Watcher<'_> {
         self.failed_lists += 1;
         let listing = self
             .api
-            .list(&cache.kind, &feed.namespace, params, limit, take);
+            .list(&cache.kind, &feed.namespace, params, keeps, limit, take);
         let version = listing.await?;
         self.failed_lists = 0;
         feed.freshness.lock().slowest_page = slowest_page;
         cache.remove_unlisted(feed, &listed);
+        if keeps == Keeps::Nothing {
+            cache.announce_gap();
+        }
         cache.update(feed, |it| it.end_list(version.parse().unwrap_or(0)));
         self.version = Some(version);
         if let Some(trouble) = &mut self.trouble {
@@ -161,15 +168,19 @@ impl Watcher<'_> {
         let (cache, started) = (self.cache, Instant::now());
         let (length, grace) = (scaled(WATCH_LENGTH), scaled(WATCH_GRACE));
         let seconds = length.as_secs().max(1);
+        let (selectors, keeps) = (
+            cache.selection.params(&self.feed.name),
+            cache.selection.keeps,
+        );
         let params = WatchParams {
-            label_selector: cache.selector.clone(),
-            field_selector: cache.field_selector.clone(),
+            label_selector: selectors.label_selector,
+            field_selector: selectors.field_selector,
             timeout: seconds.try_into().ok(),
             ..WatchParams::default()
         };
         let (api, namespace) = (self.api, &self.feed.namespace);
         let mut lines = pin!(
-            api.watch(&cache.kind, namespace, &params, version, grace)
+            api.watch(&cache.kind, namespace, &params, keeps, version, grace)
                 .await?
         );
         cache.update(self.feed, |it| it.refusal = None);
@@ -232,6 +243,9 @@ impl Watcher<'_> {
             _ => None,
         };
         self.cache.update(self.feed, |it| it.refusal = refusal);
+        if code(error) == Some(404) && self.feed.freshness.lock().may_be_absent {
+            return;
+        }
         // A short outage of the API server is no refusal: turning unready would only add to it.
         if matches!(code(error), Some(400..=404 | 500)) {
             return self.health.report(&self.topic, vec![message]);

@@ -18,6 +18,22 @@ const CONFLICT_ENDS_AFTER: Duration = Duration::from_secs(10);
 const FIRST_REPAIR_DELAY: Duration = Duration::from_secs(5);
 const LONGEST_REPAIR_DELAY: Duration = Duration::from_secs(300);
 
+/// The delay after a first failure, and the most that it doubles to.
+#[derive(Clone, Copy)]
+pub(crate) struct RetryDelays {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Default for RetryDelays {
+    fn default() -> Self {
+        Self {
+            first: FIRST_RETRY,
+            longest: SLOWEST_RETRY,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct RetryBackoff {
     failures: u32,
@@ -25,8 +41,8 @@ pub(crate) struct RetryBackoff {
 
 impl RetryBackoff {
     /// Counts a failure and returns how long to wait after it.
-    pub fn failed(&mut self) -> Duration {
-        let delay = doubled(FIRST_RETRY, self.failures, SLOWEST_RETRY);
+    pub fn failed(&mut self, delays: RetryDelays) -> Duration {
+        let delay = doubled(delays.first, self.failures, delays.longest);
         self.failures = self.failures.saturating_add(1);
         delay
     }

@@ -13,7 +13,10 @@ use crate::{
     json::drop_nulls,
     kind::Kind,
     names::hex_digest,
-    object::{APPLIED_HASH, Key, MANAGED_BY, Object},
+    object::{
+        APPLIED_HASH, Key, MANAGED_BY, Object,
+        mark::{Mark, OWNER, OWNER_UID},
+    },
 };
 
 /// What a child gets from its owner and its operator.
@@ -24,6 +27,8 @@ pub(crate) struct Parent<'a> {
     pub labels: &'a Value,
     /// The names of those labels that children inherit.
     pub inherited: &'a [String],
+    /// Whether the child gets a mark in place of an owner reference.
+    pub marks: bool,
 }
 
 /// `desired` without what the server sets, and with the owner reference, the label and the hash.
@@ -48,6 +53,11 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
             "blockOwnerDeletion": true,
         }],
     });
+    if parent.marks {
+        metadata["ownerReferences"] = Value::Null;
+        metadata["labels"][OWNER_UID] = (*parent.object.uid).into();
+        metadata["annotations"][OWNER] = Mark::text(parent.kind, parent.object, key).into();
+    }
     for label in parent.inherited {
         metadata["labels"][label] = parent.labels[label].clone();
     }
@@ -68,7 +78,7 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
 }
 
 /// The server moves `stringData` into `data`, where we would own nothing and see no drift.
-fn fold_string_data(secret: &mut Value) {
+pub(crate) fn fold_string_data(secret: &mut Value) {
     if let Value::Object(entries) = secret["stringData"].take() {
         for (key, text) in entries {
             secret["data"][key] = text.as_str().map(|it| BASE64_STANDARD.encode(it)).into();

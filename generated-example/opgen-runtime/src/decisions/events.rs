@@ -109,7 +109,7 @@ impl EventLimiter {
         };
         self.wait = Some(Wait {
             subject: summary.subject.clone(),
-            event: Event::new(EventType::Normal, summary.reason, &summary.message),
+            event: Event::new(EventType::Normal, &summary.reason, &summary.message),
             due,
         });
         due.map(|due| due - now)

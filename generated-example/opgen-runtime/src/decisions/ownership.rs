@@ -8,7 +8,10 @@ use crate::{
     error::{Class, Error, Result},
     json::items,
     kind::Kind,
-    object::{MANAGED_BY, Object},
+    object::{
+        Key, MANAGED_BY, Object, Owner,
+        mark::{OWNER, OWNER_UID},
+    },
 };
 
 /// An object that the owner may write to.
@@ -29,10 +32,18 @@ impl Ownership {
             let message = format!("an object of that name exists and {whose}; it is left alone");
             Error::new(Class::Blocked, "NameConflict", message)
         };
+        let is_beside_owner =
+            owner.key.namespace.is_empty() || owner.key.namespace == live.key.namespace;
+        let is_going = |its: &Owner| match its.marked_namespace {
+            Some(_) => live.deleting,
+            None => is_beside_owner,
+        };
+        let is_namesake =
+            |its: &Owner| owner_kind.is(&its.group, &its.kind) && *its.name == *owner.key.name;
         match &live.owner {
             Some(its) if its.uid == owner.uid && live.labelled => Ok(Self::Child),
             Some(its) if its.uid == owner.uid => Ok(Self::Unlabelled),
-            Some(its) if owner_kind.is(&its.group, &its.kind) && *its.name == *owner.key.name => {
+            Some(its) if is_namesake(its) && is_going(its) => {
                 let message = format!(
                     "waiting for {} {} of a deleted {} of the same name to be removed",
                     kind.name(),
@@ -41,7 +52,16 @@ impl Ownership {
                 );
                 Err(Error::new(Class::Waiting, "Waiting", message))
             }
-            Some(its) => Err(conflict(&format!("belongs to {} {}", its.kind, its.name))),
+            Some(its) => Err(conflict(&match &its.marked_namespace {
+                Some(namespace) => format!(
+                    "belongs to the {} {} with the uid {} (if that has gone, remove the annotation \
+                     {OWNER} to hand it over)",
+                    its.kind,
+                    Key::new(namespace, &its.name),
+                    its.uid
+                ),
+                None => format!("belongs to {} {}", its.kind, its.name),
+            })),
             None if live.labelled && live.applied_hash.is_some() => Ok(Self::Orphan),
             None => Err(conflict("was not made by this operator")),
         }
@@ -53,6 +73,10 @@ impl Ownership {
         let metadata = match self {
             Self::Child => return None,
             Self::Unlabelled => json!({"labels": {MANAGED_BY: wanted["labels"][MANAGED_BY]}}),
+            Self::Orphan if wanted["ownerReferences"].is_null() => json!({
+                "labels": {OWNER_UID: wanted["labels"][OWNER_UID]},
+                "annotations": {OWNER: wanted["annotations"][OWNER]},
+            }),
             Self::Orphan => {
                 let live = live.value();
                 let owners = [&live["metadata"], wanted].map(|it| items(&it["ownerReferences"]));

@@ -4,6 +4,9 @@
 
 use serde_json::Value;
 
+use super::status::condition_of;
+use crate::json::items;
+
 /// After this many reconciles in a row were overtaken, each from caches that had just caught up,
 /// the changes are taken for ones that never stop, such as a heartbeat in an annotation.
 const RUNS_UNTIL_CEASELESS: u32 = 3;
@@ -40,6 +43,32 @@ impl Edit {
             Self::Other
         } else {
             Self::None
+        }
+    }
+}
+
+/// Makes the change from `before` to `after` in `baseline` too, so that the reconcile that wrote it
+/// does not take it for somebody else's.
+pub(crate) fn note_own_write(baseline: &mut Value, before: &Value, after: &Value) {
+    let (Some(fields), Some(new)) = (baseline.as_object_mut(), after.as_object()) else {
+        return *baseline = after.clone();
+    };
+    fields.retain(|name, _| new.contains_key(name) || before[name].is_null());
+    for (name, value) in new.iter().filter(|(name, value)| before[name] != **value) {
+        match fields.entry(name).or_insert(Value::Null) {
+            Value::Array(conditions) if name == "conditions" => {
+                let is_written = |it: &&Value| condition_of(before, &it["type"]) != *it;
+                for written in items(value).iter().filter(is_written) {
+                    match conditions
+                        .iter_mut()
+                        .find(|it| it["type"] == written["type"])
+                    {
+                        Some(condition) => condition.clone_from(written),
+                        None => conditions.push(written.clone()),
+                    }
+                }
+            }
+            field => note_own_write(field, &before[name], value),
         }
     }
 }

@@ -40,6 +40,67 @@ pub(crate) enum Authored {
     Partial(Value),
 }
 
+/// The runtime's part of a status.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Report<'a> {
+    /// `None` leaves `Ready` and `observedGeneration` as they are.
+    pub summary: Option<&'a Summary>,
+    /// The types of the conditions to take off.
+    pub removed: &'a [String],
+}
+
+impl Authored {
+    /// Drops the conditions that merely repeat the status `read`, where this reconcile has
+    /// `written` newer ones since.
+    pub fn without_outdated_copies(mut self, read: &Value, written: &Value) -> Self {
+        let conditions = match &mut self {
+            Self::Whole(fields) => fields.get_mut("conditions"),
+            Self::Partial(fields) => fields.get_mut("conditions"),
+        };
+        if let Some(Value::Array(conditions)) = conditions {
+            conditions.retain(|it| {
+                let stored = condition_of(read, &it["type"]);
+                !is_copy(it, stored) || stored == condition_of(written, &it["type"])
+            });
+        }
+        self
+    }
+}
+
+/// The `Ready` of an author's status, if it is not true and is no copy of one of the `stored` ones.
+pub(crate) fn own_unready(status: &Value, stored: [&Value; 2]) -> Option<Value> {
+    let type_ = json!("Ready");
+    let is_own = |it: &&Value| {
+        !stored
+            .iter()
+            .any(|old| is_copy(it, condition_of(old, &type_)))
+    };
+    let mut conditions = items(&status["conditions"]).iter().filter(is_own);
+    let found = conditions.rfind(|it| it["type"] == type_ && it["status"] != "True");
+    found.cloned()
+}
+
+/// Null if the status has none.
+pub(crate) fn condition_of<'a>(status: &'a Value, type_: &Value) -> &'a Value {
+    let mut conditions = items(&status["conditions"]).iter();
+    (conditions.find(|it| it["type"] == *type_)).unwrap_or(&Value::Null)
+}
+
+/// One that [`condition`](crate::condition) has just made has no `observedGeneration`.
+fn is_copy(condition: &Value, stored: &Value) -> bool {
+    let agree = |field: &&str| match &stored[field] {
+        // The author's type may fill in what the schema or the writer left out.
+        Value::Null => true,
+        value => condition[field] == *value || condition[field].is_null() && value == "",
+    };
+    let has_generation = |it: &Value| !it["observedGeneration"].is_null();
+    !stored.is_null()
+        && ["status", "reason", "message", "lastTransitionTime"]
+            .iter()
+            .all(agree)
+        && (has_generation(condition) || !has_generation(stored))
+}
+
 impl StatusShape {
     pub fn of(crd: &CustomResourceDefinition) -> Self {
         let version = serde_json::to_value(crd.spec.versions.first()).unwrap_or_default();
@@ -99,11 +160,9 @@ impl StatusShape {
             // An author may hand back every condition that the object had, those of others too.
             (Self::Own { .. }, Authored::Whole(fields)) => {
                 if let Some(Value::Array(conditions)) = fields.get_mut("conditions") {
-                    let of_type = |status: &Value, condition: &Value| {
-                        let mut all = items(&status["conditions"]).iter();
-                        all.find(|it| it["type"] == condition["type"]).cloned()
-                    };
-                    conditions.retain(|it| of_type(old, it) == of_type(new, it));
+                    conditions.retain(|it| {
+                        condition_of(old, &it["type"]) == condition_of(new, &it["type"])
+                    });
                 }
             }
             _ => {}
@@ -143,7 +202,7 @@ impl StatusShape {
         live: &Value,
         generation: &Value,
         authored: Authored,
-        summary: &Summary,
+        report: Report,
         now: Timestamp,
     ) -> Option<Value> {
         let live = live.as_object().cloned().unwrap_or_default();
@@ -163,13 +222,27 @@ impl StatusShape {
             observed_generation: true,
             ..
         } = self
+            && report.summary.is_some()
         {
             status["observedGeneration"] = generation.clone();
         }
         if let Some(schema) = self.conditions() {
-            let updates = with_ready(items(&fields["conditions"]), summary, now);
-            let live = items(&live["conditions"]);
-            status["conditions"] = merged(live, updates, generation, schema).into();
+            let mut updates = items(&fields["conditions"]).to_vec();
+            updates.retain(|it| !is_the_runtimes(it));
+            let mut stored = items(&live["conditions"]).to_vec();
+            if let Some(summary) = report.summary {
+                updates.extend(conditions_for(summary, now));
+                let is_updated = |it: &Value| updates.iter().any(|new| new["type"] == it["type"]);
+                stored.retain(|it| !is_abnormal(it) || is_updated(it));
+            }
+            let conditions = merged(stored, updates, generation, schema);
+            if !conditions.is_empty() || status.get("conditions").is_some() {
+                status["conditions"] = conditions.into();
+            }
+        }
+        if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
+            let is_removed = |it: &Value| report.removed.iter().any(|type_| it["type"] == *type_);
+            conditions.retain(|it| is_the_runtimes(it) || !is_removed(it));
         }
         (!same(&status, &live)).then(|| json!({"status": difference(&live, status)}))
     }
@@ -188,11 +261,13 @@ fn is_abnormal(condition: &Value) -> bool {
     condition["type"] == "Reconciling" || condition["type"] == "Stalled"
 }
 
-/// The author's conditions, and the runtime's in place of any of the same types.
-fn with_ready(authored: &[Value], summary: &Summary, now: Timestamp) -> Vec<Value> {
-    let mut conditions = authored.to_vec();
-    conditions.retain(|condition| !is_abnormal(condition) && condition["type"] != "Ready");
-    let (reason, message) = (summary.reason, &summary.message);
+fn is_the_runtimes(condition: &Value) -> bool {
+    is_abnormal(condition) || condition["type"] == "Ready"
+}
+
+fn conditions_for(summary: &Summary, now: Timestamp) -> Vec<Value> {
+    let mut conditions = Vec::new();
+    let (reason, message) = (&summary.reason, &summary.message);
     let mut add = |type_, holds| {
         conditions.push(json!(condition_at(now, type_, holds, reason, message)));
     };
@@ -205,15 +280,13 @@ fn with_ready(authored: &[Value], summary: &Summary, now: Timestamp) -> Vec<Valu
     conditions
 }
 
-/// `live` with `updates` set, and other writers' conditions kept.
+/// `conditions` with `updates` set, and other writers' kept.
 fn merged(
-    live: &[Value],
+    mut conditions: Vec<Value>,
     updates: Vec<Value>,
     generation: &Value,
     schema: &ConditionSchema,
 ) -> Vec<Value> {
-    let mut conditions = live.to_vec();
-    conditions.retain(|it| !is_abnormal(it) || updates.iter().any(|new| new["type"] == it["type"]));
     for update in updates {
         let Value::Object(mut update) = update else {
             continue;

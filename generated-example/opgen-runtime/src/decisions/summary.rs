@@ -2,6 +2,8 @@
 
 //! The one place that turns the result of a reconcile into a state, a reason and a message.
 
+use serde_json::Value;
+
 use super::readiness::Readiness;
 use crate::{
     error::{Class, Error},
@@ -22,7 +24,7 @@ pub(crate) enum Phase {
 /// What the conditions, the log and the Events say of an object.
 pub(crate) struct Summary {
     pub phase: Phase,
-    pub reason: &'static str,
+    pub reason: String,
     pub message: String,
     /// What is waited for, without the why: a wait is the same one while this stays the same.
     pub subject: String,
@@ -58,6 +60,20 @@ impl Summary {
         }
     }
 
+    /// With the reason and message of the author's own false `Ready`, unless something has failed.
+    pub fn unless(self, unready: Option<&Value>, redactor: &Redactor) -> Self {
+        let Some(unready) = unready.filter(|_| self.phase != Phase::Stalled) else {
+            return self;
+        };
+        let text = |field: &str| unready[field].as_str().filter(|it| !it.is_empty());
+        let reason = text("reason").unwrap_or("Waiting");
+        let message = text("message").unwrap_or_default();
+        Self {
+            subject: reason.to_owned(),
+            ..Self::authored(Phase::Waiting, reason, message, redactor)
+        }
+    }
+
     /// Of a reconcile that left a child unrepaired, because another manager keeps changing it.
     pub fn of_field_conflict(message: &str, redactor: &Redactor) -> Self {
         Self::new(Phase::Stalled, "FieldConflict", message, redactor)
@@ -69,13 +85,20 @@ impl Summary {
             Class::Blocked | Class::Terminal => Phase::Stalled,
             Class::Waiting => Phase::Waiting,
         };
-        Self::new(phase, error.reason, &error.message, redactor)
+        match &error.details.reason {
+            Some(reason) => Self::authored(phase, reason, &error.message, redactor),
+            None => Self::new(phase, error.reason, &error.message, redactor),
+        }
     }
 
-    fn new(phase: Phase, reason: &'static str, message: &str, redactor: &Redactor) -> Self {
+    fn authored(phase: Phase, reason: &str, message: &str, redactor: &Redactor) -> Self {
+        Self::new(phase, &redactor.redact_reason(reason), message, redactor)
+    }
+
+    fn new(phase: Phase, reason: &str, message: &str, redactor: &Redactor) -> Self {
         Self {
             phase,
-            reason,
+            reason: reason.to_owned(),
             message: clipped(&redactor.redact(message), MESSAGE_LIMIT),
             subject: String::new(),
         }

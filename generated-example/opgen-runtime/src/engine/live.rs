@@ -5,32 +5,28 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use kube::api::ListParams;
+use kube::api::{DeleteParams, LogParams};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Notify;
 
-use super::{queue::Version, watches::Watches};
+use super::{
+    connection::{Connection, Served},
+    queue::Version,
+    watches::Watches,
+};
+#[cfg(feature = "exec")]
+use crate::cluster::exec::{Command, ExecOutput};
 use crate::{
     cluster::{
         api::{Api, code},
         cache::{Cache, Echo},
-        seam::{Cluster, Reply, Scope, View},
+        seam::{Cluster, Dependents, Query, Reply, Scope, View},
+        selection::{Keeps, both},
     },
     error::Result,
     kind::Kind,
     object::{Key, Object},
 };
-
-/// What all controllers share of the cluster.
-pub(crate) struct Connection {
-    /// It writes only while this replica leads.
-    pub api: Api,
-    /// Set from discovery, before the first reconcile.
-    pub kinds_with_status: Mutex<Vec<Kind>>,
-    /// Asks for that discovery again.
-    pub discovery_doubted: Notify,
-}
 
 /// The cluster for one reconcile of `object`.
 pub(super) struct Live {
@@ -80,6 +76,23 @@ impl Live {
         &self.connection.api
     }
 
+    /// What the server has of a view for `query`.
+    async fn ask_for(
+        &self,
+        view: &View,
+        query: &Query,
+        keeps: Keeps,
+    ) -> kube::Result<Vec<Arc<Object>>> {
+        let lists = self.cache(view).map(|it| it.lists_for(&query.key));
+        let mut found = Vec::new();
+        for (namespace, mut params) in lists.unwrap_or_default() {
+            params.label_selector = both(params.label_selector, query.selector());
+            found.extend((self.api().list_all(&view.kind, namespace, params, keeps)).await?);
+        }
+        found.retain(|it| query.selects(it));
+        Ok(found)
+    }
+
     /// Notes a write as unanswered until it is answered, as this future may be dropped.
     async fn send<T>(
         &self,
@@ -113,7 +126,7 @@ impl Live {
         write: impl Future<Output = kube::Result<Arc<Object>>>,
     ) -> kube::Result<Arc<Object>> {
         let object = self.send(view, key, write).await?;
-        if view.scope == Scope::Children {
+        if view.scope.has_children() {
             tracing::debug!("wrote {} {key}", view.kind.name());
         }
         let mut learnt = self.learnt.lock();
@@ -127,7 +140,7 @@ impl Live {
 
     /// The server has `live` under the name that the cache had `cached` under before we asked.
     fn told(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
-        let live = live.filter(|it| it.labelled || view.scope != Scope::Children);
+        let live = live.filter(|it| it.labelled || !view.scope.has_children());
         let echo = match (live.cloned(), cached) {
             (Some(live), _) if view.scope == Scope::Reconciled => Echo::ReachesOrLoses(live),
             (Some(live), _) => Echo::Reaches(live),
@@ -135,6 +148,47 @@ impl Live {
             (None, None) => return,
         };
         self.expect(view, echo);
+    }
+
+    /// Notes that the cache had `cached` when the server had `live`.
+    fn compare(&self, key: &Key, cached: Option<&Object>, live: Option<&Object>) {
+        let (mut learnt, live) = (self.learnt.lock(), live.map(Version::of));
+        let is_own = live
+            .as_ref()
+            .is_some_and(|it| learnt.own_writes.contains(it));
+        if cached.map(Version::of) != live && !is_own {
+            learnt.changed_unseen.push(key.clone());
+        }
+    }
+
+    /// The next reconcile sees `edited` in every cache that has it, and none is caused by it.
+    fn note_edit(&self, kind: &Kind, edited: &Arc<Object>, is_news: bool) {
+        let mut learnt = self.learnt.lock();
+        if !is_news && !learnt.changed_unseen.contains(&edited.key) {
+            learnt.own_writes.push(Version::of(edited));
+        }
+        for (view, cache) in self.watches.caches_of(kind) {
+            let echo = match view.scope {
+                Scope::Followed => Echo::Reaches(edited.clone()),
+                _ => Echo::ReachesOrLoses(edited.clone()),
+            };
+            learnt.echoes.push((cache.clone(), echo));
+        }
+    }
+
+    /// The versions of an object that the caches have.
+    fn cached(&self, kind: &Kind, key: &Key) -> Vec<(&View, Arc<Object>)> {
+        let caches = self.watches.caches_of(kind);
+        Vec::from_iter(caches.filter_map(|(view, cache)| Some((view, cache.get(key)?))))
+    }
+
+    /// The next reconcile sees that the object with that uid is going, or has gone.
+    fn note_removal(&self, kind: &Kind, key: &Key, uid: &str) {
+        for (view, cached) in self.cached(kind, key) {
+            if *cached.uid == *uid && !cached.deleting {
+                self.expect(view, Echo::Passes(cached));
+            }
+        }
     }
 
     fn expect(&self, view: &View, echo: Echo) {
@@ -149,8 +203,8 @@ impl Cluster for Live {
         self.watches.cache(view).map(Arc::as_ref)
     }
 
-    fn depend_on(&self, view: &View, target: Key) -> Result<()> {
-        self.watches.add_dependency(&self.object, view, target)
+    fn depend_on(&self, view: &View, query: Query) -> Result<()> {
+        self.watches.add_dependency(&self.object, view, query)
     }
 
     fn children_lost(&self) -> u64 {
@@ -159,10 +213,16 @@ impl Cluster for Live {
 
     fn has_status_subresource(&self, kind: &Kind) -> bool {
         self.connection.kinds_with_status.lock().contains(kind)
+            || self.connection.has_optional(kind, Served::WithStatus)
+    }
+
+    fn serves(&self, kind: &Kind) -> bool {
+        !self.connection.has_optional(kind, Served::No)
     }
 
     fn doubt_discovery(&self) {
         self.connection.discovery_doubted.notify_one();
+        self.connection.presence_doubted.notify_waiters();
     }
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
@@ -177,9 +237,7 @@ impl Cluster for Live {
         Box::pin(async move {
             let cached = self.cache(view).ok().and_then(|cache| cache.get(key));
             let live = self.api().get(&view.kind, key).await?;
-            if cached.as_deref().map(Version::of) != live.as_deref().map(Version::of) {
-                self.learnt.lock().changed_unseen.push(key.clone());
-            }
+            self.compare(key, cached.as_deref(), live.as_deref());
             self.told(view, cached, live.as_ref());
             Ok(live)
         })
@@ -188,26 +246,11 @@ impl Cluster for Live {
     fn is_still<'a>(
         &'a self,
         view: &'a View,
-        target: &'a Key,
+        query: &'a Query,
         read: &'a [Arc<Object>],
     ) -> Reply<'a, bool> {
         Box::pin(async move {
-            let by_name =
-                (!target.name.is_empty()).then(|| format!("metadata.name={}", target.name));
-            let params = ListParams {
-                field_selector: by_name,
-                ..ListParams::default()
-            };
-            let cache = self.cache(view).ok().into_iter();
-            let namespaces =
-                Vec::from_iter(cache.flat_map(|it| it.namespaces_for(&target.namespace)));
-            let mut live = Vec::new();
-            for namespace in namespaces {
-                let listed = self
-                    .api()
-                    .list_metadata(&view.kind, namespace, params.clone());
-                live.extend(listed.await?);
-            }
+            let live = self.ask_for(view, query, Keeps::Metadata).await?;
             let differences = Echo::between(read, live);
             let is_same = differences.is_empty();
             differences
@@ -215,6 +258,14 @@ impl Cluster for Live {
                 .for_each(|echo| self.expect(view, echo));
             Ok(is_same)
         })
+    }
+
+    fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>> {
+        Box::pin(self.ask_for(view, query, Keeps::Everything))
+    }
+
+    fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()> {
+        Box::pin(self.api().check_create(kind, key, body))
     }
 
     fn create<'a>(
@@ -282,13 +333,94 @@ impl Cluster for Live {
         })
     }
 
-    fn delete<'a>(&'a self, view: &'a View, target: &'a Arc<Object>) -> Reply<'a, ()> {
+    fn delete<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Arc<Object>,
+        dependents: Dependents,
+    ) -> Reply<'a, ()> {
+        let params = match dependents {
+            Dependents::Deleted => DeleteParams::background(),
+            Dependents::Orphaned => DeleteParams::orphan(),
+        };
         Box::pin(async move {
-            self.send(view, &target.key, self.api().delete(&view.kind, target))
-                .await?;
+            self.send(
+                view,
+                &target.key,
+                self.api().delete(&view.kind, target, params),
+            )
+            .await?;
             self.expect(view, Echo::Passes(target.clone()));
             Ok(())
         })
+    }
+
+    fn edit<'a>(
+        &'a self,
+        kind: &'a Kind,
+        target: &'a Object,
+        subresource: Option<&'a str>,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>> {
+        Box::pin(async move {
+            let (key, merging) = (
+                &target.key,
+                self.api().merge(kind, target, subresource, patch),
+            );
+            for (_, cached) in self.cached(kind, key) {
+                self.compare(key, Some(&cached), Some(target));
+            }
+            if *kind != self.watches.reconciled.kind || *key != self.object {
+                return merging.await.inspect(|it| self.note_edit(kind, it, false));
+            }
+            let view = View::new(kind.clone(), Scope::Reconciled);
+            let edited = self.send(&view, key, merging).await?;
+            // The status is about the generation that was read, so a new one needs a reconcile.
+            let is_news =
+                subresource == Some("scale") || edited.generation() != target.generation();
+            self.note_edit(kind, &edited, is_news);
+            Ok(edited)
+        })
+    }
+
+    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()> {
+        Box::pin(async move {
+            self.api().delete_by_uid(kind, key, uid).await?;
+            self.note_removal(kind, key, uid);
+            Ok(())
+        })
+    }
+
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool> {
+        Box::pin(async move {
+            let is_evicted = self.api().evict(kind, key, uid).await?;
+            if is_evicted {
+                self.note_removal(kind, key, uid);
+            }
+            Ok(is_evicted)
+        })
+    }
+
+    fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
+        Box::pin(self.api().get_scale(kind, key))
+    }
+
+    fn request_token<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: Value) -> Reply<'a, Value> {
+        Box::pin(self.api().request_token(kind, key, body))
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a Kind,
+        key: &'a Key,
+        params: &'a LogParams,
+    ) -> Reply<'a, Vec<u8>> {
+        Box::pin(self.api().log(kind, key, params))
+    }
+
+    #[cfg(feature = "exec")]
+    fn exec<'a>(&'a self, pod: &'a Key, command: Command<'a>) -> Reply<'a, ExecOutput> {
+        Box::pin(self.api().exec(pod, command))
     }
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()> {

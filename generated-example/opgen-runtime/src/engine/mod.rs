@@ -2,10 +2,12 @@
 
 //! Runs one controller against a live cluster: from a change in a cache to a reconcile.
 
+mod connection;
+mod dependencies;
 mod live;
 mod queue;
 mod watches;
 mod worker;
 
-pub(crate) use live::Connection;
+pub(crate) use connection::{Connection, Served};
 pub(crate) use worker::Worker;

@@ -83,6 +83,15 @@ impl Queue {
         }
     }
 
+    /// Asks for a reconcile that begins after now.
+    pub fn wake(&self, key: &Key) {
+        let mut state = self.state.lock();
+        match state.running.get_mut(key) {
+            Some(changes) => changes.push(None),
+            None => self.reconcile_soon(&mut state, key),
+        }
+    }
+
     /// Asks for a reconcile, unless one is under way.
     pub fn add(&self, key: &Key) {
         let mut state = self.state.lock();

@@ -2,23 +2,22 @@
 
 //! One controller's caches, and which of its objects a change in one of them concerns.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::queue::Queue;
+use super::{dependencies::Dependencies, queue::Queue};
 use crate::{
     cluster::{
-        cache::Cache,
-        caches::Caches,
-        seam::{Scope, View},
+        cache::{Cache, Change},
+        caches::{Caches, Narrowing},
+        seam::{Query, Scope, View},
     },
+    controller::Spec,
     error::{Error, Result},
     kind::Kind,
     object::{Key, Object},
+    reconcile::settings::ChangeFilter,
 };
 
 pub(super) struct Watches {
@@ -30,43 +29,63 @@ pub(super) struct Watches {
 }
 
 impl Watches {
-    pub fn new(reconciled: View, others: &[View], shared: &mut Caches) -> Self {
-        let views = [&reconciled].into_iter().chain(others);
+    pub fn new(spec: &Spec, shared: &mut Caches) -> Self {
+        let view = spec.settings.reconciled();
+        let reconciled = shared.of(&view, Narrowing::default());
+        let others = spec.settings.views.iter();
+        let others = others.map(|view| (view.clone(), shared.of(view, spec.narrowing(view))));
         Self {
-            reconciled: shared.of(&reconciled),
-            caches: views.map(|view| (view.clone(), shared.of(view))).collect(),
+            caches: [(view, reconciled.clone())]
+                .into_iter()
+                .chain(others)
+                .collect(),
+            reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
         }
     }
 
-    /// From now on, tells `queue` of every change.
-    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>) {
+    /// From now on, tells `queue` of every change that passes the filters of its kind.
+    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, filters: &[(Kind, ChangeFilter)]) {
         for (index, (view, cache)) in self.caches.iter().enumerate() {
-            let (watches, queue, scope) = (self.clone(), queue.clone(), view.scope);
+            let filters = filters.iter().filter(|(kind, _)| *kind == view.kind);
+            let filters = Vec::from_iter(filters.map(|(_, filter)| filter.clone()));
+            let (watches, changed, scope) = (self.clone(), queue.clone(), view.scope);
             cache.subscribe(move |change| {
-                let (changed, notify) = (change.object, |key: &Key| queue.notify(key, change));
-                match scope {
-                    Scope::Reconciled => {
-                        if change.is_removal && watches.reconciled.get(&changed.key).is_none() {
-                            watches.children_lost.lock().remove(&changed.key);
-                        }
-                        notify(&changed.key);
-                    }
-                    Scope::Children => {
-                        if let Some(owner) = owner_of(changed, &watches.reconciled.kind) {
-                            if change.is_removal {
-                                watches.count_lost_child(&owner);
-                            }
-                            notify(&owner);
-                        }
-                    }
-                    Scope::All => {
-                        let dependencies = watches.dependencies.lock();
-                        dependencies.readers(index, &changed.key).for_each(notify);
-                    }
+                let concerned = watches.concerned(index, scope, change);
+                if !concerned.is_empty() && matters(change, scope, &filters) {
+                    concerned.iter().for_each(|key| changed.notify(key, change));
                 }
             });
+            let (watches, queue) = (self.clone(), queue.clone());
+            cache.subscribe_to_gaps(move || {
+                let dependencies = watches.dependencies.lock();
+                dependencies
+                    .all_readers(index)
+                    .for_each(|key| queue.wake(key));
+            });
+        }
+    }
+
+    fn concerned(&self, index: usize, scope: Scope, change: Change) -> Vec<Key> {
+        let changed = change.object;
+        match scope {
+            Scope::Reconciled => {
+                if change.is_removal && self.reconciled.get(&changed.key).is_none() {
+                    self.children_lost.lock().remove(&changed.key);
+                }
+                vec![changed.key.clone()]
+            }
+            Scope::Children | Scope::Managed => {
+                let owner = owner_of(changed, &self.reconciled.kind);
+                if let Some(owner) = owner.as_ref().filter(|_| change.is_removal) {
+                    self.count_lost_child(owner);
+                }
+                Vec::from_iter(owner)
+            }
+            Scope::All | Scope::Metadata | Scope::Followed => {
+                self.dependencies.lock().readers(index, change)
+            }
         }
     }
 
@@ -92,9 +111,13 @@ impl Watches {
         self.find(view).map(|(_, cache)| cache)
     }
 
-    pub fn add_dependency(&self, reader: &Key, view: &View, target: Key) -> Result<()> {
+    pub fn caches_of(&self, kind: &Kind) -> impl Iterator<Item = &(View, Arc<Cache>)> {
+        self.caches.iter().filter(move |it| it.0.kind == *kind)
+    }
+
+    pub fn add_dependency(&self, reader: &Key, view: &View, query: Query) -> Result<()> {
         let (index, _) = self.find(view)?;
-        self.dependencies.lock().add(reader, index, target);
+        self.dependencies.lock().add(reader, index, query);
         Ok(())
     }
 
@@ -113,47 +136,28 @@ impl Watches {
     }
 }
 
+/// No filter hides what the runtime's own promises rest on: an object that comes, goes or is being
+/// deleted, and a new generation of one that is reconciled.
+fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
+    let (Some(old), new) = (
+        change.previous.filter(|_| !filters.is_empty()),
+        change.object,
+    ) else {
+        return true;
+    };
+    old.deleting != new.deleting
+        || scope == Scope::Reconciled && old.generation() != new.generation()
+        || filters.iter().any(|filter| filter(old, new))
+}
+
 /// The object of `kind` that controls `child`.
 fn owner_of(child: &Object, kind: &Kind) -> Option<Key> {
     let owner = child.owner.as_ref();
     let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
-    let namespace = if kind.namespaced {
-        &child.key.namespace
-    } else {
-        ""
+    let namespace = match &owner.marked_namespace {
+        Some(namespace) => &**namespace,
+        None if kind.namespaced => &child.key.namespace,
+        None => "",
     };
     Some(Key::new(namespace, &owner.name))
-}
-
-/// What each object's last reconcile asked the caches for, by the cache's index. An empty name
-/// stands for a list.
-#[derive(Default)]
-struct Dependencies {
-    by_target: BTreeSet<(usize, Key, Key)>,
-    by_reader: HashMap<Key, Vec<(usize, Key)>>,
-}
-
-impl Dependencies {
-    fn add(&mut self, reader: &Key, cache: usize, target: Key) {
-        if (self.by_target).insert((cache, target.clone(), reader.clone())) {
-            let targets = self.by_reader.entry(reader.clone()).or_default();
-            targets.push((cache, target));
-        }
-    }
-
-    fn forget(&mut self, reader: &Key) {
-        for (cache, target) in self.by_reader.remove(reader).unwrap_or_default() {
-            self.by_target.remove(&(cache, target, reader.clone()));
-        }
-    }
-
-    fn readers(&self, cache: usize, changed: &Key) -> impl Iterator<Item = &Key> {
-        let (everywhere, in_namespace) = (Key::new("", ""), Key::new(&changed.namespace, ""));
-        let targets = [changed.clone(), in_namespace, everywhere.clone()];
-        targets.into_iter().flat_map(move |target| {
-            let rest = (self.by_target).range((cache, target.clone(), everywhere.clone())..);
-            rest.take_while(move |it| it.0 == cache && it.1 == target)
-                .map(|(_, _, reader)| reader)
-        })
-    }
 }

@@ -13,15 +13,12 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{
-    live::{Connection, Live},
-    queue::Queue,
-    watches::Watches,
-};
+use super::{connection::Connection, live::Live, queue::Queue, watches::Watches};
 use crate::{
     cluster::caches::Caches,
     controller::Spec,
     decisions::requeue::{SLOWEST_POLL, Work},
+    kind::Kind,
     metrics::ControllerMetrics,
     object::Key,
     reconcile::{
@@ -57,10 +54,9 @@ impl Worker {
     ) -> Arc<Self> {
         let concurrency = spec.concurrency.unwrap_or(default_concurrency);
         let metrics = ControllerMetrics::new(&name, concurrency);
+        let watches = Arc::new(Watches::new(&spec, caches));
         let (controller, queue) = (spec.settings, Arc::new(Queue::new(metrics.clone())));
-        let watches = Watches::new(controller.reconciled(), &controller.views, caches);
-        let watches = Arc::new(watches);
-        watches.notify(&queue);
+        watches.notify(&queue, &controller.change_filters);
         Arc::new(Self {
             name,
             reconciler: spec.reconciler,
@@ -77,6 +73,14 @@ impl Worker {
 
     pub fn measure_queue(&self) {
         self.metrics.set_queue_depth(self.queue.depth());
+    }
+
+    /// An optional kind has been installed or removed.
+    pub fn kind_changed(&self, kind: &Kind) {
+        if self.controller.optional_kinds.contains(kind) {
+            let objects = self.watches.reconciled.list("");
+            objects.iter().for_each(|it| self.queue.wake(&it.key));
+        }
     }
 
     /// Reconciles until `stop`, then lets running reconciles finish. Dropping it aborts them.

@@ -11,8 +11,8 @@ use std::{
     time::Duration,
 };
 
-use futures::future::poll_fn;
-use http::{Method, Request, StatusCode, Uri};
+use futures::{FutureExt, future::poll_fn};
+use http::{Method, Request, StatusCode, Uri, header::UPGRADE};
 use http_body_util::{BodyExt, Full};
 use kube::{
     Client, Config,
@@ -26,6 +26,7 @@ use crate::{
     cluster::{
         api::{Api, no_answer},
         connections::{Answer, Connections},
+        subresources::SentOnce,
     },
     election::Leadership,
     error::{Error, Result, with_causes},
@@ -80,10 +81,13 @@ impl Connector {
     ) -> Api {
         let this = self.clone();
         let once = service_fn(move |request| this.clone().attempt(request, leadership.clone()));
-        let retrying = Retry::new(RetryPolicy::server_retry(), once);
+        let retrying = Retry::new(RetryPolicy::server_retry(), once.clone());
         let service = service_fn(move |request: Request<Body>| {
             let is_endless = is_long_running(request.uri());
-            let answer = retrying.clone().oneshot(request);
+            let answer = match request.extensions().get::<SentOnce>() {
+                Some(SentOnce) => once.clone().oneshot(request).left_future(),
+                None => retrying.clone().oneshot(request).right_future(),
+            };
             async move {
                 if is_endless {
                     return answer.await;
@@ -105,7 +109,8 @@ impl Connector {
         leadership: Option<Arc<Leadership>>,
     ) -> Result<Answer, BoxError> {
         let (method, uri) = (request.method().clone(), request.uri().clone());
-        let leadership = leadership.filter(|_| method != Method::GET);
+        let leadership = leadership.filter(|_| may_change_something(&request));
+        let is_retried = request.extensions().get::<SentOnce>().is_none();
         let is_write = method != Method::GET && !uri.path().ends_with("reviews");
         let mut attempt = Attempt {
             connector: &self,
@@ -124,7 +129,9 @@ impl Connector {
         .await;
         if let Ok(response) = &response {
             attempt.status = Some(response.status());
-            self.log_throttling(&attempt.method, &uri, response.status());
+            if is_retried {
+                self.log_throttling(&attempt.method, &uri, response.status());
+            }
         }
         if is_write && cfg!(debug_assertions) {
             crash_if_asked();
@@ -173,6 +180,11 @@ impl Drop for Attempt<'_> {
             self.connector.connections.replace(self.sent_at);
         }
     }
+}
+
+/// Exec, attach and port-forward are GETs that ask for a websocket.
+fn may_change_something<B>(request: &Request<B>) -> bool {
+    request.method() != Method::GET || request.headers().contains_key(UPGRADE)
 }
 
 /// The requests to which the API server sets no limit either.

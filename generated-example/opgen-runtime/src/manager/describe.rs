@@ -7,10 +7,12 @@ use std::io::Write;
 use serde_json::json;
 
 use super::registry::Registry;
-use crate::{error::Result, panics::caught_now, webhook::Webhook};
+use crate::{error::Result, limit::Limit, panics::caught_now, webhook::Webhook};
 
-/// The version of the JSON below. opgen reads every version up to its own.
+/// The version of the JSON below. opgen reads every version up to its own, and refuses a later one.
 const FORMAT: u32 = 1;
+/// An opgen that does not know limits would grant the rules without them.
+const FORMAT_WITH_LIMITS: u32 = 2;
 
 pub(super) fn print(operator: &Registry) -> Result<()> {
     let crds = operator.crds.iter().map(|crd| {
@@ -31,11 +33,15 @@ pub(super) fn print(operator: &Registry) -> Result<()> {
         json!({
             "group": spec.kind().group(),
             "kind": spec.kind().name(),
-            "rules": spec.needs.rules,
+            "rules": spec.rules(),
         })
     });
+    let has_limits = operator
+        .all_rules()
+        .iter()
+        .any(|it| it.limit != Limit::default());
     let description = json!({
-        "format": FORMAT,
+        "format": if has_limits { FORMAT_WITH_LIMITS } else { FORMAT },
         "sourceDir": operator.source_dir,
         "crds": crds.collect::<Vec<_>>(),
         "controllers": controllers.collect::<Vec<_>>(),

@@ -26,6 +26,10 @@ pub(crate) struct Flags {
     )]
     pub watch_namespace: Vec<String>,
 
+    /// Further namespaces in which to read objects by name, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub read_namespace: Vec<String>,
+
     /// Reconcile only objects whose labels match, to share a fleet between installs
     #[arg(long, value_name = "SELECTOR")]
     pub watch_selector: Option<String>,
@@ -137,11 +141,14 @@ impl Flags {
     }
 
     fn normalized(mut self) -> Self {
-        let namespaces = self.watch_namespace.iter().map(|name| name.trim());
-        let namespaces = namespaces.filter(|name| !name.is_empty());
-        self.watch_namespace = namespaces.map(str::to_owned).collect();
-        self.watch_namespace.sort();
-        self.watch_namespace.dedup();
+        for list in [&mut self.watch_namespace, &mut self.read_namespace] {
+            let names = list.iter().map(|name| name.trim().to_owned());
+            *list = names.filter(|name| !name.is_empty()).collect();
+            list.sort();
+            list.dedup();
+        }
+        let watched = &self.watch_namespace;
+        (self.read_namespace).retain(|it| !watched.is_empty() && !watched.contains(it));
         self.watch_selector.take_if(|it| it.trim().is_empty());
         self
     }

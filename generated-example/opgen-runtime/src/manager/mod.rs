@@ -4,9 +4,11 @@
 
 mod client;
 mod describe;
+mod discovery;
 mod endpoints;
 mod flags;
 mod migrate;
+mod optional_kind;
 mod preflight;
 pub(crate) mod registry;
 mod run;

@@ -10,12 +10,13 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
+use super::discovery::{Resources, in_time};
 use crate::{
-    cluster::api::{Api, code},
+    cluster::{api::Api, caches::Share},
     decisions::status::missing_subresource,
-    engine::Connection,
+    engine::{Connection, Served},
     error::Error,
     health::Health,
     kind::{Kind, qualified},
@@ -24,13 +25,14 @@ use crate::{
 
 pub(super) const TOPIC: &str = "start-up";
 const RETRY_EVERY: Duration = Duration::from_secs(1);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const PARALLEL_REVIEWS: usize = 8;
 
 pub(super) struct Preflight {
     kinds: Vec<Kind>,
     /// Those of them whose status the operator writes.
     reported_on: Vec<Kind>,
+    /// Their permissions matter only while they are served.
+    optional_kinds: Vec<Kind>,
     server: String,
     permissions: BTreeSet<Permission>,
 }
@@ -41,15 +43,18 @@ struct Permission {
     resource: String,
     /// Empty for the whole cluster.
     namespace: String,
+    /// Empty for all.
+    name: String,
     cure: &'static str,
     verb: String,
 }
 
 impl Preflight {
-    pub fn new(server: String) -> Self {
+    pub fn new(server: String, optional_kinds: Vec<Kind>) -> Self {
         Self {
             kinds: Vec::new(),
             reported_on: Vec::new(),
+            optional_kinds,
             server,
             permissions: BTreeSet::new(),
         }
@@ -66,8 +71,12 @@ impl Preflight {
     }
 
     /// Requires a controller's rule in each watched namespace, or in all if none is named.
-    pub fn require_where_watched(&mut self, rule: &Rule, watched: &[String]) {
-        if rule.cluster_wide {
+    pub fn require_where_watched(&mut self, rule: &Rule, share: &Share) {
+        let watched = &share.watched_namespaces;
+        if let Some(namespace) = rule.limit.only_namespace(&share.own_namespace) {
+            let cure = "grant it with a Role there (`opgen gen`, then deploy again)";
+            self.require(rule, namespace, cure);
+        } else if rule.cluster_wide {
             let cure = "grant it with a ClusterRole (`opgen gen`, then deploy again)";
             self.require(rule, "", cure);
         } else if watched.is_empty() {
@@ -80,18 +89,26 @@ impl Preflight {
             for namespace in watched {
                 self.require(rule, namespace, cure);
             }
+            let cure = "grant it with a Role there (the chart's readNamespaces), or take that \
+                        namespace out of --read-namespace";
+            for namespace in share.read_namespaces.iter().filter(|_| rule.reads_by_name) {
+                self.require(rule, namespace, cure);
+            }
         }
     }
 
     pub fn require(&mut self, rule: &Rule, namespace: &str, cure: &'static str) {
-        self.permissions
-            .extend(rule.verbs.iter().map(|verb| Permission {
-                group: rule.group.clone(),
-                resource: rule.resource.clone(),
-                namespace: namespace.to_owned(),
-                cure,
-                verb: verb.clone(),
-            }));
+        for name in rule.limit.names.as_deref().unwrap_or(&[String::new()]) {
+            self.permissions
+                .extend(rule.verbs.iter().map(|verb| Permission {
+                    group: rule.group.clone(),
+                    resource: rule.resource.clone(),
+                    namespace: namespace.to_owned(),
+                    name: name.clone(),
+                    cure,
+                    verb: verb.clone(),
+                }));
+        }
     }
 
     /// Waits until all is in place, and returns the kinds that have a status subresource.
@@ -143,6 +160,17 @@ impl Preflight {
         let ((mut problems, with_status), denied) =
             tokio::try_join!(self.check_kinds(api), self.denied(api))?;
         self.permissions = denied;
+        for kind in &self.optional_kinds {
+            let is_on_it = |it: &Permission| {
+                it.group == kind.group()
+                    && it.resource.split('/').next() == Some(&kind.resource.plural)
+            };
+            if self.permissions.iter().any(is_on_it)
+                && Resources::beside(api, kind).await?.serves(kind) == Served::No
+            {
+                self.permissions.retain(|it| !is_on_it(it));
+            }
+        }
         problems.extend(self.denials());
         Ok((problems, with_status))
     }
@@ -153,19 +181,16 @@ impl Preflight {
         for kind in &self.kinds {
             let version = &kind.resource.api_version;
             if !served.contains_key(version) {
-                served.insert(version, in_time(discover(api, kind)).await?);
+                served.insert(version, Resources::beside(api, kind).await?);
             }
-            let has = |suffix: &str| {
-                let name = format!("{}{suffix}", kind.resource.plural);
-                served.get(version).is_some_and(|all| all.contains(&name))
-            };
-            if !has("") {
+            let found = served.get(version).map_or(Served::No, |it| it.serves(kind));
+            if found == Served::No {
                 problems.push(format!(
                     "the cluster does not serve {} in {version}; install its CRD ({})",
                     kind.name(),
                     "`make install` does that for this operator's own kinds"
                 ));
-            } else if has("/status") {
+            } else if found == Served::WithStatus {
                 with_status.push(kind.clone());
             }
         }
@@ -185,7 +210,8 @@ impl Preflight {
     fn denials(&self) -> Vec<String> {
         let mut verbs: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for it in &self.permissions {
-            let key = (qualified(&it.resource, &it.group), &it.namespace, it.cure);
+            let target = format!("{} {}", qualified(&it.resource, &it.group), it.name);
+            let key = (target.trim_end().to_owned(), &it.namespace, it.cure);
             verbs.entry(key).or_default().push(&it.verb);
         }
         let lines = verbs
@@ -202,24 +228,6 @@ impl Preflight {
     }
 }
 
-async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    let answer = timeout(REQUEST_TIMEOUT, request).await;
-    Ok(answer.map_err(|_| Error::retry("it does not answer"))??)
-}
-
-/// The resources and subresources in the group and version of `kind`.
-async fn discover(api: &Api, kind: &Kind) -> kube::Result<Vec<String>> {
-    let version = &kind.resource.api_version;
-    let list = match kind.group() {
-        "" => api.client.list_core_api_resources(version).await,
-        _ => api.client.list_api_group_resources(version).await,
-    };
-    match list {
-        Err(error) if code(&error) == Some(404) => Ok(Vec::new()),
-        list => Ok(list?.resources.into_iter().map(|it| it.name).collect()),
-    }
-}
-
 async fn review(api: &Api, permission: &Permission) -> kube::Result<bool> {
     let whole = permission.resource.as_str();
     let (resource, subresource) = whole.split_once('/').unwrap_or((whole, ""));
@@ -228,6 +236,7 @@ async fn review(api: &Api, permission: &Permission) -> kube::Result<bool> {
         "resource": resource,
         "subresource": subresource,
         "namespace": permission.namespace,
+        "name": permission.name,
         "verb": permission.verb,
     }}});
     let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";

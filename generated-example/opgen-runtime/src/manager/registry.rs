@@ -62,8 +62,38 @@ impl Registry {
             spec.complete(crd.map(|crd| {
                 caught_now(crd.build).map_or(StatusShape::Untouched, |crd| StatusShape::of(&crd))
             }));
+            spec.check()?;
+        }
+        for rule in self.all_rules() {
+            if let Some(fault) = rule.limit.fault(rule.cluster_wide) {
+                let resource = qualified(&rule.resource, &rule.group);
+                return Err(Error::terminal(format!(
+                    "the limit on {resource} is wrong: {fault}"
+                )));
+            }
         }
         Ok(self)
+    }
+
+    pub(super) fn all_rules(&self) -> Vec<Rule> {
+        let controllers = self.controllers.iter().flat_map(Spec::rules);
+        controllers.chain(self.rules.iter().cloned()).collect()
+    }
+
+    /// Those that no controller needs the cluster to serve.
+    pub(super) fn optional_kinds(&self) -> Vec<Kind> {
+        let mut optional = Vec::new();
+        for kind in self
+            .controllers
+            .iter()
+            .flat_map(|it| &it.settings.optional_kinds)
+        {
+            let mut required = self.controllers.iter().flat_map(Spec::required_kinds);
+            if !optional.contains(kind) && !required.any(|it| it == kind) {
+                optional.push(kind.clone());
+            }
+        }
+        optional
     }
 
     /// Each kind in lower case, with its group if another controller has a kind of that name.

@@ -9,11 +9,10 @@ use futures::{
     future::{BoxFuture, Shared, join_all},
 };
 use k8s_openapi::api::coordination::v1::Lease;
-use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::Notify,
+    sync::oneshot,
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -21,16 +20,22 @@ use tokio::{
 use super::{
     client, endpoints,
     flags::Flags,
+    optional_kind::OptionalKind,
     preflight::{self, Preflight},
     registry::{Registry, Task},
     sight,
 };
 use crate::{
-    cluster::{api::Api, caches::Caches, watcher},
+    cluster::{
+        api::Api,
+        caches::{Caches, Share},
+        watcher,
+    },
     election::{Candidate, Elector, Leadership},
     engine::{Connection, Worker},
     error::{Error, Result},
     health::Health,
+    kind::Kind,
     metrics,
     names::{hex_digest, label_value},
     panics::caught,
@@ -54,6 +59,7 @@ struct Manager {
     leadership: Arc<Leadership>,
     health: Arc<Health>,
     caches: Caches,
+    optional_kinds: Vec<Kind>,
     workers: Vec<Arc<Worker>>,
     tasks: Arc<[Task]>,
 }
@@ -85,35 +91,40 @@ pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
 impl Manager {
     async fn new(mut operator: Registry, flags: Flags) -> Result<(Self, Preflight)> {
         let config = client::config().await?;
-        let mut preflight = Preflight::new(config.cluster_url.to_string());
+        let optional_kinds = operator.optional_kinds();
+        let mut preflight = Preflight::new(config.cluster_url.to_string(), optional_kinds.clone());
+        let share = Share {
+            watched_namespaces: flags.watch_namespace.clone(),
+            read_namespaces: flags.read_namespace.clone(),
+            own_namespace: config.default_namespace.clone(),
+            selector: flags.watch_selector.clone(),
+        };
+        for rule in operator.all_rules() {
+            preflight.require_where_watched(&rule, &share);
+        }
         let identity = identity()?;
         let agent = format!("{}/{} ({identity})", operator.name, operator.version);
         let connector = client::Connector::new(config, &agent)?;
         let leadership = Arc::new(Leadership::default());
         let api = connector.api(operator.name, None);
         let gate = flags.leader_elect.then(|| leadership.clone());
-        let connection = Arc::new(Connection {
-            api: connector.api(operator.name, gate),
-            kinds_with_status: Mutex::default(),
-            discovery_doubted: Notify::new(),
-        });
+        let connection = Arc::new(Connection::new(connector.api(operator.name, gate)));
         let settings = Arc::new(OperatorSettings {
             name: operator.name,
             identity: identity.clone(),
+            namespace: share.own_namespace.clone(),
             states: std::mem::take(&mut operator.states),
             reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
             resync_period: Some(Duration::from_secs(flags.resync_period.into()))
                 .filter(|it| !it.is_zero()),
             selector_labels: flags.selector_labels(),
         });
-        let (namespaces, selector) = (flags.watch_namespace.clone(), flags.watch_selector.clone());
-        let mut caches = Caches::new(operator.name, namespaces, selector);
+        let mut caches = Caches::new(operator.name, share);
 
         let names = operator.controller_names();
-        let (mut workers, mut rules) = (Vec::new(), operator.rules);
+        let mut workers = Vec::new();
         for (name, spec) in names.into_iter().zip(operator.controllers) {
-            rules.extend_from_slice(&spec.needs.rules);
-            for kind in spec.needs.kinds.iter().chain([spec.kind()]) {
+            for kind in spec.required_kinds() {
                 preflight.require_kind(kind);
             }
             if spec.settings.status.is_written() {
@@ -124,9 +135,6 @@ impl Manager {
             let worker = Worker::new(name, spec, settings, connection, &mut caches, limit);
             workers.push(worker);
         }
-        for rule in &rules {
-            preflight.require_where_watched(rule, &flags.watch_namespace);
-        }
 
         let manager = Self {
             flags,
@@ -136,6 +144,7 @@ impl Manager {
             leadership,
             health: Arc::default(),
             caches,
+            optional_kinds,
             workers,
             tasks: operator.tasks.into(),
         };
@@ -180,16 +189,35 @@ impl Manager {
             self.health.clone(),
         ));
         self.health.hold(preflight::TOPIC, "filling the caches");
-        for cache in self.caches.all() {
+        let required = self.caches.all().iter();
+        let required = required.filter(|it| !self.optional_kinds.contains(&it.kind));
+        for cache in required.clone() {
             let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
             tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
         }
-        join_all(self.caches.all().iter().map(|cache| cache.synced())).await;
+        join_all(self.optional_kinds.iter().map(|it| self.follow(it))).await;
+        join_all(required.map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
         match self.flags.watch_namespace.join(", ").as_str() {
             "" => tracing::info!("ready, watching all namespaces"),
             namespaces => tracing::info!("ready, watching {namespaces}"),
         }
+    }
+
+    /// Returns once it is known whether an optional kind is there.
+    async fn follow(&self, kind: &Kind) {
+        let caches = self.caches.all().iter().filter(|it| it.kind == *kind);
+        let optional = OptionalKind {
+            kind: kind.clone(),
+            caches: caches.cloned().collect(),
+            workers: self.workers.clone(),
+            connection: self.connection.clone(),
+            api: self.api.clone(),
+            health: self.health.clone(),
+        };
+        let (sender, known) = oneshot::channel();
+        tokio::spawn(optional.follow(sender));
+        let _ = known.await;
     }
 
     /// A leader that loses the lease drops its work and stands again; its endpoints stay up. One

@@ -2,15 +2,16 @@
 
 //! An object as the caches keep it: the few fields that the engine needs, and the rest as text.
 
+pub(crate) mod mark;
 pub(crate) mod received;
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, ops::Range, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    error::{Error, Result},
+    error::{Class, Error, Result},
     kind::KubeObject,
 };
 
@@ -53,6 +54,8 @@ pub(crate) struct Owner {
     pub kind: Box<str>,
     pub name: Box<str>,
     pub uid: Arc<str>,
+    /// The owner's, if a mark names it and not an owner reference.
+    pub marked_namespace: Option<Box<str>>,
 }
 
 /// Holding text means that no object can fail to enter a cache: decoding into the author's type
@@ -72,6 +75,8 @@ pub(crate) struct Object {
     /// Whether another entry of `managedFields` owns the hash or the owner reference.
     pub has_former_writer: bool,
     pub json: Box<str>,
+    /// Where `json` has them.
+    labels: Range<u32>,
 }
 
 impl Object {
@@ -86,9 +91,31 @@ impl Object {
         })
     }
 
+    /// For a reconciler's first parameter.
+    pub fn decode_reconciled<K: DeserializeOwned>(&self) -> Result<K> {
+        let decoded = self.decode().or_else(|error| {
+            // A CRD may let the spec be left out, which kube's types do not.
+            let mut object = self.value().as_object().cloned().unwrap_or_default();
+            match object.insert("spec".to_owned(), Value::Object(Default::default())) {
+                None => serde_json::from_str(&Value::Object(object).to_string()),
+                Some(_) => Err(error),
+            }
+        });
+        decoded.map_err(undecodable)
+    }
+
     /// Null only for JSON nested more deeply than serde_json reads.
     pub fn value(&self) -> Value {
         self.decode().unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let text = (self.json).get(self.labels.start as usize..self.labels.end as usize);
+        serde_json::from_str(text.unwrap_or_default()).unwrap_or_default()
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.value()["metadata"]["generation"].as_i64()
     }
 
     /// Orders the versions of one resource. Zero on a server whose versions are not numbers.
@@ -96,7 +123,19 @@ impl Object {
         self.resource_version.parse().unwrap_or(0)
     }
 
+    pub fn is_marked(&self) -> bool {
+        (self.owner.as_ref()).is_some_and(|it| it.marked_namespace.is_some())
+    }
+
     pub fn is_owned_by(&self, owner: &Object) -> bool {
         self.owner.as_ref().is_some_and(|its| its.uid == owner.uid)
     }
+}
+
+fn undecodable(error: serde_json::Error) -> Error {
+    // The position is in the cache's copy, which nobody else sees.
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    let cause = error.to_string().replace(&position, "");
+    let message = format!("the object does not fit the operator's type: {cause}");
+    Error::new(Class::Terminal, "InvalidObject", message)
 }

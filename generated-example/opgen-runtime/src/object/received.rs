@@ -10,7 +10,10 @@ use serde::{
 };
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{APPLIED_HASH, Key, MANAGED_BY, Object, Owner};
+use super::{
+    APPLIED_HASH, Key, MANAGED_BY, Object, Owner,
+    mark::{Mark, OWNER},
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -60,7 +63,9 @@ impl Received {
         let [namespace, name, uid, version] = ["namespace", "name", "uid", "resourceVersion"]
             .map(|it| text(&kept, it).unwrap_or_default());
         let owners: Vec<Reference> = read(&kept, "ownerReferences").unwrap_or_default();
-        let owner = owners.into_iter().find_map(Reference::into_controller);
+        let key = Key::new(&namespace, &name);
+        let marked = || Mark::owner(&text(&annotations, OWNER)?, &key);
+        let owner = (owners.into_iter().find_map(Reference::into_controller)).or_else(marked);
         let managers = metadata
             .managers
             .iter()
@@ -68,13 +73,16 @@ impl Received {
         let applied = managers.clone().filter(|it| it.operation == "Apply");
         let mut updated =
             (managers.filter(|it| it.operation != "Apply")).filter_map(|it| it.fields_v1);
+        let json = serde_json::to_string(&fields)?;
+        let label_text = kept.get("labels").map_or("", |it| it.get());
+        let labels_at = json.find(label_text).unwrap_or_default();
         Ok(Self {
             managed_by: text(&labels, MANAGED_BY),
             applied: applied
                 .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
                 .collect(),
             object: Object {
-                key: Key::new(&namespace, &name),
+                key,
                 uid: uid.into(),
                 resource_version: version,
                 deleting: text(&kept, "deletionTimestamp").is_some(),
@@ -84,7 +92,8 @@ impl Received {
                 labelled: false,
                 owned_fields: None,
                 // A copy of the exact size, as it may be kept for months.
-                json: serde_json::to_string(&fields)?.as_str().into(),
+                json: json.as_str().into(),
+                labels: labels_at as u32..(labels_at + label_text.len()) as u32,
             },
         })
     }
@@ -201,6 +210,7 @@ impl Reference {
             kind: self.kind,
             name: self.name,
             uid: self.uid.into(),
+            marked_namespace: None,
         })
     }
 }

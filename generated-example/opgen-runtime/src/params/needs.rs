@@ -5,55 +5,121 @@
 
 use std::any::{TypeId, type_name};
 
-use crate::{cluster::seam::View, kind::Kind, rule::Rule};
+use crate::{
+    cluster::seam::{Scope, View},
+    kind::Kind,
+    limit::Limit,
+    parameter::Parameter,
+    rule::Rule,
+};
 
 pub struct Needs {
     /// The kind that the controller reconciles.
     owner: Kind,
-    pub(crate) rules: Vec<Rule>,
-    /// Those that the cluster must serve, besides the owner.
-    pub(crate) kinds: Vec<Kind>,
-    pub(crate) views: Vec<View>,
+    pub(crate) uses: Vec<Use>,
+    /// Those that no parameter's limit narrows.
+    rules: Vec<Rule>,
     pub(crate) states: Vec<(TypeId, &'static str)>,
+    /// The kinds that `Progress` was asked for.
+    pub(crate) progress: Vec<Kind>,
+}
+
+/// What one parameter needs of its kind.
+pub(crate) struct Use {
+    pub parameter: Parameter,
+    pub is_optional: bool,
+    pub view: Option<View>,
+    rules: Vec<Rule>,
 }
 
 impl Needs {
     pub(crate) fn new(owner: Kind) -> Self {
         Self {
             owner,
+            uses: Vec::new(),
             rules: Vec::new(),
-            kinds: Vec::new(),
-            views: Vec::new(),
             states: Vec::new(),
+            progress: Vec::new(),
         }
     }
 
-    pub(crate) fn rule(&mut self, rule: Rule) {
-        add_once(&mut self.rules, rule);
+    pub(crate) fn add(&mut self, used: Use) {
+        self.uses.push(used);
     }
 
-    pub(crate) fn verbs(&mut self, kind: Kind, verbs: &[&str]) {
-        self.rule(Rule::on(&kind, "", verbs));
-        add_once(&mut self.kinds, kind);
+    /// The cluster need not serve the kinds that `declare` adds.
+    pub(crate) fn optionally(&mut self, declare: fn(&mut Self)) {
+        let required = self.uses.len();
+        declare(self);
+        (self.uses.iter_mut().skip(required)).for_each(|it| it.is_optional = true);
+    }
+
+    pub(crate) fn rule(&mut self, rule: Rule) {
+        self.rules.push(rule);
     }
 
     /// `subresource` is empty or starts with a slash.
-    pub(crate) fn verbs_on_owner(&mut self, subresource: &str, verbs: &[&str]) {
-        self.rule(Rule::on(&self.owner, subresource, verbs));
-    }
-
-    pub(crate) fn cache(&mut self, view: View) {
-        add_once(&mut self.views, view);
+    pub(crate) fn verbs_on_owner(&mut self, subresource: &str, verbs: &[&str], reason: &str) {
+        self.rule(Rule::on(&self.owner, subresource, verbs).because(reason));
     }
 
     pub(crate) fn state<T: 'static>(&mut self) {
         self.states.push((TypeId::of::<T>(), type_name::<T>()));
     }
+
+    pub(crate) fn rules(&self, limit_of: impl Fn(&Parameter) -> Limit) -> Vec<Rule> {
+        let mut rules = self.rules.clone();
+        for used in &self.uses {
+            rules.extend(used.rules.iter().map(|rule| {
+                let mut rule = rule.clone().limit(limit_of(&used.parameter));
+                rule.optional = used.is_optional;
+                rule
+            }));
+        }
+        distinct(rules)
+    }
+
+    pub(crate) fn views(&self) -> Vec<View> {
+        distinct(self.uses.iter().filter_map(|it| it.view.clone()))
+    }
+}
+
+impl Use {
+    pub fn new(parameter: Parameter) -> Self {
+        Self {
+            parameter,
+            is_optional: false,
+            view: None,
+            rules: Vec::new(),
+        }
+    }
+
+    /// `subresource` is empty or starts with a slash.
+    pub fn verbs(mut self, subresource: &str, verbs: &[&str]) -> Self {
+        let rule = Rule::on(&self.parameter.kind, subresource, verbs);
+        self.rules.push(rule.because(&self.parameter));
+        self
+    }
+
+    /// The verbs so far also hold in the namespaces that are read without being watched.
+    pub fn reading_by_name(mut self) -> Self {
+        (self.rules.iter_mut()).for_each(|it| it.reads_by_name = !it.cluster_wide);
+        self
+    }
+
+    pub fn cache(mut self, scope: Scope) -> Self {
+        self.view = Some(View::new(self.parameter.kind.clone(), scope));
+        self
+    }
 }
 
 /// A reconciler and its cleanup function may declare the same thing.
-fn add_once<T: PartialEq>(all: &mut Vec<T>, one: T) {
-    if !all.contains(&one) {
-        all.push(one);
+fn distinct<T: PartialEq>(all: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut distinct = Vec::new();
+    for one in all {
+        if !distinct.contains(&one) {
+            distinct.push(one);
+        }
     }
+    distinct
 }

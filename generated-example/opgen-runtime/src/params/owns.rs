@@ -5,14 +5,19 @@ use std::{marker::PhantomData, sync::Arc};
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{needs::Needs, param::Param};
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
 use crate::{
-    cluster::seam::{Scope, View},
+    cluster::seam::Scope,
     error::Result,
-    kind::{Kind, KubeObject},
+    kind::KubeObject,
     object::Object,
+    parameter::Parameter,
     reconcile::{
-        children::{self, Children, Mode},
+        children::{self, ApplyOptions, Children, Mode},
+        reach::Reach,
         session::Session,
     },
 };
@@ -75,18 +80,31 @@ use crate::{
 /// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
 ///   Its status and its nulls are left out.
 pub struct Owns<K> {
-    children: Children,
+    pub(super) children: Children,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Owns<K> {
+    pub(super) fn new(children: Children) -> Self {
+        let kind = PhantomData;
+        Self { children, kind }
+    }
+
     /// Creates or updates a child by server-side apply, and returns it as the server has it.
     ///
     /// Nothing is sent if `desired` is what was last applied and nobody has changed those fields.
     /// Fails, and touches nothing, if the name is taken by an object that is not this owner's.
     pub async fn apply(&self, desired: K) -> Result<K> {
+        self.apply_with(desired, ApplyOptions::new()).await
+    }
+
+    /// The same, but it can leave a field to an autoscaler, or replace the child when an immutable field
+    /// changes.
+    pub async fn apply_with(&self, desired: K, options: ApplyOptions) -> Result<K> {
         let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::Apply).await?.typed()
+        apply(&self.children, desired, Mode::Apply(options))
+            .await?
+            .typed()
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
@@ -150,13 +168,10 @@ impl<K: KubeObject> Owns<K> {
         children::is_ready(&self.children, child.meta())
     }
 
-    /// The same handle for another namespace. Only a cluster-scoped owner has children there.
+    /// The same handle for another namespace. Only a cluster-scoped owner can own children there.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            children: self.children.in_namespace(namespace),
-            kind: PhantomData,
-        }
+        Self::new(self.children.in_namespace(namespace))
     }
 }
 
@@ -165,20 +180,22 @@ fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Resul
     Box::pin(children::apply(children, desired, mode))
 }
 
+impl<K: KubeObject> KindParam for Owns<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
+    }
+}
+
 impl<K: KubeObject> Param for Owns<K> {
     fn declare(needs: &mut Needs) {
-        // Server-side apply needs `create` as well as `patch`.
-        let verbs = ["create", "delete", "get", "list", "patch", "watch"];
-        needs.verbs(Kind::of::<K>(), &verbs);
+        let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
+        needs.add(used.cache(Scope::Children));
         // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
-        needs.verbs_on_owner("/finalizers", &["update"]);
-        needs.cache(View::new(Kind::of::<K>(), Scope::Children));
+        needs.verbs_on_owner("/finalizers", &["update"], "Owner references on children");
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self {
-            children: Children::new(session, Kind::of::<K>()),
-            kind: PhantomData,
-        })
+        let reach = Reach::new(session, Self::parameter());
+        Ok(Self::new(Children::new(reach, Scope::Children)))
     }
 }

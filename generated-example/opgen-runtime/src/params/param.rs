@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::needs::Needs;
-use crate::{error::Result, reconcile::session::Session};
+use crate::{error::Result, parameter::Parameter, reconcile::session::Session};
 
 /// A type that a reconciler can take after its object. It cannot be implemented outside this crate.
 #[diagnostic::on_unimplemented(
@@ -15,4 +15,14 @@ pub trait Param: Sized {
     fn declare(needs: &mut Needs);
     #[doc(hidden)]
     fn extract(session: &Arc<Session>) -> Result<Self>;
+}
+
+/// A [`Param`] that has to do with one kind. It can be made optional, and given a [`Limit`](crate::Limit).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a parameter that has to do with one kind",
+    note = "name one such as `Owns<K>`, `Reads<K>` or `Follows<K>`"
+)]
+pub trait KindParam: Param {
+    #[doc(hidden)]
+    fn parameter() -> Parameter;
 }

@@ -2,18 +2,24 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use super::{needs::Needs, param::Param};
+use futures::future::BoxFuture;
+
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
 use crate::{
-    error::{Error, Result},
-    kind::{Kind, KubeObject},
+    error::Result,
+    kind::KubeObject,
     object::Object,
-    reconcile::{location::locate, session::Session},
+    parameter::Parameter,
+    reconcile::{reach::Reach, session::Session},
 };
 
 /// Reads objects of kind `K` by name, straight from the API server.
 ///
-/// Grants only `get` and caches nothing, which suits Secrets. A change to the object does not
-/// trigger a reconcile; use [`Watches`](crate::Watches) or requeue for that.
+/// Grants only `get` and caches nothing. A change to the object does not trigger a reconcile; use
+/// [`Follows`](crate::Follows) for that.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -42,53 +48,43 @@ use crate::{
 ///
 /// Every call is a request. A part of a value, such as the password in a URL, is not recognised.
 pub struct Reads<K> {
-    session: Arc<Session>,
-    namespace: Arc<str>,
+    reach: Reach,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Reads<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.session, Kind::of::<K>(), &self.namespace, name).await?;
+        let found = read(&self.reach, name).await?;
         found.as_deref().map(Object::typed).transpose()
     }
 
     /// The same handle for another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self::new(&self.session, namespace)
-    }
-
-    fn new(session: &Arc<Session>, namespace: &str) -> Self {
-        Self {
-            session: session.clone(),
-            namespace: namespace.into(),
-            kind: PhantomData,
-        }
+        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
+        Self { reach, kind }
     }
 }
 
-async fn read(
-    session: &Session,
-    kind: Kind,
-    namespace: &str,
-    name: &str,
-) -> Result<Option<Arc<Object>>> {
-    let key = locate(&kind, namespace, name)?;
-    session.note_name(&key);
-    let found = session.cluster.get(&kind, &key).await.map_err(|error| {
-        Error::from(error).while_doing(format!("cannot read {} {key}", kind.name()))
-    })?;
-    Ok(found.inspect(|object| session.note_read(&kind, object)))
+fn read<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
+    Box::pin(async move { reach.read(&reach.key(name)?).await })
+}
+
+impl<K: KubeObject> KindParam for Reads<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
+    }
 }
 
 impl<K: KubeObject> Param for Reads<K> {
     fn declare(needs: &mut Needs) {
-        needs.verbs(Kind::of::<K>(), &["get"]);
+        let used = Use::new(Self::parameter()).verbs("", &["get"]);
+        needs.add(used.reading_by_name());
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self::new(session, session.namespace()))
+        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Ok(Self { reach, kind })
     }
 }

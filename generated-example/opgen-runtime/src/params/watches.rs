@@ -2,19 +2,22 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use super::{needs::Needs, param::Param};
+use kube::core::Selector;
+
+use super::{
+    needs::{Needs, Use},
+    param::{KindParam, Param},
+};
 use crate::{
     cluster::{
         cache::Cache,
-        seam::{Scope, View},
+        seam::{Query, Scope, View},
     },
     error::Result,
-    kind::{Kind, KubeObject},
+    kind::KubeObject,
     object::{Key, Object},
-    reconcile::{
-        location::{locate, require_watched},
-        session::Session,
-    },
+    parameter::Parameter,
+    reconcile::{location::require_watched, reach::Reach, session::Session},
 };
 
 /// Reads objects of kind `K` from a cache of all of them in the watched namespaces.
@@ -46,8 +49,9 @@ use crate::{
 ///
 /// # Caveats
 ///
-/// Every object of the kind is held in memory, and the cache can lag behind the API server. For
-/// Secrets, prefer [`Reads`](crate::Reads).
+/// The cache can lag behind the API server, and holds every object of the kind. To hold fewer, see
+/// [`Controller::watch_labels`](crate::Controller::watch_labels). To hold only their metadata, take
+/// `Watches<PartialObjectMeta<K>>`. For Secrets, prefer [`Follows`](crate::Follows).
 pub struct Watches<K> {
     reader: Reader,
     kind: PhantomData<fn() -> K>,
@@ -63,7 +67,40 @@ impl<K: KubeObject> Watches<K> {
     /// The objects in the namespace of the object being reconciled; all of them if either kind is
     /// cluster-scoped. One that does not decode is logged and left out.
     pub fn list(&self) -> Result<Vec<K>> {
-        let (session, found) = (&self.reader.session, self.reader.list()?);
+        self.list_matching(Selector::default())
+    }
+
+    /// Those of them that have all these labels. Other objects cause no reconcile.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec {  }
+    /// use k8s_openapi::api::core::v1::Pod;
+    /// use kube::{ResourceExt, core::PartialObjectMeta};
+    /// use opgen_runtime::{Result, Watches};
+    ///
+    /// async fn reconcile(app: Arc<App>, pods: Watches<PartialObjectMeta<Pod>>) -> Result<()> {
+    ///     let ours = pods.list_labelled([("app", app.name_any())])?;
+    ///     tracing::info!("{} pods", ours.len());
+    ///     Ok(())
+    /// }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// ```
+    pub fn list_labelled(
+        &self,
+        labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Vec<K>> {
+        let labels = labels
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into()));
+        self.list_matching(Selector::from_iter(labels))
+    }
+
+    /// The same for any selector, such as a `LabelSelector` of the spec after `try_into`.
+    pub fn list_matching(&self, selector: Selector) -> Result<Vec<K>> {
+        let (session, found) = (&self.reader.reach.session, self.reader.list(selector)?);
         let decoded = found.iter().filter_map(|object| {
             (object.typed())
                 .inspect_err(|error| tracing::warn!("{}", session.redact(&error.message)))
@@ -75,64 +112,75 @@ impl<K: KubeObject> Watches<K> {
     /// The same handle for another watched namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self::new(&self.reader.session, namespace)
+        Self::new(self.reader.reach.in_namespace(namespace))
     }
 
-    fn new(session: &Arc<Session>, namespace: &str) -> Self {
+    fn new(reach: Reach) -> Self {
+        let view = View::new(reach.kind().clone(), Self::scope());
         Self {
-            reader: Reader {
-                session: session.clone(),
-                view: View::new(Kind::of::<K>(), Scope::All),
-                namespace: namespace.into(),
-            },
+            reader: Reader { reach, view },
             kind: PhantomData,
+        }
+    }
+
+    fn scope() -> Scope {
+        match K::metadata_api() {
+            true => Scope::Metadata,
+            false => Scope::All,
         }
     }
 }
 
 /// The handle without its type.
 struct Reader {
-    session: Arc<Session>,
+    reach: Reach,
     view: View,
-    namespace: Arc<str>,
 }
 
 impl Reader {
     fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
-        let key = locate(&self.view.kind, &self.namespace, name)?;
-        let found = self.depend_on(key.clone())?.get(&key);
-        self.session.note_watched(&self.view, key, found.as_slice());
+        let query = Query::of(self.reach.key(name)?);
+        let found = self.depend_on(&query)?.get(&query.key);
+        (self.reach.session).note_watched(&self.view, query, found.as_slice());
         Ok(found)
     }
 
-    fn list(&self) -> Result<Vec<Arc<Object>>> {
-        let namespace = if self.view.kind.namespaced {
-            &self.namespace
-        } else {
-            ""
+    fn list(&self, labels: Selector) -> Result<Vec<Arc<Object>>> {
+        let namespace = match self.view.kind.namespaced {
+            true => &self.reach.namespace,
+            false => "",
         };
-        let target = Key::new(namespace, "");
-        let found = self.depend_on(target.clone())?.list(namespace);
-        self.session.note_watched(&self.view, target, &found);
+        let key = self.reach.within_limit(Key::new(namespace, ""))?;
+        let query = Query { key, labels };
+        let mut found = self.depend_on(&query)?.list(namespace);
+        found.retain(|it| query.selects(it));
+        self.reach.session.note_watched(&self.view, query, &found);
         Ok(found)
     }
 
     /// Registers before the caller reads, so that no change falls between the two.
-    fn depend_on(&self, target: Key) -> Result<&Cache> {
-        let cache = self.session.cluster.cache(&self.view)?;
-        require_watched(cache, &target)?;
-        self.session.cluster.depend_on(&self.view, target)?;
+    fn depend_on(&self, query: &Query) -> Result<&Cache> {
+        let cluster = &self.reach.session.cluster;
+        let cache = cluster.cache(&self.view)?;
+        require_watched(cache, &query.key)?;
+        cluster.depend_on(&self.view, query.clone())?;
         Ok(cache)
+    }
+}
+
+impl<K: KubeObject> KindParam for Watches<K> {
+    fn parameter() -> Parameter {
+        Parameter::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Watches<K> {
     fn declare(needs: &mut Needs) {
-        needs.verbs(Kind::of::<K>(), &["list", "watch"]);
-        needs.cache(View::new(Kind::of::<K>(), Scope::All));
+        let used = Use::new(Self::parameter()).verbs("", &["list", "watch"]);
+        needs.add(used.cache(Self::scope()));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self::new(session, session.namespace()))
+        Ok(Self::new(Reach::new(session, Self::parameter())))
     }
 }

@@ -8,13 +8,14 @@ use tokio::time::Instant;
 
 use super::{owner, session::Session};
 use crate::{
-    cluster::seam::{Scope, View},
+    cluster::seam::View,
     decisions::{
         pruning::Seen,
         staleness::{Edit, Verdict},
     },
     error::{Class, Error, Result},
-    object::Object,
+    kind::Kind,
+    object::{Key, Object},
     timers::scaled,
 };
 
@@ -52,10 +53,24 @@ pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
     }
 }
 
-/// Before a child is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
+/// The same, before each of what may be many edits of other objects.
+pub(super) async fn spec_is_recent(session: &Session) -> Result<()> {
+    let (confirmed_at, asked_at) = (session.record().evidence.spec_confirmed_at, Instant::now());
+    if !is_recent(confirmed_at) {
+        spec_is_current(session).await?;
+        session.record().evidence.spec_confirmed_at = Some(asked_at);
+    }
+    Ok(())
+}
+
+fn is_recent(confirmed_at: Option<Instant>) -> bool {
+    confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR))
+}
+
+/// Before an object is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
 pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
     let confirmed_at = session.record().evidence.confirmed_at;
-    if confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR)) {
+    if is_recent(confirmed_at) {
         return Ok(());
     }
     let has_same_inputs = inputs_are_current(session).await?;
@@ -75,7 +90,7 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
         }
         Verdict::StartAgain => Err(Error::stale("what it read has changed")),
         Verdict::Wait => {
-            let message = format!("edits to settle before {what} is deleted");
+            let message = format!("waiting for edits to settle before {what} is deleted");
             Err(Error::new(Class::Waiting, "Waiting", message))
         }
     }
@@ -91,7 +106,7 @@ async fn edit_of_owner(session: &Session) -> Result<Edit> {
     let live = live_owner(session).await?;
     let live = live.filter(|it| it.uid == session.owner.uid);
     let live = live.ok_or_else(|| Error::stale("its owner has gone"))?;
-    Ok(Edit::between(&session.owner_value, &live.value()))
+    Ok(Edit::between(&session.baseline(), &live.value()))
 }
 
 /// Goes on after a difference, so that every cache that is behind is waited for.
@@ -111,7 +126,7 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
                 Seen::NotFound => None,
                 _ => return None,
             };
-            Some((View::new(kind.clone(), Scope::Children), key.clone(), read))
+            Some((view_with(session, kind, key)?, key.clone(), read))
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
@@ -120,9 +135,16 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         is_current &= session.cluster.is_still(view, target, read).await?;
     }
     for (view, key, read) in children {
-        let live = session.cluster.refresh(&view, &key).await?;
+        let live = session.cluster.refresh(view, &key).await?;
         let live = live.filter(|it| it.labelled && it.is_owned_by(&session.owner));
         is_current &= live.map(|it| it.resource_version.clone()) == read;
     }
     Ok(is_current)
+}
+
+/// `Owns` and `Manages` of one kind may have different limits.
+fn view_with<'a>(session: &'a Session, kind: &Kind, child: &Key) -> Option<&'a View> {
+    let views = session.controller.views.iter();
+    let mut views = views.filter(|it| it.kind == *kind && it.scope.has_children());
+    views.find(|it| (session.cluster.cache(it)).is_ok_and(|it| !it.lists_for(child).is_empty()))
 }

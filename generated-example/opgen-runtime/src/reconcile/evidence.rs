@@ -2,12 +2,12 @@
 
 //! What a reconcile has been told by the API server, and what it has only from caches.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::time::Instant;
 
 use crate::{
-    cluster::seam::View,
+    cluster::seam::{Query, View},
     object::{Key, Object},
 };
 
@@ -16,11 +16,15 @@ pub(super) struct Evidence {
     /// How many children the owner had lost when it was last known to exist.
     pub owner_existed_at: Option<u64>,
     /// What `Watches` were asked for, and what they returned.
-    pub watched: Vec<(View, Key, Vec<Arc<Object>>)>,
+    pub watched: Vec<(View, Query, Vec<Arc<Object>>)>,
     /// The children whose versions came from the server during this reconcile.
     pub fresh: Vec<Arc<Object>>,
     /// When the server last agreed with all that was read.
     pub confirmed_at: Option<Instant>,
+    /// When it last agreed on the owner's spec, before an edit.
+    pub spec_confirmed_at: Option<Instant>,
+    /// What it last said of the objects that were read or written for an edit, by kind and version.
+    pub edited: HashMap<(String, Key), Arc<Object>>,
     /// Whether a delete had to be put off.
     pub was_overtaken: bool,
 }

@@ -3,7 +3,7 @@
 //! Where a handle may look for an object.
 
 use crate::{
-    cluster::cache::Cache,
+    cluster::{cache::Cache, selection::Keeps},
     error::{Error, Result},
     kind::Kind,
     object::Key,
@@ -31,8 +31,9 @@ pub(super) fn require_ownable(kind: &Kind, key: &Key, owner: &Key) -> Result<()>
     }
     Err(Error::out_of_scope(format!(
         "an object in namespace {} cannot own {} {key}, which is outside it; \
-         manage that through kube::Client and a cleanup function",
+         take Manages<{}> for that",
         owner.namespace,
+        kind.name(),
         kind.name()
     )))
 }
@@ -41,9 +42,13 @@ pub(crate) fn require_watched(cache: &Cache, key: &Key) -> Result<()> {
     if key.namespace.is_empty() || cache.covers(&key.namespace) {
         return cache.require_readable(&key.namespace);
     }
+    let cure = match cache.selection.keeps {
+        Keeps::Nothing => "--read-namespace (the chart's readNamespaces)",
+        _ => "WATCH_NAMESPACE (the chart's watchNamespaces)",
+    };
     Err(Error::out_of_scope(format!(
         "{} {key} is in a namespace that this operator does not watch; \
-         add it to WATCH_NAMESPACE (the chart's watchNamespaces)",
+         add it to {cure}",
         cache.kind.name()
     )))
 }

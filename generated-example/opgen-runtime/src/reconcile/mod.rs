@@ -5,12 +5,16 @@
 
 pub(crate) mod children;
 mod confirm;
+pub(crate) mod edit;
 pub(crate) mod events;
 mod evidence;
 pub(crate) mod location;
 pub(crate) mod memory;
-mod owner;
+pub(crate) mod owner;
 pub(crate) mod pass;
+pub(crate) mod reach;
+pub(crate) mod remove;
 mod report;
 pub(crate) mod session;
 pub(crate) mod settings;
+pub(crate) mod target;

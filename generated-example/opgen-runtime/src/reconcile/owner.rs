@@ -5,15 +5,12 @@
 use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::session::Session;
 use crate::{
     cluster::api::{code, is_outdated},
-    decisions::{
-        status::{Authored, missing_subresource},
-        summary::Summary,
-    },
+    decisions::status::{Authored, Report, missing_subresource},
     error::{Class, Error, GONE, Result},
     json::items,
     object::Object,
@@ -39,19 +36,27 @@ pub(super) fn has_gone(session: &Session) -> bool {
 pub(super) async fn write_status(
     session: &Session,
     authored: Authored,
-    summary: &Summary,
+    report: Report<'_>,
 ) -> Result<bool> {
-    let written = try_status(session, authored, summary).await;
+    let written = try_status(session, authored, report).await;
     written.map_err(|error| error.while_doing("cannot write the status"))
 }
 
-async fn try_status(session: &Session, authored: Authored, summary: &Summary) -> Result<bool> {
+/// Merges `fields` into the status, and leaves `Ready` and `observedGeneration` as they are.
+pub(crate) async fn write_part(session: &Session, mut fields: Value) -> Result<bool> {
+    session.record().redactor.redact_conditions(&mut fields);
+    write_status(session, Authored::Partial(fields), Report::default()).await
+}
+
+async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -> Result<bool> {
     let (cluster, shape) = (&session.cluster, &session.controller.status);
     let (view, read) = (session.controller.reconciled(), &session.owner_value);
+    let baseline = session.baseline();
+    let authored = authored.without_outdated_copies(&read["status"], &baseline["status"]);
     let (mut amended, mut idle_conflicts) = (None, 0);
     for _ in 0..ATTEMPTS {
         let (before, live) = latest(session);
-        let authored = shape.rebased(authored.clone(), read, &live);
+        let authored = shape.rebased(authored.clone(), &baseline, &live);
         let authored = authored.ok_or_else(|| Error::stale("somebody else has written it"))?;
         let generation = &read["metadata"]["generation"];
         let wanted = || {
@@ -59,7 +64,7 @@ async fn try_status(session: &Session, authored: Authored, summary: &Summary) ->
                 &live["status"],
                 generation,
                 authored,
-                summary,
+                report,
                 Timestamp::now(),
             )
         };
@@ -77,6 +82,10 @@ async fn try_status(session: &Session, authored: Authored, summary: &Summary) ->
         let error = match writing.await {
             Ok(written) => {
                 let has_changed = written.resource_version != before.resource_version;
+                if report.summary.is_none() {
+                    let status_of = |object: &Value| json!({"status": object["status"]});
+                    session.note_write_to_owner(&status_of(&live), &status_of(&written.value()));
+                }
                 session.record().latest_owner = written;
                 return Ok(has_changed);
             }
@@ -147,7 +156,7 @@ async fn try_finalizer(session: &Session, is_wanted: bool) -> Result<()> {
     Err(Error::stale("it keeps changing"))
 }
 
-fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
+pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
     let latest = session.record().latest_owner.clone();
     let value = match Arc::ptr_eq(&latest, &session.owner) {
         true => Cow::Borrowed(&session.owner_value),
@@ -157,7 +166,7 @@ fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
 }
 
 /// Fails if the object has gone, or has left this operator's share of the fleet.
-async fn read_again(session: &Session) -> Result<Arc<Object>> {
+pub(super) async fn read_again(session: &Session) -> Result<Arc<Object>> {
     let gone = || Error::new(Class::Stale, GONE, "it has gone");
     if has_gone(session) {
         return Err(gone());

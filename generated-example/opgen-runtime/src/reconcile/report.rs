@@ -4,20 +4,22 @@
 
 use std::{pin::pin, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{children, events, owner, session::Session};
 use crate::{
     decisions::{
+        backoff::RetryDelays,
         events::{Event, EventType},
-        requeue::{self, Requeue},
-        status::Authored,
+        requeue::{self, Requeue, Work},
+        status::{Authored, Report, own_unready},
         summary::{Phase, Summary},
     },
     error::{Class, Error, GONE, Result, TERMINATING},
+    json::drop_nulls,
     metrics::Ending,
-    outcome::Outcome,
+    outcome::{Outcome, condition},
 };
 
 /// A failure is logged after its status is written, as only that shows an object to have gone.
@@ -25,12 +27,17 @@ use crate::{
 const LOGGED_WITHIN: Duration = Duration::from_secs(1);
 /// Starting again is ordinary, but not this many times in a row.
 const QUIET_RESTARTS: u32 = 5;
+const PAUSED: &str = "Paused";
 
 pub(super) async fn success(
     session: &Session,
     outcome: Outcome<Value>,
 ) -> Result<(Ending, Requeue)> {
     let mut status = outcome.status;
+    let unready = session.controller.status.has_conditions().then(|| {
+        let stored = [&session.owner_value, &*owner::latest(session).1];
+        own_unready(&status, stored.map(|it| &it["status"]))
+    });
     session.record().redactor.redact_conditions(&mut status);
     let authored = match status {
         Value::Object(fields) => Authored::Whole(fields),
@@ -45,14 +52,47 @@ pub(super) async fn success(
             Summary::of_success(children, waiting_for.as_deref(), &session.record().redactor)
         }
     };
-    let has_changed = owner::write_status(session, authored, &summary).await?;
+    let summary = summary.unless(unready.flatten().as_ref(), &session.record().redactor);
+    let has_changed = write(session, authored, &summary, outcome.removed_conditions).await?;
     let publish_wait_after = log_and_publish(session, &summary, has_changed).await;
     let timers = [outcome.requeue_after, conflict.map(|it| it.retry_after)];
     Ok(requeue::after_success(timers, publish_wait_after))
 }
 
+pub(super) async fn pause(session: &Session) -> Result<(Ending, Requeue)> {
+    let note = "it is not reconciled until it is resumed";
+    let conditions = json!({"conditions": [condition(PAUSED, true, PAUSED, note)]});
+    let is_news = !session.controller.status.has_conditions()
+        || owner::write_part(session, conditions).await?;
+    session.record().memory.events.end_wait();
+    if is_news {
+        events::publish(session, Event::new(EventType::Normal, PAUSED, note)).await;
+    }
+    Ok((Ending::Success, None))
+}
+
+async fn write(
+    session: &Session,
+    authored: Authored,
+    summary: &Summary,
+    mut removed: Vec<String>,
+) -> Result<bool> {
+    let controller = &session.controller;
+    if controller.is_pausable && controller.status.has_conditions() {
+        removed.push(PAUSED.to_owned());
+    }
+    let (summary, removed) = (Some(summary), &*removed);
+    owner::write_status(session, authored, Report { summary, removed }).await
+}
+
 pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Requeue) {
-    let backoff = session.record().memory.retries.failed();
+    // Starting again and waiting are the runtime's own business, and no failure.
+    let is_failure = !matches!(error.class, Class::Stale | Class::Waiting);
+    let delays = match is_failure {
+        true => session.controller.retry_delays,
+        false => RetryDelays::default(),
+    };
+    let backoff = session.record().memory.retries.failed(delays);
     // An ordinary reconcile is about to lose its object, but a cleanup holds the namespace up.
     if error.reason == TERMINATING && session.owner.deleting {
         error.class = Class::Blocked;
@@ -70,7 +110,11 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
     } else {
         error.class
     };
-    requeue::after_failure(class, is_in_status, backoff)
+    let (ending, requeue) = requeue::after_failure(class, is_in_status, backoff);
+    match error.details.retry_after.filter(|_| is_in_status) {
+        Some(delay) => (ending, Some((delay, Work::Reconcile))),
+        None => (ending, requeue),
+    }
 }
 
 fn log_restart(session: &Session, error: &Error) {
@@ -92,15 +136,8 @@ async fn show(session: &Session, error: &Error) -> bool {
         line.log_as_moot();
         return false;
     }
-    let fields = match &session.controller.status_on_error {
-        Ok(fields) if error.class != Class::Waiting => fields.clone(),
-        _ => Value::Null,
-    };
-    let mut writing = pin!(owner::write_status(
-        session,
-        Authored::Partial(fields),
-        &summary
-    ));
+    let fields = Authored::Partial(fields_for(session, error));
+    let mut writing = pin!(write(session, fields, &summary, Vec::new()));
     let written = match timeout(LOGGED_WITHIN, &mut writing).await {
         Ok(written) => written,
         Err(_) => {
@@ -123,13 +160,28 @@ async fn show(session: &Session, error: &Error) -> bool {
     written.is_ok()
 }
 
+/// The error's own fields of the status, over those that the controller sets for every error.
+fn fields_for(session: &Session, error: &Error) -> Value {
+    let mut fields = match &session.controller.status_on_error {
+        Ok(fields) if error.class != Class::Waiting => fields.clone(),
+        _ => Value::Null,
+    };
+    let mut own = error.details.status.clone();
+    if own.is_object() {
+        drop_nulls(&mut own);
+        session.record().redactor.redact_conditions(&mut own);
+        json_patch::merge(&mut fields, &own);
+    }
+    fields
+}
+
 /// Logs a failure once, and at the latest when the reconcile is abandoned.
 struct FailureLine<'a>(Option<&'a Summary>);
 
 impl FailureLine<'_> {
     fn log(&mut self) {
         if let Some(summary) = self.0.take() {
-            tracing::error!(reason = summary.reason, "{}", summary.message);
+            tracing::error!(reason = &*summary.reason, "{}", summary.message);
         }
     }
 
@@ -164,7 +216,7 @@ async fn log_and_publish(
     }
     session.record().memory.events.end_wait();
     if summary.phase != Phase::Ready && is_news {
-        let warning = Event::new(EventType::Warning, summary.reason, &summary.message);
+        let warning = Event::new(EventType::Warning, &summary.reason, &summary.message);
         events::publish(session, warning).await;
     }
     None

@@ -2,7 +2,7 @@
 
 //! What the handles of one reconcile share, and what it has learnt so far.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
@@ -14,9 +14,9 @@ use super::{
     settings::{ControllerSettings, OperatorSettings},
 };
 use crate::{
-    cluster::seam::{Cluster, View},
-    decisions::{pruning::ChildrenInUse, readiness::Readiness},
-    error::{Class, Error, Result},
+    cluster::seam::{Cluster, Query, View},
+    decisions::{pruning::ChildrenInUse, readiness::Readiness, staleness::note_own_write},
+    error::Result,
     json::items,
     kind::Kind,
     object::{Key, Object},
@@ -37,12 +37,16 @@ pub(super) struct Record {
     pub memory: Memory,
     /// The owner after this reconcile's own writes.
     pub latest_owner: Arc<Object>,
+    /// The owner as it was read, with only those writes. `None` until there is one.
+    baseline: Option<Value>,
     pub evidence: Evidence,
     pub children: ChildrenInUse,
     /// Judging a child means parsing it, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
     pub field_conflict: Option<FieldConflict>,
     pub redactor: Redactor,
+    /// The optional kinds that this reconcile was given no handle for.
+    pub absent_kinds: Vec<Kind>,
 }
 
 /// A repair that was put off.
@@ -74,11 +78,13 @@ impl Session {
             record: Mutex::new(Record {
                 memory,
                 latest_owner: owner.clone(),
+                baseline: None,
                 evidence,
                 children: ChildrenInUse::default(),
                 readiness: Vec::new(),
                 field_conflict: None,
                 redactor,
+                absent_kinds: Vec::new(),
             }),
             owner_value,
             operator,
@@ -90,6 +96,18 @@ impl Session {
 
     pub(super) fn record(&self) -> MutexGuard<'_, Record> {
         self.record.lock()
+    }
+
+    /// What the server has of the owner, unless somebody else has written to it.
+    pub(super) fn baseline(&self) -> Cow<'_, Value> {
+        let changed = self.record().baseline.clone();
+        changed.map_or(Cow::Borrowed(&self.owner_value), Cow::Owned)
+    }
+
+    pub(super) fn note_write_to_owner(&self, before: &Value, after: &Value) {
+        let baseline = &mut self.record().baseline;
+        let baseline = baseline.get_or_insert_with(|| self.owner_value.clone());
+        note_own_write(baseline, before, after);
     }
 
     /// What the next reconcile of this object should know.
@@ -104,6 +122,15 @@ impl Session {
             true => record.memory.outdated_runs.saturating_add(1),
             false => 0,
         };
+    }
+
+    /// Once this has said no, it does for the rest of the reconcile.
+    pub(crate) fn finds_served(&self, kind: &Kind) -> bool {
+        let absent = &mut self.record().absent_kinds;
+        if !self.cluster.serves(kind) {
+            absent.push(kind.clone());
+        }
+        !absent.contains(kind)
     }
 
     /// Empty if the owner is cluster-scoped.
@@ -125,44 +152,30 @@ impl Session {
         }
     }
 
+    pub(crate) fn note_secret(&self, value: &str) {
+        self.record().redactor.learn_value(value.as_bytes());
+    }
+
     /// A name that the author asked for, and that no object may have.
     pub(crate) fn note_name(&self, key: &Key) {
         self.record().redactor.learn_unless_secret(&key.name);
     }
 
-    /// What a `Watches` returned for `target`, which is confirmed before a child is deleted.
-    pub(crate) fn note_watched(&self, view: &View, target: Key, found: &[Arc<Object>]) {
+    /// What a `Watches` returned for `query`, which is confirmed before a child is deleted.
+    pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
         found.iter().for_each(|it| self.note_read(&view.kind, it));
-        self.note_name(&target);
+        self.note_name(&query.key);
         let evidence = &mut self.record().evidence;
-        evidence
-            .watched
-            .push((view.clone(), target, found.to_vec()));
+        evidence.watched.push((view.clone(), query, found.to_vec()));
         evidence.confirmed_at = None;
     }
 
     pub(crate) fn decode_owner<K: DeserializeOwned>(&self) -> Result<K> {
-        let decoded = self.owner.decode().or_else(|error| {
-            // A CRD may let the spec be left out, which kube's types do not.
-            let mut object = self.owner_value.as_object().cloned().unwrap_or_default();
-            match object.insert("spec".to_owned(), Value::Object(Default::default())) {
-                None => serde_json::from_str(&Value::Object(object).to_string()),
-                Some(_) => Err(error),
-            }
-        });
-        decoded.map_err(undecodable)
+        self.owner.decode_reconciled()
     }
 
     pub(super) fn finalizers(&self) -> Vec<&str> {
         let finalizers = items(&self.owner_value["metadata"]["finalizers"]).iter();
         finalizers.filter_map(Value::as_str).collect()
     }
-}
-
-fn undecodable(error: serde_json::Error) -> Error {
-    // The position is in the cache's copy, which nobody else sees.
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let cause = error.to_string().replace(&position, "");
-    let message = format!("the object does not fit the operator's type: {cause}");
-    Error::new(Class::Terminal, "InvalidObject", message)
 }

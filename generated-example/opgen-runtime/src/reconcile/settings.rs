@@ -13,20 +13,29 @@ use serde_json::Value;
 
 use crate::{
     cluster::seam::{Scope, View},
-    decisions::{readiness::Readiness, status::StatusShape},
+    decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
     error::Result,
     kind::Kind,
+    limit::Limit,
     object::Object,
+    parameter::Parameter,
 };
 
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
+
+/// Whether a child, the second, outlives its deleted owner.
+pub(crate) type Retention = Box<dyn Fn(&Object, &Object) -> Result<bool> + Send + Sync>;
+/// Whether the change from the first version to the second calls for a reconcile.
+pub(crate) type ChangeFilter = Arc<dyn Fn(&Object, &Object) -> bool + Send + Sync>;
 
 /// What all controllers share.
 pub(crate) struct OperatorSettings {
     pub name: &'static str,
     /// This replica, as Events and the Lease name it.
     pub identity: String,
+    /// Where it runs.
+    pub namespace: String,
     pub states: States,
     pub reconcile_timeout: Duration,
     pub resync_period: Option<Duration>,
@@ -41,8 +50,15 @@ pub(crate) struct ControllerSettings {
     pub status: StatusShape,
     pub status_on_error: Result<Value>,
     pub prunes_claims: bool,
+    pub never_pruned: Vec<Kind>,
+    pub retention: Vec<(Kind, Retention)>,
+    pub retry_delays: RetryDelays,
+    pub is_pausable: bool,
     /// The caches that the parameters read.
     pub views: Vec<View>,
+    pub optional_kinds: Vec<Kind>,
+    pub limits: Vec<(Parameter, Limit)>,
+    pub change_filters: Vec<(Kind, ChangeFilter)>,
 }
 
 impl ControllerSettings {
@@ -54,8 +70,24 @@ impl ControllerSettings {
             status: StatusShape::Untouched,
             status_on_error: Ok(Value::Null),
             prunes_claims: false,
+            never_pruned: Vec::new(),
+            retention: Vec::new(),
+            retry_delays: RetryDelays::default(),
+            is_pausable: false,
             views: Vec::new(),
+            optional_kinds: Vec::new(),
+            limits: Vec::new(),
+            change_filters: Vec::new(),
         }
+    }
+
+    pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
+        let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
+        found.map(|(_, limit)| limit)
+    }
+
+    pub fn manages(&self, is_it: impl Fn(&Kind) -> bool) -> bool {
+        (self.views.iter()).any(|it| it.scope == Scope::Managed && is_it(&it.kind))
     }
 
     pub fn reconciled(&self) -> View {

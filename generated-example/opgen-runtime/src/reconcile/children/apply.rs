@@ -7,13 +7,17 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{lookup::Children, overwrite::Overwriting};
+use super::{lookup::Children, options::ApplyOptions, overwrite::Overwriting, replace::replace};
 use crate::{
-    cluster::api::{code, stale_if_outdated},
+    cluster::{
+        api::{code, stale_if_outdated},
+        seam::Dependents,
+    },
     decisions::{
         conflict::describe_conflict,
         desired::{Parent, child_body},
         drift::Difference,
+        hand_over::HandedOver,
         ownership::Ownership,
         pruning::Seen,
     },
@@ -28,18 +32,25 @@ use crate::{
 /// A child's own controller writes to it too, and each of our writes names one version.
 const ATTEMPTS: usize = 8;
 
-#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
-    Apply,
+    Apply(ApplyOptions),
     CreateOnce,
 }
 
-pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Result<Arc<Object>> {
-    let (session, kind, metadata) = (&*children.session, children.kind(), &desired["metadata"]);
-    let namespace = metadata["namespace"]
-        .as_str()
-        .unwrap_or(&children.namespace);
-    let key = children.key(namespace, metadata["name"].as_str().unwrap_or_default())?;
+pub(crate) async fn apply(
+    children: &Children,
+    mut desired: Value,
+    mode: Mode,
+) -> Result<Arc<Object>> {
+    let (session, kind, key) = (
+        children.session(),
+        children.kind(),
+        children.key_of(&desired)?,
+    );
+    let (options, is_updated) = match mode {
+        Mode::Apply(options) => (options, true),
+        Mode::CreateOnce => (ApplyOptions::new(), false),
+    };
     // Even if this fails, and the author carries on.
     session.record().children.keep(kind, &key);
     session.record().redactor.learn_name(&key.name);
@@ -49,7 +60,9 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
         object: &session.owner,
         labels: &session.owner_value["metadata"]["labels"],
         inherited: &session.operator.selector_labels,
+        marks: children.are_marked(),
     };
+    let handed_over = HandedOver::take(&options.handed_over, &mut desired);
     let body = child_body(&parent, kind, &key, desired)?;
     session.record().redactor.learn(kind, || body.clone());
 
@@ -57,7 +70,9 @@ pub(crate) async fn apply(children: &Children, desired: Value, mode: Mode) -> Re
         children,
         session,
         body,
-        mode,
+        is_updated,
+        handed_over,
+        replacement: options.replacement,
         is_repairing: false,
         takes_over: false,
     };
@@ -81,7 +96,10 @@ struct Applying<'a> {
     children: &'a Children,
     session: &'a Session,
     body: Value,
-    mode: Mode,
+    /// False for `create_once`.
+    is_updated: bool,
+    handed_over: HandedOver,
+    replacement: Option<Dependents>,
     /// Both of these hold for further attempts, once one has found them so.
     is_repairing: bool,
     takes_over: bool,
@@ -91,7 +109,23 @@ impl Applying<'_> {
     async fn create(&mut self, key: &Key) -> Result<Arc<Object>> {
         let (cluster, view) = (&self.session.cluster, &self.children.view);
         confirm::owner_exists(self.session).await?;
-        match cluster.create(view, key, &mut self.body).await {
+        let created = if self.handed_over.is_empty() {
+            cluster.create(view, key, &mut self.body).await
+        } else {
+            let last = self.session.record().memory.handed_over(&view.kind, key);
+            let mut body = last
+                .as_ref()
+                .unwrap_or(&self.handed_over)
+                .put_into(self.body.clone());
+            cluster.create(view, key, &mut body).await
+        };
+        if created.is_ok() {
+            self.session
+                .record()
+                .memory
+                .forget_handed_over(&view.kind, key);
+        }
+        match created {
             Err(error) if code(&error) == Some(409) => {
                 let live = cluster.refresh(view, key).await?;
                 let live = live.ok_or_else(|| Error::stale("it has just been deleted"))?;
@@ -101,11 +135,11 @@ impl Applying<'_> {
                 self.update(live).await
             }
             // It was made by a POST, whose fields an apply would never drop.
-            Ok(created) if created.has_former_writer && self.mode == Mode::Apply => {
+            Ok(created) if created.has_former_writer && self.is_updated => {
                 self.takes_over = true;
                 self.overwrite(created).await
             }
-            created => Ok(created?),
+            created => created.map_err(|error| self.children.reach.judge(error)),
         }
     }
 
@@ -138,7 +172,10 @@ impl Applying<'_> {
         if matches!(self.children.seen(&live.key), Some(Seen::NotFound)) {
             return Err(Error::stale("it exists, though a read found nothing"));
         }
-        if self.mode == Mode::CreateOnce || live.deleting {
+        if live.deleting {
+            self.remember_handed_over(&live);
+        }
+        if !self.is_updated || live.deleting {
             return Ok(live);
         }
         let difference = session.record().memory.drift.difference(&self.body, &live);
@@ -178,12 +215,29 @@ impl Applying<'_> {
         let applied = Overwriting {
             children,
             body,
-            live,
+            handed_over: &self.handed_over,
+            live: live.clone(),
         }
         .run(self.takes_over)
-        .await?;
+        .await;
+        let applied = match (applied, self.replacement) {
+            (Err(error), Some(dependents)) if error.is_about_immutable_fields => {
+                self.remember_handed_over(&live);
+                let body = self.handed_over.as_in(&live.value()).put_into(body.clone());
+                return Err(replace(children, live, &body, dependents).await);
+            }
+            (applied, _) => applied?,
+        };
         (self.session.record().memory.drift).applied(body, &applied);
         Ok(applied)
+    }
+
+    /// For the child that will take the place of `live`.
+    fn remember_handed_over(&self, live: &Object) {
+        if !self.handed_over.is_empty() {
+            let (kind, values) = (self.children.kind(), self.handed_over.as_in(&live.value()));
+            (self.session.record().memory).remember_handed_over(kind, &live.key, values);
+        }
     }
 
     /// Counts a repair of `live`, once in a reconcile. Adopting is one too. If they keep being

@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::{
     cluster::{
         cache::Cache,
@@ -14,60 +16,75 @@ use crate::{
     kind::Kind,
     object::{Key, Object},
     reconcile::{
-        location::{locate, require_ownable, require_watched},
+        location::{require_ownable, require_watched},
+        reach::Reach,
         session::Session,
     },
 };
 
-/// One owner's children of one kind: [`Owns`](crate::Owns) without its type.
+/// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
-    pub(super) session: Arc<Session>,
+    pub(super) reach: Reach,
     pub(super) view: View,
-    pub(super) namespace: Arc<str>,
 }
 
 impl Children {
-    pub fn new(session: &Arc<Session>, kind: Kind) -> Self {
-        Self {
-            session: session.clone(),
-            view: View::new(kind, Scope::Children),
-            namespace: session.namespace().clone(),
-        }
+    pub fn new(reach: Reach, scope: Scope) -> Self {
+        let view = View::new(reach.kind().clone(), scope);
+        Self { reach, view }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            session: self.session.clone(),
-            view: self.view.clone(),
-            namespace: namespace.into(),
-        }
+        Self::new(self.reach.in_namespace(namespace), self.view.scope)
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.reach.session
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
-        let key = self.key(&self.namespace, name)?;
+        let key = self.key(&self.reach.namespace, name)?;
         if let Some(Seen::Deleted(child)) = self.seen(&key) {
             return Ok(Some(child));
         }
         let child = self.current(&key)?;
-        let child = child.filter(|child| child.is_owned_by(&self.session.owner));
+        let child = child.filter(|child| child.is_owned_by(&self.session().owner));
         self.note(key, child.clone().map_or(Seen::NotFound, Seen::Present));
         Ok(child)
     }
 
     pub fn list(&self) -> Result<Vec<Arc<Object>>> {
-        self.cache()?.require_readable(self.session.namespace())?;
-        for child in self.cache()?.owned_by(&self.session.owner) {
+        let namespace = if self.are_marked() {
+            ""
+        } else {
+            self.session().namespace()
+        };
+        self.cache()?.require_readable(namespace)?;
+        for child in self.cached()? {
             if self.seen(&child.key).is_none() {
                 self.note(child.key.clone(), Seen::Present(child));
             }
         }
-        let record = self.session.record();
+        let record = self.session().record();
         let of_kind = record.children.all().filter(|it| it.0 == self.kind());
         let existing = of_kind.filter_map(|(_, _, seen)| match seen {
             Seen::Present(object) | Seen::Deleted(object) => Some(object.clone()),
             Seen::NotFound => None,
         });
-        Ok(existing.collect())
+        Ok(existing
+            .filter(|it| it.is_marked() == self.are_marked())
+            .collect())
+    }
+
+    /// All of them, without keeping any from being pruned.
+    pub(super) fn cached(&self) -> Result<Vec<Arc<Object>>> {
+        let mut children = self.cache()?.owned_by(&self.session().owner);
+        children.retain(|it| it.is_marked() == self.are_marked());
+        Ok(children)
+    }
+
+    pub(super) fn are_marked(&self) -> bool {
+        self.view.scope == Scope::Managed
     }
 
     pub(super) fn kind(&self) -> &Kind {
@@ -75,10 +92,20 @@ impl Children {
     }
 
     pub(super) fn key(&self, namespace: &str, name: &str) -> Result<Key> {
-        let key = locate(self.kind(), namespace, name)?;
-        require_ownable(self.kind(), &key, &self.session.owner.key)?;
+        let key = self.reach.key_in(namespace, name)?;
+        if !self.are_marked() {
+            require_ownable(self.kind(), &key, &self.session().owner.key)?;
+        }
         require_watched(self.cache()?, &key)?;
         Ok(key)
+    }
+
+    pub(super) fn key_of(&self, desired: &Value) -> Result<Key> {
+        let [namespace, name] = ["namespace", "name"].map(|it| desired["metadata"][it].as_str());
+        self.key(
+            namespace.unwrap_or(&self.reach.namespace),
+            name.unwrap_or_default(),
+        )
     }
 
     /// The object of that name, whoever owns it.
@@ -91,7 +118,7 @@ impl Children {
     }
 
     pub(super) fn seen(&self, key: &Key) -> Option<Seen> {
-        self.session
+        self.session()
             .record()
             .children
             .get(self.kind(), key)
@@ -99,7 +126,7 @@ impl Children {
     }
 
     pub(super) fn note(&self, key: Key, seen: Seen) {
-        let mut record = self.session.record();
+        let mut record = self.session().record();
         if let Seen::Present(child) = &seen {
             record.redactor.learn(self.kind(), || child.value());
         }
@@ -114,6 +141,6 @@ impl Children {
     }
 
     fn cache(&self) -> Result<&Cache> {
-        self.session.cluster.cache(&self.view)
+        self.session().cluster.cache(&self.view)
     }
 }

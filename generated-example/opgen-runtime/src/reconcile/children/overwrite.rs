@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 use super::lookup::Children;
 use crate::{
     cluster::api::{is_outdated, stale_if_outdated},
-    decisions::{conflict::list_reset_patch, takeover::Managers},
+    decisions::{
+        conflict::list_reset_patch, hand_over::HandedOver, replacement::is_about_immutable_fields,
+        takeover::Managers,
+    },
     error::{Error, Result},
     object::Object,
 };
@@ -22,6 +25,7 @@ const REFUSALS: usize = 5;
 pub(super) struct Overwriting<'a> {
     pub children: &'a Children,
     pub body: &'a Value,
+    pub handed_over: &'a HandedOver,
     pub live: Arc<Object>,
 }
 
@@ -63,7 +67,12 @@ impl Overwriting<'_> {
         {
             return Ok(());
         }
-        refusal.map_or(Ok(()), |status| Err(kube::Error::Api(status).into()))
+        refusal.map_or(Ok(()), |status| {
+            Err(Error {
+                is_about_immutable_fields: is_about_immutable_fields(&status),
+                ..kube::Error::Api(status).into()
+            })
+        })
     }
 
     /// An apply removes only fields that its manager owns, and nobody owns a default. Returns
@@ -89,8 +98,12 @@ impl Overwriting<'_> {
 
     /// Returns the refusal if the server finds the result invalid.
     async fn try_apply(&mut self) -> Result<Option<Box<Status>>> {
-        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
-        match cluster.apply(view, &self.live, self.body.clone()).await {
+        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
+        let body = match self.handed_over.is_empty() {
+            true => self.body.clone(),
+            false => (self.handed_over.as_in(&self.live.value())).put_into(self.body.clone()),
+        };
+        match cluster.apply(view, &self.live, body).await {
             Ok(applied) => {
                 self.live = applied;
                 Ok(None)
@@ -103,7 +116,7 @@ impl Overwriting<'_> {
 
     /// Stores what `edit` makes of the child's `managedFields`, if it says that it changed them.
     async fn edit_managers(&mut self, edit: impl FnOnce(&mut Managers) -> bool) -> Result<bool> {
-        let (session, kind) = (&self.children.session, self.children.kind());
+        let (session, kind) = (self.children.session(), self.children.kind());
         let whole = session
             .cluster
             .get_with_managed_fields(kind, &self.live.key);
@@ -120,7 +133,7 @@ impl Overwriting<'_> {
     }
 
     async fn merge(&mut self, patch: Value) -> Result<()> {
-        let (cluster, view) = (&self.children.session.cluster, &self.children.view);
+        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
         let merged = cluster.merge(view, &self.live, None, patch).await;
         self.live = merged.map_err(stale_if_outdated)?;
         Ok(())

@@ -23,7 +23,7 @@ pub(crate) fn is_ready(children: &Children, child: &ObjectMeta) -> bool {
     let Some(Seen::Present(child)) = children.seen(&key) else {
         return false;
     };
-    remembered(&children.session, children.kind(), &child) == Readiness::Ready
+    remembered(children.session(), children.kind(), &child) == Readiness::Ready
 }
 
 /// Each with its kind and name. During cleanup, deleted ones count too.
