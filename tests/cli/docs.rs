@@ -35,7 +35,10 @@ fn the_pages_on_the_runtime_quote_its_doc_tests() {
     let lines = source.values().flat_map(|it| it.lines());
     let lines = lines.filter_map(|it| it.trim_start().strip_prefix("///"));
     let lines = lines.map(|it| it.strip_prefix(' ').unwrap_or(it));
-    let shown: String = lines.filter(|it| !it.starts_with("# ")).flat_map(|it| [it, "\n"]).collect();
+    let shown: String = lines
+        .filter(|it| !it.starts_with("# "))
+        .flat_map(|it| [it, "\n"])
+        .collect();
     for page in ["other-objects", "permissions", "reconcilers", "stateful"] {
         for block in doc_blocks(&format!("docs/{page}.md"), "rust") {
             assert!(shown.contains(&block), "{page}: {block}");

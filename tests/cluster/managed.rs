@@ -4,7 +4,12 @@ use serde_json::json;
 
 use crate::{
     CLUSTER, bench,
-    support::{operators::config_map, workshop::*, *},
+    support::{
+        local::faults::{Fault, Traffic, Verb},
+        operators::config_map,
+        workshop::*,
+        *,
+    },
 };
 
 #[test]
@@ -14,6 +19,10 @@ fn a_child_in_another_namespace_is_repaired_pruned_and_deleted_with_its_owner() 
     let spec = |target| json!({"target": target, "value": "wanted", "namespace": away.name});
     bench.ask("a", spec("first"));
     let owner = home.wait_ready("task/a");
+    assert_eq!(
+        owner["metadata"]["finalizers"],
+        json!(["managed.opgen/workshop-operator"])
+    );
     let child = away.get("configmap/first");
     assert!(child["metadata"]["ownerReferences"].is_null());
     assert_eq!(child["metadata"]["labels"]["opgen/owner-uid"], uid(&owner));
@@ -100,23 +109,43 @@ fn an_owned_child_or_a_strangers_object_is_not_taken_to_be_managed() {
 #[test]
 fn a_child_can_change_between_owned_and_managed() {
     let bench = bench("manages");
-    let mut uids = Vec::new();
-    for (action, is_owned) in [("own", true), ("manage", false), ("own", true)] {
-        bench.ask("a", json!({"target": "data", "action": action}));
-        bench.space.wait_ready("task/a");
-        let child = bench.space.get("configmap/data");
-        assert_eq!(
-            child["metadata"]["ownerReferences"].is_array(),
-            is_owned,
-            "{child}"
-        );
-        assert_eq!(
-            child["metadata"]["annotations"]["opgen/owner"].is_null(),
-            is_owned
-        );
-        uids.push(uid(&child));
+    for (target, how) in [("applied", ""), ("generated", "-once")] {
+        let mut uids = Vec::new();
+        for (action, is_owned) in [("own", true), ("manage", false), ("own", true)] {
+            bench.ask(
+                "a",
+                json!({"target": target, "action": format!("{action}{how}")}),
+            );
+            bench.space.wait_ready("task/a");
+            let child = bench.space.get(&format!("configmap/{target}"));
+            assert_eq!(
+                child["metadata"]["ownerReferences"].is_array(),
+                is_owned,
+                "{child}"
+            );
+            assert_eq!(
+                child["metadata"]["annotations"]["opgen/owner"].is_null(),
+                is_owned
+            );
+            uids.push(uid(&child));
+        }
+        assert!(uids.iter().all(|it| *it == uids[0]));
     }
-    assert!(uids.iter().all(|it| *it == uids[0]));
+}
+
+#[test]
+fn a_child_that_is_marked_to_be_retained_at_the_last_moment_stays() {
+    let (bench, proxy, ()) = Bench::behind(CLUSTER.new_space(), "manages", |_| ());
+    bench.ask("a", json!({"target": "data"}));
+    bench.space.wait_ready("task/a");
+    let stall = proxy.inject(Fault::Stall, Traffic::of(&[Verb::Write]).to("configmaps"));
+    bench.space.run("delete task a --wait=false");
+    let has_listed = |it: &serde_json::Value| it["requestURI"].to_string().contains("owner-uid");
+    until(|| bench.account.requests().iter().any(has_listed), |it| *it);
+    bench.space.run("label configmap data keep=yes");
+    drop(stall);
+    bench.space.wait_gone("task/a");
+    assert_eq!(bench.space.names("configmaps"), ["data"]);
 }
 
 #[test]

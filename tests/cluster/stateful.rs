@@ -243,3 +243,69 @@ fn a_job_runs_once_for_each_input_whatever_its_ttl() {
     until(|| space.names("jobs"), Vec::is_empty);
     assert_eq!(created(&bench), 2);
 }
+
+#[test]
+fn the_job_of_a_new_input_waits_until_the_pods_of_the_last_have_gone() {
+    let bench = bench("runs-once");
+    let space = &bench.space;
+    bench.ask("a", json!({"value": "v1"}));
+    let pod = format!(
+        "pod/{}",
+        until(|| space.names("pods"), |it| it.len() == 1)[0]
+    );
+    let first = space.names("jobs");
+    space.patch(
+        &pod,
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
+    bench.ask("a", json!({"value": "v2"}));
+    space.wait(&pod, |it| it["metadata"]["deletionTimestamp"].is_string());
+    bench.account.settled_writes();
+    assert_eq!(space.names("jobs"), first);
+    space.patch(&pod, json!({"metadata": {"finalizers": null}}));
+    until(|| space.names("jobs"), |it| it.len() == 1 && *it != first);
+}
+
+#[test]
+fn a_set_whose_claims_would_go_with_it_is_not_replaced() {
+    let bench = bench("grows");
+    let ask = |service| {
+        bench.ask(
+            "a",
+            json!({"target": service, "value": "1Gi", "action": "replace", "deletesClaims": true}),
+        );
+    };
+    ask("old");
+    bench.space.wait_ready("task/a");
+    ask("new");
+    bench
+        .space
+        .wait_reason("task/a", "TerminalError", "would destroy its data");
+    assert_lacks(bench.account.settled_writes().concat(), &["delete"]);
+}
+
+#[test]
+fn a_set_is_created_over_a_claim_that_cannot_grow() {
+    let bench = bench("grows");
+    let space = &bench.space;
+    bench.ask("a", json!({"target": "s", "value": "1Gi", "number": 1}));
+    space.wait_for("pvc/data-a-0");
+    space.run("delete task a --cascade=foreground");
+    bench.ask("a", json!({"target": "s", "value": "2Gi", "number": 1}));
+    space.wait_for("statefulset/a");
+    assert_has(
+        space.events("a").concat(),
+        &["Warning VolumeNotGrown", "data-a-0"],
+    );
+}
+
+#[test]
+fn a_role_that_is_limited_to_names_can_create_but_says_that_it_cannot_replace() {
+    let bench = bench("grows-by-name");
+    bench.ask("a", json!({"target": "s", "value": "1Gi"}));
+    bench.space.wait_ready("task/a");
+    bench.ask("a", json!({"target": "s", "value": "2Gi"}));
+    bench
+        .space
+        .wait_reason("task/a", "TerminalError", "limited to names");
+}

@@ -140,3 +140,21 @@ fn an_object_that_is_not_ours_is_untouched_unless_it_holds_our_finalizer() {
     assert_has(bench.operator.log(), &["cleaning up ours"]);
     assert_lacks(bench.operator.log(), &["cleaning up foreign"]);
 }
+
+#[test]
+fn a_pause_by_annotation_stops_a_repair_that_is_under_way() {
+    let bench = bench("pauses");
+    let space = &bench.space;
+    bench.ask("a", json!({"target": "map"}));
+    space.wait_ready("task/a");
+    space.run("annotate task a paused=yes");
+    space.wait("task/a", |it| condition(it, "Paused").is_object());
+    space.patch("configmap/map", json!({"data": {"key": "by hand"}}));
+    bench.hold_after(|| {
+        space.patch("task/a", json!({"spec": {"gate": bench.gate()}}));
+        space.run("annotate task a paused-");
+    });
+    space.run("annotate task a paused=again");
+    bench.open_gate();
+    assert_eq!(bench.writes_to("configmaps"), ["patch configmaps map 201"]);
+}

@@ -289,3 +289,44 @@ fn exec_and_logs_name_a_pod_that_is_missing() {
         assert_has(message.to_lowercase(), &["not found"]);
     }
 }
+
+fn retired(name: &str) -> serde_json::Value {
+    let mut map = config_map(name, "x");
+    map["metadata"]["labels"] = json!({"role": "retired"});
+    map
+}
+
+#[test]
+fn its_own_edits_and_deletes_do_not_make_a_reconcile_start_again() {
+    let mut bench = bench("sweeps");
+    bench.kill();
+    bench.space.create_all(["a", "b", "c"].map(retired));
+    bench.ask("a", json!({"flag": true}));
+    bench.restart();
+    bench.wait_seen("a", "swept");
+    assert_eq!(bench.space.names("configmaps"), [""; 0]);
+    let log = bench.operator.log();
+    let until_the_last = log.rsplit_once("deleted ConfigMap").unwrap().0;
+    assert_eq!(until_the_last.matches("running a").count(), 1, "{log}");
+}
+
+#[test]
+fn a_delete_that_stops_waiting_for_edits_still_spares_a_target_that_has_changed() {
+    let mut bench = bench("sweeps");
+    bench.space.apply(&retired("busy"));
+    bench.restart();
+    bench.ask_and_hold("a", json!({"turnstile": true}));
+    for beat in 0..2 {
+        bench
+            .space
+            .run(&format!("annotate --overwrite configmap busy beat={beat}"));
+        bench.hold_after(|| bench.open_gate());
+    }
+    bench.space.run("label configmap busy role-");
+    bench.open_gate();
+    bench.wait_seen("a", "swept");
+    assert_eq!(
+        bench.writes_to("configmaps"),
+        ["delete configmaps busy 409"]
+    );
+}

@@ -9,8 +9,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Account, Outcome, Project, Running, Space, items,
-    local::ScratchDir,
+    Account, Outcome, Project, Running, Space,
+    behind::SPEED,
+    items,
+    local::{ScratchDir, faults::FaultProxy},
     operators::{Built, custom},
     yaml_documents,
 };
@@ -81,6 +83,32 @@ impl Bench {
         }
     }
 
+    /// Behind the fault proxy, with shortened timers. It may not be ready yet.
+    pub fn behind<T>(
+        space: Space,
+        controller: &'static str,
+        first: impl FnOnce(&FaultProxy) -> T,
+    ) -> (Self, FaultProxy, T) {
+        let account = Account::powerless(&WORKSHOP, &space);
+        space
+            .kubectl
+            .grant(&account.name, Some(&space.name), &role_of(controller))
+            .unwrap();
+        let proxy = FaultProxy::start(&account.kubectl).unwrap();
+        let (prepared, variables) = (
+            first(&proxy),
+            [("CONTROLLER", controller), ("OPGEN_TIMER_SPEED", SPEED)],
+        );
+        let bench = Self {
+            operator: account.launch_as(proxy.account(), &space.name, "", &variables),
+            scratch: ScratchDir::new().unwrap(),
+            space,
+            account,
+            controller,
+        };
+        (bench, proxy, prepared)
+    }
+
     pub fn kill(&self) {
         self.operator.signal("KILL");
     }
@@ -98,19 +126,22 @@ impl Bench {
     /// Returns once its reconciler has read its inputs, and waits for [`Self::open_gate`].
     pub fn ask_and_hold(&self, name: &str, mut spec: Value) {
         spec["gate"] = json!(self.gate());
-        let before = self.operator.log().matches("at the gate").count();
-        self.ask(name, spec);
-        super::until(
-            || self.operator.log().matches("at the gate").count(),
-            |it| *it > before,
-        );
+        self.hold_after(|| self.ask(name, spec));
+    }
+
+    /// Returns once `action` has brought one more reconcile to the gate.
+    pub fn hold_after(&self, action: impl FnOnce()) {
+        let arrivals = || self.operator.log().matches("at the gate").count();
+        let before = arrivals();
+        action();
+        super::until(arrivals, |it| *it > before);
     }
 
     pub fn open_gate(&self) {
         std::fs::write(self.gate(), "").unwrap();
     }
 
-    fn gate(&self) -> PathBuf {
+    pub fn gate(&self) -> PathBuf {
         self.scratch.path().join("gate")
     }
 
