@@ -265,13 +265,12 @@ impl Api {
         self.delete_with(kind, &target.key, &params).await
     }
 
-    /// Deletes any version of the object with that uid, or fails with 404 or 409.
-    pub async fn delete_by_uid(&self, kind: &Kind, key: &Key, uid: &str) -> kube::Result<()> {
-        let params = DeleteParams::background().preconditions(only_uid(uid));
-        self.delete_with(kind, key, &params).await
-    }
-
-    async fn delete_with(&self, kind: &Kind, key: &Key, params: &DeleteParams) -> kube::Result<()> {
+    pub async fn delete_with(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        params: &DeleteParams,
+    ) -> kube::Result<()> {
         let request = collection(kind, key).delete(&key.name, params);
         self.text(request).await.map(drop)
     }
@@ -319,13 +318,6 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
             .as_ref()
             .is_none_or(|it| it.kind != "namespaces"),
         _ => false,
-    }
-}
-
-pub(super) fn only_uid(uid: &str) -> Preconditions {
-    Preconditions {
-        uid: Some(uid.to_owned()),
-        resource_version: None,
     }
 }
 

@@ -84,12 +84,19 @@ impl Freshness {
         (self.refusal, self.may_be_absent) = (Some(Refusal { code, message }), true);
     }
 
+    /// Nobody waits for it until its first page has come.
     pub fn resume(&mut self) {
         *self = Self {
+            refusal: self.refusal.take(),
             may_be_absent: true,
             lists_begun: self.lists_begun,
             ..Self::new()
         };
+    }
+
+    /// Its kind is optional, and has given no page since it was found to be installed.
+    pub fn is_awaited(&self) -> bool {
+        self.may_be_absent && self.last_whole_list == 0 && self.refusal.is_some()
     }
 
     pub fn doubt(&mut self, doubt: Doubt) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use kube::{
-    api::LogParams,
+    api::{LogParams, Preconditions},
     core::{Expression, Selector, SelectorExt},
 };
 use serde_json::Value;
@@ -62,6 +62,8 @@ impl Scope {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Dependents {
     Deleted,
+    /// The object stays until they have gone.
+    DeletedFirst,
     Orphaned,
 }
 
@@ -142,6 +144,7 @@ pub(crate) trait Cluster: Send + Sync {
         view: &'a View,
         query: &'a Query,
         read: &'a [Arc<Object>],
+        ignored_uids: &'a [String],
     ) -> Reply<'a, bool>;
 
     /// What the server has of a view for `query`.
@@ -209,11 +212,16 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Of any version of the object with that uid.
-    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()>;
+    /// Of an object that is not a child.
+    fn delete_other<'a>(
+        &'a self,
+        kind: &'a Kind,
+        key: &'a Key,
+        only: Preconditions,
+    ) -> Reply<'a, ()>;
 
     /// Likewise. False if a disruption budget forbids it now.
-    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool>;
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, only: Preconditions) -> Reply<'a, bool>;
 
     fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 

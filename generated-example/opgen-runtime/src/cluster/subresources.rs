@@ -5,11 +5,11 @@
 use std::{pin::pin, sync::Arc};
 
 use futures::AsyncReadExt;
-use kube::api::{DeleteParams, EvictParams, LogParams, PostParams};
+use kube::api::{DeleteParams, EvictParams, LogParams, PostParams, Preconditions};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::api::{Api, READ_TIMEOUT, code, collection, no_answer, only_uid};
+use super::api::{Api, READ_TIMEOUT, code, collection, no_answer};
 use crate::{
     kind::Kind,
     object::{Key, Object},
@@ -40,9 +40,9 @@ impl Api {
     }
 
     /// False if a disruption budget forbids it now. Fails with 404 or 409 if that pod has gone.
-    pub async fn evict(&self, kind: &Kind, key: &Key, uid: &str) -> kube::Result<bool> {
+    pub async fn evict(&self, kind: &Kind, key: &Key, only: Preconditions) -> kube::Result<bool> {
         let params = EvictParams {
-            delete_options: Some(DeleteParams::default().preconditions(only_uid(uid))),
+            delete_options: Some(DeleteParams::default().preconditions(only)),
             ..EvictParams::default()
         };
         let mut request = collection(kind, key).evict(&key.name, &params);

@@ -242,12 +242,17 @@ impl Watcher<'_> {
             }),
             _ => None,
         };
-        self.cache.update(self.feed, |it| it.refusal = refusal);
+        // Reconcilers do without an optional kind until it has been listed.
+        let is_unused = self.feed.freshness.lock().is_awaited();
+        if !is_unused {
+            self.cache
+                .update(self.feed, |it| it.refusal = refusal.clone());
+        }
         if code(error) == Some(404) && self.feed.freshness.lock().may_be_absent {
             return;
         }
         // A short outage of the API server is no refusal: turning unready would only add to it.
-        if matches!(code(error), Some(400..=404 | 500)) {
+        if matches!(code(error), Some(400..=404 | 500)) && (!is_unused || refusal.is_some()) {
             return self.health.report(&self.topic, vec![message]);
         }
         let logged = &mut self.trouble().logged;

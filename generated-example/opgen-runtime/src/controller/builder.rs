@@ -12,7 +12,7 @@ use crate::{
     kind::{Kind, KubeObject},
     object::Object,
     params::needs::Needs,
-    reconcile::pass::Predicate,
+    reconcile::settings::Predicate,
     rule::Rule,
 };
 
@@ -258,8 +258,7 @@ impl<K: KubeObject> Controller<K> {
     /// let controller = Controller::new(reconcile).paused_when(|app: &App| app.spec.suspend);
     /// ```
     pub fn paused_when(mut self, is_paused: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
-        self.spec.reconciler.is_paused = Some(predicate(is_paused));
-        self.spec.settings.is_pausable = true;
+        self.spec.settings.is_paused = Some(predicate(is_paused));
         self
     }
 
@@ -284,7 +283,7 @@ impl<K: KubeObject> Controller<K> {
     /// An object that stops being ours keeps its children, its status and our finalizer, and is cleaned
     /// up when it is deleted.
     pub fn only(mut self, is_ours: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
-        self.spec.reconciler.is_ours = Some(predicate(is_ours));
+        self.spec.settings.is_ours = Some(predicate(is_ours));
         self
     }
 
@@ -326,5 +325,5 @@ impl<K: KubeObject> Controller<K> {
 }
 
 fn predicate<K: KubeObject>(holds: impl Fn(&K) -> bool + Send + Sync + 'static) -> Predicate {
-    Box::new(move |session| Ok(holds(&session.decode_owner()?)))
+    Box::new(move |object| Ok(holds(&object.decode_reconciled()?)))
 }

@@ -39,8 +39,6 @@ impl Spec {
             reconciler: Reconciler {
                 reconcile,
                 cleanup: None,
-                is_ours: None,
-                is_paused: None,
             },
             settings: ControllerSettings::new(kind),
             needs,

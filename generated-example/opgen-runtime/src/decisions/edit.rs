@@ -65,15 +65,32 @@ fn difference(old: &Value, new: Value) -> Option<Value> {
             let gone = old.keys().filter(|name| !new.contains_key(*name));
             let mut patch = Map::from_iter(gone.map(|name| (name.clone(), Value::Null)));
             for (name, value) in new {
+                if !old.contains_key(&name) && is_unstored(&name, &value) {
+                    continue;
+                }
                 let change = difference(old.get(&name).unwrap_or(&Value::Null), value);
                 patch.extend(change.map(|it| (name, it)));
             }
             (!patch.is_empty()).then(|| patch.into())
         }
-        (old, new) => {
-            // kube's `labels_mut` makes an empty map, which the server does not store.
-            let is_nothing = old.is_null() && new.as_object().is_some_and(Map::is_empty);
-            (!is_nothing && !same(old, &new)).then_some(new)
-        }
+        (old, new) => (!same(old, &new)).then_some(new),
     }
+}
+
+/// `labels_mut` and the like make an empty value that the server would not store. Elsewhere one has a
+/// meaning: an empty selector selects everything.
+fn is_unstored(name: &str, value: &Value) -> bool {
+    let names = [
+        "annotations",
+        "binaryData",
+        "conditions",
+        "data",
+        "finalizers",
+        "labels",
+        "ownerReferences",
+        "status",
+    ];
+    let is_empty =
+        value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
+    is_empty && names.contains(&name)
 }

@@ -86,3 +86,15 @@ impl Ownership {
         Some(json!({"metadata": metadata}))
     }
 }
+
+/// The merge patch that swaps a child's owner reference for the mark of `body`, or the other way round.
+pub(crate) fn retying_patch(live: &Object, owner: &Object, body: &Value) -> Value {
+    let (live, wanted) = (live.value(), &body["metadata"]);
+    let others = items(&live["metadata"]["ownerReferences"]).iter();
+    let others = others.filter(|it| it["uid"] != *owner.uid);
+    json!({"metadata": {
+        "ownerReferences": Vec::from_iter(others.chain(items(&wanted["ownerReferences"]))),
+        "labels": {OWNER_UID: wanted["labels"][OWNER_UID]},
+        "annotations": {OWNER: wanted["annotations"][OWNER]},
+    }})
+}

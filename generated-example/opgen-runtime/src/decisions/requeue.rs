@@ -8,6 +8,7 @@ use crate::{error::Class, metrics::Ending};
 
 /// How often to look at an obstacle that no watch reports on, such as a missing permission.
 pub(crate) const SLOWEST_POLL: Duration = Duration::from_secs(10);
+const AFTER_OVERTAKEN: Duration = Duration::from_secs(2);
 
 /// Why an object is due.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +36,12 @@ pub(crate) fn after_success(
             (Ending::Success, publish)
         }
     }
+}
+
+/// What put a delete off may wake nobody: it can be our own write, or a change that the author filters out.
+pub(crate) fn after_overtaken_delete(requeue: Requeue) -> Requeue {
+    let delay = requeue.map_or(AFTER_OVERTAKEN, |(delay, _)| delay.min(AFTER_OVERTAKEN));
+    Some((delay, Work::Reconcile))
 }
 
 /// Even a terminal error is retried until the status shows it.

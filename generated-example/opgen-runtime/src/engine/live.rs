@@ -2,10 +2,10 @@
 
 //! The live back end of the seam: real requests, and caches that watches keep filled.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::future::join_all;
-use kube::api::{DeleteParams, LogParams};
+use kube::api::{DeleteParams, LogParams, Preconditions};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -183,9 +183,9 @@ impl Live {
     }
 
     /// The next reconcile sees that the object with that uid is going, or has gone.
-    fn note_removal(&self, kind: &Kind, key: &Key, uid: &str) {
+    fn note_removal(&self, kind: &Kind, key: &Key, only: &Preconditions) {
         for (view, cached) in self.cached(kind, key) {
-            if *cached.uid == *uid && !cached.deleting {
+            if Some(&*cached.uid) == only.uid.as_deref() && !cached.deleting {
                 self.expect(view, Echo::Passes(cached));
             }
         }
@@ -248,10 +248,16 @@ impl Cluster for Live {
         view: &'a View,
         query: &'a Query,
         read: &'a [Arc<Object>],
+        ignored_uids: &'a [String],
     ) -> Reply<'a, bool> {
         Box::pin(async move {
-            let live = self.ask_for(view, query, Keeps::Metadata).await?;
-            let differences = Echo::between(read, live);
+            let mut live = self.ask_for(view, query, Keeps::Metadata).await?;
+            let mut read = read.to_vec();
+            let ignored: HashSet<&str> = ignored_uids.iter().map(String::as_str).collect();
+            for objects in [&mut live, &mut read] {
+                objects.retain(|it| !ignored.contains(&*it.uid));
+            }
+            let differences = Echo::between(&read, live);
             let is_same = differences.is_empty();
             differences
                 .into_iter()
@@ -341,6 +347,7 @@ impl Cluster for Live {
     ) -> Reply<'a, ()> {
         let params = match dependents {
             Dependents::Deleted => DeleteParams::background(),
+            Dependents::DeletedFirst => DeleteParams::foreground(),
             Dependents::Orphaned => DeleteParams::orphan(),
         };
         Box::pin(async move {
@@ -383,19 +390,25 @@ impl Cluster for Live {
         })
     }
 
-    fn delete_by_uid<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, ()> {
+    fn delete_other<'a>(
+        &'a self,
+        kind: &'a Kind,
+        key: &'a Key,
+        only: Preconditions,
+    ) -> Reply<'a, ()> {
         Box::pin(async move {
-            self.api().delete_by_uid(kind, key, uid).await?;
-            self.note_removal(kind, key, uid);
+            let params = DeleteParams::background().preconditions(only.clone());
+            self.api().delete_with(kind, key, &params).await?;
+            self.note_removal(kind, key, &only);
             Ok(())
         })
     }
 
-    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, uid: &'a str) -> Reply<'a, bool> {
+    fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, only: Preconditions) -> Reply<'a, bool> {
         Box::pin(async move {
-            let is_evicted = self.api().evict(kind, key, uid).await?;
+            let is_evicted = self.api().evict(kind, key, only.clone()).await?;
             if is_evicted {
-                self.note_removal(kind, key, uid);
+                self.note_removal(kind, key, &only);
             }
             Ok(is_evicted)
         })

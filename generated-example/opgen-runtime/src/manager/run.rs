@@ -41,10 +41,12 @@ use crate::{
     panics::caught,
     reconcile::settings::OperatorSettings,
     rule::Rule,
+    timers::scaled,
     webhook,
 };
 
 /// Leaves time to release the lease within a pod's 30 s of grace.
+const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 const TASK_RESTART_DELAY: Duration = Duration::from_secs(5);
 
@@ -204,7 +206,7 @@ impl Manager {
         }
     }
 
-    /// Returns once it is known whether an optional kind is there.
+    /// Returns once it is known whether an optional kind is there, or it has had its time.
     async fn follow(&self, kind: &Kind) {
         let caches = self.caches.all().iter().filter(|it| it.kind == *kind);
         let optional = OptionalKind {
@@ -217,7 +219,13 @@ impl Manager {
         };
         let (sender, known) = oneshot::channel();
         tokio::spawn(optional.follow(sender));
-        let _ = known.await;
+        if tokio::time::timeout(scaled(OPTIONAL_KIND_WAIT), known)
+            .await
+            .is_err()
+        {
+            let plural = kind.qualified_plural();
+            tracing::warn!("{plural} does not answer; doing without it until it does");
+        }
     }
 
     /// A leader that loses the lease drops its work and stands again; its endpoints stay up. One

@@ -43,7 +43,7 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// - The owner gets the controller's finalizer before its first child is made. When it is deleted, its
+/// - The owner gets the finalizer `managed.opgen/<operator>` before its first child is made. When it is deleted, its
 ///   cleanup function runs, and then these children are deleted, but for those that
 ///   [`Controller::retain_when`](crate::Controller::retain_when) keeps.
 /// - Another owner's child, retained or not, is a `NameConflict`, for `Owns` too.
@@ -52,7 +52,8 @@ use crate::{
 ///
 /// - Only the operator deletes them. They stay if somebody removes the finalizer, or if their namespace is no
 ///   longer watched, and they go although the owner is deleted with `--cascade=orphan`.
-/// - Before you remove the last `Manages` of a controller, take its finalizer off the existing objects.
+/// - A child changes between `Owns` and `Manages` when it is next applied or given to `create_once`.
+/// - Before you remove the last `Manages` of a controller, take that finalizer off the existing objects.
 pub struct Manages<K>(Owns<K>);
 
 impl<K> std::ops::Deref for Manages<K> {

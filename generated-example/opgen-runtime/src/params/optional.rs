@@ -35,6 +35,11 @@ use crate::{error::Result, reconcile::session::Session};
 ///
 /// The operator starts without the kind, and looks for it every 5 s. When it comes or goes, every object
 /// of the controller is reconciled. A reconcile that was given `None` prunes nothing of that kind.
+///
+/// # Caveats
+///
+/// It is also `None` for a kind that is registered but has not answered yet, as when its API service is down.
+/// The start-up waits 20 s for that.
 impl<P: KindParam> Param for Option<P> {
     fn declare(needs: &mut Needs) {
         needs.optionally(P::declare);

@@ -43,7 +43,8 @@ impl Owns<Job> {
     ///
     /// # Caveats
     ///
-    /// - Only the latest input is remembered. A new one deletes the Job of the last, finished or not.
+    /// - Only the latest input is remembered. A new one deletes the Job of the last, finished or not, and
+    ///   waits until its pods have gone.
     /// - If the kind cannot hold that condition, the Job is the only record, and never gets its TTL.
     /// - The hash is not salted, so keep passwords out of `input`.
     pub async fn run_once(

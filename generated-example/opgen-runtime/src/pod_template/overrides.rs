@@ -50,18 +50,60 @@ impl PodTemplateOverride {
         };
         let given = Value::Object(self.0.clone());
         let wishes = PodTemplateSpec::deserialize(&given).map_err(|it| invalid(it.to_string()))?;
-        if let Some(path) = first_unknown(&given, &serde_json::to_value(&wishes)?) {
+        let mut wishes = serde_json::to_value(wishes)?;
+        if let Some(path) = first_unknown(&given, &wishes) {
             let path = path.trim_start_matches('.');
             return Err(invalid(format!(
                 "pods have no field {path}; correct or remove it"
             )));
         }
+        mark_unset(&mut wishes, &given);
+        let mut merged = template.clone();
+        merged.merge_from(serde_json::from_value(wishes)?);
+        let mut merged = serde_json::to_value(merged)?;
+        restore_unset(&mut merged, &serde_json::to_value(&template)?);
+
         let labels = template.metadata.as_ref().and_then(|it| it.labels.clone());
-        template.merge_from(wishes);
+        *template = serde_json::from_value(merged)?;
         if let (Some(metadata), Some(labels)) = (&mut template.metadata, labels) {
             metadata.labels.get_or_insert_default().extend(labels);
         }
         Ok(())
+    }
+}
+
+/// k8s-openapi gives a required field that is left out its zero, which would overwrite ours. These two stand
+/// for such a field during the merge.
+const UNSET_TEXT: &str = "\0";
+const UNSET_NUMBER: i32 = i32::MIN;
+
+fn mark_unset(decoded: &mut Value, given: &Value) {
+    match decoded {
+        Value::Object(fields) => {
+            (fields.iter_mut()).for_each(|(name, it)| mark_unset(it, &given[name]))
+        }
+        Value::Array(items) => {
+            (items.iter_mut().enumerate()).for_each(|(at, it)| mark_unset(it, &given[at]))
+        }
+        Value::String(_) if given.is_null() => *decoded = UNSET_TEXT.into(),
+        Value::Number(_) if given.is_null() => *decoded = UNSET_NUMBER.into(),
+        _ => {}
+    }
+}
+
+/// A merge leaves our list entries in their places.
+fn restore_unset(merged: &mut Value, ours: &Value) {
+    let ours_or = |zero: Value| if ours.is_null() { zero } else { ours.clone() };
+    match merged {
+        Value::Object(fields) => {
+            (fields.iter_mut()).for_each(|(name, it)| restore_unset(it, &ours[name]))
+        }
+        Value::Array(items) => {
+            (items.iter_mut().enumerate()).for_each(|(at, it)| restore_unset(it, &ours[at]))
+        }
+        _ if *merged == UNSET_TEXT => *merged = ours_or("".into()),
+        _ if *merged == UNSET_NUMBER => *merged = ours_or(0.into()),
+        _ => {}
     }
 }
 

@@ -26,7 +26,7 @@ const GOOD_FOR: Duration = Duration::from_secs(1);
 /// is being deleted, as they travel on two watches.
 pub(super) async fn owner_exists(session: &Session) -> Result<()> {
     let owner = &session.owner;
-    if owner.deleting && session.finalizers().contains(&"foregroundDeletion") {
+    if owner.deleting && session.holds("foregroundDeletion") {
         return Err(Error::retry("no child is made during foreground deletion"));
     }
     let is_as_it_was = |it: &Object| it.uid == owner.uid && it.deleting == owner.deleting;
@@ -86,6 +86,7 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
     match verdict {
         Verdict::Proceed => {
             record.evidence.confirmed_at = Some(asked_at);
+            record.evidence.is_overruled = edit != Edit::None;
             Ok(())
         }
         Verdict::StartAgain => Err(Error::stale("what it read has changed")),
@@ -106,7 +107,11 @@ async fn edit_of_owner(session: &Session) -> Result<Edit> {
     let live = live_owner(session).await?;
     let live = live.filter(|it| it.uid == session.owner.uid);
     let live = live.ok_or_else(|| Error::stale("its owner has gone"))?;
-    Ok(Edit::between(&session.baseline(), &live.value()))
+    Ok(match Edit::between(&session.baseline(), &live.value()) {
+        // A label or an annotation can pause it, or give it to somebody else.
+        Edit::Other if !live.deleting && !session.controller.works_on(&live) => Edit::Spec,
+        edit => edit,
+    })
 }
 
 /// Goes on after a difference, so that every cache that is behind is waited for.
@@ -130,9 +135,12 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
-    let mut is_current = true;
+    let (mut is_current, removed) = (true, session.record().evidence.removed.clone());
     for (view, target, read) in &watched {
-        is_current &= session.cluster.is_still(view, target, read).await?;
+        is_current &= session
+            .cluster
+            .is_still(view, target, read, &removed)
+            .await?;
     }
     for (view, key, read) in children {
         let live = session.cluster.refresh(view, &key).await?;

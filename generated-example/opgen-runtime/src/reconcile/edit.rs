@@ -135,6 +135,7 @@ impl Editing<'_> {
             Err(error) if is_outdated(&error) => return Ok(None),
             Err(error) => return Err(self.reach.failed("edit", key, error)),
         };
+        session.record().evidence.note_own_edit(before, &edited);
         let value = edited.value();
         if self.is_owner() {
             session.note_write_to_owner(stored, &value);
@@ -191,7 +192,10 @@ pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> R
             .edit(kind, &scale, Some("scale"), patch)
             .await
         {
-            Ok(_) => return Ok(true),
+            Ok(scaled) => {
+                session.record().evidence.note_own_edit(&scale, &scaled);
+                return Ok(true);
+            }
             Err(error) if is_outdated(&error) => {}
             Err(error) => return Err(reach.failed("scale", &key, error)),
         }

@@ -27,4 +27,19 @@ pub(super) struct Evidence {
     pub edited: HashMap<(String, Key), Arc<Object>>,
     /// Whether a delete had to be put off.
     pub was_overtaken: bool,
+    /// Whether the last confirmation let a delete go ahead although something had changed.
+    pub is_overruled: bool,
+    /// The uids of what this reconcile has deleted or evicted, which is no news to it.
+    pub removed: Vec<String>,
+}
+
+impl Evidence {
+    /// An edit of exactly the version that was read does not make that read outdated.
+    pub fn note_own_edit(&mut self, before: &Object, after: &Arc<Object>) {
+        for read in self.watched.iter_mut().flat_map(|(_, _, found)| found) {
+            if read.uid == before.uid && read.resource_version == before.resource_version {
+                *read = after.clone();
+            }
+        }
+    }
 }

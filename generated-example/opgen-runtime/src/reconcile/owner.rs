@@ -117,29 +117,34 @@ async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -
     Err(Error::stale("it keeps changing"))
 }
 
-/// Adds the controller's finalizer, or takes it off an object that is being deleted.
-pub(super) async fn set_finalizer(session: &Session, is_wanted: bool) -> Result<()> {
-    let written = try_finalizer(session, is_wanted).await;
+/// Adds the controller's finalizers, or takes them off an object that is being deleted.
+pub(super) async fn set_finalizers(
+    session: &Session,
+    ours: &[String],
+    are_wanted: bool,
+) -> Result<()> {
+    if ours.iter().all(|it| session.holds(it) == are_wanted) {
+        return Ok(());
+    }
+    let ours = Vec::from_iter(ours.iter().map(String::as_str));
+    let written = try_finalizers(session, &ours, are_wanted).await;
     written.map_err(|error| error.while_doing("cannot set finalizers"))
 }
 
-async fn try_finalizer(session: &Session, is_wanted: bool) -> Result<()> {
-    let (view, ours) = (
-        session.controller.reconciled(),
-        &*session.controller.finalizer,
-    );
+async fn try_finalizers(session: &Session, ours: &[&str], are_wanted: bool) -> Result<()> {
+    let view = session.controller.reconciled();
     for _ in 0..ATTEMPTS {
         let (before, live) = latest(session);
-        if is_wanted && before.deleting {
+        if are_wanted && before.deleting {
             return Err(Error::stale("it is being deleted"));
         }
         let finalizers = items(&live["metadata"]["finalizers"]).iter();
         let mut finalizers = Vec::from_iter(finalizers.filter_map(Value::as_str));
-        if finalizers.contains(&ours) == is_wanted {
+        if ours.iter().all(|it| finalizers.contains(it) == are_wanted) {
             return Ok(());
         }
-        finalizers.retain(|it| *it != ours);
-        finalizers.extend(is_wanted.then_some(ours));
+        finalizers.retain(|it| !ours.contains(it));
+        finalizers.extend(ours.iter().filter(|_| are_wanted));
         match session
             .cluster
             .set_finalizers(&view, &before, &finalizers)

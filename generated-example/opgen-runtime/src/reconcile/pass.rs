@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{children, owner, report, session::Session};
 use crate::{
-    decisions::requeue::Requeue,
+    decisions::requeue::{self, Requeue},
     error::{Class, Error, Result},
     metrics::{ControllerMetrics, Ending},
     outcome::Outcome,
@@ -21,24 +21,17 @@ pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
 /// Decodes the object and makes the handles, and returns the author's future, not yet polled.
 pub(crate) type Callback = Box<dyn Fn(&Arc<Session>) -> Result<Running> + Send + Sync>;
 
-/// Something that the author asks of the object.
-pub(crate) type Predicate = Box<dyn Fn(&Session) -> Result<bool> + Send + Sync>;
-
 /// The author's functions.
 pub(crate) struct Reconciler {
     pub reconcile: Callback,
     pub cleanup: Option<Callback>,
-    pub is_ours: Option<Predicate>,
-    pub is_paused: Option<Predicate>,
 }
 
 impl Reconciler {
     pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
-        let finalizer = &*session.controller.finalizer;
-        let is_held = self.needs_finalizer(session) && session.finalizers().contains(&finalizer);
         let has_work = match session.owner.deleting {
-            true => is_held,
-            false => self.is_ours(session),
+            true => self.finalizers(session).iter().any(|it| session.holds(it)),
+            false => is_ours(session),
         };
         if !has_work {
             return None;
@@ -46,7 +39,7 @@ impl Reconciler {
         let (_active, started) = (metrics.active(), Instant::now());
         let limit = session.operator.reconcile_timeout;
 
-        let result = match timeout(limit, caught(self.attempt(session, is_held))).await {
+        let result = match timeout(limit, caught(self.attempt(session))).await {
             Ok(Ok(result)) => result,
             Ok(Err(panic)) => {
                 metrics.panicked();
@@ -68,39 +61,33 @@ impl Reconciler {
         };
         session.count_outdated_run();
         metrics.ended(ending, started.elapsed());
-        requeue
+        match session.record().evidence.was_overtaken {
+            true => requeue::after_overtaken_delete(requeue),
+            false => requeue,
+        }
     }
 
-    fn needs_finalizer(&self, session: &Session) -> bool {
-        self.cleanup.is_some() || session.controller.manages(|_| true)
+    /// `Manages` has one of its own: two operators may reconcile one object, and each must delete its
+    /// children.
+    fn finalizers(&self, session: &Session) -> Vec<String> {
+        let (controller, operator) = (&session.controller, session.operator.name);
+        let cleanup = self.cleanup.as_ref().map(|_| controller.finalizer.clone());
+        let managed = (controller.manages(|_| true)).then(|| format!("managed.opgen/{operator}"));
+        cleanup.into_iter().chain(managed).collect()
     }
 
-    /// An object that cannot be judged may be somebody else's, so only the log tells of it.
-    fn is_ours(&self, session: &Session) -> bool {
-        let Some(is_ours) = &self.is_ours else {
-            return true;
-        };
-        let judged = caught_now(|| is_ours(session).map_err(|error| error.message));
-        judged.flatten().unwrap_or_else(|why| {
-            tracing::error!("cannot tell whether it is ours: {}", session.redact(&why));
-            false
-        })
-    }
-
-    async fn attempt(&self, session: &Arc<Session>, is_held: bool) -> Result<(Ending, Requeue)> {
+    async fn attempt(&self, session: &Arc<Session>) -> Result<(Ending, Requeue)> {
         if session.owner.deleting {
             return self.finalize(session).await;
         }
-        if let Some(is_paused) = &self.is_paused
-            && is_paused(session)?
+        if let Some(is_paused) = &session.controller.is_paused
+            && is_paused(&session.owner)?
         {
             return report::pause(session).await;
         }
         // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
         let work = (self.reconcile)(session)?;
-        if self.needs_finalizer(session) && !is_held {
-            owner::set_finalizer(session, true).await?;
-        }
+        owner::set_finalizers(session, &self.finalizers(session), true).await?;
         let mut outcome = work.await?;
         if outcome.waiting_for.is_none() {
             outcome.waiting_for = children::prune(session).await?;
@@ -109,15 +96,29 @@ impl Reconciler {
     }
 
     async fn finalize(&self, session: &Arc<Session>) -> Result<(Ending, Requeue)> {
-        if let Some(cleanup) = &self.cleanup {
+        if let Some(cleanup) = &self.cleanup
+            && session.holds(&session.controller.finalizer)
+        {
             let outcome = cleanup(session)?.await?;
             if outcome.waiting_for.is_some() {
                 return report::success(session, outcome).await;
             }
         }
         children::delete_marked(session).await?;
-        owner::set_finalizer(session, false).await?;
+        owner::set_finalizers(session, &self.finalizers(session), false).await?;
         tracing::info!("cleaned up");
         Ok((Ending::Success, None))
     }
+}
+
+/// An object that cannot be judged may be somebody else's, so only the log tells of it.
+fn is_ours(session: &Session) -> bool {
+    let Some(is_ours) = &session.controller.is_ours else {
+        return true;
+    };
+    let judged = caught_now(|| is_ours(&session.owner).map_err(|error| error.message));
+    judged.flatten().unwrap_or_else(|why| {
+        tracing::error!("cannot tell whether it is ours: {}", session.redact(&why));
+        false
+    })
 }

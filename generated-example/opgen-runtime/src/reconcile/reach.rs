@@ -65,6 +65,11 @@ impl Reach {
         )))
     }
 
+    pub fn is_limited_to_names(&self) -> bool {
+        let limit = self.session.controller.limit_of(&self.parameter);
+        limit.is_some_and(|it| it.names.is_some())
+    }
+
     /// Asks the API server.
     pub async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>> {
         let (session, kind) = (&self.session, self.kind());

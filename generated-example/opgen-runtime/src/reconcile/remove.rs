@@ -2,10 +2,13 @@
 
 //! Deletes or evicts an object that is not a child.
 
-use kube::api::ObjectMeta;
+use kube::api::{ObjectMeta, Preconditions};
 
 use super::{confirm, reach::Reach, target::Pinned};
-use crate::{cluster::api::is_outdated, error::Result};
+use crate::{
+    cluster::api::is_outdated,
+    error::{Error, Result},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Removal {
@@ -22,23 +25,33 @@ pub(crate) async fn remove(reach: &Reach, metadata: &ObjectMeta, removal: Remova
     let (session, kind, uid) = (&*reach.session, reach.kind(), uid.unwrap_or_default());
     let what = format!("{} {key}", kind.name());
     confirm::all_is_current(session, &what).await?;
+    // What has changed since it was read may be this very object.
+    let is_overruled = session.record().evidence.is_overruled;
+    let only = Preconditions {
+        uid: Some(uid.clone()),
+        resource_version: metadata.resource_version.clone().filter(|_| is_overruled),
+    };
     let (verb, past, answer) = match removal {
         Removal::Delete => {
-            let deleted = session.cluster.delete_by_uid(kind, &key, &uid).await;
+            let deleted = session.cluster.delete_other(kind, &key, only).await;
             ("delete", "deleted", deleted.map(|()| true))
         }
         Removal::Evict => (
             "evict",
             "evicted",
-            session.cluster.evict(kind, &key, &uid).await,
+            session.cluster.evict(kind, &key, only).await,
         ),
     };
     match answer {
         Ok(true) => tracing::info!("{past} {what}"),
         Ok(false) => return Ok(false),
         Err(error) if has_gone(&error) => {}
+        Err(error) if is_overruled && is_outdated(&error) => {
+            return Err(Error::stale(format!("{what} has changed")));
+        }
         Err(error) => return Err(reach.failed(verb, &key, error)),
     }
+    session.record().evidence.removed.push(uid);
     Ok(true)
 }
 

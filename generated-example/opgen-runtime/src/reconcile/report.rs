@@ -78,7 +78,7 @@ async fn write(
     mut removed: Vec<String>,
 ) -> Result<bool> {
     let controller = &session.controller;
-    if controller.is_pausable && controller.status.has_conditions() {
+    if controller.is_paused.is_some() && controller.status.has_conditions() {
         removed.push(PAUSED.to_owned());
     }
     let (summary, removed) = (Some(summary), &*removed);

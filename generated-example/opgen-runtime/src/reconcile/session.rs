@@ -174,8 +174,9 @@ impl Session {
         self.owner.decode_reconciled()
     }
 
-    pub(super) fn finalizers(&self) -> Vec<&str> {
-        let finalizers = items(&self.owner_value["metadata"]["finalizers"]).iter();
-        finalizers.filter_map(Value::as_str).collect()
+    /// Whether the owner had that finalizer when it was read.
+    pub(super) fn holds(&self, finalizer: &str) -> bool {
+        let mut finalizers = items(&self.owner_value["metadata"]["finalizers"]).iter();
+        finalizers.any(|it| it == finalizer)
     }
 }

@@ -24,6 +24,8 @@ use crate::{
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
 
+/// Something that the author asks of the object being reconciled.
+pub(crate) type Predicate = Box<dyn Fn(&Object) -> Result<bool> + Send + Sync>;
 /// Whether a child, the second, outlives its deleted owner.
 pub(crate) type Retention = Box<dyn Fn(&Object, &Object) -> Result<bool> + Send + Sync>;
 /// Whether the change from the first version to the second calls for a reconcile.
@@ -53,7 +55,8 @@ pub(crate) struct ControllerSettings {
     pub never_pruned: Vec<Kind>,
     pub retention: Vec<(Kind, Retention)>,
     pub retry_delays: RetryDelays,
-    pub is_pausable: bool,
+    pub is_ours: Option<Predicate>,
+    pub is_paused: Option<Predicate>,
     /// The caches that the parameters read.
     pub views: Vec<View>,
     pub optional_kinds: Vec<Kind>,
@@ -73,7 +76,8 @@ impl ControllerSettings {
             never_pruned: Vec::new(),
             retention: Vec::new(),
             retry_delays: RetryDelays::default(),
-            is_pausable: false,
+            is_ours: None,
+            is_paused: None,
             views: Vec::new(),
             optional_kinds: Vec::new(),
             limits: Vec::new(),
@@ -84,6 +88,14 @@ impl ControllerSettings {
     pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
         let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
         found.map(|(_, limit)| limit)
+    }
+
+    /// False also if that cannot be told.
+    pub fn works_on(&self, object: &Object) -> bool {
+        let gives = |predicate: &Option<Predicate>, wanted| {
+            (predicate.as_ref()).is_none_or(|it| it(object).is_ok_and(|it| it == wanted))
+        };
+        gives(&self.is_ours, true) && gives(&self.is_paused, false)
     }
 
     pub fn manages(&self, is_it: impl Fn(&Kind) -> bool) -> bool {

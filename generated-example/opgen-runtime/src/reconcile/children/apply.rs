@@ -18,7 +18,7 @@ use crate::{
         desired::{Parent, child_body},
         drift::Difference,
         hand_over::HandedOver,
-        ownership::Ownership,
+        ownership::{Ownership, retying_patch},
         pruning::Seen,
     },
     error::{Class, Error, OUTDATED, Result},
@@ -174,6 +174,12 @@ impl Applying<'_> {
         }
         if live.deleting {
             self.remember_handed_over(&live);
+        }
+        if !self.is_updated && !live.deleting && live.is_marked() != self.children.are_marked() {
+            confirm::spec_is_current(session).await?;
+            let patch = retying_patch(&live, &session.owner, &self.body);
+            let retied = (session.cluster).merge(&self.children.view, &live, None, patch);
+            return retied.await.map_err(stale_if_outdated);
         }
         if !self.is_updated || live.deleting {
             return Ok(live);

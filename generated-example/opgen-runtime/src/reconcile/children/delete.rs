@@ -144,6 +144,8 @@ async fn send(
                     return Ok(false);
                 }
                 Some(live) if live.applied_hash != child.applied_hash => break,
+                // It may now be one to retain.
+                Some(live) if live.is_marked() && session.owner.deleting => break,
                 Some(live) => {
                     child = live;
                     continue;

@@ -52,13 +52,14 @@ impl ApplyOptions {
     /// # Guarantees
     ///
     /// Nothing is deleted unless a dry run shows that the server would accept the new child. Each replacement
-    /// is an Event. A PersistentVolumeClaim is replaced only with
+    /// is an Event. A PersistentVolumeClaim, or a StatefulSet whose claims would go with it, is replaced only with
     /// [`Controller::prune_claims`](crate::Controller::prune_claims).
     ///
     /// # Caveats
     ///
     /// The apply then fails with an error that is reported as a wait: pass it on with `?`. A field that is
-    /// handed over keeps its value, unless the operator restarts between the delete and the create.
+    /// handed over keeps its value, unless the operator restarts between the delete and the create. A
+    /// parameter that is limited to names cannot replace.
     pub fn replace(mut self) -> Self {
         self.replacement = Some(Dependents::Deleted);
         self

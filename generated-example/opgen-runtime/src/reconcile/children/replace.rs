@@ -53,7 +53,12 @@ async fn require_replaceable(
     dependents: Dependents,
 ) -> Result<()> {
     let (session, kind) = (children.session(), children.kind());
-    if kind.is("", "PersistentVolumeClaim") && !session.controller.prunes_claims {
+    require_dry_run(children)?;
+    let policy = &live.value()["spec"]["persistentVolumeClaimRetentionPolicy"];
+    let takes_claims_along = dependents == Dependents::Deleted && policy["whenDeleted"] == "Delete";
+    if (kind.is("", "PersistentVolumeClaim") || takes_claims_along)
+        && !session.controller.prunes_claims
+    {
         return Err(Error::terminal(
             "an immutable field has changed, and replacing it would destroy its data; \
              undo the change, or call Controller::prune_claims",
@@ -67,4 +72,15 @@ async fn require_replaceable(
     }
     let checked = session.cluster.check_create(kind, &live.key, body).await;
     checked.map_err(|error| Error::from(error).while_doing("its replacement would be refused"))
+}
+
+/// A dry run of a create has no name in its URL, so no rule with `resourceNames` allows it.
+pub(super) fn require_dry_run(children: &Children) -> Result<()> {
+    match children.reach.is_limited_to_names() {
+        true => Err(Error::terminal(
+            "it would have to be replaced, which a role that is limited to names does not allow; \
+             undo the change, or limit the parameter to a namespace instead",
+        )),
+        false => Ok(()),
+    }
 }

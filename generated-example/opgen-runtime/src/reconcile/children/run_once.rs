@@ -60,8 +60,10 @@ pub(crate) async fn run_once(
     };
     if !receipt.is_stored() {
         if jobs.current(&key)?.is_none() {
-            delete_earlier(jobs, type_).await?;
             receipt.store(false).await?;
+            if delete_earlier(jobs, type_).await? {
+                return Ok(false);
+            }
         }
         let job = apply(jobs, job, Mode::CreateOnce).await?;
         if judge("batch", "Job", true, &job.value()) != Readiness::Ready {
@@ -109,14 +111,15 @@ impl Receipt<'_> {
     }
 }
 
-/// So that two do not run side by side, and an input that comes back runs again.
-async fn delete_earlier(jobs: &Children, type_: &str) -> Result<()> {
-    for job in jobs.cached()? {
-        if job.value()["metadata"]["annotations"][RUN_ONCE] == type_ {
-            delete_found(jobs, job, Dependents::Deleted).await?;
-        }
+/// So that two do not run side by side, and an input that comes back runs again. Returns whether there
+/// is one, whose pods may still run.
+async fn delete_earlier(jobs: &Children, type_: &str) -> Result<bool> {
+    let mut earlier = jobs.cached()?;
+    earlier.retain(|it| it.value()["metadata"]["annotations"][RUN_ONCE] == type_);
+    for job in &earlier {
+        delete_found(jobs, job.clone(), Dependents::DeletedFirst).await?;
     }
-    Ok(())
+    Ok(!earlier.is_empty())
 }
 
 async fn set_ttl(jobs: &Children, key: &Key, ttl: Value) -> Result<()> {

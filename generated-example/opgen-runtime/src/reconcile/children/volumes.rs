@@ -10,13 +10,18 @@ use super::{
     apply::{Mode, apply},
     lookup::Children,
     options::ApplyOptions,
+    replace::require_dry_run,
 };
 use crate::{
-    decisions::replacement::{has_grown, is_larger, size_of, volumes},
-    error::Result,
+    decisions::{
+        events::{Event, EventType},
+        replacement::{has_grown, is_larger, size_of, volumes},
+    },
+    error::{Class, Result},
     object::{Key, Object},
     reconcile::{
         edit::{Editing, Part},
+        events,
         reach::Reach,
         target::Pinned,
     },
@@ -43,7 +48,8 @@ pub(crate) async fn apply_growing(
                 live.value(),
                 format!("cannot apply StatefulSet {}", key.name),
             );
-            if has_grown(&desired, &live).map_err(|error| error.while_doing(action))? {
+            if has_grown(&desired, &live).map_err(|error| error.while_doing(&action))? {
+                require_dry_run(sets).map_err(|error| error.while_doing(&action))?;
                 grow_claims(claims, &key, &desired, &live).await?;
                 options = options.replace_keeping_pods();
             }
@@ -74,10 +80,26 @@ async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -
                 part: Part::Object,
                 change,
             };
-            if editing.run(None).await?.is_none() && ordinal >= end_of(live) {
-                break;
+            match editing.run(None).await {
+                Ok(None) if ordinal >= end_of(live) => break,
+                // No set is there to be left as it is, and an unbound claim may be waiting for its pod.
+                Err(error)
+                    if live.is_null()
+                        && error.class == Class::Blocked
+                        && is_readable(claims, set, &name).await =>
+                {
+                    let event = Event::new(EventType::Warning, "VolumeNotGrown", &error.message);
+                    events::send(&claims.session, event).await;
+                }
+                other => drop(other?),
             }
         }
     }
     Ok(())
+}
+
+/// A refusal to read would be the same for every ordinal, without end.
+async fn is_readable(claims: &Reach, set: &Key, name: &str) -> bool {
+    let found = claims.read(&Key::new(&set.namespace, name)).await;
+    found.is_ok_and(|it| it.is_some())
 }
