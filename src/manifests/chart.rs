@@ -18,13 +18,7 @@ use crate::{
 /// The values of a fresh chart, whatever the author has made of theirs.
 pub fn default_values(project: &Project) -> Result<Value> {
     let template = "project/chart/values.yaml.tera";
-    yaml::parse_template(&templates::render(template, &variables(project))?)
-}
-
-fn variables(project: &Project) -> Value {
-    let mut variables = templates::variables(&project.config);
-    variables["has_limits"] = project.has_limits().into();
-    variables
+    yaml::parse_template(&templates::render(template, &project.variables())?)
 }
 
 pub fn files(project: &Project, install: &Install) -> Result<Files> {
@@ -33,7 +27,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
     let mut files = Files::new();
     let mut add = |path: &str, text| files.insert(format!("{folder}/{path}"), text);
 
-    for (path, text) in templates::render_folder("chart", &variables(project))? {
+    for (path, text) in templates::render_folder("chart", &project.variables())? {
         add(path, format!("{{{{- /* {NOTICE} */ -}}}}\n{text}"));
     }
     for crd in &install.crds {

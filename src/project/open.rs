@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fs::File, path::Path};
 
+use serde_json::Value;
+
 use super::{
     StagedFiles, config_edits,
     state::{RESTORE_CURE, STATE_FILE, State},
@@ -21,7 +23,6 @@ pub const DESCRIPTION_FILE: &str = ".opgen/description.json";
 
 const BASES: &str = ".opgen/base/";
 const MARK: &str = "@generated";
-const FIRST_REVISION_WITH_LIMITS: u32 = 19;
 
 pub struct Project {
     pub staged: StagedFiles,
@@ -95,10 +96,28 @@ impl Project {
         Ok(description)
     }
 
-    /// Whether its runtime has `Controller::typed`, limits and reasons for rules. Until the project is
-    /// upgraded, nothing that opgen writes into it may count on those.
+    /// Whether its runtime has `Controller::typed`, limits and reasons for rules.
     pub fn has_limits(&self) -> bool {
-        self.state.revision >= FIRST_REVISION_WITH_LIMITS
+        self.runtime_has("limit.rs")
+    }
+
+    /// It keeps an older runtime until it is upgraded, and for good if that is ejected. Nothing that opgen
+    /// writes into it may count on more.
+    fn runtime_has(&self, module: &str) -> bool {
+        let has = |file| {
+            matches!(
+                self.staged.read(&format!("opgen-runtime/src/{file}")),
+                Ok(Some(_))
+            )
+        };
+        has(module) || !has("lib.rs")
+    }
+
+    /// What every template may use.
+    pub fn variables(&self) -> Value {
+        let mut variables = templates::variables(&self.config);
+        variables["has_limits"] = self.has_limits().into();
+        variables
     }
 
     /// Puts `api` into `opgen.toml` at `index`, or at the end.

@@ -27,14 +27,12 @@ pub fn revision() -> Result<u32> {
     number.parse().or_bug()
 }
 
-/// What every template may use.
-pub fn variables(config: &Config) -> Value {
+pub(super) fn variables(config: &Config) -> Value {
     let quoted = |text: &String| toml_edit::Value::from(text).to_string();
     json!({
         "name": config.name,
         "crate_name": config.name.crate_name(),
         "namespaced": config.namespaced,
-        "has_limits": true,
         "owner": config.owner.as_ref().map(quoted),
         "license": (config.license == Some(License::Apache2)).then_some("Apache-2.0"),
     })

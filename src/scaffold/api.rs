@@ -14,7 +14,7 @@ use crate::{
     diagnostic::{Context, Result},
     formats::yaml,
     model::{
-        config::{Api, Config, Template},
+        config::{Api, Template},
         description::Description,
     },
     project::{Project, templates},
@@ -41,7 +41,7 @@ pub fn add(
     let resolved = request.resolve(&project.config, project.replaces_scaffolds)?;
     let Resolved { api, index, .. } = &resolved;
     let layout = Layout::of(&project.config, api, *index)?;
-    let variables = variables(&project.config, api, &layout)?;
+    let variables = variables(project, api, &layout)?;
     let crate_name = project.config.name.crate_name();
 
     if let Types::CopyOf(previous) = resolved.types {
@@ -81,8 +81,7 @@ pub(super) fn add_controller(
     layout: &Layout,
 ) -> Result<()> {
     let api = &api.as_controller();
-    let variables = &mut variables(&project.config, api, layout)?;
-    variables["has_limits"] = project.has_limits().into();
+    let variables = &variables(project, api, layout)?;
     write_module(
         project,
         &layout.controller,
@@ -123,12 +122,12 @@ pub(super) fn write_module(
     project.scaffold(&file, &templates::render(template, variables)?)
 }
 
-pub(super) fn variables(config: &Config, api: &Api, layout: &Layout) -> Result<Value> {
+pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result<Value> {
     let built_in = BuiltIn::find(Some(&api.group), &api.kind).filter(|_| !api.has_types());
     let image = api.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let conditions = templates::raw("api/conditions.schema.json")?;
     let conditions: Value = serde_json::from_str(conditions).or_bug()?;
-    let project_variables = templates::variables(config);
+    let project_variables = project.variables();
     // Two kinds of one name would otherwise conflict over their samples' children.
     let sample_name = layout.name.replace('_', "");
     Ok(json!({
@@ -149,7 +148,7 @@ pub(super) fn variables(config: &Config, api: &Api, layout: &Layout) -> Result<V
         "type_name": built_in.as_ref().map_or(api.kind.type_name(), |it| it.kind.to_owned()),
         "module": layout.types.join("::"),
         "type_module": built_in.map_or(format!("crate::{}", layout.types.join("::")), |it| it.module_path()),
-        "domain": config.domain,
+        "domain": project.config.domain,
         "sample_path": layout.sample,
         "sample_name": format!("{sample_name}-sample"),
         "conditions_schema": conditions.to_string(),

@@ -4,18 +4,21 @@ use super::{
     api::{controller_template, variables},
     layout::Layout,
 };
-use crate::{diagnostic::Result, model::config::Config, project::templates};
+use crate::{
+    diagnostic::Result,
+    project::{Project, templates},
+};
 
 /// The path and text of each file that a kind can get from a template alone. Conversions are left
 /// out, as they are made from the author's types.
-pub fn files(config: &Config) -> Result<Vec<(String, String)>> {
-    let mut files = Vec::new();
+pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
+    let (config, mut files) = (&project.config, Vec::new());
     for (index, api) in config.apis.iter().enumerate() {
         let layout = Layout::of(config, api, Some(index))?;
         let module = |path: &[String]| format!("src/{}.rs", path.join("/"));
         let mut add = |wanted: bool, api, path: String, template: &str| -> Result<()> {
             if wanted {
-                let variables = variables(config, api, &layout)?;
+                let variables = variables(project, api, &layout)?;
                 files.push((path, templates::render(template, &variables)?));
             }
             Ok(())

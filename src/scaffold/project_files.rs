@@ -3,7 +3,6 @@
 use super::{lockfile, vendored::Runtime};
 use crate::{
     diagnostic::Result,
-    model::config::Config,
     project::{Project, templates},
 };
 
@@ -11,17 +10,18 @@ pub fn add(project: &mut Project) -> Result<()> {
     let runtime = Runtime::embedded()?;
     let lockfile = lockfile::render(&project.config.name, &runtime.version)?;
     project.write_new("Cargo.lock", &lockfile)?;
-    for (path, text) in files(&project.config)? {
+    project.vendor(&runtime.files)?;
+    for (path, text) in files(project)? {
         project.scaffold(&path, &text)?;
     }
-    project.vendor(&runtime.files)
+    Ok(())
 }
 
 /// Those that become the author's.
-pub fn files(config: &Config) -> Result<Vec<(String, String)>> {
-    let files = templates::render_folder("project", &templates::variables(config))?.into_iter();
+pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
+    let files = templates::render_folder("project", &project.variables())?.into_iter();
     let placed = files.map(|(path, text)| match path.strip_prefix("chart/") {
-        Some(path) => (format!("{}/{path}", config.chart_folder()), text),
+        Some(path) => (format!("{}/{path}", project.config.chart_folder()), text),
         None => (path.to_owned(), text),
     });
     Ok(placed.collect())

@@ -38,7 +38,7 @@ pub fn add(
     let (group, version) = (request.group.as_deref(), request.version.as_deref());
     let (mut api, index) = find_kind(&project.config, &request.kind, group, version)?;
     let layout = Layout::of(&project.config, &api, index)?;
-    let variables = variables(&project.config, &api, &layout)?;
+    let variables = variables(project, &api, &layout)?;
 
     let types = [
         (request.defaulting, WebhookType::Defaulting, "defaulting"),

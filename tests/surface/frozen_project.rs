@@ -31,3 +31,25 @@ fn each_frozen_project_names_every_public_item_of_its_release() {
         }
     }
 }
+
+#[test]
+fn an_upgrade_asks_nothing_new_of_a_runtime_that_is_ejected() {
+    for is_ejected in [false, true] {
+        let project = Release::all().remove(0).project();
+        if is_ejected {
+            let settings = project.read("opgen.toml");
+            project.write(
+                "opgen.toml",
+                &format!("eject = [\"opgen-runtime\"]\n{settings}"),
+            );
+        }
+        project.opgen("upgrade").ok();
+        project.opgen("create api --kind Later").ok();
+        for (path, addition) in [
+            ("src/controllers/later.rs", "Controller::typed"),
+            ("charts/released-operator/values.yaml", "readNamespaces"),
+        ] {
+            assert_eq!(project.read(path).contains(addition), !is_ejected, "{path}");
+        }
+    }
+}

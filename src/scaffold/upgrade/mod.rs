@@ -34,8 +34,10 @@ pub fn apply(project: &mut Project) -> Result<Report> {
              again; or eject \"opgen-runtime\" whole, to keep the old runtime",
         ));
     }
+    // First, as the templates ask what the runtime has.
+    project.vendor(&runtime.files)?;
     let mut report = Report::default();
-    for (path, fresh) in scaffold::project_files(&project.config)? {
+    for (path, fresh) in scaffold::project_files(project)? {
         match merge_file(project, &path, &fresh)? {
             Some(Ok(text)) => project.staged.write(&path, &text)?,
             Some(Err(text)) => report.conflicts.push((path.clone(), text)),
@@ -43,10 +45,9 @@ pub fn apply(project: &mut Project) -> Result<Report> {
         }
         project.set_base(&path, &fresh)?;
     }
-    for (path, fresh) in scaffold::kind_files(&project.config)? {
+    for (path, fresh) in scaffold::kind_files(project)? {
         refresh_code(project, path, &fresh, &mut report)?;
     }
-    project.vendor(&runtime.files)?;
     relock_runtime(project, &runtime.version)?;
     Ok(report)
 }
