@@ -45,8 +45,8 @@ use crate::{
     webhook,
 };
 
-/// Leaves time to release the lease within a pod's 30 s of grace.
 const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
+/// Leaves time to release the lease within a pod's 30 s of grace.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 const TASK_RESTART_DELAY: Duration = Duration::from_secs(5);
 
