@@ -111,7 +111,13 @@ fn faults_in_the_code_pass_through_and_nothing_is_written() {
         "services: Owns<Service>,",
         "services: Owns<Service>, _: String,",
     );
-    project.refuses("gen", &["this function is not a reconciler", "`Owns<K>`"]);
+    project.refuses(
+        "gen",
+        &[
+            "String` cannot be a reconciler's parameter",
+            "`opgen_runtime::Param` lists the types",
+        ],
+    );
     project.replace(CONTROLLER, "_: String", "_: opgen_runtime::State<u8>");
     project.refuses("gen", &["State<u8>", "Operator::state"]);
 }
