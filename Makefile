@@ -1,14 +1,17 @@
-SCRIPTS := .ci/run tests/support/no-cargo/cargo $(filter-out %.rs scripts/pods,$(wildcard scripts/* scripts/pods/*))
+SCRIPTS := .ci/run tests/support/no-cargo/cargo $(wildcard examples/*/create) \
+	$(filter-out %.rs scripts/pods,$(wildcard scripts/* scripts/pods/*))
+# An example's lib.rs names modules that only its project has. test-generated checks it there.
+LOOSE_RUST = $(shell find tests/fixtures $(wildcard examples) -name '*.rs' ! -path 'examples/*/lib.rs')
 
 # A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
 SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
 BUILDING := generated release
-SEPARATE := corpus e2e migration stress
+SEPARATE := corpus e2e migration platform stress
 QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
 QUICK_TARGETS := --lib --bins $(QUICK:%=--test %)
 
 .PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus \
-	test-migration quick-suites doc-tests bench lint fmt example
+	test-migration test-platform quick-suites doc-tests bench lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +41,9 @@ test-cluster: ## The runtime and the chart, against a real API server
 test-stress: ## Races, kills, failover and a fleet of 1,000 objects
 	cargo test --locked --test stress -- --test-threads=1 $(ONLY)
 
+test-platform: ## examples/platform-operator, against a real API server and PostgreSQL
+	cargo test --locked --test platform -- $(ONLY)
+
 # The first test installs programs and crates, as the cluster's network may have no route out.
 test-e2e: ## Real pods, on kind or else on a one-node cluster
 	cargo test --locked --test e2e -- --exact prepare
@@ -56,7 +62,7 @@ bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 # generated-example/ gets the same from its own Makefile, in test-generated.
 lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check $$(find tests/fixtures -name '*.rs')
+	rustfmt --edition 2024 --check $(LOOSE_RUST)
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	@# --all-targets leaves out the suites that have `test = false`, even if they are named.
 	cargo clippy --locked --workspace $(SEPARATE:%=--test %) -- -D warnings
@@ -64,9 +70,9 @@ lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	shellcheck $(SCRIPTS)
 	! gofmt -l benches 2>&1 | grep .
 
-fmt: ## Format the code, the runtime and the fixtures
+fmt: ## Format the code, the runtime, the fixtures and the examples
 	cargo fmt --all
-	rustfmt --edition 2024 $$(find tests/fixtures -name '*.rs')
+	rustfmt --edition 2024 $(LOOSE_RUST)
 
 example: ## Regenerate generated-example/
 	scripts/refresh-example

@@ -11,6 +11,7 @@ pub mod failover;
 pub mod imports;
 pub mod operators;
 mod pages;
+pub mod postgres;
 mod project;
 mod running;
 mod settling;

@@ -8,13 +8,14 @@ use std::{
 use super::repository;
 
 /// The Makefile has the same list. Any other suite is a quick one.
-const SLOW_SUITES: [&str; 8] = [
+const SLOW_SUITES: [&str; 9] = [
     "cluster",
     "corpus",
     "e2e",
     "generated",
     "migration",
     "peer",
+    "platform",
     "release",
     "stress",
 ];
