@@ -4,7 +4,6 @@ mod client;
 mod dev_cluster;
 mod discovery;
 pub mod doctor;
-mod kubelet;
 mod object;
 pub mod verify;
 

@@ -4,19 +4,18 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use opgen_testkit::local::Process;
-use serde_json::Value;
+use opgen_testkit::local::{Fixtures, Manifest, OperatorCluster, Process, Refusal};
 
-use super::generate;
+use super::{generate, operator_args::OperatorArgs};
 use crate::{
     cluster::DevCluster,
-    diagnostic::Result,
+    diagnostic::{Error, Result, listed},
     project::Build,
     system::{disk, ui},
 };
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
-const WATCHED_FOLDERS: [&str; 2] = ["src", "config/samples"];
+const WATCHED_FOLDERS: [&str; 3] = ["src", "config/samples", Fixtures::FOLDER];
 const WATCHED_FILES: [&str; 3] = ["Cargo.toml", "build.rs", "opgen.toml"];
 
 #[derive(clap::Args)]
@@ -24,6 +23,9 @@ pub struct Args {
     /// Use the cluster of this kubectl context, instead of a throwaway one
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+
+    #[command(flatten)]
+    operator: OperatorArgs,
 }
 
 /// Runs until it is interrupted. Watchdogs then end all that it started.
@@ -33,20 +35,18 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let mut sources = modification_times(&build.root);
     // What was saved during that build may not be in it.
     sources.retain(|(_, modified)| *modified < Some(started));
-    ui::status(
-        "Starting",
-        args.context.as_deref().unwrap_or("a control plane"),
-    );
-    let dev_cluster = DevCluster::new(&build, args.context.as_deref())?;
+    let (fixtures, context) = (build.fixtures()?, args.context.as_deref());
+    ui::status("Starting", context.unwrap_or("a control plane"));
+    let mut dev_cluster = DevCluster::new(&build, &fixtures, context, &args.operator.arguments)?;
     let (mut operator, mut applied) = (None, Vec::new());
-    start(&dev_cluster, &build, &mut operator)?;
+    start(&mut dev_cluster, &build, &mut operator)?;
     apply_new_samples(&dev_cluster, &build, &mut applied)?;
     match &args.context {
         None => {
             ui::note("pods are simulated: they are marked as running, but nothing runs in them");
             ui::output(&format!(
                 "export KUBECONFIG={}\n",
-                dev_cluster.admin.kubeconfig().display()
+                dev_cluster.admin().kubeconfig().display()
             ));
         }
         Some(_) => ui::note("webhooks are off, as that cluster cannot reach this machine"),
@@ -65,8 +65,8 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         }
         sources = current;
         let restarted = generate::build(&build.root).and_then(|build| {
-            dev_cluster.install(&build)?;
-            start(&dev_cluster, &build, &mut operator)?;
+            dev_cluster.install(&build, &build.fixtures()?)?;
+            start(&mut dev_cluster, &build, &mut operator)?;
             apply_new_samples(&dev_cluster, &build, &mut applied)
         });
         match restarted {
@@ -81,7 +81,18 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     }
 }
 
-fn start(dev_cluster: &DevCluster, build: &Build, operator: &mut Option<Operator>) -> Result<()> {
+fn start(
+    dev_cluster: &mut DevCluster,
+    build: &Build,
+    operator: &mut Option<Operator>,
+) -> Result<()> {
+    let existing = dev_cluster.take_existing_fixtures();
+    if !existing.is_empty() {
+        ui::note(format!(
+            "these fixtures exist, and are left as they are:{}",
+            listed(existing)
+        ));
+    }
     // The old one must let go of the webhooks' port first.
     *operator = None;
     let process = dev_cluster.start_operator(build, &[])?;
@@ -89,6 +100,7 @@ fn start(dev_cluster: &DevCluster, build: &Build, operator: &mut Option<Operator
         process,
         relayed: 0,
     });
+    report(&dev_cluster.finish_fixtures()?);
     Ok(())
 }
 
@@ -96,13 +108,27 @@ fn start(dev_cluster: &DevCluster, build: &Build, operator: &mut Option<Operator
 fn apply_new_samples(
     dev_cluster: &DevCluster,
     build: &Build,
-    applied: &mut Vec<Value>,
+    applied: &mut Vec<Manifest>,
 ) -> Result<()> {
-    let samples = build.samples()?;
-    let new = samples.iter().filter(|it| !applied.contains(it)).cloned();
-    dev_cluster.apply_samples(&Vec::from_iter(new))?;
+    let mut samples = build.samples()?;
+    let is_new = |sample: &&Manifest| applied.iter().all(|it| it.object() != sample.object());
+    let new = Vec::from_iter(samples.iter().filter(is_new).cloned());
+    let refused = dev_cluster.apply_samples(&new, OperatorCluster::PATIENCE)?;
+    report(&refused);
+    samples.retain(|sample| {
+        refused
+            .iter()
+            .all(|it| it.manifest.object() != sample.object())
+    });
     *applied = samples;
     Ok(())
+}
+
+fn report(refused: &[Refusal]) {
+    for refusal in refused {
+        let cure = "correct it, or add what it needs; it is tried again at the next change";
+        ui::error(&Error::new(refusal, cure));
+    }
 }
 
 struct Operator {

@@ -11,6 +11,7 @@ mod diff_crd;
 mod doctor;
 mod generate;
 mod init;
+mod operator_args;
 mod output;
 mod save;
 mod upgrade;

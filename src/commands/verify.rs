@@ -1,6 +1,6 @@
 use std::{path::Path, time::Duration};
 
-use super::generate;
+use super::{generate, operator_args::OperatorArgs};
 use crate::{
     cluster::verify::{self, Verdict},
     diagnostic::{Error, Result},
@@ -12,11 +12,15 @@ pub struct Args {
     /// How long the operator gets for each thing that it should do
     #[arg(long, default_value_t = 30, value_name = "SECONDS")]
     timeout: u32,
+
+    #[command(flatten)]
+    operator: OperatorArgs,
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let build = generate::build(folder)?;
-    let rows = verify::run(&build, Duration::from_secs(args.timeout.into()))?;
+    let timeout = Duration::from_secs(args.timeout.into());
+    let rows = verify::run(&build, &args.operator.arguments, timeout)?;
     for row in &rows {
         let word = match row.verdict {
             Verdict::Passed => "ok",

@@ -19,7 +19,7 @@ mod versions;
 mod webhooks;
 
 pub use crds::{GeneratedCrd, generated_crds};
-pub use local::{LocalInstall, local_install};
+pub use local::local_install;
 pub use refine::refined;
 pub use versions::unconverted;
 

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use opgen_testkit::local::{Fixtures, HELP, Manifest};
 
 use super::{StagedFiles, samples};
 use crate::{
-    diagnostic::Result,
+    diagnostic::{Error, Result},
     model::{config::Config, description::Description},
 };
 
@@ -23,11 +23,46 @@ impl Build {
         format!("{}-dev", self.config.name)
     }
 
-    pub fn samples(&self) -> Result<Vec<Value>> {
+    pub fn samples(&self) -> Result<Vec<Manifest>> {
         let files = samples::read(&StagedFiles::new(&self.root))?.into_iter();
-        let objects = files.flat_map(|it| it.objects.unwrap_or_default());
-        Ok(objects
-            .filter(|it| it["metadata"]["name"].is_string())
-            .collect())
+        let samples = files.flat_map(|file| {
+            let objects = file.objects.unwrap_or_default().into_iter();
+            objects.map(move |it| Manifest::new(&file.path, it))
+        });
+        Ok(samples.filter(|it| !it.name().is_empty()).collect())
+    }
+
+    pub fn fixtures(&self) -> Result<Fixtures> {
+        Fixtures::read(&self.root).diagnosed()
+    }
+}
+
+/// The test kit's errors, with their causes and any cure.
+pub trait Explained<T>: Sized {
+    fn diagnosed(self) -> Result<T>;
+
+    /// Says what failed, unless the error has a cure and so speaks for itself.
+    fn explained(self, what: &str) -> Result<T> {
+        self.diagnosed().map_err(|mut error| {
+            if error.cure.is_none() {
+                error.cause = format!("{what}: {}", error.cause);
+            }
+            error
+        })
+    }
+}
+
+impl<T> Explained<T> for anyhow::Result<T> {
+    fn diagnosed(self) -> Result<T> {
+        self.map_err(|error| {
+            let text = format!("{error:#}");
+            match text.rsplit_once(HELP) {
+                Some((cause, cure)) => Error::new(cause, cure),
+                None => Error {
+                    cause: text.trim_end().to_owned(),
+                    cure: None,
+                },
+            }
+        })
     }
 }

@@ -10,7 +10,7 @@ mod staged;
 mod state;
 pub mod templates;
 
-pub use built::Build;
+pub use built::{Build, Explained};
 pub use fingerprint::Fingerprint;
 pub use open::{DESCRIPTION_FILE, Project};
 pub use staged::StagedFiles;

@@ -14,5 +14,6 @@ mod scaffold;
 mod sequences;
 mod signatures;
 mod surroundings;
+mod test_kit;
 mod upgrade;
 mod webhooks;

@@ -1,9 +1,13 @@
 //! The checks. Each returns what is wrong, and leaves the cluster as the next one needs it.
 
-use std::{collections::BTreeSet, thread::sleep, time::Instant};
+use std::{
+    collections::BTreeSet,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use opgen_testkit::local::Process;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     edits,
@@ -21,11 +25,12 @@ const MOST_KILLS: usize = 40;
 
 impl Harness<'_> {
     pub fn converges(&mut self) -> Result<Vec<String>> {
-        self.dev_cluster.apply_samples(&self.samples)?;
-        let mut failures = self.until_none(Self::unready)?;
+        let for_fixtures = self.writes()?.len();
+        let mut failures = self.apply_samples(self.timeout)?;
+        failures.extend(self.until_none(Self::unready)?);
         self.await_quiet()?;
-        (self.converged, self.writes_to_converge) =
-            (self.inventory.objects()?, self.writes()?.len());
+        self.converged = self.inventory.objects()?;
+        self.writes_to_converge = self.writes()?.len().saturating_sub(for_fixtures);
         let controllers = &self.build.description.controllers;
         for it in controllers {
             let mut resources = self.converged.values().map(|it| &it.resource);
@@ -137,28 +142,41 @@ impl Harness<'_> {
     }
 
     pub fn deletes(&mut self) -> Result<Vec<String>> {
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": self.samples}).to_string();
-        let delete = ["delete", "--wait=false", "--ignore-not-found", "-f", "-"];
-        if let Err(refusal) = self.dev_cluster.admin.pipe(&delete, &list) {
-            return Ok(vec![refusal.to_string()]);
+        let refused = self.delete_samples()?;
+        if !refused.is_empty() {
+            return Ok(refused);
         }
         self.until_none(|harness| {
-            let left = harness.inventory.objects()?.into_iter().map(|(title, it)| {
-                match cluster::is_deleting(&it.value) {
-                    true => format!("{title} is held by {}", it.value["metadata"]["finalizers"]),
-                    false => format!("{title} is left"),
-                }
-            });
+            let left = harness
+                .inventory
+                .leftovers()?
+                .into_iter()
+                .map(|(title, it)| {
+                    let finalizers = &it.value["metadata"]["finalizers"];
+                    let ready = condition(&it.value, "Ready");
+                    match (cluster::is_deleting(&it.value), ready["status"] == "False") {
+                        (false, _) => format!("{title} is left"),
+                        (true, false) => format!("{title} is held by {finalizers}"),
+                        (true, true) => format!(
+                            "{title} is held by {finalizers}: {}",
+                            text(&ready["message"])
+                        ),
+                    }
+                });
             Ok(left.collect())
         })
     }
 
     pub fn recovers(&mut self) -> Result<Vec<String>> {
+        let refused = self.apply_samples(self.timeout)?;
+        if !refused.is_empty() {
+            return Ok([vec!["after being deleted:".to_owned()], refused].concat());
+        }
         let expected = self.differences_between_runs()?;
         for write in 1..=self.writes_to_converge.min(MOST_KILLS) {
             // It may end before it is ready, or while its webhooks are still needed.
             let begun = self.restart(Some(write));
-            let applied = begun.and_then(|()| self.dev_cluster.apply_samples(&self.samples));
+            let applied = begun.and_then(|()| self.apply_samples(Duration::ZERO));
             // This run may need fewer writes than the first.
             let started = Instant::now();
             while self
@@ -176,12 +194,15 @@ impl Harness<'_> {
                 .map(|it| it.to_string())
                 .unwrap_or_default();
             self.restart(None)?;
-            applied.or_else(|_| self.dev_cluster.apply_samples(&self.samples))?;
-            let mut failures = self.until_none(|it| {
+            let mut failures = match applied.is_ok_and(|refused| refused.is_empty()) {
+                true => Vec::new(),
+                false => self.apply_samples(self.timeout)?,
+            };
+            failures.extend(self.until_none(|it| {
                 let mut found = inventory::differences(&it.converged, &it.inventory.objects()?);
                 found.retain(|it| !expected.contains(it));
                 Ok(found)
-            })?;
+            })?);
             failures.extend(self.deletes()?);
             if !failures.is_empty() {
                 failures.insert(0, format!("after being killed at write {write} ({last}):"));
@@ -225,24 +246,28 @@ impl Harness<'_> {
         self.restart(None)?;
         self.await_quiet()?;
         let log = self.operator.as_ref().map(Process::log).unwrap_or_default();
-        let errors = log
-            .lines()
-            .filter_map(|it| it.split_once("ERROR reconcile"));
-        let errors = errors.map(|it| it.1).filter(|it| it.contains(" reason="));
-        Ok(Vec::from_iter(
-            errors.map(str::to_owned).collect::<BTreeSet<_>>(),
-        ))
+        let errors = log.lines().filter_map(reconcile_error);
+        Ok(Vec::from_iter(errors.collect::<BTreeSet<_>>()))
     }
 
-    /// The fields in which two undisturbed runs differ anyway, such as a uid or a starting time.
+    /// The fields in which this undisturbed run differs from the first anyway, such as a uid or a starting time.
     fn differences_between_runs(&mut self) -> Result<Vec<String>> {
-        self.dev_cluster.apply_samples(&self.samples)?;
         self.until_none(Self::unready)?;
         self.await_quiet()?;
         let found = inventory::changed_fields(&self.converged, &self.inventory.objects()?);
         self.deletes()?;
         Ok(found)
     }
+}
+
+/// From a line of the operator's log, in either `--log-format`.
+fn reconcile_error(line: &str) -> Option<String> {
+    if let Ok(entry @ Value::Object(_)) = line.parse() {
+        let is_one = entry["level"] == "ERROR" && !entry["reason"].is_null();
+        return is_one.then(|| format!("{}: {}", entry["span"], text(&entry["message"])));
+    }
+    let (_, error) = line.split_once("ERROR reconcile")?;
+    error.contains(" reason=").then(|| error.to_owned())
 }
 
 /// Whether the object at `path` comes to satisfy `holds`.

@@ -5,8 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::Process;
-use serde_json::Value;
+use opgen_testkit::local::{Fixtures, Manifest, Process, Refusal};
 
 use super::{
     audit::{self, Request},
@@ -29,7 +28,8 @@ pub struct Harness<'a> {
     pub operator: Option<Process>,
     pub dev_cluster: DevCluster,
     pub inventory: Inventory,
-    pub samples: Vec<Value>,
+    pub samples: Vec<Manifest>,
+    fixtures: Fixtures,
     pub timeout: Duration,
     /// The state that the first convergence reached, and how many writes it took.
     pub converged: Objects,
@@ -39,29 +39,64 @@ pub struct Harness<'a> {
 }
 
 impl<'a> Harness<'a> {
-    pub fn start(build: &'a Build, timeout: Duration) -> Result<Self> {
-        let samples = build.samples()?;
+    pub fn start(build: &'a Build, arguments: &[String], timeout: Duration) -> Result<Self> {
+        let (mut samples, fixtures) = (build.samples()?, build.fixtures()?);
+        samples.retain(|sample| !fixtures.iter().any(|it| it.is_same_object(sample)));
         if samples.is_empty() {
             return Err(Error::new(
                 "there is no sample to test with",
-                "put an object in config/samples",
+                "put an object that is not a fixture in config/samples",
             ));
         }
-        let dev_cluster = DevCluster::new(build, None)?;
+        let mut dev_cluster = DevCluster::new(build, &fixtures, None, arguments)?;
         let operator = Some(dev_cluster.start_operator(build, &[])?);
+        dev_cluster.require_fixtures()?;
         let inventory = Inventory::new(dev_cluster.api()?, &build.description)?;
         let (converged, writes_to_converge) = (Objects::new(), 0);
-        Ok(Self {
+        let mut harness = Self {
             build,
             operator,
             dev_cluster,
             inventory,
             samples,
+            fixtures,
             timeout,
             converged,
             writes_to_converge,
             untested: Vec::new(),
-        })
+        };
+        // What the operator makes of the fixtures is no more the samples' doing than they are.
+        if harness.fixtures.iter().next().is_some() {
+            harness.await_quiet()?;
+        }
+        harness.inventory.take_baseline()?;
+        Ok(harness)
+    }
+
+    /// Returns the refusals.
+    pub fn apply_samples(&self, patience: Duration) -> Result<Vec<String>> {
+        let refused = self.dev_cluster.apply_samples(&self.samples, patience)?;
+        Ok(refused.iter().map(Refusal::to_string).collect())
+    }
+
+    /// Returns the refusals.
+    pub fn delete_samples(&mut self) -> Result<Vec<String>> {
+        let holds_fixtures = |sample: &Manifest| {
+            let mut fixtures = self.fixtures.iter();
+            sample.name() == "default" || fixtures.any(|it| it.namespace() == sample.name())
+        };
+        // A Namespace would take its fixtures with it, and hide what the operator leaves behind.
+        let (kept, deleted): (Vec<_>, Vec<_>) = self.samples.iter().cloned().partition(|it| {
+            it.is_namespace() && (holds_fixtures(it) || !self.inventory.has_namespaces())
+        });
+        for namespace in &kept {
+            self.inventory.spare(namespace.object());
+        }
+        let refused = self.dev_cluster.delete_samples(&deleted, self.timeout)?;
+        let refused = refused.iter();
+        Ok(Vec::from_iter(refused.map(|it| {
+            format!("{} cannot be deleted: {}", it.manifest, it.reason)
+        })))
     }
 
     pub fn is_child(&self, object: &Object) -> bool {

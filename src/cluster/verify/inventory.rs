@@ -26,8 +26,11 @@ pub struct Inventory {
     pub api: ApiClient,
     /// The kinds that the operator reconciles or may create.
     resources: Vec<Resource>,
-    /// The titles of what was there before the samples.
+    /// The titles of what was there before the samples, such as the fixtures.
     baseline: BTreeSet<String>,
+    baseline_uids: BTreeSet<String>,
+    /// The titles of samples that are never deleted.
+    spared: BTreeSet<String>,
 }
 
 pub struct Object {
@@ -50,13 +53,47 @@ impl Inventory {
                 && (rules.any(|rule| rule.verbs.contains("create"))
                     || is_reconciled(description, it))
         });
-        let mut inventory = Self {
+        Ok(Self {
             api,
             resources,
             baseline: BTreeSet::new(),
-        };
-        inventory.baseline = inventory.objects()?.into_keys().collect();
-        Ok(inventory)
+            baseline_uids: BTreeSet::new(),
+            spared: BTreeSet::new(),
+        })
+    }
+
+    /// From now on, leaves out what exists now, and the children that the operator gives it.
+    pub fn take_baseline(&mut self) -> Result<()> {
+        for (title, object) in self.objects()? {
+            let uid = text(&object.value["metadata"]["uid"]);
+            self.baseline_uids.insert(uid.to_owned());
+            self.baseline.insert(title);
+        }
+        Ok(())
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        (self.resources.iter()).any(|it| it.group.is_empty() && it.kind == "Namespace")
+    }
+
+    pub fn spare(&mut self, sample: &Value) {
+        self.spared.insert(cluster::title(sample));
+    }
+
+    /// What deleting the samples should have removed.
+    pub fn leftovers(&self) -> Result<Objects> {
+        let mut objects = self.objects()?;
+        objects.retain(|title, _| !self.spared.contains(title));
+        Ok(objects)
+    }
+
+    fn is_baseline(&self, title: &str, object: &Value) -> bool {
+        let metadata = &object["metadata"];
+        let references = list(&metadata["ownerReferences"]).iter();
+        let controllers = references.filter(|it| it["controller"] == true);
+        let mut owners =
+            (controllers.map(|it| &it["uid"])).chain([&metadata["labels"]["opgen/owner-uid"]]);
+        self.baseline.contains(title) || owners.any(|it| self.baseline_uids.contains(text(it)))
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -64,7 +101,7 @@ impl Inventory {
         for resource in &self.resources {
             for value in self.api.list(&resource.path(""))? {
                 let title = cluster::title(&value);
-                if !self.baseline.contains(&title) && !is_made_by_kubernetes(&value) {
+                if !self.is_baseline(&title, &value) && !is_made_by_kubernetes(&value) {
                     objects.insert(
                         title,
                         Object {

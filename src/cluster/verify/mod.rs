@@ -65,9 +65,9 @@ const CHECKS: [(&str, &str, &[&str], Check); 7] = [
     }),
 ];
 
-pub fn run(build: &Build, timeout: Duration) -> Result<Vec<Row>> {
+pub fn run(build: &Build, arguments: &[String], timeout: Duration) -> Result<Vec<Row>> {
     ui::status("Starting", "a control plane, with simulated pods");
-    let mut harness = Harness::start(build, timeout)?;
+    let mut harness = Harness::start(build, arguments, timeout)?;
     let mut rows: Vec<Row> = Vec::new();
     for (name, claim, needs, check) in CHECKS {
         let can_run = rows

@@ -1,0 +1,10 @@
+//! What follows `--`, on the commands that run the operator.
+
+use opgen_testkit::local::check_argument;
+
+#[derive(clap::Args)]
+pub struct OperatorArgs {
+    /// Flags for the operator
+    #[arg(last = true, value_name = "ARGS", value_parser = check_argument)]
+    pub arguments: Vec<String>,
+}
