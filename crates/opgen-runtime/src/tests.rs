@@ -4,7 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
-use crate::object::Object;
+use crate::{
+    cluster::{api::Api, connections::Connections},
+    engine::{Connection, Live, Views},
+    object::Object,
+    reconcile::{caller::Environment, settings::OperatorSettings},
+};
 
 pub const OPERATOR: &str = "shop";
 
@@ -32,4 +37,28 @@ pub fn controller_reference(api_version: &str, kind: &str, name: &str, uid: &str
 pub fn refusal(code: u16, details: Value) -> kube::Error {
     let status = json!({"code": code, "message": "no", "details": details});
     kube::Error::Api(serde_json::from_value(status).unwrap())
+}
+
+/// For functions that send no request. It needs a tokio runtime.
+pub fn environment() -> Environment {
+    let config = kube::Config::new("http://cluster.invalid".parse().unwrap());
+    let api = Api {
+        client: config.clone().try_into().unwrap(),
+        connections: Arc::new(Connections::new(config).unwrap()),
+        operator: OPERATOR,
+    };
+    let (connection, views) = (Connection::new(api.clone(), api), Views(Vec::new()));
+    Environment {
+        operator: Arc::new(OperatorSettings {
+            name: OPERATOR,
+            identity: String::new(),
+            namespace: String::new(),
+            states: Default::default(),
+            reconcile_timeout: seconds(1),
+            resync_period: None,
+            selector_labels: Vec::new(),
+        }),
+        cluster: Box::new(Live::ownerless(connection.into(), views.into(), false)),
+        access: Default::default(),
+    }
 }

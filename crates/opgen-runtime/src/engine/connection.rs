@@ -1,12 +1,23 @@
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{cluster::api::Api, kind::Kind};
+use super::queue::Queue;
+use crate::{
+    cluster::{api::Api, cache::Cache},
+    kind::Kind,
+    object::Key,
+};
 
 /// What all controllers share of the cluster.
 pub(crate) struct Connection {
     /// It writes only while this replica leads.
     pub api: Api,
+    /// For what every replica does.
+    pub ungated_api: Api,
+    /// The objects of each controller, and its queue.
+    pub(super) controllers: Mutex<Vec<(Arc<Cache>, Arc<Queue>)>>,
     /// Set from discovery, before the first reconcile.
     pub kinds_with_status: Mutex<Vec<Kind>>,
     /// Asks for that discovery again.
@@ -25,14 +36,38 @@ pub(crate) enum Served {
 }
 
 impl Connection {
-    pub fn new(api: Api) -> Self {
+    pub fn new(api: Api, ungated_api: Api) -> Self {
         Self {
             api,
+            ungated_api,
+            controllers: Mutex::default(),
             kinds_with_status: Mutex::default(),
             discovery_doubted: Notify::new(),
             optional_kinds: Mutex::default(),
             presence_doubted: Notify::new(),
         }
+    }
+
+    /// Whether a controller of that kind, in any version, no longer has the object with that uid.
+    pub fn has_lost(&self, kind: &Kind, key: &Key, uid: &str) -> bool {
+        self.controller_of(kind).is_some_and(|(cache, _)| {
+            !cache.is_behind() && cache.get(key).is_none_or(|it| *it.uid != *uid)
+        })
+    }
+
+    pub(super) fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool {
+        let Some((cache, queue)) = self.controller_of(kind) else {
+            return false;
+        };
+        let objects = key.map_or_else(|| cache.list(""), |key| Vec::from_iter(cache.get(key)));
+        objects.iter().for_each(|it| queue.wake(&it.key));
+        queue.is_open() && (key.is_none() || !objects.is_empty())
+    }
+
+    fn controller_of(&self, kind: &Kind) -> Option<(Arc<Cache>, Arc<Queue>)> {
+        let controllers = self.controllers.lock();
+        let found = (controllers.iter()).find(|it| it.0.kind.is(kind.group(), kind.name()));
+        found.cloned()
     }
 
     pub(super) fn has_optional(&self, kind: &Kind, served: Served) -> bool {

@@ -1,5 +1,5 @@
-//! What a controller's parameters declare: the source of its watches, its role and its start-up
-//! check.
+//! What the parameters of a controller, a task or a webhook declare: the source of its watches, its
+//! role and its start-up check.
 
 use std::any::{TypeId, type_name};
 
@@ -8,18 +8,22 @@ use crate::{
     kind::Kind,
     limit::Limit,
     parameter::Parameter,
+    reconcile::access::Access,
     rule::Rule,
 };
 
+#[derive(Default)]
 pub struct Needs {
     /// The kind that the controller reconciles.
-    owner: Kind,
+    owner: Option<Kind>,
     pub(crate) uses: Vec<Use>,
     /// Those that no parameter's limit narrows.
     rules: Vec<Rule>,
     pub(crate) states: Vec<(TypeId, &'static str)>,
     /// The kinds that `Progress` was asked for.
     pub(crate) progress: Vec<Kind>,
+    /// The same for `Trigger`.
+    pub(crate) triggers: Vec<Kind>,
 }
 
 /// What one parameter needs of its kind.
@@ -33,11 +37,8 @@ pub(crate) struct Use {
 impl Needs {
     pub(crate) fn new(owner: Kind) -> Self {
         Self {
-            owner,
-            uses: Vec::new(),
-            rules: Vec::new(),
-            states: Vec::new(),
-            progress: Vec::new(),
+            owner: Some(owner),
+            ..Self::default()
         }
     }
 
@@ -58,23 +59,34 @@ impl Needs {
 
     /// `subresource` is empty or starts with a slash.
     pub(crate) fn verbs_on_owner(&mut self, subresource: &str, verbs: &[&str], reason: &str) {
-        self.rule(Rule::on(&self.owner, subresource, verbs).because(reason));
+        let rule = |owner| Rule::on(owner, subresource, verbs).because(reason);
+        self.rules.extend(self.owner.as_ref().map(rule));
     }
 
     pub(crate) fn state<T: 'static>(&mut self) {
         self.states.push((TypeId::of::<T>(), type_name::<T>()));
     }
 
-    pub(crate) fn rules(&self, limit_of: impl Fn(&Parameter) -> Limit) -> Vec<Rule> {
+    pub(crate) fn rules(&self, access: &Access) -> Vec<Rule> {
         let mut rules = self.rules.clone();
         for used in &self.uses {
             rules.extend(used.rules.iter().map(|rule| {
-                let mut rule = rule.clone().limit(limit_of(&used.parameter));
+                let mut rule = rule.clone().limit(used.limit(access));
                 rule.optional = used.is_optional;
                 rule
             }));
         }
         distinct(rules)
+    }
+
+    pub(crate) fn kinds(&self, are_optional: bool) -> impl Iterator<Item = &Kind> {
+        let uses = (self.uses.iter()).filter(move |it| it.is_optional == are_optional);
+        uses.map(|it| &it.parameter.kind)
+    }
+
+    pub(crate) fn limit_of(&self, view: &View, access: &Access) -> Limit {
+        let used = (self.uses.iter()).find(|it| it.view.as_ref() == Some(view));
+        used.map(|it| it.limit(access)).unwrap_or_default()
     }
 
     pub(crate) fn views(&self) -> Vec<View> {
@@ -103,6 +115,13 @@ impl Use {
     pub fn reading_by_name(mut self) -> Self {
         (self.rules.iter_mut()).for_each(|it| it.reads_by_name = !it.cluster_wide);
         self
+    }
+
+    fn limit(&self, access: &Access) -> Limit {
+        access
+            .limit_of(&self.parameter)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn cache(mut self, scope: Scope) -> Self {

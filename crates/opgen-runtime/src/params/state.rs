@@ -1,16 +1,16 @@
-use std::{
-    any::{TypeId, type_name},
-    ops::Deref,
-    sync::Arc,
-};
+use std::{any::type_name, ops::Deref, sync::Arc};
 
-use super::{needs::Needs, param::Param};
+use super::{
+    needs::Needs,
+    param::{Param, TaskParam},
+};
 use crate::{
     error::{Error, Result},
-    reconcile::session::Session,
+    reconcile::{caller::Caller, session::Session},
 };
 
-/// A value shared by all reconciles, given to [`Operator::state`](crate::Operator::state).
+/// A shared value: one given to [`Operator::state`](crate::Operator::state), the operator's
+/// [flags](crate::Operator::flags), or what a [start-up function](crate::Task::start_up) returned.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -54,10 +54,13 @@ impl<T: Send + Sync + 'static> Param for State<T> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let value = session.operator.states.get(&TypeId::of::<T>());
-        let value = value.and_then(|value| value.clone().downcast().ok());
-        value
-            .map(Self)
-            .ok_or_else(|| Error::terminal(format!("no state of type {}", type_name::<T>())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<T: Send + Sync + 'static> TaskParam for State<T> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let missing = || Error::terminal(format!("no state of type {}", type_name::<T>()));
+        caller.operator().states.get().map(Self).ok_or_else(missing)
     }
 }

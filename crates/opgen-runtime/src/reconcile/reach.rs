@@ -1,8 +1,8 @@
-//! What every handle of one kind has: the reconcile, a namespace, and the limit that it keeps to.
+//! What every handle of one kind has: its caller, a namespace, and the limit that it keeps to.
 
 use std::sync::Arc;
 
-use super::{location::locate, session::Session};
+use super::{caller::Caller, location::locate};
 use crate::{
     cluster::api::is_unserved,
     error::{Error, Result},
@@ -13,19 +13,19 @@ use crate::{
 
 #[derive(Clone)]
 pub(crate) struct Reach {
-    pub session: Arc<Session>,
+    pub caller: Caller,
     parameter: Parameter,
     pub namespace: Arc<str>,
 }
 
 impl Reach {
-    /// In the namespace that the parameter is limited to, or else in the owner's.
-    pub fn new(session: &Arc<Session>, parameter: Parameter) -> Self {
-        let limit = session.controller.limit_of(&parameter);
-        let only = limit.and_then(|it| it.only_namespace(&session.operator.namespace));
+    /// In the namespace that the parameter is limited to, or else in the caller's.
+    pub fn new(caller: Caller, parameter: Parameter) -> Self {
+        let limit = caller.access().limit_of(&parameter);
+        let only = limit.and_then(|it| it.only_namespace(&caller.operator().namespace));
         Self {
-            namespace: only.map_or_else(|| session.namespace().clone(), Arc::from),
-            session: session.clone(),
+            namespace: only.map_or_else(|| caller.namespace().clone(), Arc::from),
+            caller,
             parameter,
         }
     }
@@ -51,9 +51,9 @@ impl Reach {
 
     /// An empty name stands for a list.
     pub fn within_limit(&self, key: Key) -> Result<Key> {
-        let (session, parameter) = (&self.session, &self.parameter);
-        let limit = session.controller.limit_of(parameter);
-        let Some(bounds) = limit.and_then(|it| it.exceeded_by(&key, &session.operator.namespace))
+        let (caller, parameter) = (&self.caller, &self.parameter);
+        let limit = caller.access().limit_of(parameter);
+        let Some(bounds) = limit.and_then(|it| it.exceeded_by(&key, &caller.operator().namespace))
         else {
             return Ok(key);
         };
@@ -64,17 +64,17 @@ impl Reach {
     }
 
     pub fn is_limited_to_names(&self) -> bool {
-        let limit = self.session.controller.limit_of(&self.parameter);
+        let limit = self.caller.access().limit_of(&self.parameter);
         limit.is_some_and(|it| it.names.is_some())
     }
 
     /// Asks the API server.
     pub async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>> {
-        let (session, kind) = (&self.session, self.kind());
-        session.note_name(key);
-        let found = session.cluster.get(kind, key).await;
+        let (caller, kind) = (&self.caller, self.kind());
+        caller.note_name(key);
+        let found = caller.cluster().get(kind, key).await;
         let found = found.map_err(|error| self.failed("read", key, error))?;
-        Ok(found.inspect(|object| session.note_read(kind, object)))
+        Ok(found.inspect(|object| caller.note_read(kind, object)))
     }
 
     /// An error that names the object.
@@ -85,9 +85,9 @@ impl Reach {
 
     /// It is no fault that an optional kind has just been removed.
     pub fn judge(&self, error: kube::Error) -> Error {
-        let session = &self.session;
-        if session.controller.optional_kinds.contains(self.kind()) && is_unserved(&error) {
-            session.cluster.doubt_discovery();
+        let caller = &self.caller;
+        if caller.access().optional_kinds.contains(self.kind()) && is_unserved(&error) {
+            caller.cluster().doubt_discovery();
             return Error::stale("its kind is being removed");
         }
         error.into()

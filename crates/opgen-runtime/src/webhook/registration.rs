@@ -1,23 +1,29 @@
-use std::fmt::Display;
+use std::{fmt::Display, future::ready, time::Duration};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use kube::core::Selector;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use super::findings::{Change, Findings};
+use super::{
+    findings::{Change, Findings},
+    function::{self, Defaulter, Validator, WebhookFunction, WebhookParams},
+    request::Operation,
+    scale,
+};
 use crate::{
     error::{Error, Result},
     kind::{Kind, KubeObject},
+    limit::Limit,
+    params::{KindParam, needs::Needs},
+    reconcile::access::Access,
 };
 
 pub(super) type Convert = fn(&Value) -> Result<Value>;
-/// From an object to the object as its type reads it, before and after defaulting.
-pub(super) type Defaulter = Box<dyn Fn(&Value) -> Result<(Value, Value)> + Send + Sync>;
-/// From the old and the new object.
-pub(super) type Validator = Box<dyn Fn(&Value, &Value) -> Result<Findings> + Send + Sync>;
 
 /// A function that the API server calls. Registering it gives both its route and its configuration.
 ///
-/// The functions are not async and should not block: a request waits for them.
+/// A request waits for it, so it should be quick, and it must change nothing: the request may be a dry
+/// run, or fail later.
 ///
 /// ```
 /// use k8s_openapi::api::core::v1::Pod;
@@ -37,7 +43,15 @@ pub(super) type Validator = Box<dyn Fn(&Value, &Value) -> Result<Findings> + Sen
 pub struct Webhook {
     pub(super) kind: Kind,
     pub(super) action: Action,
-    fails_open: bool,
+    pub(super) fails_open: bool,
+    /// `None` for all that its sort can have.
+    pub(super) operations: Option<Vec<Operation>>,
+    pub(super) selector: Selector,
+    pub(super) timeout: Option<Duration>,
+    /// Where the kind keeps its replicas, if changes of its scale are reviewed.
+    pub(super) scale_field: Option<String>,
+    pub(crate) needs: Needs,
+    pub(crate) access: Access,
 }
 
 pub(super) enum Action {
@@ -67,12 +81,19 @@ impl Webhook {
     ///
     /// It also runs on objects that it has defaulted before, so it must not add the same thing twice.
     pub fn defaulting<K: KubeObject>(set_defaults: fn(&mut K)) -> Self {
-        Self::new::<K>(Action::Default(Box::new(move |object| {
-            let mut object = K::deserialize(object)?;
-            let before = serde_json::to_value(&object)?;
+        Self::async_defaulting::<K, (), _>(move |mut object: K| {
             set_defaults(&mut object);
-            Ok((before, serde_json::to_value(object)?))
-        })))
+            ready(Ok(object))
+        })
+    }
+
+    /// The same for an `async fn(K, ...) -> Result<K>`, which can take [`WebhookParam`](crate::WebhookParam)s
+    /// as [`async_validation`](Self::async_validation) describes.
+    pub fn async_defaulting<K: KubeObject, Params: WebhookParams, F>(set_defaults: F) -> Self
+    where
+        F: WebhookFunction<K, Params, Work: Future<Output = Result<K>>>,
+    {
+        Self::new::<K, Params>(Action::Default(function::defaulter(set_defaults)))
     }
 
     /// Calls `validate` on every create, update and delete of a `K`, and refuses the request if it
@@ -103,18 +124,49 @@ impl Webhook {
     /// # Caveats
     ///
     /// Removing a finalizer is an update too: refusing every update of an invalid object also blocks its
-    /// deletion. A write to a subresource, such as `kubectl scale`, is not reviewed.
+    /// deletion. `kubectl scale` is reviewed only [`with_scale`](Self::with_scale).
     pub fn validation<K: KubeObject>(validate: fn(&Change<K>) -> Findings) -> Self {
-        Self::new::<K>(Action::Validate(Box::new(move |old, new| {
-            let old = Some(old).filter(|old| !old.is_null());
-            let old = old.and_then(|old| K::deserialize(old).ok());
-            Ok(match (old, Option::<K>::deserialize(new)?) {
-                (None, Some(new)) => validate(&Change::Create(new)),
-                (Some(old), Some(new)) => validate(&Change::Update { old, new }),
-                (Some(old), None) => validate(&Change::Delete(old)),
-                (None, None) => Findings::default(),
-            })
-        })))
+        Self::async_validation::<K, (), _>(move |change: Change<K>| ready(Ok(validate(&change))))
+    }
+
+    /// The same for an async function, which can take [`WebhookParam`](crate::WebhookParam)s. They give
+    /// the role its rules, and look in the namespace of the request.
+    ///
+    /// ```
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "Disk", namespaced, schema = "disabled")]
+    /// # pub struct DiskSpec { class: String }
+    /// use k8s_openapi::api::storage::v1::StorageClass;
+    /// use opgen_runtime::{Change, Findings, Operation, Reads, Result, Webhook};
+    ///
+    /// async fn validate(change: Change<Disk>, classes: Reads<StorageClass>) -> Result<Findings> {
+    ///     let mut findings = Findings::default();
+    ///     if let Change::Create(disk) = change
+    ///         && classes.get(&disk.spec.class).await?.is_none()
+    ///     {
+    ///         findings.error("spec.class", "there is no such StorageClass");
+    ///     }
+    ///     Ok(findings)
+    /// }
+    ///
+    /// let webhook = Webhook::async_validation(validate).on([Operation::Create]);
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// A terminal error refuses the request. Any other error, and running out of time, counts as the webhook
+    /// being down: see [`fail_open`](Self::fail_open). The values of Secrets that it read are blanked out of
+    /// its messages.
+    ///
+    /// # Caveats
+    ///
+    /// What it read can change before the object is stored, and `Watches` can lag, so the reconciler must
+    /// still cope. It waits for the caches and start-up functions that it takes.
+    pub fn async_validation<K: KubeObject, Params: WebhookParams, F>(validate: F) -> Self
+    where
+        F: WebhookFunction<Change<K>, Params, Work: Future<Output = Result<Findings>>>,
+    {
+        Self::new::<K, Params>(Action::Validate(function::validator(validate)))
     }
 
     /// Converts between two versions of a kind with their `From` or `TryFrom` impls. All spokes of
@@ -163,7 +215,7 @@ impl Webhook {
             let converted = B::try_from(A::deserialize(object)?).map_err(Error::terminal)?;
             Ok(serde_json::to_value(converted)?)
         }
-        Self::new::<Spoke>(Action::Convert {
+        Self::new::<Spoke, ()>(Action::Convert {
             hub: Kind::of::<Hub>(),
             to_hub: convert::<Spoke, Hub>,
             from_hub: convert::<Hub, Spoke>,
@@ -177,67 +229,64 @@ impl Webhook {
         self
     }
 
-    fn new<K: KubeObject>(action: Action) -> Self {
+    /// Reviews only these operations. One that is not reviewed does not need the operator to be up.
+    pub fn on(mut self, operations: impl IntoIterator<Item = Operation>) -> Self {
+        let mut operations = Vec::from_iter(operations);
+        operations.sort();
+        operations.dedup();
+        self.operations = Some(operations);
+        self
+    }
+
+    /// Reviews only objects whose labels match, before or after the change. Whoever writes an object can
+    /// choose its labels.
+    pub fn object_selector(mut self, selector: Selector) -> Self {
+        self.selector = selector;
+        self
+    }
+
+    /// How long the API server waits for it: whole seconds from 1 to 30, and by default 10.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Also gives a validator each write to the scale subresource, such as `kubectl scale` or an
+    /// autoscaler's, as an update of the object. That grants `get` on the kind.
+    ///
+    /// For a kind of this operator it follows the CRD, and does nothing while that has no such subresource.
+    /// Any other kind must keep its replicas in `.spec.replicas`.
+    pub fn with_scale(self) -> Self {
+        self.with_scale_at(scale::USUAL_FIELD)
+    }
+
+    /// The same for another operator's kind whose `specReplicasPath` is `field`.
+    pub fn with_scale_at(mut self, field: &str) -> Self {
+        self.scale_field = Some(field.to_owned());
+        self
+    }
+
+    /// As [`Controller::limit`](crate::Controller::limit).
+    pub fn limit<P: KindParam>(mut self, limit: Limit) -> Self {
+        self.access.limits.push((P::parameter(), limit));
+        self
+    }
+
+    fn new<K: KubeObject, Params: WebhookParams>(action: Action) -> Self {
+        let mut needs = Needs::default();
+        Params::declare(&mut needs);
         Self {
             kind: Kind::of::<K>(),
             action,
             fails_open: false,
+            operations: None,
+            selector: Selector::default(),
+            timeout: None,
+            scale_field: None,
+            needs,
+            access: Access::default(),
         }
     }
-
-    pub(super) fn path(&self) -> String {
-        let verb = match self.action {
-            Action::Default(_) => "mutate",
-            Action::Validate(_) => "validate",
-            Action::Convert { .. } => return "/convert".to_owned(),
-        };
-        let (group, kind) = (self.kind.group(), self.kind.name().to_lowercase());
-        let (group, version) = (group.replace('.', "-"), &self.kind.resource.version);
-        format!("/{verb}-{group}-{version}-{kind}")
-    }
-
-    pub(crate) fn describe(&self) -> Value {
-        let (type_, hub) = match &self.action {
-            Action::Default(_) => ("defaulting", None),
-            Action::Validate(_) => ("validation", None),
-            Action::Convert { hub, .. } => ("conversion", Some(&hub.resource.version)),
-        };
-        json!({
-            "type": type_,
-            "group": self.kind.group(),
-            "version": self.kind.resource.version,
-            "kind": self.kind.name(),
-            "plural": self.kind.resource.plural,
-            "path": self.path(),
-            "failOpen": self.fails_open,
-            "hub": hub,
-        })
-    }
-}
-
-/// Finds the mistakes in registering webhooks that the compiler cannot.
-pub(crate) fn check(webhooks: &[Webhook]) -> Result<()> {
-    for (index, webhook) in webhooks.iter().enumerate() {
-        let (kind, name) = (&webhook.kind, webhook.kind.name());
-        if let Action::Convert { hub, .. } = &webhook.action
-            && (!hub.is(kind.group(), name) || hub == kind)
-        {
-            let message = format!("a conversion of {name} must be between two of its versions");
-            return Err(Error::terminal(message));
-        }
-        let clashes = |other: &Webhook| match (&webhook.action, &other.action) {
-            (Action::Convert { hub, .. }, Action::Convert { hub: others, .. }) => {
-                other.kind.is(kind.group(), name) && (hub != others || other.kind == *kind)
-            }
-            _ => webhook.path() == other.path(),
-        };
-        if webhooks[..index].iter().any(clashes) {
-            return Err(Error::terminal(format!(
-                "{name} has two webhooks of one sort, or conversions with two hubs; keep one"
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// Turns a value into another type with the same JSON, as two versions' copies of a struct are.

@@ -1,11 +1,16 @@
 //! Reviews, from the bytes of the request to the JSON of the answer.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::FutureExt;
 use http::StatusCode;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
-use super::{Change, Findings, Webhook, check, routes::answer};
+use super::{Admission, Change, Findings, Operation, Served, Webhook, check, routes};
+use crate::{
+    Error, Result,
+    tests::{environment, seconds},
+};
 
 macro_rules! version {
     ($module:ident, $version:literal, $field:ident) => {
@@ -49,10 +54,23 @@ conversion!(v2.volume, v1.size);
 conversion!(v3.litres, v2.volume);
 conversion!(v2.volume, v3.litres);
 
-fn response(webhooks: &[Webhook], mut request: Value) -> Value {
+fn served(webhooks: impl IntoIterator<Item = Webhook>) -> Vec<Served> {
+    Vec::from_iter(
+        webhooks
+            .into_iter()
+            .map(|it| Served::new(it, environment())),
+    )
+}
+
+fn answer(webhooks: &[Served], body: &str) -> Result<Value, (StatusCode, String)> {
+    let answer = routes::answer(webhooks, &webhooks[0], body.as_bytes());
+    Ok(serde_json::from_slice(&answer.now_or_never().unwrap()?).unwrap())
+}
+
+fn response(webhooks: &[Served], mut request: Value) -> Value {
     request["uid"] = "7".into();
     let review = json!({"apiVersion": "x/v1", "kind": "Review", "request": request});
-    let mut answer = answer(webhooks, &webhooks[0], review.to_string().as_bytes()).unwrap();
+    let mut answer = answer(webhooks, &review.to_string()).unwrap();
     let mut response = answer["response"].take();
     assert_eq!(
         answer,
@@ -65,11 +83,11 @@ fn response(webhooks: &[Webhook], mut request: Value) -> Value {
     response
 }
 
-#[test]
-fn a_defaulter_answers_with_a_patch_only_if_it_changed_something() {
-    let webhooks = [Webhook::defaulting(|map: &mut ConfigMap| {
+#[tokio::test]
+async fn a_defaulter_answers_with_a_patch_only_if_it_changed_something() {
+    let webhooks = served([Webhook::defaulting(|map: &mut ConfigMap| {
         map.immutable.get_or_insert(true);
-    })];
+    })]);
     let unchanged = response(&webhooks, json!({"object": {"immutable": false}}));
     assert_eq!(unchanged, json!({"allowed": true}));
 
@@ -86,9 +104,9 @@ fn a_defaulter_answers_with_a_patch_only_if_it_changed_something() {
     );
 }
 
-#[test]
-fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object() {
-    let webhooks = [Webhook::validation(|change: &Change<ConfigMap>| {
+#[tokio::test]
+async fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object() {
+    let webhooks = served([Webhook::validation(|change: &Change<ConfigMap>| {
         let mut findings = Findings::default();
         findings.warn(match change {
             Change::Create(_) => "create",
@@ -96,7 +114,7 @@ fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object() {
             Change::Delete(_) => "delete",
         });
         findings
-    })];
+    })]);
     let (none, good, bad) = (json!(null), json!({}), json!({"data": 7}));
     let going = json!({"data": 7, "metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}});
     for (old, new, seen, code) in [
@@ -122,14 +140,14 @@ fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object() {
     }
 }
 
-#[test]
-fn a_refusal_has_the_form_of_the_api_servers_own() {
-    let webhooks = [Webhook::validation(|_: &Change<ConfigMap>| {
+#[tokio::test]
+async fn a_refusal_has_the_form_of_the_api_servers_own() {
+    let webhooks = served([Webhook::validation(|_: &Change<ConfigMap>| {
         let mut findings = Findings::default();
         findings.error("data.a", "too big");
         findings.error("data.b", "too small");
         findings
-    })];
+    })]);
     let cause = |field, why| json!({"reason": "FieldValueInvalid", "field": field, "message": why});
     let causes = [cause("data.a", "too big"), cause("data.b", "too small")];
     let status = json!({
@@ -143,9 +161,9 @@ fn a_refusal_has_the_form_of_the_api_servers_own() {
     assert_eq!(found, json!({"allowed": false, "status": status}));
 }
 
-#[test]
-fn a_panic_is_a_refusal_without_the_secrets_values() {
-    let webhooks = [Webhook::defaulting(|_: &mut Secret| panic!("saw hunter2"))];
+#[tokio::test]
+async fn a_panic_is_a_refusal_without_the_secrets_values() {
+    let webhooks = served([Webhook::defaulting(|_: &mut Secret| panic!("saw hunter2"))]);
     let found = response(
         &webhooks,
         json!({"object": {"data": {"a": "aHVudGVyMg=="}}}),
@@ -167,11 +185,11 @@ fn convert(from: &str, spec: &Value, to: &str) -> Value {
     let object =
         json!({"apiVersion": version, "kind": "Box", "metadata": {"name": "a"}, "spec": spec});
     let request = json!({"desiredAPIVersion": format!("example.com/{to}"), "objects": [object]});
-    response(&spokes(), request)
+    response(&served(spokes()), request)
 }
 
-#[test]
-fn versions_reach_each_other_through_the_hub() {
+#[tokio::test]
+async fn versions_reach_each_other_through_the_hub() {
     for (from, spec, to, expected) in [
         ("v1", json!({"size": 1}), "v2", json!({"volume": 1})),
         ("v2", json!({"volume": 1}), "v3", json!({"litres": 1})),
@@ -196,8 +214,8 @@ fn versions_reach_each_other_through_the_hub() {
     }
 }
 
-#[test]
-fn a_failed_conversion_names_the_object_and_the_cause() {
+#[tokio::test]
+async fn a_failed_conversion_names_the_object_and_the_cause() {
     for (size, to, cause) in [
         (0, "v2", "it is empty"),
         (1, "v9", "no conversion of Box covers example.com/v9"),
@@ -211,10 +229,11 @@ fn a_failed_conversion_names_the_object_and_the_cause() {
     }
 }
 
-#[test]
-fn what_is_no_review_is_a_bad_request() {
+#[tokio::test]
+async fn what_is_no_review_is_a_bad_request() {
     let [conversion, _] = spokes();
     for webhook in [conversion, Webhook::defaulting(|_: &mut Secret| {})] {
+        let webhooks = served([webhook]);
         for body in [
             "",
             "[]",
@@ -222,7 +241,7 @@ fn what_is_no_review_is_a_bad_request() {
             r#"{"request": {}}"#,
             r#"{"request": {"uid": 7}}"#,
         ] {
-            let (status, why) = answer(&[], &webhook, body.as_bytes()).unwrap_err();
+            let (status, why) = answer(&webhooks, body).unwrap_err();
             assert_eq!(status, StatusCode::BAD_REQUEST, "{body}");
             assert!(why.starts_with("this is not a review"), "{why}");
         }
@@ -251,4 +270,56 @@ fn registrations_that_contradict_each_other_are_refused() {
         let described = webhooks.each_ref().map(Webhook::describe);
         assert_eq!(check(&webhooks).is_ok(), is_valid, "{described:?}");
     }
+}
+
+#[test]
+fn options_that_cannot_work_are_named() {
+    let defaulter = || Webhook::defaulting(|_: &mut Secret| {});
+    let validator = || Webhook::validation(|_: &Change<Secret>| Findings::default());
+    let selector = FromIterator::from_iter([("tier", "a b")]);
+    for (webhook, expected) in [
+        (validator().on([]), "is on no operation"),
+        (defaulter().on([Operation::Delete]), "nothing to default"),
+        (defaulter().with_scale(), "only for a validator"),
+        (
+            validator().on([Operation::Create]).with_scale(),
+            "that is on Update",
+        ),
+        (
+            validator().with_scale_at("size"),
+            "does not start with .spec.",
+        ),
+        (validator().timeout(seconds(31)), "from 1 to 30"),
+        (validator().timeout(seconds(3) / 2), "whole seconds"),
+        (validator().object_selector(selector), "no label can have"),
+        (
+            Webhook::conversion::<v1::Kind, v2::Kind>().timeout(seconds(1)),
+            "only for admission",
+        ),
+    ] {
+        let message = check(&[webhook]).unwrap_err().message;
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn an_async_validator_refuses_by_a_terminal_error_and_is_undecided_by_any_other() {
+    async fn validate(_: Change<Secret>, admission: Admission) -> Result<Findings> {
+        match admission.is_dry_run() {
+            true => Err(Error::terminal("never hunter2")),
+            false => Err(Error::retry("not now, hunter2")),
+        }
+    }
+    let webhooks = served([Webhook::async_validation(validate).on([Operation::Create])]);
+    let secret = json!({"data": {"a": "aHVudGVyMg=="}});
+    let refused = response(&webhooks, json!({"object": secret, "dryRun": true}));
+    assert_eq!(refused["status"]["message"], "never [redacted]");
+
+    let review = json!({"request": {"uid": "7", "object": secret}});
+    let why = "the validation webhook of Secret cannot decide: not now, [redacted]";
+    let undecided = (StatusCode::INTERNAL_SERVER_ERROR, why.to_owned());
+    assert_eq!(answer(&webhooks, &review.to_string()), Err(undecided));
+
+    let update = response(&webhooks, json!({"object": secret, "oldObject": secret}));
+    assert_eq!(update, json!({"allowed": true}));
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 
 use super::Registry;
-use crate::{Controller, Events, Owns, Reads, Result, State, Watches};
+use crate::{Controller, Events, Owns, Reads, Result, State, Task, Trigger, Watches};
 
 fn registry<K>(controller: Controller<K>) -> Registry {
     let mut registry = Registry::new("shop");
@@ -76,7 +76,37 @@ fn mistakes_that_compile_are_named() {
     let mut twice = registry(Controller::new(idle::<Secret>));
     twice.controllers.push(Controller::new(idle::<Secret>).spec);
     let unserializable = std::collections::BTreeMap::from([((1, 2), 3)]);
+    let with_tasks = |tasks: Vec<Task>| Registry {
+        tasks,
+        ..Registry::new("shop")
+    };
+    async fn first() -> Result<u8> {
+        Ok(1)
+    }
+    async fn second(_: State<u8>) -> Result<u16> {
+        Ok(2)
+    }
+    async fn poll(_: Trigger<Node>) -> Result<()> {
+        Ok(())
+    }
+    assert!(
+        with_tasks(vec![Task::start_up(first), Task::start_up(second)])
+            .completed()
+            .is_ok()
+    );
     for (registry, expected) in [
+        (
+            with_tasks(vec![Task::start_up(second), Task::start_up(first)]),
+            "the start-up function second takes State<u8>",
+        ),
+        (
+            with_tasks(vec![Task::start_up(first), Task::start_up(first)]),
+            "returns u8, which is a state already",
+        ),
+        (
+            with_tasks(vec![Task::on_leader(poll)]),
+            "the leader task poll takes Trigger<Node>, but Node has no controller",
+        ),
         (twice, "Secret has two controllers"),
         (
             registry(Controller::new(taking::<State<u8>>)),

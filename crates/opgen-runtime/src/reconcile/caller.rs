@@ -1,0 +1,123 @@
+//! On whose behalf a handle acts: a reconcile, or a task or a review, which have no object.
+
+use std::sync::Arc;
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+use super::{access::Access, session::Session, settings::OperatorSettings};
+use crate::{
+    cluster::seam::{Cluster, Query, View},
+    kind::Kind,
+    object::{Key, Object},
+    redact::Redactor,
+};
+
+#[derive(Clone)]
+pub enum Caller {
+    Reconcile(Arc<Session>),
+    Ownerless(Arc<Ownerless>),
+}
+
+/// One run of a task, or one review.
+pub struct Ownerless {
+    environment: Arc<Environment>,
+    namespace: Arc<str>,
+    redactor: Mutex<Redactor>,
+}
+
+/// What all runs of one task, or all reviews of one webhook, share.
+pub(crate) struct Environment {
+    pub operator: Arc<OperatorSettings>,
+    pub cluster: Box<dyn Cluster>,
+    pub access: Access,
+}
+
+impl From<&Arc<Session>> for Caller {
+    fn from(session: &Arc<Session>) -> Self {
+        Self::Reconcile(session.clone())
+    }
+}
+
+impl Caller {
+    pub(crate) fn ownerless(environment: &Arc<Environment>, namespace: &str) -> Self {
+        Self::Ownerless(Arc::new(Ownerless {
+            environment: environment.clone(),
+            namespace: namespace.into(),
+            redactor: Mutex::new(Redactor::long_lived()),
+        }))
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        match self {
+            Self::Reconcile(session) => Some(session),
+            Self::Ownerless(_) => None,
+        }
+    }
+
+    pub(crate) fn operator(&self) -> &OperatorSettings {
+        match self {
+            Self::Reconcile(session) => &session.operator,
+            Self::Ownerless(it) => &it.environment.operator,
+        }
+    }
+
+    pub(crate) fn cluster(&self) -> &dyn Cluster {
+        match self {
+            Self::Reconcile(session) => &*session.cluster,
+            Self::Ownerless(it) => &*it.environment.cluster,
+        }
+    }
+
+    pub(super) fn access(&self) -> &Access {
+        match self {
+            Self::Reconcile(session) => &session.controller.access,
+            Self::Ownerless(it) => &it.environment.access,
+        }
+    }
+
+    /// Where its handles look unless they are told otherwise. Empty for nowhere in particular.
+    pub(super) fn namespace(&self) -> &Arc<str> {
+        match self {
+            Self::Reconcile(session) => session.namespace(),
+            Self::Ownerless(it) => &it.namespace,
+        }
+    }
+
+    pub(crate) fn redactor(&self) -> MappedMutexGuard<'_, Redactor> {
+        match self {
+            Self::Reconcile(session) => MutexGuard::map(session.record(), |it| &mut it.redactor),
+            Self::Ownerless(it) => MutexGuard::map(it.redactor.lock(), |it| it),
+        }
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        self.redactor().redact(text)
+    }
+
+    pub(crate) fn finds_served(&self, kind: &Kind) -> bool {
+        match self {
+            Self::Reconcile(session) => session.finds_served(kind),
+            Self::Ownerless(_) => self.cluster().serves(kind),
+        }
+    }
+
+    /// A name that the author asked for, and that no object may have.
+    pub(crate) fn note_name(&self, key: &Key) {
+        self.redactor().learn_unless_secret(&key.name);
+    }
+
+    pub(crate) fn note_read(&self, kind: &Kind, object: &Object) {
+        match self {
+            Self::Reconcile(session) => session.note_read(kind, object),
+            Self::Ownerless(_) => self.redactor().learn(kind, || object.value()),
+        }
+    }
+
+    pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
+        found.iter().for_each(|it| self.note_read(&view.kind, it));
+        self.note_name(&query.key);
+        if let Some(session) = self.session() {
+            session.note_watched(view, query, found);
+        }
+    }
+}
