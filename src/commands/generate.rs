@@ -99,6 +99,8 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
         )?;
     }
     manifests::write(project, &mut description)?;
+    let advice = manifests::opt_in_advice(&description, !project.has_limits());
+    advice.into_iter().for_each(ui::note);
 
     if args.check {
         return check(project).map(|()| executable);

@@ -45,7 +45,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
     let extra = extra.context_and_cure(format!("cannot read {extension}"), cure)?;
     add(
         "values.schema.json",
-        to_json(&values_schema::of(&defaults, extra))?,
+        to_json(&values_schema::of(&defaults, &install.flags, extra))?,
     );
     add(
         "files/dashboard.json",

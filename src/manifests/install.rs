@@ -13,12 +13,16 @@ use serde::Serialize;
 
 use super::{
     crds::{self, GeneratedCrd},
+    flags::{self, ChartFlag},
     rbac::{Rules, kind_roles, migrator_role},
     webhooks::Webhooks,
 };
 use crate::{
     diagnostic::Result,
-    model::{config::Config, description::Description},
+    model::{
+        config::Config,
+        description::{Description, Port},
+    },
 };
 
 #[derive(Serialize)]
@@ -33,6 +37,10 @@ pub struct Install {
     pub probes: Probes,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhooks: Option<Webhooks>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<ChartFlag>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<Port>,
 }
 
 #[derive(Serialize)]
@@ -57,8 +65,18 @@ impl Install {
                 liveness_probe: probe("/healthz", 20),
                 readiness_probe: probe("/readyz", 2),
             },
+            flags: flags::for_chart(&description.flags)?,
+            ports: description.ports.clone(),
             crds,
         })
+    }
+
+    /// A pod is then ready as soon as it can serve its webhooks, which its caches may need.
+    pub fn route_webhooks_by_readiness(&mut self) {
+        if let Some(webhooks) = &mut self.webhooks {
+            webhooks.reach_unready_pods = false;
+            self.probes.readiness_probe = probe("/readyz?only=webhooks", 2);
+        }
     }
 }
 

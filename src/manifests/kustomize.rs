@@ -72,6 +72,19 @@ pub fn advice(install: &Install, kustomization: &str) -> Option<String> {
     }
 }
 
+/// The base cannot know the value of a flag that has no default.
+pub fn flags_advice(install: &Install, kustomization: &str) -> Option<String> {
+    let flag = install.flags.iter().find(|it| it.required)?;
+    let has_patches = kustomization.lines().any(|it| it.starts_with("patches"));
+    (!has_patches).then(|| {
+        format!(
+            "--{} is required, so `make deploy` needs a patch in {KUSTOMIZATION} that adds it to \
+             /spec/template/spec/containers/0/args of the Deployment",
+            flag.name
+        )
+    })
+}
+
 struct Base<'a> {
     config: &'a Config,
     install: &'a Install,
@@ -233,8 +246,19 @@ impl Base<'_> {
         vec![
             ("manager.yaml", vec![namespace, self.deployment()]),
             ("metrics_service.yaml", vec![metrics]),
+            ("ports_service.yaml", Vec::from_iter(self.ports_service())),
             ("webhooks.yaml", self.with_webhooks(Self::webhook_objects)),
         ]
+    }
+
+    fn ports_service(&self) -> Option<Value> {
+        self.install.ports.first()?;
+        let ports = self.install.ports.iter();
+        let ports =
+            ports.map(|it| json!({"name": it.name, "port": it.number, "targetPort": it.name}));
+        let mut service = self.object("v1", "Service", "ports", Scope::Namespace);
+        service["spec"] = json!({"selector": self.selector(), "ports": Vec::from_iter(ports)});
+        Some(service)
     }
 
     fn crd(&self, crd: &GeneratedCrd) -> Value {
@@ -278,10 +302,12 @@ impl Base<'_> {
     fn webhook_objects(&self, webhooks: &Webhooks) -> Vec<Value> {
         let mut service = self.object("v1", "Service", "webhook", Scope::Namespace);
         service["spec"] = json!({
-            "publishNotReadyAddresses": true,
             "selector": self.selector(),
             "ports": [{"name": "webhook", "port": 443, "targetPort": "webhook"}],
         });
+        if webhooks.reach_unready_pods {
+            service["spec"]["publishNotReadyAddresses"] = true.into();
+        }
         let secret = self.object("v1", "Secret", "webhook-cert", Scope::Namespace);
         let configurations = webhooks.configurations.iter().map(|(kind, entries)| {
             let mut entries = entries.clone();
@@ -330,13 +356,19 @@ impl Base<'_> {
             "resources": defaults["resources"],
             "securityContext": defaults["securityContext"],
         });
+        let mut add = |list: &str, item| container[list].as_array_mut().map(|it| it.push(item));
         if self.install.webhooks.is_some() {
             let (port, name) = (&defaults["webhooks"]["port"], self.name("webhook"));
-            let mut add = |list: &str, item| container[list].as_array_mut().map(|it| it.push(item));
             add("args", format!("--webhook-port={port}").into());
             add("args", format!("--webhook-service={name}").into());
             add("args", format!("--webhook-configuration={name}").into());
             add("ports", json!({"name": "webhook", "containerPort": port}));
+        }
+        for port in &self.install.ports {
+            add(
+                "ports",
+                json!({"name": port.name, "containerPort": port.number}),
+            );
         }
         if self.config.namespaced {
             let own = json!({"fieldRef": {"fieldPath": "metadata.namespace"}});

@@ -5,6 +5,7 @@ mod crds;
 mod dashboard;
 mod descriptions;
 mod files;
+mod flags;
 mod install;
 mod kustomize;
 pub mod lint;
@@ -22,6 +23,7 @@ pub use crds::{GeneratedCrd, generated_crds};
 pub use local::local_install;
 pub use refine::refined;
 pub use versions::unconverted;
+pub use webhooks::opt_in_advice;
 
 use crate::{
     diagnostic::Result,
@@ -34,17 +36,24 @@ use crate::{
 /// Records `description`, and plans the manifests that follow from it.
 pub fn write(project: &mut Project, description: &mut Description) -> Result<()> {
     description.normalize();
-    let install = install::Install::new(&project.config, description)?;
+    let mut install = install::Install::new(&project.config, description)?;
+    if project.has_limits() {
+        install.route_webhooks_by_readiness();
+    }
     let mut files = kustomize::files(project, &install)?;
-    if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)?
-        && let Some(advice) = kustomize::advice(&install, &theirs)
-    {
-        ui::warning(advice);
+    if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)? {
+        kustomize::advice(&install, &theirs)
+            .into_iter()
+            .for_each(ui::warning);
+        kustomize::flags_advice(&install, &theirs)
+            .into_iter()
+            .for_each(ui::note);
     }
     files.extend(chart::files(project, &install)?);
     files.insert(
         "docs/api.md".to_owned(),
         reference::of(&project.config, description)
+            + &flags::reference(&description.flags)
             + &permissions::of(description, &install, project.has_limits()),
     );
     project.generate(&files)?;

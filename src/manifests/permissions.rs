@@ -14,12 +14,13 @@ pub fn of(description: &Description, install: &Install, has_reasons: bool) -> St
         let who = qualified(&controller.kind, &controller.group);
         rows.extend(controller.rules.iter().map(|it| declared(&who, it)));
     }
-    rows.extend(
-        description
-            .rules
-            .iter()
-            .map(|it| declared("leader tasks", it)),
-    );
+    for webhook in &description.webhooks {
+        let kind = qualified(&webhook.kind, &webhook.group);
+        let who = format!("the {} webhook of {kind}", webhook.type_.name());
+        rows.extend(webhook.options.rules.iter().map(|it| declared(&who, it)));
+    }
+    let tasks = if has_reasons { "tasks" } else { "leader tasks" };
+    rows.extend(description.rules.iter().map(|it| declared(tasks, it)));
     if has_reasons {
         rows.extend(of_the_manager(install));
     }

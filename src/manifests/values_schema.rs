@@ -2,13 +2,19 @@
 
 use serde_json::{Map, Value, json};
 
-use super::files::NOTICE;
+use super::{
+    files::NOTICE,
+    flags::{self, ChartFlag},
+};
 
-pub fn of(defaults: &Value, extra: Map<String, Value>) -> Value {
+pub fn of(defaults: &Value, flags: &[ChartFlag], extra: Map<String, Value>) -> Value {
     let mut schema = infer("", defaults);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     // Helm passes this to every subchart.
     schema["properties"]["global"] = json!({"type": "object"});
+    if !flags.is_empty() {
+        schema["properties"]["flags"] = flags::schema(flags);
+    }
     overlay(&mut schema, extra.into());
     schema["$comment"] = NOTICE.into();
     schema

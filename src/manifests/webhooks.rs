@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::rbac::v1::PolicyRule;
+use k8s_openapi::{
+    api::rbac::v1::PolicyRule, apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{crds::GeneratedCrd, rbac::allow};
 use crate::model::description::{Description, Webhook, WebhookType};
 
+const NAME_LABEL: &str = "app.kubernetes.io/name";
 /// A watch on one name is allowed by a rule that is limited to that name.
 const WATCH_AND_PATCH: [&str; 3] = ["list", "patch", "watch"];
 
@@ -23,6 +26,9 @@ pub struct Webhooks {
     pub secret_rule: PolicyRule,
     pub configuration_rule: Option<PolicyRule>,
     pub conversion_rules: Vec<PolicyRule>,
+    /// With an old runtime, a pod may need its own conversion webhook to become ready.
+    #[serde(skip)]
+    pub reach_unready_pods: bool,
 }
 
 impl Webhooks {
@@ -43,16 +49,12 @@ impl Webhooks {
                 ),
                 WebhookType::Conversion => continue,
             };
-            let mut entry = entry(webhook, verb, operations);
-            if !crds
-                .iter()
-                .any(|it| it.group == webhook.group && it.kind == webhook.kind)
-            {
-                // While the webhook is down, what brings it and the cluster back must not need it.
-                entry["objectSelector"] = selector("app.kubernetes.io/name", "NotIn", project);
-                entry["namespaceSelector"] = namespace_selector("NotIn", "kube-system");
-            }
-            configurations.entry(kind).or_default().push(entry);
+            let is_own =
+                (crds.iter()).any(|it| it.group == webhook.group && it.kind == webhook.kind);
+            let entries = configurations.entry(kind).or_default();
+            let exempt = Some(project).filter(|_| !is_own);
+            entries.push(entry(webhook, verb, operations, exempt));
+            entries.extend(scale_entry(webhook, exempt));
         }
 
         let resources = configurations
@@ -93,14 +95,18 @@ impl Webhooks {
             ),
             configurations,
             converted_crds,
+            reach_unready_pods: true,
         })
     }
 }
 
-fn entry(webhook: &Webhook, verb: &str, operations: &[&str]) -> Value {
+/// While the webhook is down, what brings it and the cluster back must not need it. So for a kind that is not
+/// the operator's own, the objects of the `exempt` project are left out, and `kube-system`.
+fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str], exempt: Option<&str>) -> Value {
     let group = Some(webhook.group.as_str()).filter(|it| !it.is_empty());
-    let (plural, version) = (&webhook.plural, &webhook.version);
-    json!({
+    let (plural, version, options) = (&webhook.plural, &webhook.version, &webhook.options);
+    let operations = options.operations.as_ref();
+    let mut entry = json!({
         "name": format!("{verb}.{version}.{plural}.{}", group.unwrap_or("core")),
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"path": webhook.path}},
@@ -111,16 +117,79 @@ fn entry(webhook: &Webhook, verb: &str, operations: &[&str]) -> Value {
             "apiGroups": [webhook.group],
             "apiVersions": [version],
             "resources": [plural],
-            "operations": operations,
+            "operations": operations.map_or(json!(usual_operations), |it| json!(it)),
             "scope": "*",
         }],
-    })
+    });
+    let mut selector = options.object_selector.clone();
+    if let Some(project) = exempt {
+        let terms = &mut selector.get_or_insert_default().match_expressions;
+        terms
+            .get_or_insert_default()
+            .push(term(NAME_LABEL, "NotIn", project));
+        entry["namespaceSelector"] = namespace_selector("NotIn", "kube-system");
+    }
+    let chosen = json!({"objectSelector": selector, "timeoutSeconds": options.timeout_seconds});
+    json_patch::merge(&mut entry, &chosen);
+    entry
+}
+
+/// It is an entry of its own, as a Scale has no labels: the runtime applies the author's selector.
+fn scale_entry(webhook: &Webhook, exempt: Option<&str>) -> Option<Value> {
+    let path = webhook.options.scale_path.as_ref()?;
+    let mut entry = entry(webhook, "validate-scale", &[], exempt);
+    let conditions = exempt.map(|project| {
+        let expression = format!(
+            "!has(object.status.selector) || !('{NAME_LABEL}={project}' in object.status.selector.split(','))"
+        );
+        json!([{"name": "not-the-operator", "expression": expression}])
+    });
+    entry["rules"][0]["resources"] = json!([format!("{}/scale", webhook.plural)]);
+    entry["rules"][0]["operations"] = json!(["UPDATE"]);
+    entry["clientConfig"]["service"]["path"] = json!(path);
+    json_patch::merge(
+        &mut entry,
+        &json!({"objectSelector": null, "matchConditions": conditions}),
+    );
+    Some(entry)
+}
+
+/// How to narrow each webhook that is registered for more, or less, than its author may expect.
+pub fn opt_in_advice(description: &Description, needs_upgrade: bool) -> Vec<String> {
+    let first = if needs_upgrade {
+        "run `opgen upgrade`, then "
+    } else {
+        ""
+    };
+    let unchosen = (description.webhooks.iter()).filter(|it| it.options.operations.is_none());
+    let advice = unchosen.filter_map(|webhook| {
+        let (effect, call) = match (webhook.type_, (&*webhook.group, &*webhook.kind)) {
+            (WebhookType::Defaulting, ("", "Pod")) => (
+                "also runs on updates, where a change to the spec keeps a pod from shedding its finalizers",
+                ".on([Operation::Create])",
+            ),
+            (WebhookType::Validation, _) if webhook.options.scale_path.is_none() => (
+                "is asked about every delete, and not about `kubectl scale`",
+                ".on([Operation::Create, Operation::Update]).with_scale()",
+            ),
+            _ => return None,
+        };
+        let (type_, kind) = (webhook.type_.name(), &webhook.kind);
+        Some(format!(
+            "the {type_} webhook of {kind} {effect}; to choose, {first}add `{call}` to its registration"
+        ))
+    });
+    advice.collect()
 }
 
 pub fn namespace_selector(operator: &str, namespace: &str) -> Value {
-    selector("kubernetes.io/metadata.name", operator, namespace)
+    json!({"matchExpressions": [term("kubernetes.io/metadata.name", operator, namespace)]})
 }
 
-fn selector(key: &str, operator: &str, value: &str) -> Value {
-    json!({"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]})
+fn term(key: &str, operator: &str, value: &str) -> LabelSelectorRequirement {
+    LabelSelectorRequirement {
+        key: key.to_owned(),
+        operator: operator.to_owned(),
+        values: Some(vec![value.to_owned()]),
+    }
 }

@@ -1,15 +1,20 @@
 //! What a compiled operator says about itself, and what `.opgen/` remembers of that.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::rule::{Limit, Rule, merged, merged_by_reason};
+use super::{
+    flag::Flag,
+    rule::{Limit, Rule, merged, merged_by_reason},
+};
 use crate::crd::{
     CrdView, VersionView,
     schema::{Shapes, make_exact, shapes_in},
 };
 
-/// The newest that this opgen reads. It adds limits to rules, and is used only if there are any.
+/// The newest that this opgen reads. It adds limits, flags, ports and the options of webhooks, and is used
+/// only if there are any.
 pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,14 +23,25 @@ pub struct Description {
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<u32>,
     /// Recorded in place of `format` from 2 on. opgen 0.1.0 does not look at the number in a record, and
-    /// would drop the limits; but it refuses one that has no `format`.
+    /// would drop what it does not know; but it refuses one that has no `format`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strict_format: Option<u32>,
     pub crds: Vec<Crd>,
     pub controllers: Vec<Controller>,
     pub webhooks: Vec<Webhook>,
-    /// Those that belong to no controller.
+    /// Those of the tasks.
     pub rules: Vec<Rule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<Flag>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<Port>,
+}
+
+/// One that a task listens on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Port {
+    pub name: String,
+    pub number: u16,
 }
 
 /// One version of one kind, as its Rust type derives it.
@@ -55,7 +71,7 @@ pub struct Controller {
     pub rules: Vec<Rule>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Webhook {
     pub group: String,
@@ -68,6 +84,26 @@ pub struct Webhook {
     pub path: String,
     pub fail_open: bool,
     pub hub: Option<String>,
+    #[serde(flatten)]
+    pub options: WebhookOptions,
+}
+
+/// What came after opgen 0.1.0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WebhookOptions {
+    /// `None` for all that its type can have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operations: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_selector: Option<LabelSelector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u8>,
+    /// The route for changes of the scale subresource, if it reviews them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale_path: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -92,11 +128,18 @@ impl Description {
         for controller in &mut self.controllers {
             controller.rules = merged_by_reason(&controller.rules);
         }
-        self.webhooks.sort();
+        self.webhooks
+            .sort_by(|a, b| a.identity().cmp(&b.identity()));
+        for webhook in &mut self.webhooks {
+            webhook.options.rules = merged_by_reason(&webhook.options.rules);
+        }
         self.rules = merged_by_reason(&self.rules);
-        let has_limits = self.each_rule().any(|it| it.limit != Limit::default());
-        self.format = (!has_limits).then_some(1);
-        self.strict_format = has_limits.then_some(FORMAT);
+        let is_full = self.each_rule().any(|it| it.limit != Limit::default())
+            || !self.flags.is_empty()
+            || !self.ports.is_empty()
+            || (self.webhooks.iter()).any(|it| it.options != WebhookOptions::default());
+        self.format = (!is_full).then_some(1);
+        self.strict_format = is_full.then_some(FORMAT);
     }
 
     /// The versions of each kind. They are side by side once this is normalized.
@@ -123,7 +166,24 @@ impl Description {
 
     fn each_rule(&self) -> impl Iterator<Item = &Rule> {
         let controllers = self.controllers.iter().flat_map(|it| &it.rules);
-        controllers.chain(&self.rules)
+        let webhooks = self.webhooks.iter().flat_map(|it| &it.options.rules);
+        controllers.chain(webhooks).chain(&self.rules)
+    }
+}
+
+impl Webhook {
+    pub fn identity(&self) -> (&str, &str, &str, WebhookType) {
+        (&self.group, &self.kind, &self.version, self.type_)
+    }
+}
+
+impl WebhookType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Defaulting => "defaulting",
+            Self::Validation => "validation",
+            Self::Conversion => "conversion",
+        }
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod config;
 pub mod description;
+pub mod flag;
 pub mod names;
 pub mod rule;

@@ -96,7 +96,8 @@ impl Project {
         Ok(description)
     }
 
-    /// Whether its runtime has `Controller::typed`, limits and reasons for rules.
+    /// Whether its runtime has what came after 0.1.0: limits, reasons for rules, flags, the options of
+    /// webhooks and more.
     pub fn has_limits(&self) -> bool {
         self.runtime_has("limit.rs")
     }

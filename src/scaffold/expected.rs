@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
+use super::admission::Registered;
 use crate::{
     crd::schema::Shape,
     diagnostic::Result,
     formats::yaml,
     model::{
         config::{Api, Template},
-        description::{Controller, Crd, Description, Webhook, WebhookType},
+        description::{Controller, Crd, Description, Webhook, WebhookOptions, WebhookType},
         rule::Rule,
     },
     project::templates,
@@ -71,7 +72,12 @@ pub fn add_controller(description: &mut Description, api: &Api, has_reasons: boo
     });
 }
 
-pub fn add_webhook(description: &mut Description, api: &Api, type_: WebhookType) {
+pub fn add_webhook(
+    description: &mut Description,
+    api: &Api,
+    type_: WebhookType,
+    registered: &Registered,
+) {
     let group = api.api_group();
     let route = format!(
         "{}-{}-{}",
@@ -83,7 +89,7 @@ pub fn add_webhook(description: &mut Description, api: &Api, type_: WebhookType)
         .converts_to
         .as_deref()
         .filter(|_| type_ == WebhookType::Conversion);
-    let webhook = Webhook {
+    let mut webhook = Webhook {
         group: group.to_owned(),
         kind: api.kind.to_string(),
         plural: api.plural.to_string(),
@@ -96,17 +102,20 @@ pub fn add_webhook(description: &mut Description, api: &Api, type_: WebhookType)
         },
         fail_open: false,
         hub: hub.map(str::to_owned),
+        options: WebhookOptions::default(),
     };
-    let identity = |it: &Webhook| {
-        (
-            it.group.clone(),
-            it.kind.clone(),
-            it.version.clone(),
-            it.type_,
-        )
-    };
-    description
-        .webhooks
-        .retain(|it| identity(it) != identity(&webhook));
+    let operations = registered
+        .operations
+        .map(|all| all.iter().map(|it| it.to_uppercase()));
+    webhook.options.operations = operations.map(Vec::from_iter);
+    let mut crds = description.crds.iter();
+    let own = crds.find(|it| it.identity() == (group, &api.plural, &api.version));
+    let has_scale = own.is_none_or(|it| it.entry().json()["subresources"]["scale"].is_object());
+    if registered.scale_field.is_some() && has_scale {
+        let rule = Rule::new(group, &api.plural, &["get"], !api.namespaced);
+        webhook.options.rules = vec![rule.because("Validating a change of the scale")];
+        webhook.options.scale_path = Some(format!("{}/scale", webhook.path));
+    }
+    (description.webhooks).retain(|it| it.identity() != webhook.identity());
     description.webhooks.push(webhook);
 }

@@ -1,5 +1,6 @@
 //! The author's files: writing, removing and upgrading them.
 
+mod admission;
 mod api;
 mod built_in;
 mod expected;

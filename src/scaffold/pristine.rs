@@ -1,11 +1,13 @@
 //! What today's templates give for the kinds that a project has.
 
 use super::{
+    admission::Registered,
     api::{controller_template, variables},
     layout::Layout,
 };
 use crate::{
     diagnostic::Result,
+    model::description::WebhookType,
     project::{Project, templates},
 };
 
@@ -38,12 +40,20 @@ pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
             "api/test.rs.tera",
         )?;
 
-        for (wanted, name) in [
-            (api.defaulting, "defaulting"),
-            (api.validation, "validation"),
-        ] {
-            let template = format!("webhook/{name}.rs.tera");
-            add(wanted, api, module(&layout.webhook(name)), &template)?;
+        let types = [
+            (api.defaulting, WebhookType::Defaulting),
+            (api.validation, WebhookType::Validation),
+        ];
+        for (_, type_) in types.into_iter().filter(|(wanted, _)| *wanted) {
+            let path = module(&layout.webhook(type_.name()));
+            // An upgrade must not change what a released webhook is called for.
+            let registered = match project.base(&path)? {
+                Some(base) if !base.contains(".on([") => Registered::default(),
+                _ => Registered::new(project, api, &layout, type_)?,
+            };
+            let variables = registered.added_to(variables(project, api, &layout)?);
+            let template = format!("webhook/{}.rs.tera", type_.name());
+            files.push((path, templates::render(&template, &variables)?));
         }
     }
     Ok(files)

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Prediction,
+    admission::Registered,
     api::{variables, write_module},
     expected,
     layout::Layout,
@@ -41,10 +42,11 @@ pub fn add(
     let variables = variables(project, &api, &layout)?;
 
     let types = [
-        (request.defaulting, WebhookType::Defaulting, "defaulting"),
-        (request.validation, WebhookType::Validation, "validation"),
+        (request.defaulting, WebhookType::Defaulting),
+        (request.validation, WebhookType::Validation),
     ];
-    for (_, type_, name) in types.into_iter().filter(|(wanted, ..)| *wanted) {
+    for (_, type_) in types.into_iter().filter(|(wanted, _)| *wanted) {
+        let name = type_.name();
         let has = |it: &Api| {
             if type_ == WebhookType::Defaulting {
                 it.defaulting
@@ -64,14 +66,15 @@ pub fn add(
                 api.kind
             )));
         }
+        let registered = Registered::new(project, &api, &layout, type_)?;
         write(
             project,
             &layout,
             name,
             &format!("webhook/{name}.rs.tera"),
-            &variables,
+            &registered.added_to(variables.clone()),
         )?;
-        expected::add_webhook(description, &api, type_);
+        expected::add_webhook(description, &api, type_, &registered);
     }
     api.defaulting |= request.defaulting;
     api.validation |= request.validation;
@@ -178,7 +181,12 @@ fn add_conversion(
         "webhook/conversion.rs.tera",
         &variables,
     )?;
-    expected::add_webhook(description, &spoke, WebhookType::Conversion);
+    expected::add_webhook(
+        description,
+        &spoke,
+        WebhookType::Conversion,
+        &Registered::default(),
+    );
     project.set_api(&spoke, Some(spoke_index))
 }
 

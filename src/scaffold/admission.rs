@@ -1,0 +1,74 @@
+//! What a scaffolded admission webhook registers for.
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::layout::Layout;
+use crate::{
+    diagnostic::{Context, Result},
+    model::{config::Api, description::WebhookType},
+    project::Project,
+};
+
+const USUAL_FIELD: &str = ".spec.replicas";
+
+/// The default is the registration of opgen 0.1.0.
+#[derive(Default)]
+pub struct Registered {
+    pub operations: Option<&'static [&'static str]>,
+    /// Where the kind keeps its replicas, if it is to review the scale.
+    pub scale_field: Option<String>,
+}
+
+impl Registered {
+    pub fn new(project: &Project, api: &Api, layout: &Layout, type_: WebhookType) -> Result<Self> {
+        if !project.has_limits() {
+            return Ok(Self::default());
+        }
+        let (operations, scale_field): (&[&str], _) = match (api.api_group(), &*api.kind, type_) {
+            ("", "Pod", _) | ("batch", "Job", WebhookType::Defaulting) => (&["Create"], None),
+            (.., WebhookType::Validation) => {
+                (&["Create", "Update"], scale_field(project, api, layout)?)
+            }
+            _ => (&["Create", "Update"], None),
+        };
+        let operations = Some(operations);
+        Ok(Self {
+            operations,
+            scale_field,
+        })
+    }
+
+    /// `variables` with those of the webhooks' templates.
+    pub fn added_to(&self, mut variables: Value) -> Value {
+        let operations = self.operations.unwrap_or_default();
+        let paths = Vec::from_iter(operations.iter().map(|it| format!("Operation::{it}")));
+        variables["operations"] = paths.join(", ").into();
+        variables["only_create"] = (operations == ["Create"]).into();
+        variables["scale"] = match self.scale_field.as_deref() {
+            None => String::new(),
+            Some(USUAL_FIELD) => "with_scale()".to_owned(),
+            Some(field) => format!("with_scale_at({field:?})"),
+        }
+        .into();
+        variables
+    }
+}
+
+fn scale_field(project: &Project, api: &Api, layout: &Layout) -> Result<Option<String>> {
+    let is_scalable = api.api_group() == "apps"
+        && ["Deployment", "ReplicaSet", "StatefulSet"].contains(&&*api.kind);
+    // For the operator's own kinds, the runtime follows the CRD.
+    if api.resource || is_scalable {
+        return Ok(Some(USUAL_FIELD.to_owned()));
+    }
+    if !api.has_types() {
+        return Ok(None);
+    }
+    let types = project
+        .staged
+        .read(&format!("src/{}.rs", layout.types.join("/")))?;
+    let setting = Regex::new(r#"spec_replicas_path = "([^"]+)""#).or_bug()?;
+    let found = setting.captures(types.as_deref().unwrap_or_default());
+    Ok(found.map(|it| it[1].to_owned()))
+}
