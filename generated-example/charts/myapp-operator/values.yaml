@@ -50,6 +50,7 @@ resources:
     memory: 64Mi
   limits:
     memory: 256Mi
+# The operator's own flags, if it has any, are values under `flags`. docs/api.md lists them.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

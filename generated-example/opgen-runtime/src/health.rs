@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
+/// Present from the start if this replica serves webhooks, and empty once it can.
+pub(crate) const WEBHOOKS: &str = "webhooks";
+
 /// What keeps the operator from being ready, by topic. `/readyz` lists it.
 #[derive(Default)]
 pub(crate) struct Health {
@@ -25,6 +28,12 @@ impl Health {
     pub fn hold(&self, topic: &str, reason: &str) {
         let mut all = self.problems.lock();
         all.insert(topic.to_owned(), vec![reason.to_owned()]);
+    }
+
+    /// Those that decide whether the pod gets requests: with webhooks, only their own.
+    pub fn routing_problems(&self) -> Vec<String> {
+        let of_webhooks = self.problems.lock().get(WEBHOOKS).cloned();
+        of_webhooks.unwrap_or_else(|| self.problems())
     }
 
     pub fn problems(&self) -> Vec<String> {

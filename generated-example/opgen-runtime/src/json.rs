@@ -37,3 +37,9 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+/// The position is in a copy that nobody else sees.
+pub(crate) fn without_position(error: &serde_json::Error) -> String {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().replace(&position, "")
+}

@@ -15,7 +15,10 @@
 //! | Act in a pod, or as an account | `Exec` (with the feature `exec`), [`Tokens`] |
 //! | Report | [`Events`], [`Progress`] |
 //! | Use a kind that may not be installed | An `Option` of any that names a kind |
+//! | Wake a reconcile | [`Trigger`] |
 //! | Do anything else | [`State`], [`kube::Client`] |
+//!
+//! A [`Task`] and an async [`Webhook`] take those that make sense for them.
 //!
 //! The runtime writes the status and its conditions, manages finalizers, retries with backoff,
 //! prunes children, publishes Events and serves probes and metrics.
@@ -75,6 +78,7 @@ mod reconcile;
 mod redact;
 mod rule;
 mod serving;
+mod task;
 mod timers;
 mod webhook;
 
@@ -88,6 +92,7 @@ pub use error::{Error, OrRetry, Result};
 pub use handler::Handler;
 pub use kind::KubeObject;
 pub use limit::Limit;
+pub use metrics::{Counter, Gauge, Histogram, Series};
 pub use names::{child_name, label_value, workload_name};
 pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
@@ -95,7 +100,8 @@ pub use params::*;
 pub use pod_template::{PodConfig, PodTemplateOverride, roll_on_change};
 pub use reconcile::children::ApplyOptions;
 pub use rule::Rule;
-pub use webhook::{Change, Findings, Webhook, recast};
+pub use task::Task;
+pub use webhook::{Admission, Change, Findings, Operation, Webhook, WebhookParam, recast};
 
 // The system's allocator would take a fifth of an operator's CPU time.
 #[cfg(feature = "mimalloc")]

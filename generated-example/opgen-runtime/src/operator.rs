@@ -11,9 +11,12 @@ use crate::{
     kind::{Kind, KubeObject},
     manager::{
         self,
-        registry::{Crd, Registry, Task},
+        own_flags::OwnFlags,
+        ports::Port,
+        registry::{Crd, Registry},
     },
     rule::Rule,
+    task::Task,
     webhook::Webhook,
 };
 
@@ -38,7 +41,7 @@ use crate::{
 /// # Caveats
 ///
 /// `opgen gen` runs the code that builds this, with no cluster. That code must register the same
-/// things wherever it runs, and should connect to nothing.
+/// things wherever it runs, and should connect to nothing: that is for [`Task::start_up`].
 #[must_use]
 pub struct Operator(Registry);
 
@@ -85,14 +88,57 @@ impl Operator {
         self
     }
 
-    /// Shares `value` with every reconciler that takes [`State<T>`](crate::State).
+    /// Shares `value` with every function that takes [`State<T>`](crate::State).
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.0.states.insert(TypeId::of::<T>(), Arc::new(value));
         self
     }
 
-    /// Starts `task` whenever this replica becomes the leader, and drops it when that ends. A task
-    /// that fails or panics is logged and started again; one that returns `Ok` is finished.
+    /// Adds the flags of `Args` to the command line, and shares their values as `State<Args>`. Each
+    /// becomes a chart value under `flags`, with its comment as documentation.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// use k8s_openapi::api::core::v1::Namespace;
+    /// use opgen_runtime::{Controller, Operator, Result, State};
+    ///
+    /// #[derive(clap::Args)]
+    /// struct Args {
+    ///     /// How many connections to keep to each server
+    ///     #[arg(long, default_value_t = 4)]
+    ///     pool_size: u16,
+    /// }
+    ///
+    /// async fn reconcile(namespace: Arc<Namespace>, args: State<Args>) -> Result<()> {
+    ///     tracing::info!("up to {} connections", args.pool_size);
+    ///     Ok(())
+    /// }
+    ///
+    /// let operator = Operator::new("shop").flags::<Args>().controller(Controller::new(reconcile));
+    /// ```
+    ///
+    /// # Guarantees
+    ///
+    /// `opgen gen` needs none of them, and fails if one has no long name, or the name of a manager flag.
+    pub fn flags<Args: clap::Args + Send + Sync + 'static>(mut self) -> Self {
+        self.0.flags.push(OwnFlags::of::<Args>());
+        self
+    }
+
+    /// Runs a start-up function, a task or a readiness check.
+    pub fn task(mut self, task: Task) -> Self {
+        self.0.tasks.push(task);
+        self
+    }
+
+    /// Says that a [task](Task::on_every_replica) listens on this TCP port. The pod, the Service `…-ports`
+    /// and the NetworkPolicy then have it.
+    pub fn port(mut self, name: &'static str, number: u16) -> Self {
+        self.0.ports.push(Port { name, number });
+        self
+    }
+
+    /// [`Task::on_leader`] for a function that takes only the client.
     ///
     /// ```
     /// use k8s_openapi::api::core::v1::Node;
@@ -114,19 +160,14 @@ impl Operator {
     /// # Caveats
     ///
     /// It can be dropped at any `.await`. Without `--leader-elect`, every replica runs it.
-    pub fn leader_task<Work>(
-        mut self,
-        task: impl Fn(Client) -> Work + Send + Sync + 'static,
-    ) -> Self
+    pub fn leader_task<Work>(self, task: impl Fn(Client) -> Work + Send + Sync + 'static) -> Self
     where
         Work: Future<Output = Result<()>> + Send + 'static,
     {
-        let task: Task = Box::new(move |client| Box::pin(task(client)));
-        self.0.tasks.push(task);
-        self
+        self.task(Task::on_leader::<(Client,), _>(task))
     }
 
-    /// Adds a permission for a [`leader_task`](Self::leader_task).
+    /// Adds a permission for a task or a webhook that takes the [`Client`].
     pub fn rule(mut self, rule: Rule) -> Self {
         self.0.rules.push(rule);
         self
@@ -149,7 +190,8 @@ impl Operator {
     ///   its Lease for 10 s send no further write. Another replica takes over after 15 s.
     /// - A new leader reconciles nothing until it has listed every kind again, and one that cannot
     ///   list a kind for 30 s gives up the Lease.
-    /// - On SIGTERM, running reconciles get 25 s to finish.
+    /// - On SIGTERM, running reconciles get 25 s to finish, and webhooks are served until their Service has
+    ///   stopped sending requests.
     ///
     /// # Caveats
     ///

@@ -11,15 +11,26 @@ use crate::kind::Kind;
 
 /// Blanking anything shorter, such as `1` or `no`, would garble messages and hide nothing.
 const SHORTEST: usize = 4;
+const LONG_LIVED_SPELLINGS: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct Redactor {
     spellings: BTreeSet<String>,
     /// Whoever can read a message can read these too, and needs them to make sense of it.
     names: Vec<Arc<str>>,
+    /// For a task, which may read without end: the spellings before the current ones.
+    earlier: Option<BTreeSet<String>>,
 }
 
 impl Redactor {
+    /// It keeps no names, and only the latest values.
+    pub fn long_lived() -> Self {
+        Self {
+            earlier: Some(BTreeSet::new()),
+            ..Self::default()
+        }
+    }
+
     /// Remembers the values of `object` if it is a Secret, in each form that a message may hold.
     pub fn learn(&mut self, kind: &Kind, object: impl FnOnce() -> Value) {
         if !kind.is("", "Secret") {
@@ -36,6 +47,11 @@ impl Redactor {
     pub fn learn_value(&mut self, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim();
+        if let Some(earlier) = &mut self.earlier
+            && self.spellings.len() >= LONG_LIVED_SPELLINGS
+        {
+            *earlier = std::mem::take(&mut self.spellings);
+        }
         if text.len() >= SHORTEST {
             let debugged = format!("{text:?}");
             self.spellings.extend([
@@ -49,7 +65,7 @@ impl Redactor {
 
     /// A value that is part of this object's name is not blanked where the name is written.
     pub fn learn_name(&mut self, name: &Arc<str>) {
-        if name.len() >= SHORTEST {
+        if name.len() >= SHORTEST && self.earlier.is_none() {
             self.names.push(name.clone());
         }
     }
@@ -65,6 +81,7 @@ impl Redactor {
         let mut secret: Vec<_> = self
             .spellings
             .iter()
+            .chain(self.earlier.iter().flatten())
             .flat_map(|it| places(text, it))
             .collect();
         if secret.is_empty() {

@@ -24,6 +24,29 @@
 {{- toJson $values -}}
 {{- end -}}
 
+{{/* The arguments for the values under `flags`, as JSON. */}}
+{{- define "myapp-operator.flags" -}}
+{{- $given := (include "myapp-operator.values" . | fromJson).flags | default dict -}}
+{{- $arguments := list -}}
+{{- range $flag := (.Files.Get "files/bundle.yaml" | fromYaml).flags -}}
+{{- $value := get $given .key -}}
+{{- if not (hasKey $given .key) -}}
+{{- $_ := required (printf "set flags.%s, as the operator needs --%s" .key .name) (ternary "" "no" .required) -}}
+{{- else if has .type (list "switch" "count") -}}
+{{- range until (int $value) -}}
+{{- $arguments = append $arguments (printf "--%s" $flag.name) -}}
+{{- end -}}
+{{- else -}}
+{{- range ternary $value (list $value) (kindIs "slice" $value) -}}
+{{- /* The kubelet would expand $(NAME). */ -}}
+{{- $text := ternary . (toJson .) (kindIs "string" .) | replace "$" "$$" -}}
+{{- $arguments = append $arguments (printf "--%s=%s" $flag.name $text) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- toJson $arguments -}}
+{{- end -}}
+
 {{/* The prefix of names in the release's namespace. It leaves room for a Service's suffix. */}}
 {{- define "myapp-operator.fullname" -}}
 {{- $name := ternary .Chart.Name (printf "%s-%s" .Release.Name .Chart.Name) (eq .Release.Name .Chart.Name) -}}

@@ -64,6 +64,9 @@ spec:
             {{- with $values.readNamespaces }}
             - {{ printf "--read-namespace=%s" (join "," .) | quote }}
             {{- end }}
+            {{- range include "myapp-operator.flags" . | fromJsonArray }}
+            - {{ quote . }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -85,8 +88,27 @@ spec:
             - name: webhook
               containerPort: {{ int $values.webhooks.port }}
             {{- end }}
+            {{- range $bundle.ports }}
+            - name: {{ quote .name }}
+              containerPort: {{ int .number }}
+            {{- end }}
           {{- range $field, $value := dict "env" $env "volumeMounts" $mounts | merge (pick $values "resources" "securityContext") $bundle.probes }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}
           {{- end }}
+{{- with $bundle.ports }}
+---
+apiVersion: v1
+kind: Service
+{{ include "myapp-operator.metadata" (dict "root" $ "name" (printf "%s-ports" $name) "namespace" $.Release.Namespace) }}
+spec:
+  selector:
+    {{- toYaml $selector | nindent 4 }}
+  ports:
+    {{- range . }}
+    - name: {{ quote .name }}
+      port: {{ int .number }}
+      targetPort: {{ quote .name }}
+    {{- end }}
+{{- end }}

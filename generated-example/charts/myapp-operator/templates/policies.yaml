@@ -29,6 +29,9 @@ spec:
         {{- if $values.webhooks.enabled }}
         - port: {{ int $values.webhooks.port }}
         {{- end }}
+        {{- range $bundle.ports }}
+        - port: {{ int .number }}
+        {{- end }}
     {{- if $values.metrics.enabled }}
     - ports:
         - port: {{ int $values.metrics.port }}

@@ -13,8 +13,6 @@ apiVersion: v1
 kind: Service
 {{ $metadata }}
 spec:
-  # A pod may need its own conversion webhook to become ready.
-  publishNotReadyAddresses: true
   selector:
     {{- include "myapp-operator.selector" . | nindent 4 }}
   ports:

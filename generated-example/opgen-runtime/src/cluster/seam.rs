@@ -111,14 +111,17 @@ impl Query {
     }
 }
 
-/// The cluster as one reconcile sees it. No write can reach a new object of its target's name:
-/// each names a version or a uid.
+/// The cluster as one reconcile, or a task or webhook, sees it. No write can reach a new object of its
+/// target's name: each names a version or a uid.
 pub(crate) trait Cluster: Send + Sync {
     /// Fails for a view that the controller did not declare.
     fn cache(&self, view: &View) -> Result<&Cache>;
 
     /// Reconciles the object again when the answer to `query` changes.
     fn depend_on(&self, view: &View, query: Query) -> Result<()>;
+
+    /// Reconciles that object, or all of the kind. False if nothing will be.
+    fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool;
 
     /// How many of the object's children the caches have seen go.
     fn children_lost(&self) -> u64;

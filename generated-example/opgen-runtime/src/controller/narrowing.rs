@@ -44,7 +44,11 @@ impl<K: KubeObject> Controller<K> {
     ///
     /// A parameter that watches opens one watch for each name.
     pub fn limit<P: KindParam>(mut self, limit: Limit) -> Self {
-        self.spec.settings.limits.push((P::parameter(), limit));
+        self.spec
+            .settings
+            .access
+            .limits
+            .push((P::parameter(), limit));
         self
     }
 

@@ -54,24 +54,16 @@ impl Spec {
     }
 
     pub fn rules(&self) -> Vec<Rule> {
-        (self.needs).rules(|it| self.settings.limit_of(it).cloned().unwrap_or_default())
-    }
-
-    /// Those that the cluster must serve.
-    pub fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
-        let required = self.needs.uses.iter().filter(|it| !it.is_optional);
-        required.map(|it| &it.parameter.kind).chain([self.kind()])
+        self.needs.rules(&self.settings.access)
     }
 
     pub fn narrowing(&self, view: &View) -> Narrowing {
-        let used = (self.needs.uses.iter()).find(|it| it.view.as_ref() == Some(view));
-        let limit = used.and_then(|it| self.settings.limit_of(&it.parameter));
         let joined = |selectors: &[(Kind, String)]| {
             let own = selectors.iter().filter(|it| is_watches(view, &it.0));
             own.fold(None, |all, it| both(all, Some(it.1.clone())))
         };
         Narrowing {
-            limit: limit.cloned().unwrap_or_default(),
+            limit: self.needs.limit_of(view, &self.settings.access),
             labels: joined(&self.label_selectors),
             fields: joined(&self.field_selectors),
         }
@@ -89,8 +81,7 @@ impl Spec {
             (self.needs).verbs_on_owner("/status", &["patch"], "The status");
         }
         self.settings.views = self.needs.views();
-        let optional = self.needs.uses.iter().filter(|it| it.is_optional);
-        self.settings.optional_kinds = optional.map(|it| it.parameter.kind.clone()).collect();
+        self.settings.access.optional_kinds = self.needs.kinds(true).cloned().collect();
     }
 
     /// Finds settings that do not fit the parameters, once it is complete.
@@ -122,12 +113,6 @@ impl Spec {
             &self.settings,
             "add that parameter, or take the setting out",
         );
-        let mut limited = settings.limits.iter().map(|(parameter, _)| parameter);
-        if let Some(unused) =
-            limited.find(|it| !self.needs.uses.iter().any(|used| used.parameter == **it))
-        {
-            return Some(format!("limits {unused}, which it does not take; {cure}"));
-        }
         let mut selected = self.label_selectors.iter().chain(&self.field_selectors);
         if let Some((kind, _)) =
             selected.find(|it| !settings.views.iter().any(|view| is_watches(view, &it.0)))

@@ -19,6 +19,7 @@ pub(crate) mod pruning;
 pub(crate) mod readiness;
 pub(crate) mod replacement;
 pub(crate) mod requeue;
+pub(crate) mod restarts;
 pub(crate) mod staleness;
 pub(crate) mod status;
 pub(crate) mod summary;

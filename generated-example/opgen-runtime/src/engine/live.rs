@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     connection::{Connection, Served},
     queue::Version,
+    views::Views,
     watches::Watches,
 };
 #[cfg(feature = "exec")]
@@ -28,11 +29,13 @@ use crate::{
     object::{Key, Object},
 };
 
-/// The cluster for one reconcile of `object`.
-pub(super) struct Live {
+/// The cluster for one reconcile, or for a task or a webhook.
+pub(crate) struct Live {
     connection: Arc<Connection>,
-    watches: Arc<Watches>,
-    object: Key,
+    views: Arc<Views>,
+    /// The object being reconciled, and the watches of its controller.
+    reconciled: Option<(Key, Arc<Watches>)>,
+    is_leaders: bool,
     learnt: Mutex<Learnt>,
 }
 
@@ -49,18 +52,28 @@ struct Learnt {
 }
 
 impl Live {
-    pub fn new(connection: Arc<Connection>, watches: Arc<Watches>, object: Key) -> Self {
+    pub(super) fn new(connection: Arc<Connection>, watches: Arc<Watches>, object: Key) -> Self {
+        let views = watches.views.clone();
+        Self {
+            reconciled: Some((object, watches)),
+            ..Self::ownerless(connection, views, true)
+        }
+    }
+
+    /// If it `is_leaders`, it writes only while this replica leads.
+    pub fn ownerless(connection: Arc<Connection>, views: Arc<Views>, is_leaders: bool) -> Self {
         Self {
             connection,
-            watches,
-            object,
+            views,
+            reconciled: None,
+            is_leaders,
             learnt: Mutex::default(),
         }
     }
 
     /// Waits for the caches to show all that this reconcile wrote or was told, however long that
     /// takes. Returns the versions that it made.
-    pub async fn await_caches(&self) -> Vec<Version> {
+    pub(super) async fn await_caches(&self) -> Vec<Version> {
         let unanswered = std::mem::take(&mut self.learnt.lock().unanswered);
         for (view, key) in unanswered {
             if self.refresh(&view, &key).await.is_err() {
@@ -73,7 +86,14 @@ impl Live {
     }
 
     fn api(&self) -> &Api {
-        &self.connection.api
+        match self.is_leaders {
+            true => &self.connection.api,
+            false => &self.connection.ungated_api,
+        }
+    }
+
+    fn reconciles(&self, kind: &Kind, key: &Key) -> bool {
+        (self.reconciled.as_ref()).is_some_and(|it| it.0 == *key && it.1.reconciled.kind == *kind)
     }
 
     /// What the server has of a view for `query`.
@@ -167,7 +187,7 @@ impl Live {
         if !is_news && !learnt.changed_unseen.contains(&edited.key) {
             learnt.own_writes.push(Version::of(edited));
         }
-        for (view, cache) in self.watches.caches_of(kind) {
+        for (view, cache) in self.views.caches_of(kind) {
             let echo = match view.scope {
                 Scope::Followed => Echo::Reaches(edited.clone()),
                 _ => Echo::ReachesOrLoses(edited.clone()),
@@ -178,7 +198,7 @@ impl Live {
 
     /// The versions of an object that the caches have.
     fn cached(&self, kind: &Kind, key: &Key) -> Vec<(&View, Arc<Object>)> {
-        let caches = self.watches.caches_of(kind);
+        let caches = self.views.caches_of(kind);
         Vec::from_iter(caches.filter_map(|(view, cache)| Some((view, cache.get(key)?))))
     }
 
@@ -192,7 +212,9 @@ impl Live {
     }
 
     fn expect(&self, view: &View, echo: Echo) {
-        if let Ok(cache) = self.watches.cache(view) {
+        if let Ok(cache) = self.views.cache(view)
+            && self.reconciled.is_some()
+        {
             self.learnt.lock().echoes.push((cache.clone(), echo));
         }
     }
@@ -200,15 +222,22 @@ impl Live {
 
 impl Cluster for Live {
     fn cache(&self, view: &View) -> Result<&Cache> {
-        self.watches.cache(view).map(Arc::as_ref)
+        self.views.cache(view).map(Arc::as_ref)
     }
 
     fn depend_on(&self, view: &View, query: Query) -> Result<()> {
-        self.watches.add_dependency(&self.object, view, query)
+        match &self.reconciled {
+            Some((object, watches)) => watches.add_dependency(object, view, query),
+            None => Ok(()),
+        }
+    }
+
+    fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool {
+        self.connection.wake(kind, key)
     }
 
     fn children_lost(&self) -> u64 {
-        self.watches.children_lost(&self.object)
+        (self.reconciled.as_ref()).map_or(0, |(object, watches)| watches.children_lost(object))
     }
 
     fn has_status_subresource(&self, kind: &Kind) -> bool {
@@ -374,10 +403,14 @@ impl Cluster for Live {
                 &target.key,
                 self.api().merge(kind, target, subresource, patch),
             );
+            // Nothing would ever wait for the echo.
+            if self.reconciled.is_none() {
+                return merging.await;
+            }
             for (_, cached) in self.cached(kind, key) {
                 self.compare(key, Some(&cached), Some(target));
             }
-            if *kind != self.watches.reconciled.kind || *key != self.object {
+            if !self.reconciles(kind, key) {
                 return merging.await.inspect(|it| self.note_edit(kind, it, false));
             }
             let view = View::new(kind.clone(), Scope::Reconciled);

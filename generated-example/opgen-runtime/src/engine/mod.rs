@@ -6,8 +6,11 @@ mod connection;
 mod dependencies;
 mod live;
 mod queue;
+mod views;
 mod watches;
 mod worker;
 
 pub(crate) use connection::{Connection, Served};
+pub(crate) use live::Live;
+pub(crate) use views::Views;
 pub(crate) use worker::Worker;

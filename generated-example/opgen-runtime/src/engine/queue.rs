@@ -70,6 +70,10 @@ impl Queue {
         select(keys, scheduler(requests))
     }
 
+    pub fn is_open(&self) -> bool {
+        self.state.lock().senders.is_some()
+    }
+
     pub fn close(&self) {
         *self.state.lock() = State::default();
     }

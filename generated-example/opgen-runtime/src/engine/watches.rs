@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{dependencies::Dependencies, queue::Queue};
+use super::{dependencies::Dependencies, queue::Queue, views::Views};
 use crate::{
     cluster::{
         cache::{Cache, Change},
@@ -14,7 +14,7 @@ use crate::{
         seam::{Query, Scope, View},
     },
     controller::Spec,
-    error::{Error, Result},
+    error::Result,
     kind::Kind,
     object::{Key, Object},
     reconcile::settings::ChangeFilter,
@@ -22,7 +22,7 @@ use crate::{
 
 pub(super) struct Watches {
     pub reconciled: Arc<Cache>,
-    caches: Vec<(View, Arc<Cache>)>,
+    pub views: Arc<Views>,
     dependencies: Mutex<Dependencies>,
     /// For each cached object that has lost any.
     children_lost: Mutex<HashMap<Key, u64>>,
@@ -34,11 +34,9 @@ impl Watches {
         let reconciled = shared.of(&view, Narrowing::default());
         let others = spec.settings.views.iter();
         let others = others.map(|view| (view.clone(), shared.of(view, spec.narrowing(view))));
+        let views = [(view, reconciled.clone())].into_iter().chain(others);
         Self {
-            caches: [(view, reconciled.clone())]
-                .into_iter()
-                .chain(others)
-                .collect(),
+            views: Arc::new(Views(views.collect())),
             reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
@@ -47,7 +45,7 @@ impl Watches {
 
     /// From now on, tells `queue` of every change that passes the filters of its kind.
     pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, filters: &[(Kind, ChangeFilter)]) {
-        for (index, (view, cache)) in self.caches.iter().enumerate() {
+        for (index, (view, cache)) in self.views.0.iter().enumerate() {
             let filters = filters.iter().filter(|(kind, _)| *kind == view.kind);
             let filters = Vec::from_iter(filters.map(|(_, filter)| filter.clone()));
             let (watches, changed, scope) = (self.clone(), queue.clone(), view.scope);
@@ -100,23 +98,8 @@ impl Watches {
         self.children_lost.lock().get(owner).copied().unwrap_or(0)
     }
 
-    /// Returns at a moment when none of its caches is behind.
-    pub async fn caught_up(&self) {
-        while let Some((_, cache)) = self.caches.iter().find(|it| it.1.is_behind()) {
-            cache.caught_up().await;
-        }
-    }
-
-    pub fn cache(&self, view: &View) -> Result<&Arc<Cache>> {
-        self.find(view).map(|(_, cache)| cache)
-    }
-
-    pub fn caches_of(&self, kind: &Kind) -> impl Iterator<Item = &(View, Arc<Cache>)> {
-        self.caches.iter().filter(move |it| it.0.kind == *kind)
-    }
-
     pub fn add_dependency(&self, reader: &Key, view: &View, query: Query) -> Result<()> {
-        let (index, _) = self.find(view)?;
+        let (index, _) = self.views.find(view)?;
         self.dependencies.lock().add(reader, index, query);
         Ok(())
     }
@@ -127,12 +110,6 @@ impl Watches {
 
     pub fn forget_all_dependencies(&self) {
         *self.dependencies.lock() = Dependencies::default();
-    }
-
-    fn find(&self, view: &View) -> Result<(usize, &Arc<Cache>)> {
-        let mut caches = self.caches.iter().enumerate();
-        let found = caches.find_map(|(index, it)| (it.0 == *view).then_some((index, &it.1)));
-        found.ok_or_else(|| Error::terminal(format!("{} was not declared", view.kind.name())))
     }
 }
 

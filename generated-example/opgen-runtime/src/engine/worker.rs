@@ -57,6 +57,7 @@ impl Worker {
         let watches = Arc::new(Watches::new(&spec, caches));
         let (controller, queue) = (spec.settings, Arc::new(Queue::new(metrics.clone())));
         watches.notify(&queue, &controller.change_filters);
+        (connection.controllers.lock()).push((watches.reconciled.clone(), queue.clone()));
         Arc::new(Self {
             name,
             reconciler: spec.reconciler,
@@ -77,7 +78,7 @@ impl Worker {
 
     /// An optional kind has been installed or removed.
     pub fn kind_changed(&self, kind: &Kind) {
-        if self.controller.optional_kinds.contains(kind) {
+        if self.controller.access.optional_kinds.contains(kind) {
             let objects = self.watches.reconciled.list("");
             objects.iter().for_each(|it| self.queue.wake(&it.key));
         }
@@ -97,7 +98,7 @@ impl Worker {
                 && let Some(key) = due.next().await
             {
                 while running.try_join_next().is_some() {}
-                self.watches.caught_up().await;
+                self.watches.views.caught_up().await;
                 if let Some(work) = self.queue.start(&key) {
                     let (worker, stop, started) = (self.clone(), stop.clone(), Instant::now());
                     running.spawn(async move {

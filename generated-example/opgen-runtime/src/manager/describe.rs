@@ -6,13 +6,13 @@ use std::io::Write;
 
 use serde_json::json;
 
-use super::registry::Registry;
+use super::{own_flags::OwnFlags, registry::Registry};
 use crate::{error::Result, limit::Limit, panics::caught_now, webhook::Webhook};
 
 /// The version of the JSON below. opgen reads every version up to its own, and refuses a later one.
 const FORMAT: u32 = 1;
-/// An opgen that does not know limits would grant the rules without them.
-const FORMAT_WITH_LIMITS: u32 = 2;
+/// An opgen that does not know limits, flags, ports and the options of webhooks would drop them.
+const FULL_FORMAT: u32 = 2;
 
 pub(super) fn print(operator: &Registry) -> Result<()> {
     let crds = operator.crds.iter().map(|crd| {
@@ -40,13 +40,19 @@ pub(super) fn print(operator: &Registry) -> Result<()> {
         .all_rules()
         .iter()
         .any(|it| it.limit != Limit::default());
+    let is_full = has_limits
+        || !operator.flags.is_empty()
+        || !operator.ports.is_empty()
+        || operator.webhooks.iter().any(Webhook::has_options);
     let description = json!({
-        "format": if has_limits { FORMAT_WITH_LIMITS } else { FORMAT },
+        "format": if is_full { FULL_FORMAT } else { FORMAT },
         "sourceDir": operator.source_dir,
         "crds": crds.collect::<Vec<_>>(),
         "controllers": controllers.collect::<Vec<_>>(),
         "webhooks": operator.webhooks.iter().map(Webhook::describe).collect::<Vec<_>>(),
-        "rules": operator.rules,
+        "rules": operator.rules_of_tasks(),
+        "flags": operator.flags.iter().flat_map(OwnFlags::describe).collect::<Vec<_>>(),
+        "ports": operator.ports,
     });
     Ok(writeln!(std::io::stdout(), "{description}")?)
 }

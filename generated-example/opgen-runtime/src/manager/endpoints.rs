@@ -2,15 +2,16 @@
 
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::{future::ready, sync::Arc};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use http::{StatusCode, header::AUTHORIZATION};
 use serde_json::json;
+use tokio::time::sleep;
 
 use super::flags::Flags;
 use crate::{
     cluster::api::Api,
-    engine::Worker,
+    engine::{Connection, Worker},
     error::{Error, Result},
     health::Health,
     metrics,
@@ -20,6 +21,7 @@ use crate::{
     },
 };
 
+const DROP_SERIES_EVERY: Duration = Duration::from_secs(60);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) async fn serve_probes(flags: &Flags, health: Arc<Health>) -> Result<()> {
@@ -35,6 +37,7 @@ pub(super) async fn serve_probes(flags: &Flags, health: Arc<Health>) -> Result<(
 fn probe(request: &Request, health: &Health) -> Response {
     let problems = match request.uri().path() {
         "/healthz" => Vec::new(),
+        "/readyz" if request.uri().query() == Some("only=webhooks") => health.routing_problems(),
         "/readyz" => health.problems(),
         _ => return text(StatusCode::NOT_FOUND, "try /healthz or /readyz"),
     };
@@ -44,7 +47,13 @@ fn probe(request: &Request, health: &Health) -> Response {
     text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n"))
 }
 
-pub(super) async fn serve_metrics(flags: &Flags, api: &Api, workers: &[Arc<Worker>]) -> Result<()> {
+pub(super) async fn serve_metrics(
+    flags: &Flags,
+    connection: &Arc<Connection>,
+    workers: &[Arc<Worker>],
+) -> Result<()> {
+    tokio::spawn(keep_dropping_series(connection.clone()));
+    let api = &connection.ungated_api;
     let Some(address) = flags.metrics_bind_address.0 else {
         return Ok(());
     };
@@ -53,24 +62,47 @@ pub(super) async fn serve_metrics(flags: &Flags, api: &Api, workers: &[Arc<Worke
         Some(folder) => Some(Certificate::from_folder(folder.clone())?),
         None => Some(Certificate::self_signed(api.operator)?),
     };
-    let reviewer = flags.metrics_secure.then(|| api.clone());
+    let (is_secure, connection) = (flags.metrics_secure, connection.clone());
     let workers: Arc<[Arc<Worker>]> = workers.into();
-    let routes: Routes =
-        Arc::new(move |request| Box::pin(scrape(request, reviewer.clone(), workers.clone())));
+    let routes: Routes = Arc::new(move |request| {
+        Box::pin(scrape(
+            request,
+            is_secure,
+            connection.clone(),
+            workers.clone(),
+        ))
+    });
     let tls = certificate.map(Certificate::acceptor).transpose()?;
     let listener = listen(address, "--metrics-bind-address").await?;
     tokio::spawn(serve(listener, tls, routes));
     Ok(())
 }
 
-async fn scrape(request: Request, reviewer: Option<Api>, workers: Arc<[Arc<Worker>]>) -> Response {
+/// They would pile up if nobody scraped.
+async fn keep_dropping_series(connection: Arc<Connection>) {
+    loop {
+        sleep(DROP_SERIES_EVERY).await;
+        drop_series_of_lost_objects(&connection);
+    }
+}
+
+fn drop_series_of_lost_objects(connection: &Connection) {
+    metrics::drop_lost_objects(|kind, key, uid| connection.has_lost(kind, key, uid));
+}
+
+async fn scrape(
+    request: Request,
+    is_secure: bool,
+    connection: Arc<Connection>,
+    workers: Arc<[Arc<Worker>]>,
+) -> Response {
     if request.uri().path() != "/metrics" {
         return text(StatusCode::NOT_FOUND, "try /metrics");
     }
-    if let Some(api) = reviewer {
+    if is_secure {
         let header = request.headers().get(AUTHORIZATION);
         let token = header.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-        match refusal(&api, token.unwrap_or_default()).await {
+        match refusal(&connection.ungated_api, token.unwrap_or_default()).await {
             Ok(None) => {}
             Ok(Some(refusal)) => return refusal,
             Err(error) => {
@@ -80,6 +112,7 @@ async fn scrape(request: Request, reviewer: Option<Api>, workers: Arc<[Arc<Worke
         }
     }
     workers.iter().for_each(|worker| worker.measure_queue());
+    drop_series_of_lost_objects(&connection);
     match metrics::render() {
         Ok(body) => respond(StatusCode::OK, OPEN_METRICS, body),
         Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),

@@ -5,14 +5,14 @@ use std::{
     path::PathBuf,
 };
 
-use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{Layer, filter::Targets, fmt, prelude::*};
+use clap::{ArgAction, ArgMatches, FromArgMatches, Parser, Subcommand, ValueEnum};
+use tracing_subscriber::filter::Targets;
 
 use crate::{names::hex_digest, webhook::ServerOptions};
 
 /// A Kubernetes operator. It uses KUBECONFIG, ~/.kube/config or the pod's service account.
 #[derive(Parser)]
+#[group(skip)]
 pub(crate) struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -96,10 +96,10 @@ pub(crate) struct Flags {
 
     /// A level, or levels by module, as in info,kube=debug
     #[arg(long, env = "RUST_LOG", default_value = "info", value_name = "FILTER")]
-    log_level: Targets,
+    pub log_level: Targets,
 
     #[arg(long, default_value = "text")]
-    log_format: LogFormat,
+    pub log_format: LogFormat,
 }
 
 #[derive(Clone, Copy, Subcommand)]
@@ -111,7 +111,7 @@ pub(crate) enum Command {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
+pub(crate) enum LogFormat {
     Text,
     Json,
 }
@@ -134,9 +134,9 @@ fn address(text: &str) -> Result<Address, String> {
 }
 
 impl Flags {
-    pub fn from_command_line(name: &'static str, version: &'static str) -> Self {
-        let matches = Self::command().name(name).version(version).get_matches();
-        let flags = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    /// Ends the process if a flag is wrong.
+    pub fn from_matches(matches: &ArgMatches) -> Self {
+        let flags = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
         flags.normalized()
     }
 
@@ -151,30 +151,6 @@ impl Flags {
         (self.read_namespace).retain(|it| !watched.is_empty() && !watched.contains(it));
         self.watch_selector.take_if(|it| it.trim().is_empty());
         self
-    }
-
-    pub fn start_logging(&self) {
-        let mut filter = self.log_level.clone();
-        // These log every failed request as an error, though the runtime handles and reports each.
-        for target in ["kube_client::client", "kube_runtime::watcher"] {
-            if !filter.would_enable(target, &tracing::Level::DEBUG) {
-                filter = filter.with_target(target, LevelFilter::OFF);
-            }
-        }
-        let layer = fmt::layer().with_writer(std::io::stderr).with_target(false);
-        let layer = match self.log_format {
-            LogFormat::Text => layer.boxed(),
-            LogFormat::Json => layer
-                .json()
-                .flatten_event(true)
-                .with_span_list(false)
-                .boxed(),
-        };
-        // It fails only if `main` has installed a subscriber of its own, which then stays.
-        let _ = tracing_subscriber::registry()
-            .with(layer)
-            .with(filter)
-            .try_init();
     }
 
     pub fn lease_name(&self, operator: &str) -> String {

@@ -7,14 +7,20 @@ mod describe;
 mod discovery;
 mod endpoints;
 mod flags;
+mod logging;
 mod migrate;
 mod optional_kind;
+pub(crate) mod own_flags;
+pub(crate) mod ports;
 mod preflight;
 pub(crate) mod registry;
 mod run;
 mod sight;
+mod tasks;
 
 use std::process::ExitCode;
+
+use clap::CommandFactory;
 
 use crate::{error::Result, panics::quiet_caught_panics, serving::tls};
 use flags::{Command, Flags};
@@ -26,9 +32,28 @@ pub(crate) fn main(operator: Registry) -> impl Future<Output = ExitCode> {
     work
 }
 
-async fn exit_code(operator: Registry) -> ExitCode {
-    let flags = Flags::from_command_line(operator.name, operator.version);
-    flags.start_logging();
+async fn exit_code(mut operator: Registry) -> ExitCode {
+    let command = Flags::command()
+        .name(operator.name)
+        .version(operator.version);
+    let matches = match own_flags::extended(command, &operator.flags) {
+        Ok(command) => command.get_matches(),
+        Err(fault) => {
+            eprintln!("error: {fault}");
+            return ExitCode::FAILURE;
+        }
+    };
+    let flags = Flags::from_matches(&matches);
+    for own in &operator.flags {
+        match flags.command {
+            None => {
+                let value = (own.parse)(&matches).unwrap_or_else(|error| error.exit());
+                operator.states.insert(own.id, value);
+            }
+            Some(_) => drop(operator.states.expect(own.id)),
+        }
+    }
+    logging::start(&flags, None);
     quiet_caught_panics();
     // rustls panics if a dependency brings a second provider and none is chosen. The author's
     // choice, if there is one, stays.

@@ -2,23 +2,25 @@
 
 //! All that the author has registered with an [`Operator`](crate::Operator).
 
-use futures::future::BoxFuture;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Client;
 use schemars::{Schema, SchemaGenerator};
 
+use super::{
+    own_flags::OwnFlags,
+    ports::{self, Port},
+};
 use crate::{
     controller::Spec,
     decisions::status::StatusShape,
     error::{Error, Result},
     kind::{Kind, qualified},
     panics::caught_now,
-    reconcile::settings::States,
+    params::needs::Needs,
+    reconcile::{access::Access, states::States},
     rule::Rule,
+    task::{Task, When},
     webhook::{self, Webhook},
 };
-
-pub(crate) type Task = Box<dyn Fn(Client) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 pub(crate) struct Registry {
     pub name: &'static str,
@@ -30,6 +32,8 @@ pub(crate) struct Registry {
     pub states: States,
     pub tasks: Vec<Task>,
     pub rules: Vec<Rule>,
+    pub flags: Vec<OwnFlags>,
+    pub ports: Vec<Port>,
 }
 
 pub(crate) struct Crd {
@@ -48,14 +52,17 @@ impl Registry {
             crds: Vec::new(),
             controllers: Vec::new(),
             webhooks: Vec::new(),
-            states: States::new(),
+            states: States::default(),
             tasks: Vec::new(),
             rules: Vec::new(),
+            flags: Vec::new(),
+            ports: Vec::new(),
         }
     }
 
     /// Checks the registrations, and fits each controller to its CRD.
     pub(super) fn completed(mut self) -> Result<Self> {
+        self.expect_states()?;
         self.check()?;
         for spec in &mut self.controllers {
             let crd = self.crds.iter().find(|crd| crd.kind == *spec.kind());
@@ -63,6 +70,10 @@ impl Registry {
                 caught_now(crd.build).map_or(StatusShape::Untouched, |crd| StatusShape::of(&crd))
             }));
             spec.check()?;
+        }
+        for webhook in &mut self.webhooks {
+            let crd = self.crds.iter().find(|crd| crd.kind == *webhook.kind());
+            webhook.complete(crd.map(|crd| crd.build));
         }
         for rule in self.all_rules() {
             if let Some(fault) = rule.limit.fault(rule.cluster_wide) {
@@ -76,24 +87,64 @@ impl Registry {
     }
 
     pub(super) fn all_rules(&self) -> Vec<Rule> {
-        let controllers = self.controllers.iter().flat_map(Spec::rules);
-        controllers.chain(self.rules.iter().cloned()).collect()
+        let declared = self
+            .declarations()
+            .flat_map(|(_, needs, access)| needs.rules(access));
+        declared.chain(self.rules.iter().cloned()).collect()
     }
 
-    /// Those that no controller needs the cluster to serve.
+    pub(super) fn rules_of_tasks(&self) -> Vec<Rule> {
+        let declared = self.tasks.iter().flat_map(|it| it.needs.rules(&it.access));
+        declared.chain(self.rules.iter().cloned()).collect()
+    }
+
+    /// Those that the cluster must serve.
+    pub(super) fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
+        let used = self.declarations().flat_map(|it| it.1.kinds(false));
+        used.chain(self.controllers.iter().map(Spec::kind))
+    }
+
     pub(super) fn optional_kinds(&self) -> Vec<Kind> {
         let mut optional = Vec::new();
-        for kind in self
-            .controllers
-            .iter()
-            .flat_map(|it| &it.settings.optional_kinds)
-        {
-            let mut required = self.controllers.iter().flat_map(Spec::required_kinds);
-            if !optional.contains(kind) && !required.any(|it| it == kind) {
+        for kind in self.declarations().flat_map(|it| it.1.kinds(true)) {
+            if !optional.contains(kind) && !self.required_kinds().any(|it| it == kind) {
                 optional.push(kind.clone());
             }
         }
         optional
+    }
+
+    /// Whatever takes parameters, with its title.
+    fn declarations(&self) -> impl Iterator<Item = (String, &Needs, &Access)> {
+        let controllers = self.controllers.iter().map(|it| {
+            let title = format!("the {} controller", it.kind().name());
+            (title, &it.needs, &it.settings.access)
+        });
+        let tasks = (self.tasks.iter()).map(|it| (it.title(), &it.needs, &it.access));
+        let webhooks = (self.webhooks.iter()).map(|it| (it.title(), &it.needs, &it.access));
+        controllers.chain(tasks).chain(webhooks)
+    }
+
+    /// A start-up function can take only what comes before it, so that none waits for ever.
+    fn expect_states(&mut self) -> Result<()> {
+        for task in &self.tasks {
+            let When::StartUp(returned) = task.when else {
+                continue;
+            };
+            let title = task.title();
+            if let Some((_, name)) = task.needs.states.iter().find(|it| !self.states.has(it.0)) {
+                return Err(Error::terminal(format!(
+                    "{title} takes State<{name}>; give one to Operator::state, or register the \
+                     start-up function that returns it first"
+                )));
+            }
+            if let Some((_, name)) = returned.filter(|it| !self.states.expect(it.0)) {
+                return Err(Error::terminal(format!(
+                    "{title} returns {name}, which is a state already; wrap it in a type of its own"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Each kind in lower case, with its group if another controller has a kind of that name.
@@ -119,18 +170,38 @@ impl Registry {
                     "{kind} has two controllers, which would undo each other's work; merge them"
                 )));
             }
-            let mut states = spec.needs.states.iter();
-            if let Some((_, name)) = states.find(|(id, _)| !self.states.contains_key(id)) {
-                return Err(Error::terminal(format!(
-                    "the {kind} controller takes State<{name}>; give one to Operator::state"
-                )));
-            }
             if let Err(error) = &spec.settings.status_on_error {
                 return Err(Error::terminal(format!(
                     "the {kind} controller's status_on_error does not serialize: {error}"
                 )));
             }
         }
-        webhook::check(&self.webhooks)
+        let mut faults = self.declarations().filter_map(|(title, needs, access)| {
+            Some(format!("{title} {}", self.parameter_fault(needs, access)?))
+        });
+        match faults.next().or_else(|| ports::fault(&self.ports)) {
+            Some(fault) => Err(Error::terminal(fault)),
+            None => webhook::check(&self.webhooks),
+        }
+    }
+
+    fn parameter_fault(&self, needs: &Needs, access: &Access) -> Option<String> {
+        if let Some((_, name)) = needs.states.iter().find(|it| !self.states.has(it.0)) {
+            return Some(format!("takes State<{name}>; give one to Operator::state"));
+        }
+        let is_reconciled = |kind: &Kind| {
+            (self.controllers.iter()).any(|it| it.kind().is(kind.group(), kind.name()))
+        };
+        if let Some(kind) = needs.triggers.iter().find(|it| !is_reconciled(it)) {
+            let name = kind.name();
+            return Some(format!(
+                "takes Trigger<{name}>, but {name} has no controller; register one"
+            ));
+        }
+        let mut limited = access.limits.iter().map(|(parameter, _)| parameter);
+        let unused = limited.find(|it| !needs.uses.iter().any(|used| used.parameter == **it))?;
+        Some(format!(
+            "limits {unused}, which it does not take; add that parameter, or take the setting out"
+        ))
     }
 }

@@ -9,12 +9,13 @@ use futures::{
     future::{BoxFuture, Shared, join_all},
 };
 use k8s_openapi::api::coordination::v1::Lease;
+use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
     task::JoinSet,
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 use super::{
@@ -22,33 +23,35 @@ use super::{
     flags::Flags,
     optional_kind::OptionalKind,
     preflight::{self, Preflight},
-    registry::{Registry, Task},
+    registry::Registry,
     sight,
+    tasks::TaskRunner,
 };
 use crate::{
     cluster::{
         api::Api,
-        caches::{Caches, Share},
+        cache::Cache,
+        caches::{Caches, Narrowing, Share},
         watcher,
     },
     election::{Candidate, Elector, Leadership},
-    engine::{Connection, Worker},
+    engine::{Connection, Live, Views, Worker},
     error::{Error, Result},
     health::Health,
     kind::Kind,
     metrics,
     names::{hex_digest, label_value},
-    panics::caught,
-    reconcile::settings::OperatorSettings,
+    params::needs::Needs,
+    reconcile::{access::Access, caller::Environment, settings::OperatorSettings},
     rule::Rule,
+    task::When,
     timers::scaled,
-    webhook,
+    webhook::{self, Served},
 };
 
 const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
 /// Leaves time to release the lease within a pod's 30 s of grace.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
-const TASK_RESTART_DELAY: Duration = Duration::from_secs(5);
 
 type Stop = Shared<BoxFuture<'static, ()>>;
 
@@ -63,35 +66,45 @@ struct Manager {
     caches: Caches,
     optional_kinds: Vec<Kind>,
     workers: Vec<Arc<Worker>>,
-    tasks: Arc<[Task]>,
+    tasks: Vec<Arc<TaskRunner>>,
+    /// They are filled at once, so that no other kind or permission holds a webhook up.
+    webhook_caches: Vec<Arc<Cache>>,
+    watched: Mutex<Vec<Arc<Cache>>>,
 }
 
 pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
     let stop = stop_signal()?;
     tracing::info!(version = operator.version, "starting {}", operator.name);
-    let webhooks = std::mem::take(&mut operator.webhooks);
-    let (manager, preflight) = Manager::new(operator, flags).await?;
+    if !operator.webhooks.is_empty()
+        && std::env::var("ENABLE_WEBHOOKS").is_ok_and(|it| it == "false")
+    {
+        tracing::info!("webhooks are off, as ENABLE_WEBHOOKS is false");
+        operator.webhooks.clear();
+    }
+    let (manager, preflight, webhooks) = Manager::new(operator, flags).await?;
     manager.health.hold(preflight::TOPIC, "starting");
     let options = manager.flags.webhook_options();
-    webhook::start(webhooks, options, &manager.api, &manager.health).await?;
+    let traffic = webhook::start(webhooks, options, &manager.api, &manager.health).await?;
+    manager
+        .webhook_caches
+        .iter()
+        .for_each(|it| manager.watch(it));
     endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
-    endpoints::serve_metrics(&manager.flags, &manager.api, &manager.workers).await?;
+    endpoints::serve_metrics(&manager.flags, &manager.connection, &manager.workers).await?;
 
-    tokio::select! {
-        () = manager.get_ready(preflight) => {}
-        () = stop.clone() => return Ok(()),
-    }
-    if manager.flags.leader_elect {
-        manager.campaign(stop).await;
-    } else {
-        manager.lead(stop).await;
-    }
+    let draining = async {
+        if let Some(traffic) = traffic {
+            stop.clone().await;
+            traffic.drain().await;
+        }
+    };
+    tokio::join!(manager.work(preflight, stop.clone()), draining);
     tracing::info!("stopped");
     Ok(())
 }
 
 impl Manager {
-    async fn new(mut operator: Registry, flags: Flags) -> Result<(Self, Preflight)> {
+    async fn new(mut operator: Registry, flags: Flags) -> Result<(Self, Preflight, Vec<Served>)> {
         let config = client::config().await?;
         let optional_kinds = operator.optional_kinds();
         let mut preflight = Preflight::new(config.cluster_url.to_string(), optional_kinds.clone());
@@ -104,13 +117,19 @@ impl Manager {
         for rule in operator.all_rules() {
             preflight.require_where_watched(&rule, &share);
         }
+        operator
+            .required_kinds()
+            .for_each(|it| preflight.require_kind(it));
         let identity = identity()?;
         let agent = format!("{}/{} ({identity})", operator.name, operator.version);
         let connector = client::Connector::new(config, &agent)?;
         let leadership = Arc::new(Leadership::default());
         let api = connector.api(operator.name, None);
         let gate = flags.leader_elect.then(|| leadership.clone());
-        let connection = Arc::new(Connection::new(connector.api(operator.name, gate)));
+        let connection = Arc::new(Connection::new(
+            connector.api(operator.name, gate),
+            api.clone(),
+        ));
         let settings = Arc::new(OperatorSettings {
             name: operator.name,
             identity: identity.clone(),
@@ -126,9 +145,6 @@ impl Manager {
         let names = operator.controller_names();
         let mut workers = Vec::new();
         for (name, spec) in names.into_iter().zip(operator.controllers) {
-            for kind in spec.required_kinds() {
-                preflight.require_kind(kind);
-            }
             if spec.settings.status.is_written() {
                 preflight.expect_status(spec.kind());
             }
@@ -138,20 +154,64 @@ impl Manager {
             workers.push(worker);
         }
 
+        let mut environment = |needs: &Needs, access: &Access, is_leaders| {
+            let views = needs.views().into_iter().map(|view| {
+                let limit = needs.limit_of(&view, access);
+                let cache = caches.of(
+                    &view,
+                    Narrowing {
+                        limit,
+                        ..Narrowing::default()
+                    },
+                );
+                (view, cache)
+            });
+            let views = Arc::new(Views(views.collect()));
+            let environment = Environment {
+                operator: settings.clone(),
+                cluster: Box::new(Live::ownerless(
+                    connection.clone(),
+                    views.clone(),
+                    is_leaders,
+                )),
+                access: access.clone(),
+            };
+            (environment, views)
+        };
+        let (health, mut tasks) = (Arc::<Health>::default(), Vec::new());
+        for (index, task) in operator.tasks.into_iter().enumerate() {
+            let (environment, _) =
+                environment(&task.needs, &task.access, task.when == When::OnLeader);
+            tasks.push(Arc::new(TaskRunner::new(
+                task,
+                index,
+                environment,
+                health.clone(),
+            )));
+        }
+        let (mut webhooks, mut webhook_caches) = (Vec::new(), Vec::new());
+        for webhook in operator.webhooks {
+            let (environment, views) = environment(&webhook.needs, &webhook.access, false);
+            webhook_caches.extend(views.0.iter().map(|it| it.1.clone()));
+            webhooks.push(Served::new(webhook, environment));
+        }
+
         let manager = Self {
             flags,
             api,
             connection,
             identity,
             leadership,
-            health: Arc::default(),
+            health,
             caches,
             optional_kinds,
             workers,
-            tasks: operator.tasks.into(),
+            tasks,
+            webhook_caches,
+            watched: Mutex::default(),
         };
         manager.require_own_permissions(&mut preflight);
-        Ok((manager, preflight))
+        Ok((manager, preflight, webhooks))
     }
 
     fn require_own_permissions(&self, preflight: &mut Preflight) {
@@ -180,6 +240,36 @@ impl Manager {
         chosen.unwrap_or(self.api.client.default_namespace())
     }
 
+    async fn work(&self, preflight: Preflight, stop: Stop) {
+        tokio::select! {
+            () = self.get_ready(preflight) => {}
+            () = stop.clone() => return,
+        }
+        for task in self.tasks_for(|it| matches!(it, When::OnEveryReplica | When::ReadinessCheck)) {
+            tokio::spawn(task.run());
+        }
+        match self.flags.leader_elect {
+            true => self.campaign(stop).await,
+            false => self.lead(stop).await,
+        }
+    }
+
+    fn tasks_for(&self, is_now: fn(When) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
+        (self.tasks.iter())
+            .filter(move |it| is_now(it.when()))
+            .cloned()
+    }
+
+    /// Keeps `cache` filled, unless that is being done.
+    fn watch(&self, cache: &Arc<Cache>) {
+        let mut watched = self.watched.lock();
+        if !watched.iter().any(|it| Arc::ptr_eq(it, cache)) {
+            watched.push(cache.clone());
+            let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
+            tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
+        }
+    }
+
     /// Every replica fills its caches, so that one that cannot is unready before it leads.
     async fn get_ready(&self, mut preflight: Preflight) {
         let with_status = preflight.pass(&self.api, &self.health).await;
@@ -193,13 +283,14 @@ impl Manager {
         self.health.hold(preflight::TOPIC, "filling the caches");
         let required = self.caches.all().iter();
         let required = required.filter(|it| !self.optional_kinds.contains(&it.kind));
-        for cache in required.clone() {
-            let (cache, api, health) = (cache.clone(), self.api.clone(), self.health.clone());
-            tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
-        }
+        required.clone().for_each(|cache| self.watch(cache));
         join_all(self.optional_kinds.iter().map(|it| self.follow(it))).await;
         join_all(required.map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
+        let start_up = self.tasks_for(|it| matches!(it, When::StartUp(_)));
+        JoinSet::from_iter(start_up.map(TaskRunner::run))
+            .join_all()
+            .await;
         match self.flags.watch_namespace.join(", ").as_str() {
             "" => tracing::info!("ready, watching all namespaces"),
             namespaces => tracing::info!("ready, watching {namespaces}"),
@@ -279,9 +370,8 @@ impl Manager {
             let (worker, stop) = (worker.clone(), stop.clone());
             controllers.spawn(async move { worker.run(stop).await });
         }
-        for index in 0..self.tasks.len() {
-            let (all, client) = (self.tasks.clone(), self.connection.api.client.clone());
-            tasks.spawn(async move { supervise(&all[index], client).await });
+        for task in self.tasks_for(|it| it == When::OnLeader) {
+            tasks.spawn(task.run());
         }
         stop.await;
         tasks.abort_all();
@@ -291,17 +381,6 @@ impl Manager {
         {
             tracing::warn!("abandoned the reconciles that were still running");
         }
-    }
-}
-
-async fn supervise(task: &Task, client: kube::Client) {
-    loop {
-        match caught(async { task(client.clone()).await }).await {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => tracing::error!("a leader task failed: {error}"),
-            Err(panic) => tracing::error!("a leader task {panic}"),
-        }
-        sleep(TASK_RESTART_DELAY).await;
     }
 }
 

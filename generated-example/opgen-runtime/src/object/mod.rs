@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::{
     error::{Class, Error, Result},
+    json::without_position,
     kind::KubeObject,
 };
 
@@ -133,9 +134,7 @@ impl Object {
 }
 
 fn undecodable(error: serde_json::Error) -> Error {
-    // The position is in the cache's copy, which nobody else sees.
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let cause = error.to_string().replace(&position, "");
+    let cause = without_position(&error);
     let message = format!("the object does not fit the operator's type: {cause}");
     Error::new(Class::Terminal, "InvalidObject", message)
 }

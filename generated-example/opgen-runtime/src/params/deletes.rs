@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     kind::KubeObject,
     parameter::Parameter,
     reconcile::{
+        caller::Caller,
         reach::Reach,
         remove::{self, Removal},
         session::Session,
@@ -84,7 +85,13 @@ impl<K: KubeObject> Param for Deletes<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for Deletes<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     object::Object,
     parameter::Parameter,
     reconcile::{
+        caller::Caller,
         edit::{self, Editing, Part},
         reach::Reach,
         session::Session,
@@ -141,7 +142,13 @@ impl<K: KubeObject> Param for Edits<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for Edits<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, sync::Arc};
 use super::{
     edits::{edit, read},
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     kind::KubeObject,
     object::Object,
     parameter::Parameter,
-    reconcile::{edit::Part, reach::Reach, session::Session},
+    reconcile::{caller::Caller, edit::Part, reach::Reach, session::Session},
 };
 
 /// Changes the status of existing objects of kind `K`, with the guarantees of [`Edits`](crate::Edits).
@@ -95,7 +95,13 @@ impl<K: KubeObject> Param for EditsStatus<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for EditsStatus<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

@@ -7,13 +7,13 @@ use k8s_openapi::api::core::v1::Pod;
 use super::{
     deletes::remove,
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
     error::Result,
     parameter::Parameter,
-    reconcile::{reach::Reach, remove::Removal, session::Session},
+    reconcile::{caller::Caller, reach::Reach, remove::Removal, session::Session},
 };
 
 /// Evicts pods, which unlike a delete respects their PodDisruptionBudgets.
@@ -62,6 +62,12 @@ impl Param for Evicts {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self(Reach::new(session, Self::parameter())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl TaskParam for Evicts {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
     }
 }

@@ -6,13 +6,13 @@ use k8s_openapi::api::core::v1::Pod;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
 };
 use crate::{
     cluster::exec::{Command, ExecOutput},
     error::{Error, Result},
     parameter::Parameter,
-    reconcile::{reach::Reach, session::Session},
+    reconcile::{caller::Caller, reach::Reach, session::Session},
 };
 
 /// Runs commands in the containers of pods. It needs the `exec` feature of `opgen-runtime`.
@@ -70,13 +70,13 @@ impl Exec {
         stdin: &[u8],
     ) -> Result<ExecOutput> {
         let (reach, key) = (&self.0, self.0.key(pod)?);
-        reach.session.note_name(&key);
+        reach.caller.note_name(&key);
         let command = Command {
             container,
             arguments: command,
             stdin,
         };
-        let output = reach.session.cluster.exec(&key, command).await;
+        let output = reach.caller.cluster().exec(&key, command).await;
         output.map_err(|error| reach.failed("run a command in", &key, error))
     }
 
@@ -100,6 +100,12 @@ impl Param for Exec {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self(Reach::new(session, Self::parameter())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl TaskParam for Exec {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
     }
 }

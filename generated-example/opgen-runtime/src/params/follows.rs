@@ -73,7 +73,7 @@ impl<K: KubeObject> Follows<K> {
 /// Registers before it reads, so that no change falls between the two.
 fn follow<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
     Box::pin(async move {
-        let (cluster, key) = (&reach.session.cluster, reach.key(name)?);
+        let (cluster, key) = (reach.caller.cluster(), reach.key(name)?);
         let view = View::new(reach.kind().clone(), Scope::Followed);
         require_watched(cluster.cache(&view)?, &key)?;
         cluster.depend_on(&view, Query::of(key.clone()))?;
@@ -94,7 +94,7 @@ impl<K: KubeObject> Param for Follows<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        let (reach, kind) = (Reach::new(session.into(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

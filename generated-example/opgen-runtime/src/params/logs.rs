@@ -7,12 +7,12 @@ use kube::api::LogParams;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
 };
 use crate::{
     error::Result,
     parameter::Parameter,
-    reconcile::{reach::Reach, session::Session},
+    reconcile::{caller::Caller, reach::Reach, session::Session},
 };
 
 const DEFAULT_LIMIT: i64 = 1 << 20;
@@ -45,10 +45,14 @@ impl Logs {
     /// What a pod has logged so far: `follow` is ignored. It is cut after 1 MiB unless `limit_bytes` is set.
     pub async fn read(&self, pod: &str, mut params: LogParams) -> Result<String> {
         let (reach, key) = (&self.0, self.0.key(pod)?);
-        reach.session.note_name(&key);
+        reach.caller.note_name(&key);
         params.follow = false;
         params.limit_bytes.get_or_insert(DEFAULT_LIMIT);
-        let log = reach.session.cluster.log(reach.kind(), &key, &params).await;
+        let log = reach
+            .caller
+            .cluster()
+            .log(reach.kind(), &key, &params)
+            .await;
         let log = log.map_err(|error| reach.failed("read the log of", &key, error))?;
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
@@ -72,6 +76,12 @@ impl Param for Logs {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self(Reach::new(session, Self::parameter())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl TaskParam for Logs {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
     }
 }

@@ -14,7 +14,6 @@ use crate::{
     parameter::Parameter,
     reconcile::{
         children::{self, Children},
-        reach::Reach,
         session::Session,
     },
 };
@@ -86,7 +85,10 @@ impl<K: KubeObject> Param for Manages<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let reach = Reach::new(session, Self::parameter());
-        Ok(Self(Owns::new(Children::new(reach, Scope::Managed))))
+        Ok(Self(Owns::new(Children::new(
+            session,
+            Self::parameter(),
+            Scope::Managed,
+        ))))
     }
 }

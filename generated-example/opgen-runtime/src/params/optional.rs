@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use super::{
     needs::Needs,
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
 };
-use crate::{error::Result, reconcile::session::Session};
+use crate::{
+    error::Result,
+    reconcile::{caller::Caller, session::Session},
+};
 
 /// For a kind that may not be installed. It is `None` while the cluster does not serve it, and grants
 /// what `P` does.
@@ -48,5 +51,13 @@ impl<P: KindParam> Param for Option<P> {
     fn extract(session: &Arc<Session>) -> Result<Self> {
         let is_served = session.finds_served(&P::parameter().kind);
         is_served.then(|| P::extract(session)).transpose()
+    }
+}
+
+/// A task keeps what it was given until it starts again.
+impl<P: KindParam + TaskParam> TaskParam for Option<P> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let is_served = caller.finds_served(&P::parameter().kind);
+        is_served.then(|| P::for_caller(caller)).transpose()
     }
 }

@@ -17,7 +17,6 @@ use crate::{
     parameter::Parameter,
     reconcile::{
         children::{self, ApplyOptions, Children, Mode},
-        reach::Reach,
         session::Session,
     },
 };
@@ -195,7 +194,10 @@ impl<K: KubeObject> Param for Owns<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let reach = Reach::new(session, Self::parameter());
-        Ok(Self::new(Children::new(reach, Scope::Children)))
+        Ok(Self::new(Children::new(
+            session,
+            Self::parameter(),
+            Scope::Children,
+        )))
     }
 }

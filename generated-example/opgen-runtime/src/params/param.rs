@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::needs::Needs;
-use crate::{error::Result, parameter::Parameter, reconcile::session::Session};
+use crate::{
+    error::Result,
+    parameter::Parameter,
+    reconcile::{caller::Caller, session::Session},
+};
 
 /// A type that a reconciler can take after its object. It cannot be implemented outside this crate.
 #[diagnostic::on_unimplemented(
@@ -25,4 +29,15 @@ pub trait Param: Sized {
 pub trait KindParam: Param {
     #[doc(hidden)]
     fn parameter() -> Parameter;
+}
+
+/// A [`Param`] that needs no object, so that a [`Task`](crate::Task) can take it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a task's parameter",
+    note = "a task has no object, so it cannot take `Owns`, `Manages`, `Follows`, `Events` or `Progress`",
+    note = "the documentation of `opgen_runtime::TaskParam` lists the types that it can take"
+)]
+pub trait TaskParam: Param {
+    #[doc(hidden)]
+    fn for_caller(caller: &Caller) -> Result<Self>;
 }

@@ -6,14 +6,14 @@ use futures::future::BoxFuture;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
 };
 use crate::{
     error::Result,
     kind::KubeObject,
     object::Object,
     parameter::Parameter,
-    reconcile::{reach::Reach, session::Session},
+    reconcile::{caller::Caller, reach::Reach, session::Session},
 };
 
 /// Reads objects of kind `K` by name, straight from the API server.
@@ -84,7 +84,13 @@ impl<K: KubeObject> Param for Reads<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for Reads<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

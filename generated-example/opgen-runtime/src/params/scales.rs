@@ -7,14 +7,14 @@ use k8s_openapi::api::autoscaling::v1::Scale;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
     error::Result,
     kind::KubeObject,
     parameter::Parameter,
-    reconcile::{edit, reach::Reach, session::Session, target::Pinned},
+    reconcile::{caller::Caller, edit, reach::Reach, session::Session, target::Pinned},
 };
 
 /// Reads and sets the replicas of objects of kind `K`, as an autoscaler does.
@@ -101,7 +101,13 @@ impl<K: KubeObject> Param for Scales<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session, Self::parameter()), PhantomData);
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for Scales<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
         Ok(Self { reach, kind })
     }
 }

@@ -10,13 +10,13 @@ use serde_json::json;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
     target::Target,
 };
 use crate::{
     error::Result,
     parameter::Parameter,
-    reconcile::{reach::Reach, session::Session, target::Pinned},
+    reconcile::{caller::Caller, reach::Reach, session::Session, target::Pinned},
 };
 
 /// Asks for tokens of service accounts.
@@ -77,16 +77,17 @@ impl Tokens {
 
     async fn send(&self, account: Pinned, spec: TokenRequestSpec) -> Result<TokenRequestStatus> {
         let (reach, key) = (&self.0, &account.key);
-        reach.session.note_name(key);
+        reach.caller.note_name(key);
         let body = json!({"metadata": {"uid": account.uid}, "spec": spec});
         let answer = reach
-            .session
-            .cluster
+            .caller
+            .cluster()
             .request_token(reach.kind(), key, body)
             .await;
         let mut answer = answer.map_err(|error| reach.failed("get a token for", key, error))?;
         let status = answer["status"].take();
-        (reach.session).note_secret(status["token"].as_str().unwrap_or_default());
+        let token = status["token"].as_str().unwrap_or_default();
+        reach.caller.redactor().learn_value(token.as_bytes());
         Ok(serde_json::from_value(status)?)
     }
 }
@@ -103,6 +104,12 @@ impl Param for Tokens {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self(Reach::new(session, Self::parameter())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl TaskParam for Tokens {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
     }
 }

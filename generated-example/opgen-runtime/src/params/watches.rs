@@ -6,7 +6,7 @@ use kube::core::Selector;
 
 use super::{
     needs::{Needs, Use},
-    param::{KindParam, Param},
+    param::{KindParam, Param, TaskParam},
 };
 use crate::{
     cluster::{
@@ -17,7 +17,7 @@ use crate::{
     kind::KubeObject,
     object::{Key, Object},
     parameter::Parameter,
-    reconcile::{location::require_watched, reach::Reach, session::Session},
+    reconcile::{caller::Caller, location::require_watched, reach::Reach, session::Session},
 };
 
 /// Reads objects of kind `K` from a cache of all of them in the watched namespaces.
@@ -100,10 +100,10 @@ impl<K: KubeObject> Watches<K> {
 
     /// The same for any selector, such as a `LabelSelector` of the spec after `try_into`.
     pub fn list_matching(&self, selector: Selector) -> Result<Vec<K>> {
-        let (session, found) = (&self.reader.reach.session, self.reader.list(selector)?);
+        let (caller, found) = (&self.reader.reach.caller, self.reader.list(selector)?);
         let decoded = found.iter().filter_map(|object| {
             (object.typed())
-                .inspect_err(|error| tracing::warn!("{}", session.redact(&error.message)))
+                .inspect_err(|error| tracing::warn!("{}", caller.redact(&error.message)))
                 .ok()
         });
         Ok(decoded.collect())
@@ -141,7 +141,7 @@ impl Reader {
     fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
         let query = Query::of(self.reach.key(name)?);
         let found = self.depend_on(&query)?.get(&query.key);
-        (self.reach.session).note_watched(&self.view, query, found.as_slice());
+        (self.reach.caller).note_watched(&self.view, query, found.as_slice());
         Ok(found)
     }
 
@@ -154,13 +154,13 @@ impl Reader {
         let query = Query { key, labels };
         let mut found = self.depend_on(&query)?.list(namespace);
         found.retain(|it| query.selects(it));
-        self.reach.session.note_watched(&self.view, query, &found);
+        self.reach.caller.note_watched(&self.view, query, &found);
         Ok(found)
     }
 
     /// Registers before the caller reads, so that no change falls between the two.
     fn depend_on(&self, query: &Query) -> Result<&Cache> {
-        let cluster = &self.reach.session.cluster;
+        let cluster = self.reach.caller.cluster();
         let cache = cluster.cache(&self.view)?;
         require_watched(cache, &query.key)?;
         cluster.depend_on(&self.view, query.clone())?;
@@ -181,6 +181,12 @@ impl<K: KubeObject> Param for Watches<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        Ok(Self::new(Reach::new(session, Self::parameter())))
+        Self::for_caller(&session.into())
+    }
+}
+
+impl<K: KubeObject> TaskParam for Watches<K> {
+    fn for_caller(caller: &Caller) -> Result<Self> {
+        Ok(Self::new(Reach::new(caller.clone(), Self::parameter())))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{confirm, owner, reach::Reach, target::Pinned};
+use super::{caller::Caller, confirm, owner, reach::Reach, session::Session, target::Pinned};
 use crate::{
     cluster::api::{code, is_outdated},
     decisions::{desired::fold_string_data, edit::edit_patch, staleness::Edit},
@@ -63,15 +63,18 @@ impl Editing<'_> {
         Err(Error::retry("others keep changing it").while_doing(self.action()))
     }
 
-    fn is_owner(&self) -> bool {
-        let session = &self.reach.session;
-        *self.reach.kind() == session.controller.kind && self.target.key == session.owner.key
+    /// The reconcile whose own object this is, if it is.
+    fn reconciling(&self) -> Option<&Session> {
+        let is_owner = |it: &&Session| {
+            *self.reach.kind() == it.controller.kind && self.target.key == it.owner.key
+        };
+        self.reach.caller.session().filter(is_owner)
     }
 
     /// The version that this reconcile has last read or written, unless the author has a later one.
     fn known(&self) -> Option<Arc<Object>> {
-        let record = self.reach.session.record();
-        let known = match self.is_owner() {
+        let record = self.reach.caller.session()?.record();
+        let known = match self.reconciling().is_some() {
             true => Some(&record.latest_owner),
             false => record
                 .evidence
@@ -84,28 +87,28 @@ impl Editing<'_> {
     }
 
     async fn read(&self) -> Result<Option<Arc<Object>>> {
-        match self.is_owner() {
-            true => owner::read_again(&self.reach.session).await.map(Some),
-            false => read(self.reach, &self.target.key).await,
+        match self.reconciling() {
+            Some(session) => owner::read_again(session).await.map(Some),
+            None => read(self.reach, &self.target.key).await,
         }
     }
 
     fn patch(&self, stored: &Value) -> Result<Option<Value>> {
-        let (session, kind) = (&self.reach.session, self.reach.kind());
+        let (caller, kind) = (&self.reach.caller, self.reach.kind());
         let changed = (self.change)(stored);
         let [before, mut after] =
             changed.map_err(|it| Error::from(it).while_doing(self.action()))?;
         if kind.is("", "Secret") {
             fold_string_data(&mut after);
-            session.record().redactor.learn(kind, || before.clone());
-            session.record().redactor.learn(kind, || after.clone());
+            caller.redactor().learn(kind, || before.clone());
+            caller.redactor().learn(kind, || after.clone());
         }
         let Some(Value::Object(mut patch)) = edit_patch(stored, before, after) else {
             return Ok(None);
         };
         match self.part {
             Part::Status => patch.retain(|name, _| name == "status"),
-            Part::Object if session.cluster.has_status_subresource(kind) => {
+            Part::Object if caller.cluster().has_status_subresource(kind) => {
                 drop(patch.remove("status"))
             }
             Part::Object => {}
@@ -115,15 +118,17 @@ impl Editing<'_> {
 
     /// `None` if `before` is outdated.
     async fn write(&self, before: &Object, stored: &Value, patch: Value) -> Result<Option<Value>> {
-        let (session, key) = (&*self.reach.session, &self.target.key);
-        if !self.is_owner() {
-            confirm::spec_is_recent(session).await?;
-        } else if Edit::between(&session.baseline(), stored) == Edit::Spec {
-            return Err(Error::stale("it has changed"));
+        let (caller, key) = (&self.reach.caller, &self.target.key);
+        match self.reconciling() {
+            None => confirm_spec(caller).await?,
+            Some(session) if Edit::between(&session.baseline(), stored) == Edit::Spec => {
+                return Err(Error::stale("it has changed"));
+            }
+            Some(_) => {}
         }
         let subresource = (self.part == Part::Status).then_some("status");
-        let edited = match session
-            .cluster
+        let edited = match caller
+            .cluster()
             .edit(self.reach.kind(), before, subresource, patch)
             .await
         {
@@ -135,9 +140,9 @@ impl Editing<'_> {
             Err(error) if is_outdated(&error) => return Ok(None),
             Err(error) => return Err(self.reach.failed("edit", key, error)),
         };
-        session.record().evidence.note_own_edit(before, &edited);
+        note_own_edit(caller, before, &edited);
         let value = edited.value();
-        if self.is_owner() {
+        if let Some(session) = self.reconciling() {
             session.note_write_to_owner(stored, &value);
             session.record().latest_owner = edited;
         } else {
@@ -166,8 +171,23 @@ pub(crate) async fn read(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>
 }
 
 fn remember(reach: &Reach, object: &Arc<Object>) {
-    let edited = &mut reach.session.record().evidence.edited;
-    edited.insert(entry(reach, &object.key), object.clone());
+    if let Some(session) = reach.caller.session() {
+        let edited = &mut session.record().evidence.edited;
+        edited.insert(entry(reach, &object.key), object.clone());
+    }
+}
+
+async fn confirm_spec(caller: &Caller) -> Result<()> {
+    match caller.session() {
+        Some(session) => confirm::spec_is_recent(session).await,
+        None => Ok(()),
+    }
+}
+
+fn note_own_edit(caller: &Caller, before: &Object, after: &Arc<Object>) {
+    if let Some(session) = caller.session() {
+        session.record().evidence.note_own_edit(before, after);
+    }
 }
 
 fn entry(reach: &Reach, key: &Key) -> (String, Key) {
@@ -176,7 +196,7 @@ fn entry(reach: &Reach, key: &Key) -> (String, Key) {
 
 /// Sets the replicas of an object through its scale. False if it has gone.
 pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> Result<bool> {
-    let (session, kind, key) = (&*reach.session, reach.kind(), target.key.clone());
+    let (caller, kind, key) = (&reach.caller, reach.kind(), target.key.clone());
     for _ in 0..ATTEMPTS {
         let Some(scale) = read_scale(reach, &key).await?.filter(|it| target.is(it)) else {
             return Ok(false);
@@ -185,15 +205,15 @@ pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> R
         if scale.value()["spec"]["replicas"].as_i64().unwrap_or(0) == i64::from(replicas) {
             return Ok(true);
         }
-        confirm::spec_is_recent(session).await?;
+        confirm_spec(caller).await?;
         let patch = json!({"spec": {"replicas": replicas}});
-        match session
-            .cluster
+        match caller
+            .cluster()
             .edit(kind, &scale, Some("scale"), patch)
             .await
         {
             Ok(scaled) => {
-                session.record().evidence.note_own_edit(&scale, &scaled);
+                note_own_edit(caller, &scale, &scaled);
                 return Ok(true);
             }
             Err(error) if is_outdated(&error) => {}
@@ -205,7 +225,7 @@ pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> R
 }
 
 pub(crate) async fn read_scale(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>> {
-    reach.session.note_name(key);
-    let scale = reach.session.cluster.get_scale(reach.kind(), key).await;
+    reach.caller.note_name(key);
+    let scale = reach.caller.cluster().get_scale(reach.kind(), key).await;
     scale.map_err(|error| reach.failed("read the scale of", key, error))
 }

@@ -17,7 +17,7 @@ pub(crate) fn locate(kind: &Kind, namespace: &str, name: &str) -> Result<Key> {
     match (kind.namespaced, namespace) {
         (false, _) => Ok(Key::new("", name)),
         (true, "") => Err(Error::out_of_scope(format!(
-            "{what} {name} needs a namespace, as the object being reconciled has none; \
+            "{what} {name} needs a namespace, and there is no namespaced object to take it from; \
              set metadata.namespace or use in_namespace"
         ))),
         (true, _) => Ok(Key::new(namespace, name)),

@@ -12,6 +12,7 @@ use crate::{
         drift::DriftDetector,
         events::EventLimiter,
         hand_over::HandedOver,
+        restarts::Restarts,
     },
     kind::Kind,
     object::{Key, Object},
@@ -26,7 +27,7 @@ pub(crate) struct Memory {
     /// Reconciles in a row that wanted to delete a child, and found that their inputs had changed.
     pub(super) outdated_runs: u32,
     /// Reconciles in a row that had to start again.
-    pub(super) restarts: u32,
+    pub(super) restarts: Restarts,
     /// What another controller had set in the children that are being replaced.
     handed_over: Vec<(Kind, Key, HandedOver)>,
 }
@@ -40,7 +41,7 @@ impl Memory {
             drift: DriftDetector::default(),
             events: EventLimiter::default(),
             outdated_runs: 0,
-            restarts: 0,
+            restarts: Restarts::default(),
             handed_over: Vec::new(),
         }
     }

@@ -3,6 +3,8 @@
 //! One reconcile of one object. It reaches the cluster only through the seam, and knows nothing of
 //! queues or watches.
 
+pub(crate) mod access;
+pub(crate) mod caller;
 pub(crate) mod children;
 mod confirm;
 pub(crate) mod edit;
@@ -17,4 +19,5 @@ pub(crate) mod remove;
 mod report;
 pub(crate) mod session;
 pub(crate) mod settings;
+pub(crate) mod states;
 pub(crate) mod target;

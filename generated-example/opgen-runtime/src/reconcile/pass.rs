@@ -54,7 +54,7 @@ impl Reconciler {
             Ok(ended) => {
                 let memory = &mut session.record().memory;
                 memory.retries.succeeded();
-                memory.restarts = 0;
+                memory.restarts = Default::default();
                 ended
             }
             Err(error) => report::failure(session, error).await,

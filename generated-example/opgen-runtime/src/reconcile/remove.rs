@@ -22,36 +22,43 @@ pub(crate) async fn remove(reach: &Reach, metadata: &ObjectMeta, removal: Remova
     if metadata.deletion_timestamp.is_some() {
         return Ok(true);
     }
-    let (session, kind, uid) = (&*reach.session, reach.kind(), uid.unwrap_or_default());
+    let (cluster, session) = (reach.caller.cluster(), reach.caller.session());
+    let (kind, uid) = (reach.kind(), uid.unwrap_or_default());
     let what = format!("{} {key}", kind.name());
-    confirm::all_is_current(session, &what).await?;
-    // What has changed since it was read may be this very object.
-    let is_overruled = session.record().evidence.is_overruled;
+    // What has changed since it was read may be this very object. A task's reads are not confirmed.
+    let may_be_outdated = match session {
+        Some(session) => {
+            confirm::all_is_current(session, &what).await?;
+            session.record().evidence.is_overruled
+        }
+        None => true,
+    };
     let only = Preconditions {
         uid: Some(uid.clone()),
-        resource_version: metadata.resource_version.clone().filter(|_| is_overruled),
+        resource_version: metadata
+            .resource_version
+            .clone()
+            .filter(|_| may_be_outdated),
     };
     let (verb, past, answer) = match removal {
         Removal::Delete => {
-            let deleted = session.cluster.delete_other(kind, &key, only).await;
+            let deleted = cluster.delete_other(kind, &key, only).await;
             ("delete", "deleted", deleted.map(|()| true))
         }
-        Removal::Evict => (
-            "evict",
-            "evicted",
-            session.cluster.evict(kind, &key, only).await,
-        ),
+        Removal::Evict => ("evict", "evicted", cluster.evict(kind, &key, only).await),
     };
     match answer {
         Ok(true) => tracing::info!("{past} {what}"),
         Ok(false) => return Ok(false),
         Err(error) if has_gone(&error) => {}
-        Err(error) if is_overruled && is_outdated(&error) => {
+        Err(error) if may_be_outdated && is_outdated(&error) => {
             return Err(Error::stale(format!("{what} has changed")));
         }
         Err(error) => return Err(reach.failed(verb, &key, error)),
     }
-    session.record().evidence.removed.push(uid);
+    if let Some(session) = session {
+        session.record().evidence.removed.push(uid);
+    }
     Ok(true)
 }
 

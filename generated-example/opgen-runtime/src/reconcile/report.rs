@@ -25,8 +25,6 @@ use crate::{
 /// A failure is logged after its status is written, as only that shows an object to have gone.
 /// But no later than this.
 const LOGGED_WITHIN: Duration = Duration::from_secs(1);
-/// Starting again is ordinary, but not this many times in a row.
-const QUIET_RESTARTS: u32 = 5;
 const PAUSED: &str = "Paused";
 
 pub(super) async fn success(
@@ -101,7 +99,7 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
         log_restart(session, &error);
         false
     } else {
-        session.record().memory.restarts = 0;
+        session.record().memory.restarts = Default::default();
         let limit = session.operator.reconcile_timeout;
         timeout(limit, show(session, &error)).await == Ok(true)
     };
@@ -119,12 +117,9 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
 
 fn log_restart(session: &Session, error: &Error) {
     let message = session.redact(&error.message);
-    let restarts = &mut session.record().memory.restarts;
-    *restarts = restarts.saturating_add(1);
-    if *restarts > QUIET_RESTARTS && error.reason != TERMINATING {
-        tracing::warn!("starting again, {restarts} times in a row: {message}");
-    } else {
-        tracing::debug!("starting again: {message}");
+    match session.record().memory.restarts.note(error) {
+        Some(times) => tracing::warn!("starting again, {times} times in a row: {message}"),
+        None => tracing::debug!("starting again: {message}"),
     }
 }
 

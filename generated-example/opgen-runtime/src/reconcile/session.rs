@@ -19,7 +19,7 @@ use crate::{
     error::Result,
     json::items,
     kind::Kind,
-    object::{Key, Object},
+    object::Object,
     redact::Redactor,
 };
 
@@ -152,19 +152,8 @@ impl Session {
         }
     }
 
-    pub(crate) fn note_secret(&self, value: &str) {
-        self.record().redactor.learn_value(value.as_bytes());
-    }
-
-    /// A name that the author asked for, and that no object may have.
-    pub(crate) fn note_name(&self, key: &Key) {
-        self.record().redactor.learn_unless_secret(&key.name);
-    }
-
     /// What a `Watches` returned for `query`, which is confirmed before a child is deleted.
     pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
-        found.iter().for_each(|it| self.note_read(&view.kind, it));
-        self.note_name(&query.key);
         let evidence = &mut self.record().evidence;
         evidence.watched.push((view.clone(), query, found.to_vec()));
         evidence.confirmed_at = None;

@@ -2,26 +2,19 @@
 
 //! What stays the same from one reconcile to the next.
 
-use std::{
-    any::{Any, TypeId},
-    collections::HashMap,
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
+use super::{access::Access, states::States};
 use crate::{
     cluster::seam::{Scope, View},
     decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
     error::Result,
     kind::Kind,
-    limit::Limit,
     object::Object,
-    parameter::Parameter,
 };
 
-pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
 
 /// Something that the author asks of the object being reconciled.
@@ -59,8 +52,7 @@ pub(crate) struct ControllerSettings {
     pub is_paused: Option<Predicate>,
     /// The caches that the parameters read.
     pub views: Vec<View>,
-    pub optional_kinds: Vec<Kind>,
-    pub limits: Vec<(Parameter, Limit)>,
+    pub access: Access,
     pub change_filters: Vec<(Kind, ChangeFilter)>,
 }
 
@@ -79,15 +71,9 @@ impl ControllerSettings {
             is_ours: None,
             is_paused: None,
             views: Vec::new(),
-            optional_kinds: Vec::new(),
-            limits: Vec::new(),
+            access: Access::default(),
             change_filters: Vec::new(),
         }
-    }
-
-    pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
-        let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
-        found.map(|(_, limit)| limit)
     }
 
     /// False also if that cannot be told.

@@ -28,7 +28,7 @@ impl Pinned {
                 reach.kind().name()
             )));
         }
-        reach.session.record().redactor.learn_name(&key.name);
+        reach.caller.redactor().learn_name(&key.name);
         let revision = metadata
             .resource_version
             .as_deref()

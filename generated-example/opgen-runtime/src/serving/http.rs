@@ -12,13 +12,17 @@ use std::{
 
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
-use http::{HeaderValue, StatusCode, header::CONTENT_TYPE};
+use http::{
+    HeaderValue, StatusCode,
+    header::{CONNECTION, CONTENT_TYPE},
+};
 use http_body_util::Full;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
@@ -28,6 +32,9 @@ use crate::error::{Error, Result};
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s for which Go clients keep a connection idle, so they close it first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// Each has buffers, so further ones wait in the kernel's backlog.
+const MOST_CONNECTIONS: usize = 512;
+const BUFFER_LIMIT: usize = 32 << 10;
 
 pub(crate) type Request = http::Request<Incoming>;
 pub(crate) type Response = http::Response<Full<Bytes>>;
@@ -54,27 +61,47 @@ pub(crate) async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListene
 }
 
 pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Routes) {
-    loop {
+    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             sleep(Duration::from_millis(100)).await;
             continue;
         };
         let _ = stream.set_nodelay(true);
-        tokio::spawn(converse(Box::new(stream), tls.clone(), routes.clone()));
+        tokio::spawn(converse(
+            Box::new(stream),
+            tls.clone(),
+            routes.clone(),
+            slot,
+        ));
     }
 }
 
-async fn converse(mut stream: Box<dyn Connection>, tls: Option<TlsAcceptor>, routes: Routes) {
+async fn converse(
+    mut stream: Box<dyn Connection>,
+    tls: Option<TlsAcceptor>,
+    routes: Routes,
+    slot: OwnedSemaphorePermit,
+) {
     if let Some(tls) = tls {
         let Ok(Ok(secured)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await else {
             return;
         };
         stream = Box::new(secured);
     }
-    let service = service_fn(move |request| routes(request).map(Ok::<_, Infallible>));
+    let service = service_fn(|request| {
+        routes(request).map(|mut response| {
+            // So that idle connections never take all the slots.
+            if slot.semaphore().available_permits() < MOST_CONNECTIONS / 2 {
+                close_after(&mut response);
+            }
+            Ok::<_, Infallible>(response)
+        })
+    });
     let served = http1::Builder::new()
         .timer(TokioTimer::new())
+        .max_buf_size(BUFFER_LIMIT)
         .header_read_timeout(IDLE_TIMEOUT)
         .serve_connection(TokioIo::new(stream), service);
     if let Err(error) = served.await {
@@ -82,8 +109,17 @@ async fn converse(mut stream: Box<dyn Connection>, tls: Option<TlsAcceptor>, rou
     }
 }
 
-pub(crate) fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {
-    let mut response = Response::new(body.into());
+/// Tells the client to make a new connection for its next request.
+pub(crate) fn close_after(response: &mut Response) {
+    (response.headers_mut()).insert(CONNECTION, HeaderValue::from_static("close"));
+}
+
+pub(crate) fn respond(
+    status: StatusCode,
+    content_type: &'static str,
+    body: impl Into<Bytes>,
+) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
     let content_type = HeaderValue::from_static(content_type);
     response.headers_mut().insert(CONTENT_TYPE, content_type);

@@ -13,9 +13,10 @@ use tokio_rustls::{
     TlsAcceptor,
     rustls::{
         ServerConfig,
+        client::verify_server_name,
         crypto::CryptoProvider,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::{ClientHello, ResolvesServerCert},
+        server::{ClientHello, ParsedCertificate, ResolvesServerCert},
         sign::CertifiedKey,
     },
 };
@@ -28,6 +29,16 @@ const RELOAD_EVERY: Duration = Duration::from_secs(2);
 #[allow(deprecated, reason = "the alternative needs a much larger C library")]
 pub(crate) fn provider() -> CryptoProvider {
     tokio_rustls::rustls::crypto::ring::default_provider()
+}
+
+/// Whether the first certificate of `chain_pem` is for `host`.
+pub(crate) fn is_for(chain_pem: &str, host: &str) -> bool {
+    let verify = || -> Result<()> {
+        let certificate = CertificateDer::from_pem_slice(chain_pem.as_bytes())?;
+        let certificate = ParsedCertificate::try_from(&certificate)?;
+        Ok(verify_server_name(&certificate, &host.try_into()?)?)
+    };
+    verify().is_ok()
 }
 
 #[derive(Debug, Default)]

@@ -5,32 +5,82 @@
 //! kube's admission types do not serve here: they decode the objects, and a patch must be made
 //! against exactly what was sent.
 
-use k8s_openapi::ByteString;
+use k8s_openapi::{ByteString, api::authentication::v1::UserInfo};
 use kube::core::{
     Status,
     response::{StatusCause, StatusDetails},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{
-    defaulting::rebase,
+    defaulting,
     findings::Findings,
-    registration::{Defaulter, Validator},
+    function::{Call, Started},
+    registration::{Action, Webhook},
+    request::{Admission, Operation},
+    scale,
+    served::Served,
 };
-use crate::{error::Result, kind::Kind, panics::caught_now, redact::Redactor};
+use crate::{
+    cluster::seam::Query,
+    error::{Class, Error},
+    json::without_position,
+    kind::Kind,
+    object::Key,
+    panics::caught,
+    reconcile::caller::Caller,
+};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct AdmissionRequest {
+pub(super) struct AdmissionRequest<'a> {
     uid: String,
     name: Option<String>,
-    /// Null in a delete.
-    #[serde(default)]
-    object: Value,
-    /// Null in a create.
-    #[serde(default)]
-    old_object: Value,
+    namespace: Option<String>,
+    sub_resource: Option<String>,
+    user_info: Option<UserInfo>,
+    dry_run: Option<bool>,
+    /// Absent in a delete.
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    /// Absent in a create.
+    #[serde(borrow)]
+    old_object: Option<&'a RawValue>,
+}
+
+impl AdmissionRequest<'_> {
+    fn objects(&self) -> [Option<&str>; 2] {
+        [self.old_object, self.object].map(|it| it.map(RawValue::get))
+    }
+
+    fn admission(&self) -> Admission {
+        Admission {
+            user: self.user_info.clone().unwrap_or_default(),
+            operation: match self.objects() {
+                [Some(_), Some(_)] => Operation::Update,
+                [Some(_), None] => Operation::Delete,
+                [None, _] => Operation::Create,
+            },
+            is_dry_run: self.dry_run == Some(true),
+        }
+    }
+
+    fn is_being_deleted(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Metadata,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata {
+            deletion_timestamp: Option<String>,
+        }
+        let object = self
+            .object
+            .and_then(|it| serde_json::from_str(it.get()).ok());
+        object.is_some_and(|it: Object| it.metadata.deletion_timestamp.is_some())
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -60,37 +110,122 @@ impl AdmissionResponse {
     }
 }
 
-pub(super) fn default(
-    kind: &Kind,
-    defaulter: &Defaulter,
-    request: &AdmissionRequest,
-) -> AdmissionResponse {
-    let object = &request.object;
-    refusing_on_failure(kind, request, || {
-        let (before, after) = defaulter(object)?;
-        let patch = json_patch::diff(object, &rebase(object, &before, &after));
-        let mut response = AdmissionResponse::new(request, None);
-        if !patch.is_empty() {
-            response.patch_type = Some("JSONPatch");
-            response.patch = Some(ByteString(serde_json::to_vec(&patch)?));
-        }
-        Ok(response)
-    })
+enum Failure {
+    DoesNotFit(serde_json::Error),
+    Function(Error),
 }
 
-pub(super) fn validate(
-    kind: &Kind,
-    validator: &Validator,
-    request: &AdmissionRequest,
-) -> AdmissionResponse {
-    refusing_on_failure(kind, request, || {
-        let findings = validator(&request.old_object, &request.object)?;
-        let refusal = (!findings.allows()).then(|| invalid(kind, request, &findings));
-        Ok(AdmissionResponse {
-            warnings: findings.warnings,
-            ..AdmissionResponse::new(request, refusal)
-        })
-    })
+/// Fails if the webhook could not decide, so that the API server goes by its failure policy.
+pub(super) async fn review(
+    served: &Served,
+    request: &AdmissionRequest<'_>,
+) -> Result<AdmissionResponse, String> {
+    let (kind, namespace) = (&served.webhook.kind, request.namespace.as_deref());
+    let call = Call {
+        caller: Caller::ownerless(&served.environment, namespace.unwrap_or_default()),
+        admission: request.admission(),
+    };
+    let redacted = |text: &str| {
+        for object in request.objects().into_iter().flatten() {
+            (call.caller.redactor())
+                .learn(kind, || serde_json::from_str(object).unwrap_or_default());
+        }
+        call.caller.redact(text)
+    };
+    let (code, message) = match caught(decide(&served.webhook, request, &call)).await {
+        Ok(Ok(response)) => return Ok(response),
+        // Its finalizers must be able to go, whatever state it is in.
+        Ok(Err(Failure::DoesNotFit(_))) if request.is_being_deleted() => {
+            return Ok(AdmissionResponse::new(request, None));
+        }
+        Ok(Err(Failure::DoesNotFit(error))) => (
+            400,
+            format!(
+                "the object does not fit its type: {}",
+                without_position(&error)
+            ),
+        ),
+        Ok(Err(Failure::Function(error))) if error.class == Class::Terminal => {
+            (400, redacted(&error.message))
+        }
+        Ok(Err(Failure::Function(error))) => return Err(redacted(&error.message)),
+        Err(panic) => {
+            let message = format!("the {} webhook {}", kind.name(), redacted(&panic));
+            tracing::error!("{message}");
+            (500, message)
+        }
+    };
+    let refusal = Status::failure(&message, "").with_code(code);
+    Ok(AdmissionResponse::new(request, Some(refusal)))
+}
+
+async fn decide(
+    webhook: &Webhook,
+    request: &AdmissionRequest<'_>,
+    call: &Call,
+) -> Result<AdmissionResponse, Failure> {
+    let mut response = AdmissionResponse::new(request, None);
+    match &webhook.action {
+        // In a rollout the configuration can be another version's.
+        _ if !webhook.reviews(call.admission.operation) => {}
+        Action::Default(defaulter) => {
+            let sent = request.objects()[1].unwrap_or("null");
+            let [before, after] = finished(defaulter(sent, call)).await?;
+            let patch = defaulting::patch([sent, &before, &after]).map_err(Failure::Function)?;
+            if !patch.is_empty() {
+                response.patch_type = Some("JSONPatch");
+                response.patch = Some(ByteString(patch.to_string().into_bytes()));
+            }
+        }
+        Action::Validate(validator) => {
+            let started = if request.sub_resource.as_deref() == Some("scale") {
+                let objects = objects_of_scale(webhook, request, &call.caller).await;
+                let Some([old, new]) = objects.map_err(Failure::Function)? else {
+                    return Ok(response);
+                };
+                validator([Some(&old), Some(&new)], call)
+            } else {
+                validator(request.objects(), call)
+            };
+            let mut findings = finished(started).await?;
+            let reasons = findings.errors.iter_mut().map(|(_, why)| why);
+            (reasons.chain(&mut findings.warnings)).for_each(|it| *it = call.caller.redact(it));
+            let refusal = (!findings.allows()).then(|| invalid(&webhook.kind, request, &findings));
+            response = AdmissionResponse::new(request, refusal);
+            response.warnings = findings.warnings;
+        }
+        Action::Convert { .. } => {}
+    }
+    Ok(response)
+}
+
+async fn finished<T>(started: Started<T>) -> Result<T, Failure> {
+    let work = started.map_err(Failure::DoesNotFit)?;
+    work.await.map_err(Failure::Function)
+}
+
+/// The object before and after, unless it is none of this webhook's business.
+async fn objects_of_scale(
+    webhook: &Webhook,
+    request: &AdmissionRequest<'_>,
+    caller: &Caller,
+) -> Result<Option<[String; 2]>, Error> {
+    let [namespace, name] = [&request.namespace, &request.name].map(|it| it.as_deref());
+    let query = Query {
+        key: Key::new(namespace.unwrap_or_default(), name.unwrap_or_default()),
+        // A Scale has no labels for the API server to select by.
+        labels: webhook.selector.clone(),
+    };
+    let (Some(field), [Some(old), Some(new)]) = (&webhook.scale_field, request.objects()) else {
+        return Ok(None);
+    };
+    let stored = caller.cluster().get(&webhook.kind, &query.key).await?;
+    let Some(stored) = stored.filter(|it| query.selects(it)) else {
+        return Ok(None);
+    };
+    let scales = [&serde_json::from_str(old)?, &serde_json::from_str(new)?];
+    let scaled = scale::scaled(stored.value(), field, scales)?;
+    Ok(Some([stored.json.to_string(), scaled.to_string()]))
 }
 
 /// In the form of the API server's own refusals, which kubectl prints field by field.
@@ -111,29 +246,4 @@ fn invalid(kind: &Kind, request: &AdmissionRequest, findings: &Findings) -> Stat
         uid: String::new(),
         retry_after_seconds: 0,
     })
-}
-
-fn refusing_on_failure(
-    kind: &Kind,
-    request: &AdmissionRequest,
-    answer: impl FnOnce() -> Result<AdmissionResponse>,
-) -> AdmissionResponse {
-    let (code, message) = match caught_now(answer) {
-        Ok(Ok(response)) => return response,
-        // Its finalizers must be able to go, whatever state it is in.
-        Ok(Err(_)) if request.object["metadata"]["deletionTimestamp"].is_string() => {
-            return AdmissionResponse::new(request, None);
-        }
-        Ok(Err(error)) => (400, format!("the object does not fit its type: {error}")),
-        Err(panic) => {
-            let mut redactor = Redactor::default();
-            for object in [&request.object, &request.old_object] {
-                redactor.learn(kind, || object.clone());
-            }
-            let message = format!("the {} webhook {}", kind.name(), redactor.redact(&panic));
-            tracing::error!("{message}");
-            (500, message)
-        }
-    };
-    AdmissionResponse::new(request, Some(Status::failure(&message, "").with_code(code)))
 }

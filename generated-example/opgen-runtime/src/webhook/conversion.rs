@@ -4,40 +4,91 @@
 
 use std::collections::HashSet;
 
-use kube::core::{
-    Status,
-    conversion::{ConversionRequest, ConversionResponse},
-};
-use serde_json::Value;
+use kube::core::Status;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json, value::RawValue};
 
-use super::registration::{Action, Convert, Webhook};
+use super::{
+    budget::{decoded_size, refusal},
+    registration::{Action, Convert, Webhook},
+};
 use crate::{
     error::{Error, Result},
     panics::caught_now,
 };
 
-pub(super) fn convert(webhooks: &[Webhook], request: ConversionRequest) -> ConversionResponse {
-    let wanted = &request.desired_api_version;
-    let converted = request.objects.iter().map(|object| {
-        let converted = caught_now(|| convert_one(webhooks, object, wanted));
-        let converted = converted.unwrap_or_else(|panic| Err(Error::terminal(panic)));
-        converted.map_err(|error| {
-            let name = &object["metadata"]["name"];
-            error.while_doing(format!("cannot convert {name} to {wanted}"))
-        })
-    });
-    let converted: Result<Vec<_>> = converted.collect();
-    let response = ConversionResponse::for_request(request);
-    match converted {
-        Ok(objects) => response.success(objects),
+/// The object as it was sent, the one before, and two types.
+const COPIES: usize = 4;
+/// More than fit in a review, as each has its kind and metadata.
+const MOST_OBJECTS: usize = 500_000;
+
+#[derive(Deserialize)]
+pub(super) struct ConversionRequest<'a> {
+    uid: String,
+    #[serde(rename = "desiredAPIVersion")]
+    desired_api_version: String,
+    #[serde(borrow)]
+    objects: &'a RawValue,
+}
+
+/// Appends the response to `answer`. A list is never decoded whole.
+pub(super) async fn convert(
+    webhooks: &[&Webhook],
+    request: &ConversionRequest<'_>,
+    answer: &mut Vec<u8>,
+) {
+    let (start, uid) = (answer.len(), json!(request.uid));
+    let head = format!(r#"{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#);
+    answer.extend(head.bytes());
+    match convert_all(webhooks, request, answer).await {
+        Ok(()) => answer.extend(b"]}"),
         Err(error) => {
             tracing::error!("{error}");
-            response.failure(Status::failure(&error.message, ""))
+            let result = Status::failure(&error.message, "");
+            let response = json!({"uid": uid, "result": result, "convertedObjects": []});
+            answer.truncate(start);
+            answer.extend(response.to_string().bytes());
         }
     }
 }
 
-fn convert_one(webhooks: &[Webhook], object: &Value, wanted: &str) -> Result<Value> {
+async fn convert_all(
+    webhooks: &[&Webhook],
+    request: &ConversionRequest<'_>,
+    answer: &mut Vec<u8>,
+) -> Result<()> {
+    let (list, wanted) = (request.objects.get(), &request.desired_api_version);
+    if serde_json::from_str::<Vec<IgnoredAny>>(list)?.len() > MOST_OBJECTS {
+        return Err(Error::terminal(format!(
+            "cannot convert more than {MOST_OBJECTS} objects at once"
+        )));
+    }
+    for (index, text) in serde_json::from_str::<Vec<&RawValue>>(list)?
+        .into_iter()
+        .enumerate()
+    {
+        let size = list.len() + answer.len() + COPIES * decoded_size(text.get().as_bytes());
+        if let Some(why) = refusal(size) {
+            return Err(Error::terminal(format!(
+                "cannot convert item {index} to {wanted}: {why}"
+            )));
+        }
+        let object: Value = serde_json::from_str(text.get())?;
+        let converted = caught_now(|| convert_one(webhooks, &object, wanted));
+        let converted = converted.unwrap_or_else(|panic| Err(Error::terminal(panic)));
+        let converted = converted.map_err(|error| {
+            let name = &object["metadata"]["name"];
+            error.while_doing(format!("cannot convert {name} to {wanted}"))
+        })?;
+        answer.extend((index > 0).then_some(b','));
+        serde_json::to_writer(&mut *answer, &converted)?;
+        // A long list must not hold up the probes.
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(())
+}
+
+fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -> Result<Value> {
     let kind = object["kind"].as_str().unwrap_or_default();
     let current = object["apiVersion"].as_str().unwrap_or_default();
     let mut converted = object.clone();
@@ -55,7 +106,7 @@ fn convert_one(webhooks: &[Webhook], object: &Value, wanted: &str) -> Result<Val
 }
 
 /// The ways to and from the hub; `None` for the hub itself.
-fn steps(webhooks: &[Webhook], kind: &str, version: &str) -> Result<Option<(Convert, Convert)>> {
+fn steps(webhooks: &[&Webhook], kind: &str, version: &str) -> Result<Option<(Convert, Convert)>> {
     for webhook in webhooks.iter().filter(|it| it.kind.name() == kind) {
         if let Action::Convert {
             hub,

@@ -5,11 +5,81 @@
 //! The Rust type may drop fields that it does not know, and add some that it defaults. Neither is a
 //! change, so only the difference between its own before and after is applied.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use crate::json::drop_nulls;
+use json_patch::Patch;
+use serde_json::{Value, value::RawValue};
 
-pub(super) fn rebase(sent: &Value, before: &Value, after: &Value) -> Value {
+use super::budget::{decoded_size, refusal};
+use crate::{
+    error::{Error, Result},
+    json::drop_nulls,
+};
+
+/// Beside the three versions there are the result and the patch.
+const COPIES: usize = 2;
+
+/// From the text of the object as it was sent, and as its type has it before and after defaulting.
+pub(super) fn patch(versions: [&str; 3]) -> Result<Patch> {
+    let [sent, before, after] = changed_parts(versions, &mut 0)?;
+    Ok(json_patch::diff(&sent, &rebase(&sent, &before, &after)))
+}
+
+/// Decodes only the fields that the defaulter changed, as a large object has many others. `size` adds up
+/// what that takes.
+fn changed_parts(versions: [&str; 3], size: &mut usize) -> Result<[Value; 3]> {
+    if versions[1] == versions[2] {
+        return Ok(Default::default());
+    }
+    let is_object = |text: &&str| text.starts_with('{');
+    if !versions.iter().all(is_object) {
+        *size += COPIES
+            * versions
+                .iter()
+                .map(|it| decoded_size(it.as_bytes()))
+                .sum::<usize>();
+        if let Some(why) = refusal(*size) {
+            return Err(Error::terminal(why));
+        }
+        let [sent, before, after] = versions.map(serde_json::from_str);
+        return Ok([sent?, before?, after?]);
+    }
+    let mut parts = [(); 3].map(|()| Value::Object(Default::default()));
+    for (name, fields) in changed_fields(versions)? {
+        let changed = changed_parts(fields.map(|it| it.unwrap_or("null")), size)?;
+        for ((part, value), field) in parts.iter_mut().zip(changed).zip(fields) {
+            if field.is_some() {
+                part[&name] = value;
+            }
+        }
+    }
+    Ok(parts)
+}
+
+type Fields<'a> = BTreeMap<String, [Option<&'a str>; 3]>;
+
+fn changed_fields(versions: [&str; 3]) -> Result<Fields<'_>> {
+    let (mut changed, parse) = (
+        Fields::new(),
+        serde_json::from_str::<BTreeMap<String, &RawValue>>,
+    );
+    let mut before = parse(versions[1])?;
+    for (name, after) in parse(versions[2])? {
+        let before = before.remove(&name).map(RawValue::get);
+        if before != Some(after.get()) {
+            changed.insert(name, [None, before, Some(after.get())]);
+        }
+    }
+    changed.extend((before.into_iter()).map(|(name, it)| (name, [None, Some(it.get()), None])));
+    for (name, sent) in parse(versions[0])? {
+        changed
+            .entry(name)
+            .and_modify(|it| it[0] = Some(sent.get()));
+    }
+    Ok(changed)
+}
+
+fn rebase(sent: &Value, before: &Value, after: &Value) -> Value {
     match (sent, before, after) {
         _ if before == after => sent.clone(),
         (Value::Object(sent), Value::Object(before), Value::Object(after)) => {

@@ -17,10 +17,11 @@ use super::{
 use crate::{
     cluster::api::is_outdated,
     error::{Error, Result},
+    health::WEBHOOKS,
     json::drop_nulls,
     kind::Kind,
     object::{Key, OPERATOR_NAME, Object},
-    serving::tls::Certificate,
+    serving::tls::{self, Certificate},
 };
 
 const DAY: u64 = 24 * 3600;
@@ -67,6 +68,10 @@ impl Issuer {
             return self.store(live.as_deref(), &restored).await;
         };
         let published = self.trust.publish(&stored.bundle).await;
+        // A failure to publish is no cause to stop the requests that may still arrive.
+        if !matches!(published, Ok(false)) {
+            self.trust.health.report(WEBHOOKS, Vec::new());
+        }
         let (now, date, service) = (Instant::now(), Timestamp::now(), &self.trust.service);
         let was_in_place = matches!(published, Ok(true));
         let step = (self.rotation).next_step(was_in_place, now, date, || issue(service));
@@ -79,10 +84,15 @@ impl Issuer {
         self.store(live.as_deref(), &advanced).await
     }
 
-    /// Returns false if the pair is unusable.
+    /// Returns false if the pair is unusable, or was issued for another Service.
     fn serve(&mut self, stored: &Stored) -> bool {
         if self.rotation.serving() == Some(stored) {
             return true;
+        }
+        let host = host_of(&self.trust.service);
+        let mut pairs = stored.next.iter().chain([&stored.current]);
+        if !pairs.all(|it| tls::is_for(&it.certificate, &host)) {
+            return false;
         }
         let Pair { certificate, key } = &stored.current;
         let loaded = self.served.set(certificate.as_bytes(), key.as_bytes());
@@ -111,15 +121,20 @@ impl Issuer {
     }
 }
 
+fn host_of(service: &Key) -> String {
+    format!("{}.{}.svc", service.name, service.namespace)
+}
+
 fn issue(service: &Key) -> Result<Pair> {
-    let Key { namespace, name } = service;
-    let mut params = CertificateParams::new([format!("{name}.{namespace}.svc")])?;
+    let mut params = CertificateParams::new([host_of(service)])?;
     let since_epoch = Duration::try_from(Timestamp::now().as_duration())?;
     let now = date_time_ymd(1970, 1, 1) + since_epoch;
     // The API server's clock may be behind this one.
     (params.not_before, params.not_after) = (now - Duration::from_secs(DAY), now + LIFETIME);
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    params.distinguished_name.push(DnType::CommonName, &**name);
+    params
+        .distinguished_name
+        .push(DnType::CommonName, &*service.name);
     let key = KeyPair::generate()?;
     Ok(Pair {
         certificate: params.self_signed(&key)?.pem(),

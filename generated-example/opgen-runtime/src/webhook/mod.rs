@@ -3,17 +3,27 @@
 //! Admission and conversion webhooks, and their certificate.
 
 mod admission;
+mod budget;
 mod conversion;
 mod defaulting;
+mod description;
+mod drain;
 mod findings;
+mod function;
 mod issuing;
 mod registration;
+mod request;
 mod rotation;
 mod routes;
+mod scale;
+mod served;
 mod start;
 mod trust;
 
+pub(crate) use description::check;
 pub use findings::{Change, Findings};
-pub(crate) use registration::check;
+pub use function::WebhookParam;
 pub use registration::{Webhook, recast};
+pub use request::{Admission, Operation};
+pub(crate) use served::Served;
 pub(crate) use start::{ServerOptions, start};

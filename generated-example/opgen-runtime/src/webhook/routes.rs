@@ -5,19 +5,25 @@
 use std::{fmt::Display, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use http::{Method, StatusCode, Uri};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use serde::Deserialize;
+use serde_json::json;
 use tokio::time::{Instant, timeout};
+use tracing::Instrument;
 
 use super::{
-    admission, conversion,
-    registration::{Action, Webhook},
+    admission,
+    budget::{Budget, Share, decoded_size, refusal},
+    conversion,
+    drain::Traffic,
+    registration::Action,
+    served::Served,
 };
 use crate::{
     metrics,
-    serving::http::{Request, Response, respond, text},
+    serving::http::{Request, Response, close_after, respond, text},
 };
 
 /// An object twice, at the API server's limit of 3 MiB, with room to spare.
@@ -25,9 +31,15 @@ const ADMISSION_LIMIT: usize = 8 << 20;
 /// A conversion can be of a whole list.
 const CONVERSION_LIMIT: usize = 64 << 20;
 /// The longest that the API server waits for an answer.
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// So that it gets our reason before it gives up.
+const ANSWER_EARLIER_BY: Duration = Duration::from_millis(250);
+/// How many decoded copies of a small review there may be at once.
+const COPIES: usize = 3;
+/// For the object that a Scale belongs to.
+const SCALE_ALLOWANCE: usize = 1 << 20;
 
-/// Why a request was no review at all.
+/// Why a request got no review as its answer.
 type Refusal = (StatusCode, String);
 
 #[derive(Deserialize)]
@@ -38,58 +50,168 @@ struct Review<Question> {
     request: Question,
 }
 
-pub(super) async fn route(webhooks: Arc<[Webhook]>, request: Request) -> Response {
-    let path = request.uri().path().to_owned();
-    let Some(webhook) = webhooks.iter().find(|it| it.path() == path) else {
-        return text(StatusCode::NOT_FOUND, "no webhook has this path");
-    };
-    let started = Instant::now();
-    let limit = match webhook.action {
-        Action::Convert { .. } => CONVERSION_LIMIT,
-        _ => ADMISSION_LIMIT,
-    };
-    let body = read_body(request, limit).await;
-    let response = match body.and_then(|body| answer(&webhooks, webhook, &body)) {
-        Ok(review) => respond(StatusCode::OK, "application/json", review.to_string()),
-        Err((status, why)) => text(status, &why),
-    };
-    metrics::webhook_answered(&path, response.status(), started.elapsed());
-    response
+pub(super) struct Router {
+    webhooks: Vec<Served>,
+    admission: Budget,
+    conversion: Budget,
+    pub traffic: Arc<Traffic>,
 }
 
-async fn read_body(request: Request, limit: usize) -> Result<Bytes, Refusal> {
-    if request.method() != Method::POST {
-        return Err((StatusCode::METHOD_NOT_ALLOWED, "send a POST".to_owned()));
+/// It holds its share of the budget until it has been sent.
+struct Answer {
+    review: Vec<u8>,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Answer {
+    fn as_ref(&self) -> &[u8] {
+        &self.review
     }
-    let body = Limited::new(request.into_body(), limit).collect();
-    match timeout(READ_TIMEOUT, body).await.map_err(malformed)? {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => {
-            let why = format!("a review may have at most {} MiB", limit >> 20);
-            Err((StatusCode::PAYLOAD_TOO_LARGE, why))
+}
+
+impl Router {
+    pub fn new(webhooks: Vec<Served>) -> Self {
+        let (admission, conversion) = Budget::pair();
+        Self {
+            webhooks,
+            admission,
+            conversion,
+            traffic: Arc::default(),
         }
-        Err(error) => Err(malformed(error)),
+    }
+
+    pub async fn route(self: Arc<Self>, request: Request) -> Response {
+        let _under_way = self.traffic.begin();
+        let path = request.uri().path().to_owned();
+        let has_path = |it: &&Served| {
+            it.webhook.path() == path || it.webhook.scale_path().is_some_and(|it| it == path)
+        };
+        let Some(served) = self.webhooks.iter().find(has_path) else {
+            return text(StatusCode::NOT_FOUND, "no webhook has this path");
+        };
+        let (started, limit, mut awaited) =
+            (Instant::now(), patience(request.uri()), String::new());
+        let span = tracing::debug_span!("review", otel.kind = "server", url.path = path);
+        let answering = self.receive(served, request, &mut awaited).instrument(span);
+        let answered = timeout(limit - ANSWER_EARLIER_BY, answering).await;
+        let mut response = match answered.unwrap_or_else(|_| {
+            let why = format!("it has waited {} s for {awaited}", limit.as_secs());
+            Err(undecided(served, &why))
+        }) {
+            Ok(answer) => respond(
+                StatusCode::OK,
+                "application/json",
+                Bytes::from_owner(answer),
+            ),
+            Err((status, why)) => text(status, &why),
+        };
+        metrics::webhook_answered(&path, response.status(), started.elapsed());
+        if self.traffic.is_draining() {
+            close_after(&mut response);
+        }
+        response
+    }
+
+    /// Keeps in `awaited` what it is waiting for.
+    async fn receive(
+        &self,
+        served: &Served,
+        request: Request,
+        awaited: &mut String,
+    ) -> Result<Answer, Refusal> {
+        if request.method() != Method::POST {
+            return Err((StatusCode::METHOD_NOT_ALLOWED, "send a POST".to_owned()));
+        }
+        let (budget, limit) = match served.webhook.action {
+            Action::Convert { .. } => (&self.conversion, CONVERSION_LIMIT),
+            _ => (&self.admission, ADMISSION_LIMIT),
+        };
+        let is_scale = request.uri().path().ends_with("/scale");
+        let length = request.body().size_hint().exact();
+        let length = length.map_or(limit, |it| it.try_into().unwrap_or(usize::MAX));
+        if length > limit {
+            return Err(too_long(limit));
+        }
+        served.prepared(awaited).await;
+        "memory, which other reviews hold".clone_into(awaited);
+        let mut share = budget.for_body(length).await;
+        let body = read(request.into_body(), length).await?;
+        let size = COPIES * decoded_size(&body) + usize::from(is_scale) * SCALE_ALLOWANCE;
+        budget.for_work(&mut share, size).await;
+        "its function".clone_into(awaited);
+        let review = answer(&self.webhooks, served, &body).await?;
+        Ok(Answer {
+            review,
+            _share: share,
+        })
     }
 }
 
-/// The review that answers the one in `body`, which was sent to `webhook`.
-pub(super) fn answer(all: &[Webhook], webhook: &Webhook, body: &[u8]) -> Result<Value, Refusal> {
-    let kind = &webhook.kind;
-    match &webhook.action {
-        Action::Default(defaulter) => review(body, |it| admission::default(kind, defaulter, &it)),
-        Action::Validate(validator) => review(body, |it| admission::validate(kind, validator, &it)),
-        Action::Convert { .. } => review(body, |it| conversion::convert(all, it)),
-    }
+/// The API server says how long it will wait.
+fn patience(uri: &Uri) -> Duration {
+    let mut parameters = uri.query().unwrap_or_default().split('&');
+    let seconds =
+        parameters.find_map(|it| it.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok());
+    seconds
+        .map_or(LONGEST_WAIT, Duration::from_secs)
+        .clamp(Duration::from_secs(1), LONGEST_WAIT)
 }
 
-fn review<Question: DeserializeOwned, Answer: Serialize>(
+async fn read(mut body: Incoming, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::with_capacity(limit);
+    while let Some(frame) = body.frame().await {
+        let data = frame.map_err(malformed)?.into_data().unwrap_or_default();
+        if bytes.len() + data.len() > limit {
+            return Err(too_long(limit));
+        }
+        bytes.extend_from_slice(&data);
+    }
+    Ok(bytes)
+}
+
+/// The review that answers the one in `body`, which was sent to `served`.
+pub(super) async fn answer(
+    all: &[Served],
+    served: &Served,
     body: &[u8],
-    answer: impl FnOnce(Question) -> Answer,
-) -> Result<Value, Refusal> {
-    let review: Review<Question> = serde_json::from_slice(body)
-        .map_err(|error| malformed(format!("this is not a review: {error}")))?;
-    let response = answer(review.request);
-    Ok(json!({"apiVersion": review.api_version, "kind": review.kind, "response": response}))
+) -> Result<Vec<u8>, Refusal> {
+    if let Action::Convert { .. } = served.webhook.action {
+        let review: Review<_> = parse(body)?;
+        let (version, kind) = (json!(review.api_version), json!(review.kind));
+        // Growing it would need the memory twice, and what is not written to takes none.
+        let mut answer = Vec::with_capacity(2 * body.len());
+        answer.extend(format!(r#"{{"apiVersion":{version},"kind":{kind},"response":"#).bytes());
+        let webhooks = Vec::from_iter(all.iter().map(|it| &it.webhook));
+        conversion::convert(&webhooks, &review.request, &mut answer).await;
+        answer.push(b'}');
+        return Ok(answer);
+    }
+    if let Some(why) = refusal(body.len() + decoded_size(body)) {
+        return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
+    }
+    let review: Review<_> = parse(body)?;
+    let response = admission::review(served, &review.request).await;
+    let response = response.map_err(|why| undecided(served, &why))?;
+    let answer =
+        json!({"apiVersion": review.api_version, "kind": review.kind, "response": response});
+    Ok(answer.to_string().into_bytes())
+}
+
+fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(body)
+        .map_err(|error| malformed(format!("this is not a review: {error}")))
+}
+
+/// With this status the API server passes the text on.
+fn undecided(served: &Served, why: &str) -> Refusal {
+    let message = format!("{} cannot decide: {why}", served.webhook.title());
+    tracing::error!("{message}");
+    (StatusCode::INTERNAL_SERVER_ERROR, message)
+}
+
+fn too_long(limit: usize) -> Refusal {
+    let why = format!("a review may have at most {} MiB", limit >> 20);
+    (StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
 fn malformed(why: impl Display) -> Refusal {

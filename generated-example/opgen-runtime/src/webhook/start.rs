@@ -5,11 +5,11 @@
 
 use std::{net::Ipv6Addr, path::PathBuf, sync::Arc};
 
-use super::{issuing::keep_issued, registration::Webhook, routes::route, trust::Trust};
+use super::{drain::Traffic, issuing::keep_issued, routes::Router, served::Served, trust::Trust};
 use crate::{
     cluster::api::Api,
     error::{Error, Result},
-    health::Health,
+    health::{Health, WEBHOOKS},
     serving::{
         http::{Routes, listen, serve},
         tls::Certificate,
@@ -24,30 +24,35 @@ pub(crate) struct ServerOptions {
     pub configuration: Option<String>,
 }
 
+/// Returns their traffic if it comes through a Service, and so has to be drained.
 pub(crate) async fn start(
-    webhooks: Vec<Webhook>,
+    webhooks: Vec<Served>,
     options: ServerOptions,
     api: &Api,
     health: &Arc<Health>,
-) -> Result<()> {
+) -> Result<Option<Arc<Traffic>>> {
     if webhooks.is_empty() {
-        return Ok(());
-    }
-    if std::env::var("ENABLE_WEBHOOKS").is_ok_and(|it| it == "false") {
-        tracing::info!("webhooks are off, as ENABLE_WEBHOOKS is false");
-        return Ok(());
+        return Ok(None);
     }
     let trust = options.service.as_deref().map(|service| {
         let configuration = options.configuration.as_deref().unwrap_or(service);
-        Trust::new(&webhooks, service, configuration, api, health)
+        Trust::new(
+            webhooks.iter().map(|it| &it.webhook),
+            service,
+            configuration,
+            api,
+            health,
+        )
     });
     let certificate = match (options.cert_path, trust) {
         (Some(folder), trust) => {
             let certificate = Certificate::from_folder(folder).map_err(no_certificate)?;
             trust.map(|trust| tokio::spawn(trust.offer_conversion_with_cert_manager()));
+            health.report(WEBHOOKS, Vec::new());
             certificate
         }
         (None, Some(trust)) => {
+            health.hold(WEBHOOKS, "waiting for the webhooks' certificate");
             let certificate = Arc::new(Certificate::default());
             tokio::spawn(keep_issued(trust, certificate.clone()));
             certificate
@@ -57,15 +62,16 @@ pub(crate) async fn start(
 
     let address = (Ipv6Addr::UNSPECIFIED, options.port).into();
     let listener = listen(address, "--webhook-port").await?;
-    let webhooks: Arc<[Webhook]> = webhooks.into();
-    let routes: Routes = Arc::new(move |request| Box::pin(route(webhooks.clone(), request)));
+    let router = Arc::new(Router::new(webhooks));
+    let traffic = options.service.map(|_| router.traffic.clone());
+    let routes: Routes = Arc::new(move |request| Box::pin(router.clone().route(request)));
     let acceptor = certificate.clone().acceptor()?;
     tokio::spawn(async move {
         // Until then connections wait in the backlog, which beats a failed handshake.
         certificate.available().await;
         serve(listener, Some(acceptor), routes).await;
     });
-    Ok(())
+    Ok(traffic)
 }
 
 fn no_certificate(why: impl std::fmt::Display) -> Error {

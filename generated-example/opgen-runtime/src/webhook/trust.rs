@@ -78,8 +78,8 @@ struct CrdSpec {
 }
 
 impl Trust {
-    pub fn new(
-        webhooks: &[Webhook],
+    pub fn new<'a>(
+        webhooks: impl Iterator<Item = &'a Webhook>,
         service: &str,
         configuration: &str,
         api: &Api,

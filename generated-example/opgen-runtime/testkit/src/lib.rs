@@ -3,8 +3,9 @@
 #![cfg(not(doctest))]
 //! Runs an operator against a real etcd, kube-apiserver and kube-controller-manager.
 //!
-//! Garbage collection and namespace deletion work. There is no kubelet, so pods never start. The
-//! operator holds only the rules of `config/rbac/role.yaml`. Missing programs are installed on first
+//! Garbage collection and namespace deletion work. The operator holds only the rules of
+//! `config/rbac/role.yaml`, and finds what is in `config/fixtures`. [`TestEnv::builder`] adds admission
+//! webhooks, a stand-in for the kubelet, flags and variables. Missing programs are installed on first
 //! use, and `USE_EXISTING_CLUSTER=true` uses kubectl's current cluster instead.
 //!
 //! ```
@@ -28,16 +29,16 @@
 
 #[doc(hidden)]
 pub mod local;
+mod shared;
 
 use std::{
+    ffi::OsStr,
     fmt::Debug,
-    path::Path,
-    process::Command,
-    sync::OnceLock,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use kube::{
     Client, Config, Resource,
     api::{ApiResource, DynamicObject},
@@ -46,7 +47,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use local::{ControlPlane, Kubectl, Process, unique_name};
+use local::unique_name;
+use shared::{Options, Shared};
 
 /// What a test returns, so that it can use `?`.
 pub type Result<T = ()> = anyhow::Result<T>;
@@ -54,7 +56,7 @@ pub type Result<T = ()> = anyhow::Result<T>;
 const PATIENCE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
 
-/// One test's namespace, on the cluster and operator that all tests of its file share.
+/// One test's namespace, on the cluster and operator that its file's tests with the same options share.
 ///
 /// # Guarantees
 ///
@@ -62,44 +64,111 @@ const LOG_LINES_SHOWN: usize = 20;
 ///
 /// # Caveats
 ///
-/// Paths are relative to the project's folder, where cargo runs tests. Webhooks are off. A wait fails
+/// Paths are relative to the project's folder, where cargo runs tests. Unless the
+/// [builder](Self::builder) says otherwise, admission webhooks are off and pods never start. A wait fails
 /// after 60 s.
 pub struct TestEnv {
     /// An administrator's client, whose default namespace is this test's.
     pub client: Client,
     /// The name of this test's namespace.
     pub namespace: String,
-    shared: &'static Shared,
+    shared: Arc<Shared>,
 }
 
-struct Shared {
-    admin: Kubectl,
-    operator: Process,
-    _control_plane: Option<ControlPlane>,
+/// The options of a [`TestEnv`]. Tests get the same cluster and operator only if theirs are equal.
+///
+/// ```no_run
+/// # use opgen_testkit::{Result, TestEnv};
+/// # const OPERATOR: &str = "target/debug/myapp-operator";
+/// # async fn test() -> Result {
+/// let env = TestEnv::builder(OPERATOR)
+///     .webhooks()
+///     .kubelet()
+///     .arg("--pool-size=2")
+///     .env("RUST_LOG", "debug")
+///     .start()
+///     .await?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Caveats
+///
+/// Each different set of options costs a control plane until the file's tests end. With
+/// `USE_EXISTING_CLUSTER=true` they take turns instead, so one test cannot hold two at once.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TestEnvBuilder {
+    options: Options,
 }
 
-impl TestEnv {
-    /// Makes a namespace. The first call also starts the cluster and the `operator` executable.
-    pub async fn start(operator: &str) -> Result<Self> {
-        static SHARED: OnceLock<Result<Shared>> = OnceLock::new();
-        let shared = SHARED.get_or_init(|| Shared::start(operator)).as_ref();
-        let shared = shared.map_err(|error| anyhow!("{error:#}"))?;
-        let namespace = unique_name("test")?;
-        shared.admin.run(&["create", "namespace", &namespace])?;
-        let kubeconfig = Kubeconfig::read_from(shared.admin.kubeconfig())?;
+impl TestEnvBuilder {
+    /// Registers the admission webhooks of `config/manager/webhooks.yaml`, and has
+    /// [`start`](Self::start) wait until the operator is ready. That fails on an existing cluster,
+    /// which cannot reach this machine.
+    pub fn webhooks(mut self) -> Self {
+        self.options.webhooks = true;
+        self
+    }
+
+    /// Stands in for the kubelet: pods become ready, Jobs complete and PersistentVolumeClaims are
+    /// bound, though nothing runs. An existing cluster is left to its own kubelets.
+    pub fn kubelet(mut self) -> Self {
+        self.options.kubelet = true;
+        self
+    }
+
+    /// Passes an argument to the operator. [`start`](Self::start) refuses
+    /// `--health-probe-bind-address`, `--webhook-port` and `--webhook-cert-path`, which it sets.
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.options.arguments.push(argument.as_ref().to_owned());
+        self
+    }
+
+    /// Sets a variable for the operator. [`start`](Self::start) refuses `KUBECONFIG` and
+    /// `ENABLE_WEBHOOKS`, which it sets.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        let (name, value) = (name.as_ref().to_owned(), value.as_ref().to_owned());
+        self.options.variables.insert(name, value);
+        self
+    }
+
+    /// Makes a namespace. The first call with these options also starts the cluster, installs
+    /// `config/fixtures`, and starts the operator.
+    pub async fn start(self) -> Result<TestEnv> {
+        let shared = Shared::get(&self.options).await?;
+        let (admin, namespace) = (shared.cluster.admin(), unique_name("test")?);
+        admin.run(&["create", "namespace", &namespace])?;
+        let kubeconfig = Kubeconfig::read_from(admin.kubeconfig())?;
         let options = KubeConfigOptions::default();
         let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
         config.default_namespace.clone_from(&namespace);
-        Ok(Self {
+        Ok(TestEnv {
             client: config.try_into()?,
             namespace,
             shared,
         })
     }
+}
+
+impl TestEnv {
+    /// Makes a namespace. The first call also starts the cluster and the `operator` executable.
+    pub async fn start(operator: &str) -> Result<Self> {
+        Self::builder(operator).start().await
+    }
+
+    /// For a test that needs admission webhooks, pods that become ready, flags or variables.
+    pub fn builder(operator: &str) -> TestEnvBuilder {
+        let options = Options {
+            operator: operator.into(),
+            ..Options::default()
+        };
+        TestEnvBuilder { options }
+    }
 
     /// Runs kubectl as an administrator in this test's namespace, and returns what it printed.
     pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
-        let admin = &self.shared.admin;
+        let admin = self.shared.cluster.admin();
         admin.run(&[&["--namespace", &self.namespace], arguments].concat())
     }
 
@@ -109,7 +178,8 @@ impl TestEnv {
         let patch = ["patch", "--local", "--type=merge", "--output=json"];
         let object = self.kubectl(&[&patch[..], &["-f", file, "-p", &changes]].concat())?;
         let apply = ["apply", "-n", &self.namespace, "-o", "json", "-f", "-"];
-        let stored: Value = serde_json::from_str(&self.shared.admin.pipe(&apply, &object)?)?;
+        let stored = self.shared.cluster.admin().pipe(&apply, &object)?;
+        let stored: Value = serde_json::from_str(&stored)?;
         let name = stored["metadata"]["name"].as_str();
         Ok(name.context("expected one object")?.to_owned())
     }
@@ -191,36 +261,3 @@ pub fn sample<K: Object>(file: &str) -> Result<K> {
 /// A typed Kubernetes object.
 pub trait Object: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static {}
 impl<K: Resource<DynamicType = ()> + DeserializeOwned + Debug + 'static> Object for K {}
-
-impl Shared {
-    fn start(operator: &str) -> Result<Self> {
-        let folder = local::ScratchDir::new()?;
-        let crds = Path::new("config/crd/bases");
-        let existing = std::env::var("USE_EXISTING_CLUSTER").is_ok_and(|it| it == "true");
-        let (admin, control_plane) = if existing {
-            let admin = Kubectl::of_context(folder.path(), None)?;
-            admin.install_crds(crds)?;
-            (admin, None)
-        } else {
-            let control_plane = ControlPlane::start(crds)?;
-            (control_plane.admin().clone(), Some(control_plane))
-        };
-        let name = Path::new(operator).file_name().unwrap_or_default();
-        let account = format!("{}-test", name.to_string_lossy());
-        let rules = admin.rules_in(Path::new("config/rbac/role.yaml"))?;
-        admin.grant(&account, None, &rules)?;
-        let mut command = Command::new(operator);
-        command.arg("--health-probe-bind-address=0");
-        command.env("KUBECONFIG", admin.as_account(&account)?.kubeconfig());
-        command.env("ENABLE_WEBHOOKS", "false");
-        command.env_remove("WATCH_NAMESPACE");
-        let operator = Process::spawn(command, &folder.path().join("operator.log"))?;
-        // Like everything in a static, it is tidied up by its watchdog when the tests end.
-        std::mem::forget(folder);
-        Ok(Self {
-            admin,
-            operator,
-            _control_plane: control_plane,
-        })
-    }
-}

@@ -15,6 +15,7 @@ use crate::{
     error::Result,
     kind::Kind,
     object::{Key, Object},
+    parameter::Parameter,
     reconcile::{
         location::{require_ownable, require_watched},
         reach::Reach,
@@ -24,22 +25,32 @@ use crate::{
 
 /// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
+    session: Arc<Session>,
     pub(super) reach: Reach,
     pub(super) view: View,
 }
 
 impl Children {
-    pub fn new(reach: Reach, scope: Scope) -> Self {
+    pub fn new(session: &Arc<Session>, parameter: Parameter, scope: Scope) -> Self {
+        let (reach, session) = (Reach::new(session.into(), parameter), session.clone());
         let view = View::new(reach.kind().clone(), scope);
-        Self { reach, view }
+        Self {
+            session,
+            reach,
+            view,
+        }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self::new(self.reach.in_namespace(namespace), self.view.scope)
+        Self {
+            session: self.session.clone(),
+            reach: self.reach.in_namespace(namespace),
+            view: self.view.clone(),
+        }
     }
 
     pub(super) fn session(&self) -> &Session {
-        &self.reach.session
+        &self.session
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {

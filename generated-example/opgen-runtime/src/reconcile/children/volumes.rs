@@ -89,7 +89,9 @@ async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -
                         && is_readable(claims, set, &name).await =>
                 {
                     let event = Event::new(EventType::Warning, "VolumeNotGrown", &error.message);
-                    events::send(&claims.session, event).await;
+                    if let Some(session) = claims.caller.session() {
+                        events::send(session, event).await;
+                    }
                 }
                 other => drop(other?),
             }

@@ -36,9 +36,14 @@ struct Ports {
 }
 
 impl ControlPlane {
-    /// Starts it with the CRDs in `crds`. They go in before the controller manager starts, as its
-    /// garbage collector looks for new kinds only every 30 s.
+    /// Starts it with the CRDs in `crds`.
     pub fn start(crds: &Path) -> Result<Self> {
+        Self::start_with(|admin| admin.install_crds(crds))
+    }
+
+    /// CRDs go in before the controller manager starts, as its garbage collector looks for new kinds
+    /// only every 30 s.
+    pub(super) fn start_with(install_crds: impl FnOnce(&Kubectl) -> Result<()>) -> Result<Self> {
         let folder = ScratchDir::new()?;
         let ports = Ports {
             etcd: free_port()?,
@@ -62,7 +67,7 @@ impl ControlPlane {
             folder,
         };
         this.restart_api_server()?;
-        this.admin.install_crds(crds)?;
+        install_crds(&this.admin)?;
         this.start_controller_manager()?;
         Ok(this)
     }

@@ -6,7 +6,7 @@ use std::{sync::LazyLock, time::Duration};
 
 use http::{Method, StatusCode};
 use prometheus_client::{
-    encoding::text::encode,
+    encoding::text::encode_registry,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
@@ -110,10 +110,10 @@ impl Metrics {
     }
 }
 
-/// Everything, in the OpenMetrics text format.
-pub(crate) fn render() -> Result<String, std::fmt::Error> {
+/// In the OpenMetrics text format, without its last line.
+pub(super) fn render_built_in() -> Result<String, std::fmt::Error> {
     let mut text = process_metrics().unwrap_or_default();
-    encode(&mut text, &METRICS.registry)?;
+    encode_registry(&mut text, &METRICS.registry)?;
     Ok(text)
 }
 
