@@ -1,4 +1,4 @@
-//! The files of config/samples.
+//! The files of config/samples, and of other folders of objects.
 
 use serde_json::Value;
 
@@ -12,8 +12,12 @@ pub struct SampleFile {
 }
 
 pub fn read(staged: &StagedFiles) -> Result<Vec<SampleFile>> {
+    read_under(staged, "config/samples")
+}
+
+pub fn read_under(staged: &StagedFiles, folder: &str) -> Result<Vec<SampleFile>> {
     let mut files = Vec::new();
-    for file in disk::files_under(&staged.root().join("config/samples"))? {
+    for file in disk::files_under(&staged.root().join(folder))? {
         let path = file
             .strip_prefix(staged.root())
             .unwrap_or(&file)

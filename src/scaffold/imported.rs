@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{api::add_controller, layout::Layout, request::check_distinct};
+use super::{api::add_controller, fixture, layout::Layout, request::check_distinct};
 use crate::{
     crd::{
         self, CrdView, VersionView,
@@ -52,6 +52,20 @@ pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> 
 }
 
 pub fn add(
+    project: &mut Project,
+    description: &mut Description,
+    crd: CrdView,
+    request: ImportRequest,
+) -> Result<()> {
+    add_kind(project, description, crd, request)?;
+    match request.external {
+        true => fixture::add(project, crd),
+        false => fixture::remove(project, crd),
+    }
+}
+
+/// The same, but leaves the fixtures as they are.
+pub(super) fn add_kind(
     project: &mut Project,
     description: &mut Description,
     crd: CrdView,
@@ -120,6 +134,8 @@ pub fn add(
         losses.extend(types.losses.into_iter().map(in_version));
         if api.resource {
             add_crd(project, description, crd, version, &api, &layout)?;
+        } else if index.is_some_and(|it| project.config.apis[it].resource) {
+            disown_crd(project, description, &api, &layout)?;
         }
         if api.controller {
             add_controller(project, description, &api, &layout)?;
@@ -168,6 +184,25 @@ fn entry(
         added_constraints: false,
         allow: allow.iter().copied().filter(|_| is_stored).collect(),
     })
+}
+
+/// For a kind that was the project's own, and is imported again as somebody else's.
+fn disown_crd(
+    project: &mut Project,
+    description: &mut Description,
+    api: &Api,
+    layout: &Layout,
+) -> Result<()> {
+    let identity = (&*api.group, &*api.kind, &*api.version);
+    (description.crds).retain(|it| (it.group(), it.kind(), it.version()) != identity);
+    let crate_name = project.config.name.crate_name();
+    let registration = Registration::Crd(layout.type_path(api));
+    if let Some(call) = source::unregister(&mut project.staged, &crate_name, &registration, true)? {
+        ui::warning(format!(
+            "found no `{call}`; if you register it another way, remove that"
+        ));
+    }
+    Ok(())
 }
 
 /// Until `gen` has built the types, the original stands in for what they describe.

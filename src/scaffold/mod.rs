@@ -4,6 +4,7 @@ mod admission;
 mod api;
 mod built_in;
 mod expected;
+mod fixture;
 mod imported;
 mod kubebuilder;
 mod layout;

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use opgen_testkit::local::Fixtures;
 use serde_json::Value;
 
-use super::{ImportRequest, Request, WebhookRequest, kubebuilder};
+use super::{ImportRequest, Request, WebhookRequest, imported, kubebuilder};
 use crate::{
     crd::{self, CrdView},
     diagnostic::{Error, Result, listed},
@@ -18,7 +19,7 @@ use crate::{
     system::{disk, ui},
 };
 
-/// A project to port, and the folder that its CRDs and samples are in.
+/// A project to port, and the folder that its CRDs, samples and fixtures are in.
 pub struct ExistingProject {
     pub config: Config,
     folder: PathBuf,
@@ -86,8 +87,18 @@ impl ExistingProject {
                 }
             }
         }
+        let fixtures = self.copy_fixtures(project)?;
         for api in apis {
-            if !api.resource && !scaffold::is_built_in(api) {
+            let is_known = project.config.apis.iter().any(|it| it.is_same_kind(api));
+            let mut crds = fixtures.iter().map(CrdView::new);
+            let crd = crds.find(|it| (it.group(), it.kind()) == (&api.group, &api.kind));
+            if let Some(crd) = crd.filter(|_| !is_known) {
+                let request = ImportRequest {
+                    external: true,
+                    controller: false,
+                };
+                imported::add_kind(project, description, crd, request)?;
+            } else if !is_known && !scaffold::is_built_in(api) {
                 to_port.push(format!(
                     "{} of {}: add it with `opgen create api --from-crd FILE --external`",
                     api.kind, api.group
@@ -126,6 +137,20 @@ impl ExistingProject {
             ui::note(format!("left to port:{}", listed(to_port)));
         }
         Ok(())
+    }
+
+    /// Returns the CRDs among them.
+    fn copy_fixtures(&self, project: &mut Project) -> Result<Vec<Value>> {
+        let mut crds = Vec::new();
+        for file in disk::files_under(&self.folder.join(Fixtures::FOLDER))? {
+            if yaml::is_manifest(&file) {
+                let text = plain(&disk::read(&file)?.unwrap_or_default());
+                project.scaffold_without_template(&self.path_of(&file), &text)?;
+                // Most hold none, and one that cannot be read is for a local run to report.
+                crds.extend(crd::parse(&self.path_of(&file), &text).unwrap_or_default());
+            }
+        }
+        Ok(crds)
     }
 
     /// Over the generated samples where the names match, which they do for kubebuilder's.

@@ -23,6 +23,9 @@ fn steps() -> Vec<(String, String)> {
         .map(|it| (it.to_owned(), it.replace(" --controller=false", "")))
         .into();
     let import = format!("api --from-crd {}", awkward.display());
+    let external = fixture("stand-ins/service-monitors.yaml");
+    let external = format!("api --external --from-crd {}", external.display());
+    steps.push((external, "api --kind ServiceMonitor".to_owned()));
     steps.push((import, "api --kind Oddity".to_owned()));
     steps
 }

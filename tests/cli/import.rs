@@ -101,11 +101,13 @@ fn an_opgen_project_is_replayed() {
         "replayed",
         "--domain example.org --kind MyApp --image redis:7",
     );
+    old.write("../crd.yaml", &awkward_crd());
     for command in [
         "api --kind MyApp --version v2",
         "webhook --kind MyApp --defaulting --conversion --spoke v1",
         "api --group zoo --kind Zone --namespaced=false --template blank --controller=false",
         "api --group core --kind ConfigMap --resource=false",
+        "api --external --controller --from-crd ../crd.yaml",
     ] {
         old.opgen(&format!("create {command}")).ok();
     }
@@ -131,6 +133,84 @@ fn an_opgen_project_is_replayed() {
         .chain(new.keys())
         .filter(|it| old.get(*it) != new.get(*it) && *it != "src/lib.rs");
     assert_eq!(Vec::from_iter(differing), [""; 0]);
+}
+
+const FIXTURE: &str = "config/fixtures/odd.example.org_oddities.yaml";
+const IMPORT: &str = "create api --from-crd ../crd.json";
+
+/// With a CRD beside it as `kubectl get` would print it.
+fn borrower() -> (Project, serde_json::Value) {
+    let project = Project::init("borrower", "");
+    let crd = yaml_documents(&awkward_crd()).remove(0);
+    let mut live = crd.clone();
+    live["metadata"]["resourceVersion"] = json!("7");
+    live["status"] = json!({"storedVersions": ["v1"]});
+    let webhook = json!({"clientConfig": {"service": {"namespace": "a", "name": "b"}}});
+    live["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+    project.write("../crd.json", &live.to_string());
+    (project, crd)
+}
+
+#[test]
+fn an_external_crd_is_a_fixture_for_as_long_as_it_is_external() {
+    let (project, crd) = borrower();
+    let holders = || {
+        let mut files = project.files();
+        files.retain(|_, text| text.contains("name: oddities.odd.example.org"));
+        Vec::from_iter(files.into_keys())
+    };
+    let planned = project
+        .opgen(&format!("{IMPORT} --external --dry-run"))
+        .ok();
+    assert_has(planned.stdout, &[FIXTURE]);
+    assert_eq!(holders(), [""; 0]);
+
+    project.opgen(&format!("{IMPORT} --external")).ok();
+    assert_eq!(holders(), [FIXTURE]);
+    let written = project.read(FIXTURE);
+    assert_eq!(yaml_documents(&written)[0]["spec"], crd["spec"]);
+    assert_lacks(&written, &["resourceVersion", "storedVersions"]);
+
+    project.write(FIXTURE, &format!("{written}# Mine.\n"));
+    project.opgen("upgrade --allow-dirty").ok();
+    assert_has(project.read(FIXTURE), &["# Mine."]);
+    project.opgen(&format!("{IMPORT} --external --force")).ok();
+    assert_eq!(project.read(FIXTURE), written);
+
+    project
+        .opgen(&format!("{IMPORT} --force --controller=false"))
+        .ok();
+    assert!(!holders().is_empty() && !project.root.join(FIXTURE).exists());
+    project.opgen(&format!("{IMPORT} --external --force")).ok();
+    assert_eq!(holders(), [FIXTURE]);
+    assert_lacks(project.read("src/lib.rs"), &["Oddity"]);
+
+    project
+        .opgen("delete api --kind Oddity --version v1alpha1")
+        .ok();
+    assert_eq!(holders(), [FIXTURE]);
+    project.write(FIXTURE, &format!("{written}# Mine.\n"));
+    let deleted = project.opgen("delete api --kind Oddity").ok();
+    assert_has(deleted.stderr, &["were kept", FIXTURE]);
+    assert_eq!(holders(), [FIXTURE]);
+}
+
+#[test]
+fn a_fixture_of_the_authors_is_neither_doubled_nor_deleted() {
+    let (project, _) = borrower();
+    project.write("config/fixtures/theirs/all.yaml", &awkward_crd());
+    let before = project.files();
+    let imported = project.opgen(&format!("{IMPORT} --external")).ok();
+    assert_has(imported.stderr, &["theirs/all.yaml has this CRD already"]);
+    assert!(!project.root.join(FIXTURE).exists());
+    project.opgen("delete api --kind Oddity --force").ok();
+    assert_same_files(&project.files(), &before, "delete");
+
+    let owned = project.opgen(IMPORT).ok();
+    assert_has(
+        owned.stderr,
+        &["take it out of config/fixtures/theirs/all.yaml"],
+    );
 }
 
 #[test]

@@ -76,16 +76,15 @@ fn a_reconciler_owns_somebody_elses_kind_and_an_object_may_lack_its_spec() {
     );
     let built = Box::leak(Box::new(Built::new(project)));
     assert_has(built.project.read("config/rbac/role.yaml"), &["- permits"]);
-    assert!(
-        !built
-            .project
-            .files()
-            .keys()
-            .any(|it| it.contains("permits"))
+    let fixture = "config/fixtures/theirs.example.com_permits.yaml";
+    let files = built.project.files().into_keys();
+    assert_eq!(
+        Vec::from_iter(files.filter(|it| it.contains("permits"))),
+        [fixture]
     );
 
     let space = CLUSTER.new_space();
-    space.apply(&crd("Permit"));
+    space.apply(&yaml_documents(&built.project.read(fixture))[0]);
     built.project.make("install").ok();
     let _operator = Account::new(built, &space).run("");
     let site =

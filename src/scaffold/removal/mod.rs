@@ -7,7 +7,7 @@ mod steps;
 pub use selection::Selection;
 pub use steps::Removal;
 
-use super::layout::Layout;
+use super::{fixture, layout::Layout};
 use crate::{
     diagnostic::{Error, Result, listed},
     model::{config::Api, names::Version},
@@ -40,6 +40,10 @@ impl Removal<'_> {
             for part in Part::ALL {
                 self.remove(index, part)?;
             }
+        }
+        let fixture = fixture::path(&first.group, &first.plural);
+        if staying.is_empty() && !first.resource && fixture::is_scaffolded(self.project, &fixture) {
+            self.delete_unless_edited(&[&fixture])?;
         }
         let (crd, version) = (format!("{}.{}", first.plural, first.group), &first.version);
         self.notes.extend(first.resource.then(|| match staying[..] {

@@ -82,7 +82,7 @@ impl<'a> Removal<'a> {
     }
 
     /// Deletes a file, under whichever of its names, unless the author has edited it.
-    fn delete_unless_edited(&mut self, names: &[&str]) -> Result<()> {
+    pub(super) fn delete_unless_edited(&mut self, names: &[&str]) -> Result<()> {
         for path in names {
             let Some(text) = self.project.staged.read(path)? else {
                 continue;
