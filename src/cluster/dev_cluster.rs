@@ -89,6 +89,7 @@ impl DevCluster {
         command.current_dir(&build.root).args(&self.arguments);
         command.envs(variables.iter().cloned());
         if self.is_throwaway {
+            command.env_remove("ENABLE_WEBHOOKS");
             command.env_remove("WATCH_NAMESPACE");
         }
         (self.cluster.start_operator(command, Await::Ready)).diagnosed()
