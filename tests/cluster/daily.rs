@@ -19,6 +19,7 @@ const BUILD_TIME: Duration = Duration::from_secs(400);
 fn dev(project: &Project, flags: &[&str]) -> Process {
     let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
     command.arg("dev").args(flags);
+    command.env("NEEDS", "v1/default/given");
     let process = Process::spawn(command, &project.root.with_file_name("dev.log")).unwrap();
     wait_for_log(&process, "watching for changes");
     process
@@ -33,14 +34,41 @@ fn wait_for_log(process: &Process, text: &str) {
     );
 }
 
+/// A sample that the server refuses until there is that account.
+const ORPHAN: &str = "{apiVersion: v1, kind: Pod, metadata: {name: orphan}, \
+    spec: {serviceAccountName: late, containers: [{name: c, image: i}]}}";
+
+/// A fixture that the operator gives children.
+fn given_app(replicas: u32) -> String {
+    format!("{}\n", myapp("given", json!({"replicas": replicas})))
+}
+
 #[test]
 fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
     let project = Project::init("developed", "--kind MyApp");
     project
         .opgen("create webhook --kind MyApp --defaulting")
         .ok();
-    let dev = dev(&project, &[]);
-    assert_has(dev.log(), &["pods are simulated"]);
+    project.overlay("out-of-order");
+    project.overlay("needs-a-fixture");
+    project.replace("src/main.rs", "the_project", "developed");
+    project.write("config/fixtures/given.yaml", &given_app(1));
+    project.write("config/samples/orphan.yaml", ORPHAN);
+    let dev = dev(&project, &["--", "--log-format=json"]);
+    assert_has(
+        dev.log(),
+        &[
+            "pods are simulated",
+            "error: Pod orphan (config/samples/orphan.yaml) is refused",
+            "serviceaccount \"late\" not found",
+        ],
+    );
+    assert_eq!(dev.log().matches("is refused").count(), 1, "{}", dev.log());
+    within(
+        PATIENCE,
+        || dev.log(),
+        |it| it.contains(r#""level":"INFO""#),
+    );
     let log = dev.log();
     let kubeconfig = log
         .lines()
@@ -71,6 +99,12 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
     );
 
     assert_has(space.run("get pods"), &["1/1"]);
+    space.run("get pod/first --namespace=last");
+    let given = space.wait_ready("myapp/given");
+    assert_eq!(
+        given["metadata"]["annotations"]["example.com/defaulted"],
+        "true"
+    );
 
     let types = "src/api/apps/v1/my_app.rs";
     project.replace(
@@ -104,6 +138,29 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
         |it| *it == 2,
     );
     space.wait("myapp/myapp-sample", |it| it["spec"]["replicas"] == 3);
+
+    // With the operator down, a fixture that it needs to start cannot wait for its webhook.
+    let operator = format!("-P {} -x developed", dev.id());
+    let operator = project.run("pgrep", &operator).ok().stdout;
+    let kill = format!("kill -9 {operator}");
+    Outcome::of(project.command("sh").args(["-c", &kill])).ok();
+    wait_for_log(&dev, "the operator has ended");
+    let account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: late}}";
+    space.run("delete myapp/given");
+    let fixtures = format!("{}---\n{account}", given_app(2));
+    project.write("config/fixtures/given.yaml", &fixtures);
+    within(
+        BUILD_TIME,
+        || dev.log().matches("Restarted").count(),
+        |it| *it == 3,
+    );
+    assert_eq!(space.get("myapp/given")["spec"]["replicas"], 2);
+    space.get("pod/orphan");
+    let given = space.get("myapp/given");
+    assert_eq!(
+        given["metadata"]["annotations"]["example.com/defaulted"],
+        "true"
+    );
 
     let children = project
         .run("pgrep", &format!("-P {}", dev.id()))
@@ -143,7 +200,25 @@ fn dev_uses_an_existing_cluster_only_when_it_is_named() {
     space.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
     let placed = format!("metadata:\n  namespace: {}", space.name);
     project.replace("config/samples/visitor_v1_guest.yaml", "metadata:", &placed);
+    space.apply(&config_map("theirs", "untouched"));
+    let fixtures = ["theirs", "missing"].map(|name| {
+        let mut fixture = config_map(name, "fixture");
+        fixture["metadata"]["namespace"] = json!(space.name);
+        fixture
+    });
+    let fixtures = json!({"kind": "List", "items": fixtures}).to_string();
+    project.write("config/fixtures/maps.json", &fixtures);
     let running = dev(&project, &["--context", "test"]);
+    let listed = |name| {
+        format!(
+            "ConfigMap {}/{name} (config/fixtures/maps.json)",
+            space.name
+        )
+    };
+    assert_has(running.log(), &["left as they are", &listed("theirs")]);
+    assert_lacks(running.log(), &[&listed("missing")]);
+    assert_eq!(space.get("configmap/theirs")["data"]["key"], "untouched");
+    assert_eq!(space.get("configmap/missing")["data"]["key"], "fixture");
     space.wait_ready("guest/guest-sample");
     let namespace = space.get(&format!("namespace/{}", space.name));
     assert_eq!(namespace["metadata"]["labels"]["team"], "a");
@@ -162,15 +237,40 @@ fn foreign_conversion() -> Value {
 }
 
 #[test]
-fn verify_passes_the_example() {
-    let table = Project::init("verified", "--kind MyApp")
-        .opgen("verify")
-        .ok()
-        .stdout;
+fn verify_passes_the_example_among_fixtures_and_shows_a_refused_sample() {
+    let project = Project::init("verified", "--kind MyApp");
+    project.overlay("out-of-order");
+    project.write("config/fixtures/given.yaml", &given_app(1));
+    let theirs = fixture("stand-ins/service-monitors.yaml");
+    let import = format!("create api --external --from-crd {}", theirs.display());
+    project.opgen(&import).ok();
+    project.write(
+        "config/samples/theirs.yaml",
+        "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: m}, \
+            spec: {selector: {}, endpoints: []}}",
+    );
+    let table = project.opgen("verify").ok().stdout;
     assert_eq!(
         table.lines().filter(|it| it.starts_with("ok ")).count(),
         7,
         "{table}"
+    );
+
+    project.write("config/samples/orphan.yaml", ORPHAN);
+    let ignoring = "verify --timeout=2 -- --watch-selector=nobody --log-format=json";
+    project.opgen(ignoring).failed(&[
+        "FAILED   converges",
+        "Pod orphan (config/samples/orphan.yaml) is refused",
+        "serviceaccount \"late\" not found",
+        "MyApp default/myapp-sample: ",
+    ]);
+
+    project.write("config/fixtures/given.yaml", "kind: [");
+    project.refuses("verify", &["cannot read config/fixtures/given.yaml"]);
+    let repeated = project.opgen("verify -- --webhook-port=1");
+    assert_eq!(
+        repeated.failed(&["sets --webhook-port itself"]).code,
+        Some(2)
     );
 }
 

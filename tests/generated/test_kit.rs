@@ -9,6 +9,8 @@ fn tests_get_conversion_fixtures_and_the_options_that_each_asks_for() {
     let project = Project::init("kitted", "--kind MyApp --namespaced");
     evolve(&project);
     project.overlay("test-kit");
+    project.overlay("needs-a-fixture");
+    project.replace("src/main.rs", "the_project", "kitted");
     // The scaffolded tests use v1, which is no longer the stored version.
     let tested = project.make("test").ok();
     assert_has(tested.stdout, &["ok. 2 passed", "ok. 6 passed"]);

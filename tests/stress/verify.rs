@@ -34,6 +34,11 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
             "this kind has nowhere to say so",
         ),
         (
+            "no-conditions --log-format=json",
+            "converges",
+            "this kind has nowhere to say so",
+        ),
+        (
             "lax-service",
             "repairs",
             "an edit of /spec/selector/app stayed",
@@ -61,7 +66,9 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
     ];
     let check = |(fault, failing, evidence): (&str, &str, &str)| {
         let mut verify = project.command(env!("CARGO_BIN_EXE_opgen"));
-        let outcome = Outcome::of(verify.args(["verify", "--timeout=8"]).env("FAULT", fault));
+        let mut words = fault.split(' ');
+        verify.env("FAULT", words.next().unwrap());
+        let outcome = Outcome::of(verify.args(["verify", "--timeout=8", "--"]).args(words));
         let failed = outcome
             .stdout
             .lines()
@@ -79,7 +86,7 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
         assert_has(&outcome.stdout, &[evidence]);
     };
     std::thread::scope(|scope| {
-        for share in cases.chunks(4) {
+        for share in cases.chunks(5) {
             scope.spawn(move || share.iter().copied().for_each(check));
         }
     });
