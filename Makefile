@@ -6,12 +6,12 @@ LOOSE_RUST = $(shell find tests/fixtures $(wildcard examples) -name '*.rs' ! -pa
 # A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
 SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
 BUILDING := generated release
-SEPARATE := corpus e2e migration platform stress
+SEPARATE := corpus e2e migration platform stress traces
 QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
 QUICK_TARGETS := --lib --bins $(QUICK:%=--test %)
 
 .PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus \
-	test-migration test-platform quick-suites doc-tests bench lint fmt example
+	test-migration test-platform test-traces quick-suites doc-tests bench lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +44,9 @@ test-stress: ## Races, kills, failover and a fleet of 1,000 objects
 test-platform: ## examples/platform-operator, against a real API server and PostgreSQL
 	cargo test --locked --test platform -- $(ONLY)
 
+test-traces: ## Export traces to a real OpenTelemetry collector; needs Go
+	cargo test --locked --test traces
+
 # The first test installs programs and crates, as the cluster's network may have no route out.
 test-e2e: ## Real pods, on kind or else on a one-node cluster
 	cargo test --locked --test e2e -- --exact prepare
@@ -63,12 +66,12 @@ bench: ## Measure against kubebuilder; needs Go, and takes over an hour
 lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check $(LOOSE_RUST)
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --features opgen-runtime/otlp --all-targets -- -D warnings
 	@# --all-targets leaves out the suites that have `test = false`, even if they are named.
-	cargo clippy --locked --workspace $(SEPARATE:%=--test %) -- -D warnings
-	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --no-deps --lib
+	cargo clippy --locked --workspace --features opgen-runtime/otlp $(SEPARATE:%=--test %) -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --features opgen-runtime/otlp --no-deps --lib
 	shellcheck $(SCRIPTS)
-	! gofmt -l benches 2>&1 | grep .
+	! gofmt -l benches tests/traces 2>&1 | grep .
 
 fmt: ## Format the code, the runtime, the fixtures and the examples
 	cargo fmt --all

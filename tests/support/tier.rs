@@ -8,7 +8,7 @@ use std::{
 use super::repository;
 
 /// The Makefile has the same list. Any other suite is a quick one.
-const SLOW_SUITES: [&str; 9] = [
+const SLOW_SUITES: [&str; 10] = [
     "cluster",
     "corpus",
     "e2e",
@@ -18,6 +18,7 @@ const SLOW_SUITES: [&str; 9] = [
     "platform",
     "release",
     "stress",
+    "traces",
 ];
 
 fn is_slow() -> bool {

@@ -1,32 +1,34 @@
-//! The process's `tracing` subscriber.
+//! The process's `tracing` subscriber. One that `main` has installed stays.
 
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, prelude::*};
+use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, prelude::*, registry};
 
 use super::flags::{Flags, LogFormat};
 
 pub(super) type AnyLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
-/// `traces` has a filter of its own, so that `--log-level` does not change what is exported.
-pub(super) fn start(flags: &Flags, traces: Option<AnyLayer>) {
-    let log = fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let log: AnyLayer = match flags.log_format {
-        LogFormat::Text => log.boxed(),
-        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
-    };
-    let (registry, filter) = (
-        tracing_subscriber::registry(),
-        quiet(flags.log_level.clone()),
-    );
-    // It fails only if `main` has installed a subscriber of its own, which then stays.
-    let _ = match traces {
-        Some(traces) => (registry.with(vec![log.with_filter(filter).boxed(), traces])).try_init(),
-        None => registry.with(log).with(filter).try_init(),
-    };
+pub(super) fn start(flags: &Flags) {
+    let _ = registry().with(log(flags)).with(filter(flags)).try_init();
 }
 
-/// kube logs every failed request as an error, though the runtime handles and reports each.
-pub(super) fn quiet(mut filter: Targets) -> Targets {
+/// `traces` has a filter of its own, so that `--log-level` does not change what is exported.
+#[cfg(feature = "otlp")]
+pub(super) fn start_with(flags: &Flags, traces: AnyLayer) {
+    let log = log(flags).with_filter(filter(flags));
+    let _ = registry().with(log.and_then(traces)).try_init();
+}
+
+fn log(flags: &Flags) -> AnyLayer {
+    let log = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    match flags.log_format {
+        LogFormat::Text => log.boxed(),
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
+    }
+}
+
+fn filter(flags: &Flags) -> Targets {
+    let mut filter = flags.log_level.clone();
+    // These log every failed request as an error, though the runtime handles and reports each.
     for target in ["kube_client::client", "kube_runtime::watcher"] {
         if !filter.would_enable(target, &tracing::Level::DEBUG) {
             filter = filter.with_target(target, LevelFilter::OFF);
