@@ -103,6 +103,17 @@ impl ApiClient {
         self.send("GET", path, &Value::Null)
     }
 
+    /// What a pod behind the API server's proxy says, if it answers 503 itself.
+    pub fn unavailable_because(&self, path: &str) -> Option<String> {
+        let request = http::Request::get(path).body(Vec::new()).ok()?;
+        match self.runtime.block_on(self.client.request_text(request)) {
+            Err(kube::Error::Api(it)) if it.code == 503 && it.reason != "ServiceUnavailable" => {
+                Some(it.message.replace('\n', "; "))
+            }
+            _ => None,
+        }
+    }
+
     /// Null if there is none.
     pub fn crd(&self, name: &str) -> Result<Value> {
         self.get(&format!(

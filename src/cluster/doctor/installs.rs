@@ -96,24 +96,62 @@ impl Install {
         }
     }
 
+    fn pods_path(&self) -> String {
+        format!(
+            "/api/v1/namespaces/{}/pods",
+            cluster::namespace(&self.deployment)
+        )
+    }
+
+    fn pods(&self, api: &ApiClient) -> Result<Vec<Value>> {
+        let labels = self.deployment["spec"]["selector"]["matchLabels"].as_object();
+        let labels = labels.into_iter().flatten();
+        let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}%3D{}", text(value))));
+        api.list(&format!(
+            "{}?labelSelector={}",
+            self.pods_path(),
+            labels.join(",")
+        ))
+    }
+
+    /// A pod with webhooks is `Ready` as soon as it serves them, so its `/readyz` is asked for the rest.
+    fn hidden_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
+        let containers = list(&self.deployment["spec"]["template"]["spec"]["containers"]);
+        let probe = |it: &Value| text(&it["readinessProbe"]["httpGet"]["path"]).to_owned();
+        if !containers
+            .iter()
+            .any(|it| probe(it).ends_with("only=webhooks"))
+        {
+            return Ok(None);
+        }
+        let pods = self.pods(api)?;
+        let mut serving = pods.iter().filter(|it| !cluster::is_deleting(it));
+        Ok(serving.find_map(|pod| {
+            let path = format!(
+                "{}/{}:8081/proxy/readyz",
+                self.pods_path(),
+                cluster::name(pod)
+            );
+            let why = api.unavailable_because(&path)?;
+            let cause = format!(
+                "{} serves webhooks, but is not ready: {why}",
+                cluster::title(pod)
+            );
+            Some(Problem::new(
+                "pods",
+                cause,
+                "mend what that names; `kubectl logs` on the pod has more",
+            ))
+        }))
+    }
+
     fn pod_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
         let (Readiness::Pending(mut why) | Readiness::Failed(mut why)) =
             cluster::readiness("apps", "Deployment", true, &self.deployment)
         else {
-            return Ok(None);
+            return self.hidden_problem(api);
         };
-        let labels = self.deployment["spec"]["selector"]["matchLabels"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let labels: Vec<String> = labels
-            .map(|(key, value)| format!("{key}%3D{}", text(value)))
-            .collect();
-        let pods = format!(
-            "/api/v1/namespaces/{}/pods",
-            cluster::namespace(&self.deployment)
-        );
-        let all = api.list(&format!("{pods}?labelSelector={}", labels.join(",")))?;
+        let (pods, all) = (self.pods_path(), self.pods(api)?);
         if let Some((pod, reason)) = all
             .iter()
             .find_map(|it| Some((it, why_pod_is_unready(it)?)))

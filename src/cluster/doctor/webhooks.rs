@@ -52,7 +52,8 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[(Value, bool)]) -> Res
         let slices = api.list(&format!(
             "/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}"
         ))?;
-        if slices.iter().all(|it| list(&it["endpoints"]).is_empty()) {
+        let mut endpoints = slices.iter().flat_map(|it| list(&it["endpoints"]));
+        if endpoints.all(|it| it["conditions"]["ready"] == false) {
             let cause = format!(
                 "the webhook Service {namespace}/{name} has no endpoint, so requests that need it fail"
             );
