@@ -7,7 +7,7 @@ KUBECTL ?= kubectl
 KIND ?= kind
 KIND_CLUSTER ?= kind
 OPGEN ?= opgen
-# Flags for the operator under `make run`.
+# Flags for the operator under `make run`, `dev` and `verify`.
 ARGS ?=
 # How long `undeploy` and `uninstall` wait for finalizers.
 DELETE_TIMEOUT ?= 60s
@@ -35,10 +35,10 @@ refresh:
 	else echo "opgen is not installed, so the manifests are used as they are" >&2; fi
 
 dev: ## Run the operator on a throwaway control plane, and again at every change
-	$(OPGEN) dev
+	$(OPGEN) dev $(if $(ARGS),-- $(ARGS))
 
 verify: ## Test the operator's behaviour from its samples
-	$(OPGEN) verify
+	$(OPGEN) verify $(if $(ARGS),-- $(ARGS))
 
 fmt: ## Format the code
 	cargo fmt --all

@@ -21,6 +21,7 @@ use kube::{
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
+use tracing::{Instrument, field::Empty};
 
 use crate::{
     cluster::{
@@ -118,7 +119,16 @@ impl Connector {
             sent_at: Instant::now(),
             status: None,
         };
-        let mut sending = Box::pin(self.exchange(request));
+        let span = tracing::debug_span!(
+            "request",
+            otel.name = attempt.method.as_str(),
+            otel.kind = "client",
+            http.request.method = attempt.method.as_str(),
+            url.path = uri.path(),
+            http.response.status_code = Empty,
+            otel.status_code = Empty,
+        );
+        let mut sending = Box::pin(self.exchange(request).instrument(span.clone()));
         // Checked at every step, as connecting can outlast the lease.
         let response = poll_fn(|context| match &leadership {
             Some(leadership) if !leadership.is_held() => {
@@ -127,8 +137,19 @@ impl Connector {
             _ => sending.as_mut().poll(context),
         })
         .await;
+        if response
+            .as_ref()
+            .ok()
+            .is_none_or(|it| it.status().is_server_error())
+        {
+            span.record("otel.status_code", "error");
+        }
         if let Ok(response) = &response {
             attempt.status = Some(response.status());
+            span.record(
+                "http.response.status_code",
+                i64::from(response.status().as_u16()),
+            );
             if is_retried {
                 self.log_throttling(&attempt.method, &uri, response.status());
             }

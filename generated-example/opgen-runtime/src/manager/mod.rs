@@ -17,6 +17,8 @@ pub(crate) mod registry;
 mod run;
 mod sight;
 mod tasks;
+#[cfg(feature = "otlp")]
+mod traces;
 
 use std::process::ExitCode;
 
@@ -53,18 +55,40 @@ async fn exit_code(mut operator: Registry) -> ExitCode {
             Some(_) => drop(operator.states.expect(own.id)),
         }
     }
-    logging::start(&flags, None);
-    quiet_caught_panics();
     // rustls panics if a dependency brings a second provider and none is chosen. The author's
     // choice, if there is one, stays.
     let _ = tls::provider().install_default();
-    match dispatch(operator, flags).await {
+    quiet_caught_panics();
+    match observed(operator, flags).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
             ExitCode::FAILURE
         }
     }
+}
+
+#[cfg(not(feature = "otlp"))]
+async fn observed(operator: Registry, flags: Flags) -> Result<()> {
+    logging::start(&flags);
+    dispatch(operator, flags).await
+}
+
+#[cfg(feature = "otlp")]
+async fn observed(operator: Registry, flags: Flags) -> Result<()> {
+    let traces = match flags.command {
+        None => traces::Traces::start(operator.name, operator.version),
+        Some(_) => Ok(None),
+    };
+    let Ok(Some(traces)) = traces else {
+        logging::start(&flags);
+        traces?;
+        return dispatch(operator, flags).await;
+    };
+    logging::start_with(&flags, traces.layer());
+    let result = dispatch(operator, flags).await;
+    traces.stop().await;
+    result
 }
 
 async fn dispatch(operator: Registry, flags: Flags) -> Result<()> {

@@ -44,8 +44,8 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// No change is missed between a read and the end of the reconcile. Before a child is deleted, what was
-/// read is compared with the API server.
+/// No change is missed between a read and the end of the reconcile. Before a child is deleted, or a
+/// cleanup lets its object go, what was read is compared with the API server.
 ///
 /// # Caveats
 ///

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::{children, owner, report, session::Session};
+use super::{children, confirm, owner, report, session::Session};
 use crate::{
     decisions::requeue::{self, Requeue},
     error::{Class, Error, Result},
@@ -102,6 +102,10 @@ impl Reconciler {
             let outcome = cleanup(session)?.await?;
             if outcome.waiting_for.is_some() {
                 return report::success(session, outcome).await;
+            }
+            // It may have been holding the object for something that a cache does not show yet.
+            if !session.record().evidence.watched.is_empty() {
+                confirm::all_is_current(session, "the object").await?;
             }
         }
         children::delete_marked(session).await?;

@@ -106,6 +106,10 @@ impl Shared {
 
         let mut command = Command::new(&options.operator);
         command.env_remove("WATCH_NAMESPACE");
+        match options.webhooks || install.has_conversion() {
+            true => command.env_remove("ENABLE_WEBHOOKS"),
+            false => command.env("ENABLE_WEBHOOKS", "false"),
+        };
         command.args(&options.arguments).envs(&options.variables);
         let operator = cluster.start_operator(command, options.awaited(&install))?;
         cluster.require_fixtures()?;

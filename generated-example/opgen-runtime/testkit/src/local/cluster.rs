@@ -149,8 +149,7 @@ impl OperatorCluster {
         match &self.throwaway {
             Some(throwaway) => {
                 command.arg(format!("{WEBHOOK_PORT}={}", throwaway.webhooks.port));
-                command.arg(WEBHOOK_CERT_PATH).arg(self.folder.path());
-                command.env_remove("ENABLE_WEBHOOKS")
+                command.arg(WEBHOOK_CERT_PATH).arg(self.folder.path())
             }
             None => command.env("ENABLE_WEBHOOKS", "false"),
         };
