@@ -241,6 +241,15 @@ fn verify_passes_the_example_among_fixtures_and_shows_a_refused_sample() {
     let project = Project::init("verified", "--kind MyApp");
     project.overlay("out-of-order");
     project.write("config/fixtures/given.yaml", &given_app(1));
+    project.overlay("gated");
+    project.replace("src/lib.rs", "pub mod api;", "pub mod api;\nmod gate;");
+    project.replace(
+        "src/lib.rs",
+        ".controller(",
+        ".task(opgen_runtime::Task::start_up(gate::find_port))
+        .webhook(opgen_runtime::Webhook::async_validation(gate::validate))
+        .controller(",
+    );
     let theirs = fixture("stand-ins/service-monitors.yaml");
     let import = format!("create api --external --from-crd {}", theirs.display());
     project.opgen(&import).ok();
