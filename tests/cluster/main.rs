@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admission;
 mod adoption;
 mod chart;
 mod children;
@@ -15,6 +16,7 @@ mod import;
 mod limits;
 mod managed;
 mod outside;
+mod process;
 mod reading;
 mod reporting;
 mod schemas;

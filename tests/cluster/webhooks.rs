@@ -288,7 +288,7 @@ fn without_a_certificate_the_ways_out_are_named() {
 }
 
 #[test]
-fn a_wiped_bundle_or_a_deleted_secret_heals_and_webhooks_answer_while_unready() {
+fn a_wiped_bundle_or_a_deleted_or_foreign_secret_heals_and_webhooks_answer_while_unready() {
     let install = Install::on(Cluster::start(&[]));
     let operator = install.run();
     let configuration = format!("validatingwebhookconfiguration/{}", install.configuration);
@@ -313,6 +313,16 @@ fn a_wiped_bundle_or_a_deleted_secret_heals_and_webhooks_answer_while_unready() 
     until(current, |it| it.is_string() && *it != first);
 
     drop(operator);
+    // As a backup from another namespace would restore it.
+    let foreign =
+        rcgen::generate_simple_self_signed(["hooks-webhook.elsewhere.svc".to_owned()]).unwrap();
+    let (certificate, key) = (foreign.cert.pem(), foreign.signing_key.serialize_pem());
+    let data = json!({"tls.crt": certificate, "ca.crt": certificate, "tls.key": key});
+    let annotations = json!({"opgen/renew-after": "2999-01-01T00:00:00Z"});
+    install.home.patch(
+        secret,
+        json!({"metadata": {"annotations": annotations}, "stringData": data}),
+    );
     let binding = install
         .configuration
         .replace("-webhook", "-manager-rolebinding");
@@ -323,6 +333,7 @@ fn a_wiped_bundle_or_a_deleted_secret_heals_and_webhooks_answer_while_unready() 
     operator.wait_for_log("missing permission");
     until(|| install.try_create().err(), Option::is_none);
     assert_eq!(operator.probe("/readyz").0, 503);
+    until(|| operator.probe("/readyz?only=webhooks"), |it| it.0 == 200);
 }
 
 #[test]

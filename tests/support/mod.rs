@@ -7,6 +7,7 @@ pub mod behind;
 pub mod campaign;
 pub mod charts;
 mod cluster;
+pub mod desk;
 pub mod failover;
 pub mod imports;
 pub mod operators;
