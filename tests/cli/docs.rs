@@ -39,7 +39,14 @@ fn the_pages_on_the_runtime_quote_its_doc_tests() {
         .filter(|it| !it.starts_with("# "))
         .flat_map(|it| [it, "\n"])
         .collect();
-    for page in ["other-objects", "permissions", "reconcilers", "stateful"] {
+    for page in [
+        "other-objects",
+        "permissions",
+        "process",
+        "reconcilers",
+        "stateful",
+        "webhooks",
+    ] {
         for block in doc_blocks(&format!("docs/{page}.md"), "rust") {
             assert!(shown.contains(&block), "{page}: {block}");
         }
