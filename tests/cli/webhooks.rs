@@ -54,3 +54,47 @@ fn impossible_webhooks_are_refused() {
     }
     assert_eq!(project.opgen("create webhook --kind MyApp").code, Some(2));
 }
+
+#[test]
+fn a_new_webhook_registers_for_what_it_uses() {
+    let project = Project::init("registered", "--kind MyApp");
+    project.write(
+        "ferries.yaml",
+        &std::fs::read_to_string(fixture("crds/ferries.yaml")).unwrap(),
+    );
+    project
+        .opgen("create api --external --from-crd ferries.yaml")
+        .ok();
+    project
+        .opgen("create api --kind Plain --template blank")
+        .ok();
+    for kind in ["MyApp", "Plain", "Ferry --version v1", "Pod --group core"] {
+        let command =
+            format!("create webhook --defaulting --programmatic-validation --kind {kind}");
+        project.opgen(&command).ok();
+    }
+    let objects = yaml_documents(&project.read("config/manager/webhooks.yaml"));
+    let entries = objects.iter().flat_map(|it| items(&it["webhooks"]));
+    let rules = entries.map(|it| {
+        format!(
+            "{} {}",
+            it["rules"][0]["resources"][0], it["rules"][0]["operations"]
+        )
+    });
+    let mut rules = Vec::from_iter(rules.map(|it| it.replace('"', "")));
+    rules.sort();
+    rules.dedup();
+    let expected = [
+        "ferries [CREATE,UPDATE]",
+        "ferries/scale [UPDATE]",
+        "myapps [CREATE,UPDATE]",
+        "myapps/scale [UPDATE]",
+        "plains [CREATE,UPDATE]",
+        "pods [CREATE]",
+    ];
+    assert_eq!(rules, expected);
+    assert_has(
+        project.read("src/webhooks/ferry/validation.rs"),
+        &["with_scale_at(\".spec.boats\")"],
+    );
+}

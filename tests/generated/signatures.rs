@@ -43,6 +43,20 @@ fn the_compiler_names_the_mistake() {
             "Rc<()>",
         ),
         (
+            CONTROLLER,
+            project.read(CONTROLLER)
+                + "async fn t(_: Owns<Service>) -> Result<()> { Ok(()) }\n\
+                pub fn task() { let _ = opgen_runtime::Task::on_leader(t); }",
+            "Service>` cannot be a task's parameter",
+        ),
+        (
+            CONTROLLER,
+            project.read(CONTROLLER)
+                + "async fn d(it: MyApp, _: Owns<Service>) -> Result<MyApp> { Ok(it) }\n\
+                pub fn hook() { let _ = opgen_runtime::Webhook::async_defaulting(d); }",
+            "Service>` cannot be a webhook's parameter",
+        ),
+        (
             other,
             borrowed_status.replace("OtherStatus::default()", "Default::default()"),
             "`MyAppStatus` is not the status of",

@@ -81,6 +81,25 @@ fn an_upgrade_keeps_the_roles() {
 }
 
 #[test]
+fn an_upgrade_keeps_what_the_webhooks_are_called_for_and_gen_says_how_to_choose() {
+    let registrations = |project: &Project| -> BTreeMap<String, Value> {
+        let objects = yaml_documents(&project.read("config/manager/webhooks.yaml"));
+        let entries = objects.iter().flat_map(|it| items(&it["webhooks"]));
+        entries
+            .map(|it| (it["name"].to_string(), it.clone()))
+            .collect()
+    };
+    for upgrade in &*UPGRADES {
+        let released = registrations(&upgrade.released.project);
+        assert!(released.len() >= 2);
+        let upgraded = &upgrade.upgraded.project;
+        assert_unchanged("upgrading", &released, &registrations(upgraded));
+        let advice = "add `.on([Operation::Create, Operation::Update]).with_scale()`";
+        assert_has(upgraded.opgen("gen --dry-run").ok().stderr, &[advice]);
+    }
+}
+
+#[test]
 fn an_upgrade_keeps_the_crds_compatible() {
     for upgrade in &*UPGRADES {
         let released = upgrade.released.project.root.join("config/crd/bases");

@@ -45,7 +45,12 @@ fn an_upgrade_asks_nothing_new_of_a_runtime_that_is_ejected() {
         }
         project.opgen("upgrade").ok();
         project.opgen("create api --kind Later").ok();
+        project
+            .opgen("create webhook --kind Later --programmatic-validation")
+            .ok();
         for (path, addition) in [
+            ("src/webhooks/later/validation.rs", "with_scale"),
+            ("config/manager/manager.yaml", "only=webhooks"),
             ("src/controllers/later.rs", "Controller::typed"),
             ("charts/released-operator/values.yaml", "readNamespaces"),
         ] {
