@@ -28,7 +28,11 @@ impl Served {
         for view in &self.views {
             *awaited = format!("a list of {}", view.kind.qualified_plural());
             if let Ok(cache) = self.environment.cluster.cache(view) {
-                cache.caught_up().await;
+                // A later list, as a new leader makes, holds no review up; nor does one that is refused.
+                tokio::select! {
+                    () = cache.synced() => {}
+                    () = cache.caught_up() => {}
+                }
             }
         }
     }
