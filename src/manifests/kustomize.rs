@@ -53,38 +53,6 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
     Ok(files)
 }
 
-/// What the author has to change in their kustomization, if anything. Its `namespace` would move every Role.
-pub fn advice(install: &Install, kustomization: &str) -> Option<String> {
-    let has_transformer = (kustomization.lines()).any(|it| {
-        it.split('#')
-            .next()
-            .is_some_and(|it| it.contains("../namespaces"))
-    });
-    match (install.rules.by_namespace.keys().next(), has_transformer) {
-        (Some(namespace), false) => Some(format!(
-            "kustomize would move the Role for the namespace {namespace} to the operator's; \
-             add the line `transformers: [../namespaces]` to {KUSTOMIZATION}"
-        )),
-        (None, true) => Some(format!(
-            "no rule is limited to a named namespace any more; take ../namespaces out of {KUSTOMIZATION}"
-        )),
-        _ => None,
-    }
-}
-
-/// The base cannot know the value of a flag that has no default.
-pub fn flags_advice(install: &Install, kustomization: &str) -> Option<String> {
-    let flag = install.flags.iter().find(|it| it.required)?;
-    let has_patches = kustomization.lines().any(|it| it.starts_with("patches"));
-    (!has_patches).then(|| {
-        format!(
-            "--{} is required, so `make deploy` needs a patch in {KUSTOMIZATION} that adds it to \
-             /spec/template/spec/containers/0/args of the Deployment",
-            flag.name
-        )
-    })
-}
-
 struct Base<'a> {
     config: &'a Config,
     install: &'a Install,

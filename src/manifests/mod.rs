@@ -1,5 +1,6 @@
 //! From a description to every generated file.
 
+pub mod advice;
 mod chart;
 mod crds;
 mod dashboard;
@@ -23,7 +24,6 @@ pub use crds::{GeneratedCrd, generated_crds};
 pub use local::local_install;
 pub use refine::refined;
 pub use versions::unconverted;
-pub use webhooks::opt_in_advice;
 
 use crate::{
     diagnostic::Result,
@@ -42,10 +42,10 @@ pub fn write(project: &mut Project, description: &mut Description) -> Result<()>
     }
     let mut files = kustomize::files(project, &install)?;
     if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)? {
-        kustomize::advice(&install, &theirs)
+        advice::on_namespaces(&install, &theirs)
             .into_iter()
             .for_each(ui::warning);
-        kustomize::flags_advice(&install, &theirs)
+        advice::on_flags(&install, &theirs)
             .into_iter()
             .for_each(ui::note);
     }

@@ -154,34 +154,6 @@ fn scale_entry(webhook: &Webhook, exempt: Option<&str>) -> Option<Value> {
     Some(entry)
 }
 
-/// How to narrow each webhook that is registered for more, or less, than its author may expect.
-pub fn opt_in_advice(description: &Description, needs_upgrade: bool) -> Vec<String> {
-    let first = if needs_upgrade {
-        "run `opgen upgrade`, then "
-    } else {
-        ""
-    };
-    let unchosen = (description.webhooks.iter()).filter(|it| it.options.operations.is_none());
-    let advice = unchosen.filter_map(|webhook| {
-        let (effect, call) = match (webhook.type_, (&*webhook.group, &*webhook.kind)) {
-            (WebhookType::Defaulting, ("", "Pod")) => (
-                "also runs on updates, where a change to the spec keeps a pod from shedding its finalizers",
-                ".on([Operation::Create])",
-            ),
-            (WebhookType::Validation, _) if webhook.options.scale_path.is_none() => (
-                "is asked about every delete, and not about `kubectl scale`",
-                ".on([Operation::Create, Operation::Update]).with_scale()",
-            ),
-            _ => return None,
-        };
-        let (type_, kind) = (webhook.type_.name(), &webhook.kind);
-        Some(format!(
-            "the {type_} webhook of {kind} {effect}; to choose, {first}add `{call}` to its registration"
-        ))
-    });
-    advice.collect()
-}
-
 pub fn namespace_selector(operator: &str, namespace: &str) -> Value {
     json!({"matchExpressions": [term("kubernetes.io/metadata.name", operator, namespace)]})
 }

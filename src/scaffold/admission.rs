@@ -8,6 +8,7 @@ use crate::{
     diagnostic::{Context, Result},
     model::{config::Api, description::WebhookType},
     project::Project,
+    rust::source,
 };
 
 const USUAL_FIELD: &str = ".spec.replicas";
@@ -65,9 +66,8 @@ fn scale_field(project: &Project, api: &Api, layout: &Layout) -> Result<Option<S
     if !api.has_types() {
         return Ok(None);
     }
-    let types = project
-        .staged
-        .read(&format!("src/{}.rs", layout.types.join("/")))?;
+    let path = source::module_file(&project.staged, &layout.types)?;
+    let types = project.staged.read(&path)?;
     let setting = Regex::new(r#"spec_replicas_path = "([^"]+)""#).or_bug()?;
     let found = setting.captures(types.as_deref().unwrap_or_default());
     Ok(found.map(|it| it[1].to_owned()))

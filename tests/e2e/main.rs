@@ -5,6 +5,7 @@ mod support;
 
 mod installs;
 mod pods;
+mod rollouts;
 mod walk_through;
 mod webhooks;
 

@@ -1,4 +1,4 @@
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc::TryRecvError};
 
 use rcgen::{CertifiedKey, KeyPair};
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ use crate::{
 const CRD: &str = "crd/myapps.apps.example.com";
 
 /// The example a release later: v2 renames a field, and there are webhooks.
-static EVOLVED: LazyLock<Project> = LazyLock::new(|| {
+pub static EVOLVED: LazyLock<Project> = LazyLock::new(|| {
     let project = evolved();
     release(&project, "v2");
     project
@@ -29,21 +29,21 @@ fn evolved() -> Project {
     project
 }
 
-fn release(project: &Project, tag: &str) {
+pub fn release(project: &Project, tag: &str) {
     project.opgen("gen").ok();
     project
         .make(&format!("docker-build kind-load IMG=myapp-operator:{tag}"))
         .ok();
 }
 
-fn install(project: &Project, helm: Program, space: &Space, values: &str) {
+pub fn install(project: &Project, helm: Program, space: &Space, values: &str) {
     let release = format!("upgrade --install op CHART -n {} --wait", space.name);
     project
         .helm(helm, &format!("{release} --set image.tag=v2,{values}"))
         .ok();
 }
 
-fn uninstall(space: &Space) {
+pub fn uninstall(space: &Space) {
     EVOLVED
         .helm(Helm4, &format!("uninstall op -n {}", space.name))
         .ok();
@@ -51,7 +51,7 @@ fn uninstall(space: &Space) {
 }
 
 /// The annotations that a new v1 object would get. It passes through all three sorts of webhook.
-fn defaulted(space: &Space) -> Result<Value, String> {
+pub fn defaulted(space: &Space) -> Result<Value, String> {
     let object = space.attempt(
         "create --dry-run=server -o json -f -",
         &myapp("probe", json!({})).to_string(),
@@ -60,7 +60,7 @@ fn defaulted(space: &Space) -> Result<Value, String> {
 }
 
 #[track_caller]
-fn assert_admission(space: &Space, answered_for: &str) {
+pub fn assert_admission(space: &Space, answered_for: &str) {
     let expected = json!({format!("example.com/defaulted-for-{answered_for}"): ""});
     assert_eq!(until(|| defaulted(space), Result::is_ok), Ok(expected));
     let refused = || {
@@ -74,14 +74,31 @@ fn assert_admission(space: &Space, answered_for: &str) {
     until(refused, |it| it.contains("must be at most 10"));
 }
 
-/// Runs `action` under continuous requests, of which none may fail.
-fn drops_no_request(space: &Space, action: impl FnOnce() + Send) {
-    std::thread::scope(|scope| {
-        let action = scope.spawn(action);
-        while !action.is_finished() {
-            defaulted(space).unwrap();
-        }
+/// Runs `action` under continuous requests, of which none may fail. Returns how many there were.
+pub fn drops_no_request(space: &Space, action: impl FnOnce()) -> usize {
+    let (running, stopped) = std::sync::mpsc::channel::<()>();
+    let stopped = std::sync::Mutex::new(stopped);
+    let ask = || {
+        let goes_on = |_: &_| stopped.lock().unwrap().try_recv() == Err(TryRecvError::Empty);
+        Vec::from_iter(
+            (0..)
+                .take_while(goes_on)
+                .map(|_: usize| defaulted(space).err()),
+        )
+    };
+    let answers = std::thread::scope(|scope| {
+        let (clients, running) = ([(); 2].map(|()| scope.spawn(ask)), running);
+        action();
+        drop(running);
+        clients.map(|it| it.join().unwrap()).concat()
     });
+    let failures = Vec::from_iter(answers.iter().flatten());
+    assert!(
+        failures.is_empty(),
+        "of {} requests, these failed: {failures:#?}",
+        answers.len()
+    );
+    answers.len()
 }
 
 #[test]
@@ -165,13 +182,8 @@ fn objects_survive_a_rename_a_migration_and_the_removal_of_their_version() {
     space.wait_ready("myapp/old");
     let child = space.get("deployment/old-deployment");
     let is_intact = || {
-        let read = || {
-            space.attempt(
-                "get myapps.v2.apps.example.com/old -o jsonpath={.spec.containerImage}",
-                "",
-            )
-        };
-        assert_eq!(until(read, Result::is_ok).unwrap(), "mine");
+        let read = "get myapps.v2.apps.example.com/old -o jsonpath={.spec.containerImage}";
+        assert_eq!(space.run(read), "mine");
         assert_eq!(
             space.get("deployment/old-deployment")["spec"],
             child["spec"]
@@ -209,9 +221,7 @@ fn objects_survive_a_rename_a_migration_and_the_removal_of_their_version() {
     install(&next, Helm4, &space, "image.tag=v3");
     assert_eq!(items(&space.get(CRD)["spec"]["versions"]).len(), 1);
     is_intact();
-    // Helm returns while the Service still routes to the pod that it replaced.
-    let delete = || space.attempt("delete myapps.v2.apps.example.com/old", "");
-    until(delete, Result::is_ok).unwrap();
+    space.run("delete myapps.v2.apps.example.com/old");
     uninstall(&space);
     remove_crds();
 }

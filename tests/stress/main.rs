@@ -7,4 +7,5 @@ mod campaign;
 mod convergence;
 mod deadlines;
 mod leadership;
+mod reviews;
 mod verify;

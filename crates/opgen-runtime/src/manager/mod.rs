@@ -1,5 +1,6 @@
 //! The process around the controllers: flags, checks, leadership, endpoints and shutdown.
 
+mod assembly;
 mod client;
 mod describe;
 mod discovery;
