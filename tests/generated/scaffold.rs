@@ -91,3 +91,14 @@ fn every_shape_and_awkward_name_compiles_installs_and_survives_gen() {
         .helm(Program::Helm4, "lint --strict CHART")
         .ok();
 }
+
+#[test]
+fn the_platform_example_is_made_by_one_command_and_passes_the_checks() {
+    let project = platform::create();
+    project.lint();
+    project.opgen("gen --check").ok();
+    let source = snapshot(&project.root.join("src"));
+    for block in doc_blocks("docs/platform-operator.md", "rust") {
+        assert!(source.values().any(|it| it.contains(&block)), "{block}");
+    }
+}

@@ -12,6 +12,7 @@ pub mod failover;
 pub mod imports;
 pub mod operators;
 mod pages;
+pub mod platform;
 pub mod postgres;
 mod project;
 mod running;
