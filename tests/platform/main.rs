@@ -4,12 +4,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-use support::{postgres::*, *};
-
-#[test]
-fn the_server_of_these_tests_asks_for_a_password() {
-    let postgres = Postgres::start();
-    assert_eq!(postgres.sql("SHOW server_version"), VERSION);
-    let refused = postgres.query(ADMIN, "wrong", "postgres", "");
-    assert_has(refused.unwrap_err(), &["password authentication failed"]);
-}
+mod admission;
+mod databases;
+mod install;
+mod ownership;
+mod project;
+mod servers;
+mod site;
