@@ -4,6 +4,7 @@
 mod support;
 
 mod installs;
+mod platform;
 mod pods;
 mod rollouts;
 mod walk_through;
@@ -44,6 +45,7 @@ fn prepare() {
     Project::init("prepared", "")
         .run("cargo", "fetch --locked")
         .ok();
+    support::platform::fetch_crates();
 }
 
 fn is_ready(pod: &Value) -> bool {
