@@ -1,7 +1,7 @@
 //! What only the author can change, in files that are theirs.
 
 use super::{install::Install, kustomize::KUSTOMIZATION};
-use crate::model::description::{Description, WebhookType};
+use crate::model::description::{Description, Webhook, WebhookType, is_scalable_built_in};
 
 /// What the author has to change in their kustomization, if anything. Its `namespace` would move every Role.
 pub fn on_namespaces(install: &Install, kustomization: &str) -> Option<String> {
@@ -45,13 +45,17 @@ pub fn on_webhooks(description: &Description, needs_upgrade: bool) -> Vec<String
     let unchosen = (description.webhooks.iter()).filter(|it| it.options.operations.is_none());
     let advice = unchosen.filter_map(|webhook| {
         let (effect, call) = match (webhook.type_, (&*webhook.group, &*webhook.kind)) {
-            (WebhookType::Defaulting, ("", "Pod")) => (
-                "also runs on updates, where a change to the spec keeps a pod from shedding its finalizers",
+            (WebhookType::Defaulting, ("", "Pod") | ("batch", "Job")) => (
+                "also runs on updates, where a change to the spec keeps it from shedding its finalizers",
                 ".on([Operation::Create])",
             ),
-            (WebhookType::Validation, _) if webhook.options.scale_path.is_none() => (
+            (WebhookType::Validation, _) if has_unreviewed_scale(description, webhook) => (
                 "is asked about every delete, and not about `kubectl scale`",
                 ".on([Operation::Create, Operation::Update]).with_scale()",
+            ),
+            (WebhookType::Validation, _) => (
+                "is asked about every delete",
+                ".on([Operation::Create, Operation::Update])",
             ),
             _ => return None,
         };
@@ -61,4 +65,11 @@ pub fn on_webhooks(description: &Description, needs_upgrade: bool) -> Vec<String
         ))
     });
     advice.collect()
+}
+
+fn has_unreviewed_scale(description: &Description, webhook: &Webhook) -> bool {
+    let identity = (&*webhook.group, &*webhook.plural, &*webhook.version);
+    let has_scale = is_scalable_built_in(&webhook.group, &webhook.kind)
+        || (description.crds.iter()).any(|it| it.identity() == identity && it.has_scale());
+    has_scale && webhook.options.scale_path.is_none()
 }

@@ -217,6 +217,10 @@ impl Crd {
         self.entry().has_status_subresource()
     }
 
+    pub fn has_scale(&self) -> bool {
+        self.entry().json()["subresources"]["scale"].is_object()
+    }
+
     pub fn is_same_kind(&self, other: &Self) -> bool {
         (self.group(), self.plural()) == (other.group(), other.plural())
     }
@@ -224,6 +228,10 @@ impl Crd {
     pub fn identity(&self) -> (&str, &str, &str) {
         (self.group(), self.plural(), self.version())
     }
+}
+
+pub fn is_scalable_built_in(group: &str, kind: &str) -> bool {
+    group == "apps" && ["Deployment", "ReplicaSet", "StatefulSet"].contains(&kind)
 }
 
 /// k8s-openapi holds every bound as a float, and would have us write `minimum: 1.0`.

@@ -6,7 +6,10 @@ use serde_json::Value;
 use super::layout::Layout;
 use crate::{
     diagnostic::{Context, Result},
-    model::{config::Api, description::WebhookType},
+    model::{
+        config::Api,
+        description::{WebhookType, is_scalable_built_in},
+    },
     project::Project,
     rust::source,
 };
@@ -57,10 +60,8 @@ impl Registered {
 }
 
 fn scale_field(project: &Project, api: &Api, layout: &Layout) -> Result<Option<String>> {
-    let is_scalable = api.api_group() == "apps"
-        && ["Deployment", "ReplicaSet", "StatefulSet"].contains(&&*api.kind);
     // For the operator's own kinds, the runtime follows the CRD.
-    if api.resource || is_scalable {
+    if api.resource || is_scalable_built_in(api.api_group(), &api.kind) {
         return Ok(Some(USUAL_FIELD.to_owned()));
     }
     if !api.has_types() {

@@ -110,7 +110,7 @@ pub fn add_webhook(
     webhook.options.operations = operations.map(Vec::from_iter);
     let mut crds = description.crds.iter();
     let own = crds.find(|it| it.identity() == (group, &api.plural, &api.version));
-    let has_scale = own.is_none_or(|it| it.entry().json()["subresources"]["scale"].is_object());
+    let has_scale = own.is_none_or(Crd::has_scale);
     if registered.scale_field.is_some() && has_scale {
         let rule = Rule::new(group, &api.plural, &["get"], !api.namespaced);
         webhook.options.rules = vec![rule.because("Validating a change of the scale")];
