@@ -198,13 +198,9 @@ impl<Metric> Series<Metric> {
 
     fn about<K: KubeObject>(mut self, object: &K) -> Self {
         let metadata = object.meta();
-        let [namespace, name, uid] = [&metadata.namespace, &metadata.name, &metadata.uid]
-            .map(|it| it.as_deref().unwrap_or_default());
-        self.subject = Some(Subject {
-            kind: Kind::of::<K>(),
-            key: Key::new(namespace, name),
-            uid: uid.into(),
-        });
+        let [namespace, name] =
+            [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+        self.subject = Some((Kind::of::<K>(), Key::new(namespace, name)));
         match namespace {
             "" => self.with("name", name),
             _ => self.with("name", name).with("namespace", namespace),
@@ -217,7 +213,9 @@ impl<Metric> Series<Metric> {
     {
         let record = || drop(change(self.metric, &self.labels));
         match &self.subject {
-            Some(subject) => families::tracking(subject, (self.metric, &self.labels), record),
+            Some(subject) => {
+                families::tracking(subject.clone(), (self.metric, &self.labels), record)
+            }
             None => record(),
         }
     }
@@ -241,10 +239,7 @@ macro_rules! labelled {
         impl Series<$metric> {
             /// Takes the series off `/metrics`.
             pub fn forget(self) {
-                self.metric.remove(&self.labels);
-                if let Some(subject) = &self.subject {
-                    families::stop_tracking(subject, self.metric.name(), self.labels);
-                }
+                families::forget(self.metric, self.labels);
             }
         }
 
@@ -293,21 +288,22 @@ mod tests {
     }
 
     #[test]
-    fn the_series_of_an_object_go_with_it_and_are_not_inherited() {
+    fn the_series_of_an_object_go_with_it_and_not_with_a_refused_one_of_its_name() {
         static SIZE: Gauge = Gauge::new("size", "");
         let series = |name: &str, value| format!(r#"size{{name="{name}",namespace="n"}} {value}"#);
-        for name in ["gone", "replaced", "forgotten"] {
+        for name in ["gone", "kept", "forgotten"] {
             SIZE.of(&secret(name, "1")).add(1.0);
             SIZE.of(&secret(name, "1")).with("part", "a").add(1.0);
         }
-        families::drop_lost_objects(|_, key, _| &*key.name == "gone");
-        SIZE.of(&secret("replaced", "2")).add(0.5);
+        families::drop_lost_objects(|_, key| &*key.name == "gone");
+        SIZE.of(&secret("kept", "2")).add(0.5);
         SIZE.of(&secret("forgotten", "1"))
             .with("part", "a")
             .forget();
+        let part = r#"size{name="kept",namespace="n",part="a"} 1.0"#.to_owned();
         assert_eq!(
             lines("size"),
-            [series("forgotten", "1.0"), series("replaced", "0.5")]
+            [series("forgotten", "1.0"), part, series("kept", "1.5")]
         );
     }
 }
