@@ -95,6 +95,24 @@ fn a_webhook_looks_things_up_and_only_one_that_needs_the_database_waits_for_it()
 }
 
 #[test]
+fn a_webhooks_state_waits_for_no_other_permission_or_cache() {
+    let space = CLUSTER.new_space();
+    let account = Account::powerless(&DESK, &space);
+    account.grant(Some(&space.name), &["role"], |it| {
+        items(&it["resources"]).contains(&json!("secrets"))
+    });
+    space.apply(&secret("login", "anna"));
+    let desk = Desk::launch(&account, "");
+    desk.operator.wait_for_log("missing permission");
+    desk.register_webhooks(&space);
+    let signed = labelled(myapp("web", json!({})), "signed");
+    until(
+        || format!("{:?}", try_create(&space, &signed)),
+        |it| it.contains("as-anna"),
+    );
+}
+
+#[test]
 fn kubectl_scale_is_judged_and_the_operator_can_always_be_scaled_up() {
     let space = CLUSTER.new_space();
     let deployment = |name: &str| {

@@ -40,7 +40,7 @@ fn start_up_is_retried_and_named_and_a_failing_check_stops_no_reconcile() {
     assert_lacks(operator.log(), &["wrong-one"]);
 
     space.apply(&config_map("outage", ""));
-    unready_for("the readiness check ping failed: the database is down");
+    unready_for("the readiness check ping failed: the database is down for [redacted]");
     space.apply(&myapp("other", json!({})));
     space.wait_ready("myapp/other");
     space.run("delete configmap/outage");

@@ -10,7 +10,7 @@ use super::{
     behind::SPEED,
     local::{ScratchDir, free_port},
     operators::Built,
-    yaml_documents,
+    write_certificate, yaml_documents,
 };
 
 /// Its webhooks for Pods and Deployments, and its validator of MyApp, are registered as they were scaffolded.
@@ -76,13 +76,7 @@ pub struct Desk {
 impl Desk {
     pub fn launch(account: &Account, flags: &str) -> Self {
         let folder = ScratchDir::new().unwrap();
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        std::fs::write(folder.path().join("tls.crt"), made.cert.pem()).unwrap();
-        std::fs::write(
-            folder.path().join("tls.key"),
-            made.signing_key.serialize_pem(),
-        )
-        .unwrap();
+        let certificate = write_certificate(folder.path());
         let (home, [pushes_port, webhook_port]) =
             (&account.space.name, [(); 2].map(|()| free_port().unwrap()));
         let flags = format!(
@@ -93,7 +87,7 @@ impl Desk {
         let variables = &variables[..usize::from(!flags.contains("--leader-elect"))];
         Self {
             operator: account.launch_with(home, &flags, variables),
-            certificate: made.cert.pem(),
+            certificate,
             _folder: folder,
             pushes_port,
             webhook_port,

@@ -151,6 +151,14 @@ pub fn http(url: &str, options: &[&str]) -> (u16, String) {
     (status.parse().unwrap(), body.to_owned())
 }
 
+/// Puts a `tls.crt` for loopback and its `tls.key` into `folder`, and returns the first.
+pub fn write_certificate(folder: &std::path::Path) -> String {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    std::fs::write(folder.join("tls.crt"), made.cert.pem()).unwrap();
+    std::fs::write(folder.join("tls.key"), made.signing_key.serialize_pem()).unwrap();
+    made.cert.pem()
+}
+
 pub fn yaml_documents(text: &str) -> Vec<serde_json::Value> {
     serde_saphyr::from_multiple(text).unwrap()
 }

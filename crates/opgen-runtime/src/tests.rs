@@ -54,11 +54,14 @@ pub fn environment() -> Environment {
             identity: String::new(),
             namespace: String::new(),
             states: Default::default(),
+            read_at_start_up: Default::default(),
             reconcile_timeout: seconds(1),
             resync_period: None,
             selector_labels: Vec::new(),
         }),
         cluster: Box::new(Live::ownerless(connection.into(), views.into(), false)),
         access: Default::default(),
+        states: Vec::new(),
+        views: Vec::new(),
     }
 }

@@ -37,8 +37,8 @@ pub(super) struct Manager {
     pub optional_kinds: Vec<Kind>,
     pub workers: Vec<Arc<Worker>>,
     pub tasks: Vec<Arc<TaskRunner>>,
-    /// They are filled at once, so that no other kind or permission holds a webhook up.
-    pub webhook_caches: Vec<Arc<Cache>>,
+    /// Those of the webhooks and start-up functions, which no other kind or permission may hold up.
+    pub early_caches: Vec<Arc<Cache>>,
     pub watched: Mutex<Vec<Arc<Cache>>>,
 }
 
@@ -77,6 +77,7 @@ impl Manager {
             identity: identity.clone(),
             namespace: share.own_namespace.clone(),
             states: std::mem::take(&mut operator.states),
+            read_at_start_up: Mutex::default(),
             reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
             resync_period: Some(Duration::from_secs(flags.resync_period.into()))
                 .filter(|it| !it.is_zero()),
@@ -96,23 +97,34 @@ impl Manager {
             workers.push(worker);
         }
 
-        let environment = |views, access: &Access, is_leaders| Environment {
+        let environment = |views, needs: &Needs, access: &Access, is_leaders| Environment {
             operator: settings.clone(),
             cluster: Box::new(Live::ownerless(connection.clone(), views, is_leaders)),
             access: access.clone(),
+            states: needs.states.clone(),
+            views: needs.views(),
         };
+        let mut early_caches = Vec::new();
         let (health, mut tasks) = (Arc::<Health>::default(), Vec::new());
         for (index, task) in operator.tasks.into_iter().enumerate() {
             let views = views_of(&task.needs, &task.access, &mut caches);
-            let environment = environment(views, &task.access, task.when == When::OnLeader);
+            if task.starts_at_once() {
+                early_caches.extend(views.0.iter().map(|it| it.1.clone()));
+            }
+            let environment = environment(
+                views,
+                &task.needs,
+                &task.access,
+                task.when == When::OnLeader,
+            );
             let runner = TaskRunner::new(task, index, environment, health.clone());
             tasks.push(Arc::new(runner));
         }
-        let (mut webhooks, mut webhook_caches) = (Vec::new(), Vec::new());
+        let mut webhooks = Vec::new();
         for webhook in operator.webhooks {
             let views = views_of(&webhook.needs, &webhook.access, &mut caches);
-            webhook_caches.extend(views.0.iter().map(|it| it.1.clone()));
-            let environment = environment(views, &webhook.access, false);
+            early_caches.extend(views.0.iter().map(|it| it.1.clone()));
+            let environment = environment(views, &webhook.needs, &webhook.access, false);
             webhooks.push(Served::new(webhook, environment));
         }
 
@@ -127,7 +139,7 @@ impl Manager {
             optional_kinds,
             workers,
             tasks,
-            webhook_caches,
+            early_caches,
             watched: Mutex::default(),
         };
         manager.require_own_permissions(&mut preflight);

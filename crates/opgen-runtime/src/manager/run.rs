@@ -30,7 +30,7 @@ use crate::{
     error::Result,
     kind::Kind,
     metrics,
-    task::When,
+    task::{Task, When},
     timers::scaled,
     webhook,
 };
@@ -54,10 +54,7 @@ pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
     manager.health.hold(preflight::TOPIC, "starting");
     let options = manager.flags.webhook_options();
     let traffic = webhook::start(webhooks, options, &manager.api, &manager.health).await?;
-    manager
-        .webhook_caches
-        .iter()
-        .for_each(|it| manager.watch(it));
+    manager.early_caches.iter().for_each(|it| manager.watch(it));
     endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
     endpoints::serve_metrics(&manager.flags, &manager.connection, &manager.workers).await?;
 
@@ -78,7 +75,9 @@ impl Manager {
             () = self.get_ready(preflight) => {}
             () = stop.clone() => return,
         }
-        for task in self.tasks_for(|it| matches!(it, When::OnEveryReplica | When::ReadinessCheck)) {
+        for task in
+            self.tasks_for(|it| matches!(it.when, When::OnEveryReplica | When::ReadinessCheck))
+        {
             tokio::spawn(task.run());
         }
         match self.flags.leader_elect {
@@ -87,9 +86,9 @@ impl Manager {
         }
     }
 
-    fn tasks_for(&self, is_now: fn(When) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
+    fn tasks_for(&self, is_now: fn(&Task) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
         (self.tasks.iter())
-            .filter(move |it| is_now(it.when()))
+            .filter(move |it| is_now(it.task()))
             .cloned()
     }
 
@@ -105,6 +104,8 @@ impl Manager {
 
     /// Every replica fills its caches, so that one that cannot is unready before it leads.
     async fn get_ready(&self, mut preflight: Preflight) {
+        let mut start_up =
+            JoinSet::from_iter(self.tasks_for(Task::starts_at_once).map(TaskRunner::run));
         let with_status = preflight.pass(&self.api, &self.health).await;
         *self.connection.kinds_with_status.lock() = with_status;
         let (api, health) = (self.api.clone(), self.health.clone());
@@ -120,10 +121,10 @@ impl Manager {
         join_all(self.optional_kinds.iter().map(|it| self.follow(it))).await;
         join_all(required.map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
-        let start_up = self.tasks_for(|it| matches!(it, When::StartUp(_)));
-        JoinSet::from_iter(start_up.map(TaskRunner::run))
-            .join_all()
-            .await;
+        let later =
+            self.tasks_for(|it| matches!(it.when, When::StartUp(_)) && !it.starts_at_once());
+        start_up.extend(later.map(TaskRunner::run));
+        start_up.join_all().await;
         match self.flags.watch_namespace.join(", ").as_str() {
             "" => tracing::info!("ready, watching all namespaces"),
             namespaces => tracing::info!("ready, watching {namespaces}"),
@@ -203,7 +204,7 @@ impl Manager {
             let (worker, stop) = (worker.clone(), stop.clone());
             controllers.spawn(async move { worker.run(stop).await });
         }
-        for task in self.tasks_for(|it| it == When::OnLeader) {
+        for task in self.tasks_for(|it| it.when == When::OnLeader) {
             tasks.spawn(task.run());
         }
         stop.await;
