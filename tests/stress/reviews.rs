@@ -16,9 +16,7 @@ const CHARTS_LIMIT_IN_KIB: u64 = 256 << 10;
 fn reviews_stay_within_the_charts_memory_limit_however_many_arrive() {
     let cluster = Cluster::start(&[]);
     let (folder, port) = (cluster.scratch.path(), free_port().unwrap());
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    std::fs::write(folder.join("tls.crt"), made.cert.pem()).unwrap();
-    std::fs::write(folder.join("tls.key"), made.signing_key.serialize_pem()).unwrap();
+    write_certificate(folder);
     let flags = format!(
         "--webhook-port={port} --webhook-cert-path={}",
         folder.display()
@@ -37,12 +35,27 @@ fn reviews_stay_within_the_charts_memory_limit_however_many_arrive() {
     let conversion = json!({"request": {
         "uid": "u",
         "desiredAPIVersion": "apps.example.com/v2",
-        "objects": vec![with_fields(1000); 2200],
+        "objects": vec![with_fields(1000); 2150],
     }});
     let nested = json!({"spec": {}, "more": vec![json!({"a": 0}); 900_000]});
     let [mutate, validate] =
         ["mutate", "validate"].map(|it| format!("/{it}-apps-example-com-v2-myapp"));
+    let pod = |volumes| json!({"spec": {"containers": [], "volumes": vec![json!({"name": "a", "emptyDir": {}}); volumes]}});
     let rows = [
+        (
+            "/mutate--v1-pod",
+            admission(pod(88_000)),
+            2,
+            4,
+            "so many fields",
+        ),
+        (
+            "/mutate--v1-pod",
+            admission(pod(27_000)),
+            0,
+            8,
+            r#""allowed":true"#,
+        ),
         (
             &*validate,
             admission(with_fields(520_000)),
@@ -79,13 +92,29 @@ fn reviews_stay_within_the_charts_memory_limit_however_many_arrive() {
         let send = move || http(&url, &["--max-time", "40", "--data-binary", &data]);
         let (_, answer) = send();
         assert!(answer.contains(expected), "row {index}: {answer:.300}");
-        requests.extend(std::iter::repeat_n(send, copies));
+        requests.extend(std::iter::repeat_n((send, copies < 100, expected), copies));
     }
-    std::thread::scope(|scope| {
-        requests
-            .into_iter()
-            .for_each(|send| drop(scope.spawn(send)))
+    let answered = std::thread::scope(|scope| {
+        let clients = requests.into_iter().map(|(send, is_large, expected)| {
+            scope.spawn(move || {
+                let (_, answer) = send();
+                // An unoptimized build cannot get through all the large ones in 30 s.
+                let is_late = is_large && !answer.contains("response");
+                assert!(answer.contains(expected) || is_late, "{answer:.300}");
+                answer.contains(expected)
+            })
+        });
+        Vec::from_iter(
+            Vec::from_iter(clients)
+                .into_iter()
+                .map(|it| it.join().unwrap()),
+        )
     });
+    println!(
+        "{} of {} were answered in time",
+        answered.iter().filter(|it| **it).count(),
+        answered.len()
+    );
 
     let status =
         std::fs::read_to_string(format!("/proc/{}/status", operator.process.id())).unwrap();

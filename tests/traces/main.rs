@@ -15,6 +15,9 @@ use support::{
 static TRACED: LazyLock<Built> = LazyLock::new(|| {
     let project = Project::init("traced-operator", "--kind MyApp");
     project.replace("Cargo.toml", "[\"mimalloc\"]", "[\"mimalloc\", \"otlp\"]");
+    project
+        .opgen("create webhook --kind MyApp --defaulting")
+        .ok();
     Built::new(project)
 });
 
@@ -79,14 +82,24 @@ fn attribute<'a>(of: &'a Value, key: &str) -> &'a str {
 }
 
 #[test]
-fn each_reconcile_and_each_of_its_requests_is_a_span() {
+fn each_reconcile_review_and_request_is_a_span() {
     let (collector, cluster) = (Collector::start(), Cluster::start(&[&TRACED.project]));
+    let folder = cluster.scratch.path();
+    write_certificate(folder);
     let run = |variables: &[(&str, &str)]| {
         let space = cluster.new_space();
         let account = Account::new(&TRACED, &space);
-        let mut operator = account.launch_with(&space.name, "--log-level=warn", variables);
+        let port = free_port().unwrap();
+        let flags = format!(
+            "--log-level=warn --webhook-port={port} --webhook-cert-path={}",
+            folder.display()
+        );
+        let mut operator = account.launch_with(&space.name, &flags, variables);
         space.apply(&myapp("web", json!({"replicas": 0})));
         space.wait_ready("myapp/web");
+        let review = json!({"request": {"uid": "u", "object": myapp("a", json!({}))}}).to_string();
+        let url = format!("https://127.0.0.1:{port}/mutate-apps-example-com-v1-myapp");
+        assert_eq!(http(&url, &["--data", &review]).0, 200);
         let writes = account.settled_writes().len();
         let reconciles = operator.metric("controller_runtime_reconcile_total") as usize;
         operator.signal("TERM");
@@ -108,6 +121,7 @@ fn each_reconcile_and_each_of_its_requests_is_a_span() {
         let spans = collector.spans_of(service);
         let roots = Vec::from_iter(spans.iter().filter(|it| it["name"] == "reconcile"));
         assert_eq!(roots.len(), reconciles);
+        assert_eq!(spans.iter().filter(|it| it["name"] == "review").count(), 1);
         assert!(roots.iter().all(|it| attribute(it, "object") == object));
         let is_child = |it: &&Value| {
             roots

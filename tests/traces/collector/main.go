@@ -56,6 +56,7 @@ func main() {
 	providers := []confmap.ProviderFactory{fileprovider.NewFactory()}
 	settings := otelcol.CollectorSettings{Factories: factories}
 	settings.ConfigProviderSettings.ResolverSettings.ProviderFactories = providers
+	settings.ConfigProviderSettings.ResolverSettings.DefaultScheme = "file"
 	if err := otelcol.NewCommand(settings).Execute(); err != nil {
 		log.Fatal(err)
 	}
