@@ -99,7 +99,7 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
         )?;
     }
     manifests::write(project, &mut description)?;
-    let advice = manifests::advice::on_webhooks(&description, !project.has_limits());
+    let advice = manifests::advice::on_webhooks(&description, !project.has_new_runtime());
     advice.into_iter().for_each(ui::note);
 
     if args.check {

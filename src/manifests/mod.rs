@@ -37,7 +37,7 @@ use crate::{
 pub fn write(project: &mut Project, description: &mut Description) -> Result<()> {
     description.normalize();
     let mut install = install::Install::new(&project.config, description)?;
-    if project.has_limits() {
+    if project.has_new_runtime() {
         install.route_webhooks_by_readiness();
     }
     let mut files = kustomize::files(project, &install)?;
@@ -54,7 +54,7 @@ pub fn write(project: &mut Project, description: &mut Description) -> Result<()>
         "docs/api.md".to_owned(),
         reference::of(&project.config, description)
             + &flags::reference(&description.flags)
-            + &permissions::of(description, &install, project.has_limits()),
+            + &permissions::of(description, &install, project.has_new_runtime()),
     );
     project.generate(&files)?;
     project

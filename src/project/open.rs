@@ -98,7 +98,7 @@ impl Project {
 
     /// Whether its runtime has what came after 0.1.0: limits, reasons for rules, flags, the options of
     /// webhooks and more.
-    pub fn has_limits(&self) -> bool {
+    pub fn has_new_runtime(&self) -> bool {
         self.runtime_has("limit.rs")
     }
 
@@ -117,7 +117,7 @@ impl Project {
     /// What every template may use.
     pub fn variables(&self) -> Value {
         let mut variables = templates::variables(&self.config);
-        variables["has_limits"] = self.has_limits().into();
+        variables["has_new_runtime"] = self.has_new_runtime().into();
         variables
     }
 

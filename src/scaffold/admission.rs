@@ -26,7 +26,7 @@ pub struct Registered {
 
 impl Registered {
     pub fn new(project: &Project, api: &Api, layout: &Layout, type_: WebhookType) -> Result<Self> {
-        if !project.has_limits() {
+        if !project.has_new_runtime() {
             return Ok(Self::default());
         }
         let (operations, scale_field): (&[&str], _) = match (api.api_group(), &*api.kind, type_) {
