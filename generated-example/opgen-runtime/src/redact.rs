@@ -44,6 +44,10 @@ impl Redactor {
         }
     }
 
+    pub fn learn_from(&mut self, other: &Self) {
+        self.spellings.extend(other.spellings.iter().cloned());
+    }
+
     pub fn learn_value(&mut self, bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim();

@@ -39,7 +39,7 @@ type Start = Box<dyn Fn(&Caller) -> Result<BoxFuture<'static, Result<AnyState>>>
 ///
 /// # Guarantees
 ///
-/// None runs under `opgen gen`, or before the caches are filled. One that fails or panics is logged, with
+/// None runs under `opgen gen`, or before the caches that it takes are filled. One that fails or panics is logged, with
 /// the values of the Secrets that it read blanked out. A delete or an eviction fails if the object has changed
 /// since it was read.
 ///
@@ -145,6 +145,11 @@ impl Task {
             access,
             start,
         }
+    }
+
+    /// A webhook may be waiting for its state. But which optional kinds are installed is known only later.
+    pub(crate) fn starts_at_once(&self) -> bool {
+        matches!(self.when, When::StartUp(_)) && self.access.optional_kinds.is_empty()
     }
 
     /// As messages name it.

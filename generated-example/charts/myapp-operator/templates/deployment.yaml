@@ -14,6 +14,9 @@
 {{- $volumes = append $volumes (dict "name" "webhook-certificate" "secret" (dict "secretName" (printf "%s-webhook-tls" $name))) }}
 {{- $mounts = append $mounts (dict "name" "webhook-certificate" "mountPath" "/webhook-certificate" "readOnly" true) }}
 {{- end }}
+{{- if not $values.webhooks.enabled }}
+{{- $_ := set $bundle.probes.readinessProbe.httpGet "path" "/readyz" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "myapp-operator.metadata" (dict "root" . "name" (printf "%s-controller-manager" $name) "namespace" .Release.Namespace "labels" $selector) }}

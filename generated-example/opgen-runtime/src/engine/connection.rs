@@ -50,11 +50,9 @@ impl Connection {
         }
     }
 
-    /// Whether a controller of that kind, in any version, no longer has the object with that uid.
-    pub fn has_lost(&self, kind: &Kind, key: &Key, uid: &str) -> bool {
-        self.controller_of(kind).is_some_and(|(cache, _)| {
-            !cache.is_behind() && cache.get(key).is_none_or(|it| *it.uid != *uid)
-        })
+    /// Whether a controller of that kind, in any version, has no such object.
+    pub fn has_lost(&self, kind: &Kind, key: &Key) -> bool {
+        (self.controller_of(kind)).is_some_and(|it| !it.0.is_behind() && it.0.get(key).is_none())
     }
 
     pub(super) fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool {

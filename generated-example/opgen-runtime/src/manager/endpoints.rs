@@ -87,7 +87,7 @@ async fn keep_dropping_series(connection: Arc<Connection>) {
 }
 
 fn drop_series_of_lost_objects(connection: &Connection) {
-    metrics::drop_lost_objects(|kind, key, uid| connection.has_lost(kind, key, uid));
+    metrics::drop_lost_objects(|kind, key| connection.has_lost(kind, key));
 }
 
 async fn scrape(

@@ -2,6 +2,7 @@
 
 //! The process around the controllers: flags, checks, leadership, endpoints and shutdown.
 
+mod assembly;
 mod client;
 mod describe;
 mod discovery;

@@ -9,8 +9,6 @@ use futures::{
     future::{BoxFuture, Shared, join_all},
 };
 use k8s_openapi::api::coordination::v1::Lease;
-use parking_lot::Mutex;
-use ring::rand::{SystemRandom, generate};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
@@ -19,7 +17,8 @@ use tokio::{
 };
 
 use super::{
-    client, endpoints,
+    assembly::Manager,
+    endpoints,
     flags::Flags,
     optional_kind::OptionalKind,
     preflight::{self, Preflight},
@@ -28,25 +27,14 @@ use super::{
     tasks::TaskRunner,
 };
 use crate::{
-    cluster::{
-        api::Api,
-        cache::Cache,
-        caches::{Caches, Narrowing, Share},
-        watcher,
-    },
-    election::{Candidate, Elector, Leadership},
-    engine::{Connection, Live, Views, Worker},
-    error::{Error, Result},
-    health::Health,
+    cluster::{cache::Cache, watcher},
+    election::{Candidate, Elector},
+    error::Result,
     kind::Kind,
     metrics,
-    names::{hex_digest, label_value},
-    params::needs::Needs,
-    reconcile::{access::Access, caller::Environment, settings::OperatorSettings},
-    rule::Rule,
-    task::When,
+    task::{Task, When},
     timers::scaled,
-    webhook::{self, Served},
+    webhook,
 };
 
 const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
@@ -54,23 +42,6 @@ const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
 type Stop = Shared<BoxFuture<'static, ()>>;
-
-struct Manager {
-    flags: Flags,
-    /// For what every replica does. The controllers' own client writes only on the leader.
-    api: Api,
-    connection: Arc<Connection>,
-    identity: String,
-    leadership: Arc<Leadership>,
-    health: Arc<Health>,
-    caches: Caches,
-    optional_kinds: Vec<Kind>,
-    workers: Vec<Arc<Worker>>,
-    tasks: Vec<Arc<TaskRunner>>,
-    /// They are filled at once, so that no other kind or permission holds a webhook up.
-    webhook_caches: Vec<Arc<Cache>>,
-    watched: Mutex<Vec<Arc<Cache>>>,
-}
 
 pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
     let stop = stop_signal()?;
@@ -85,10 +56,7 @@ pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
     manager.health.hold(preflight::TOPIC, "starting");
     let options = manager.flags.webhook_options();
     let traffic = webhook::start(webhooks, options, &manager.api, &manager.health).await?;
-    manager
-        .webhook_caches
-        .iter()
-        .for_each(|it| manager.watch(it));
+    manager.early_caches.iter().for_each(|it| manager.watch(it));
     endpoints::serve_probes(&manager.flags, manager.health.clone()).await?;
     endpoints::serve_metrics(&manager.flags, &manager.connection, &manager.workers).await?;
 
@@ -104,148 +72,14 @@ pub(super) async fn run(mut operator: Registry, flags: Flags) -> Result<()> {
 }
 
 impl Manager {
-    async fn new(mut operator: Registry, flags: Flags) -> Result<(Self, Preflight, Vec<Served>)> {
-        let config = client::config().await?;
-        let optional_kinds = operator.optional_kinds();
-        let mut preflight = Preflight::new(config.cluster_url.to_string(), optional_kinds.clone());
-        let share = Share {
-            watched_namespaces: flags.watch_namespace.clone(),
-            read_namespaces: flags.read_namespace.clone(),
-            own_namespace: config.default_namespace.clone(),
-            selector: flags.watch_selector.clone(),
-        };
-        for rule in operator.all_rules() {
-            preflight.require_where_watched(&rule, &share);
-        }
-        operator
-            .required_kinds()
-            .for_each(|it| preflight.require_kind(it));
-        let identity = identity()?;
-        let agent = format!("{}/{} ({identity})", operator.name, operator.version);
-        let connector = client::Connector::new(config, &agent)?;
-        let leadership = Arc::new(Leadership::default());
-        let api = connector.api(operator.name, None);
-        let gate = flags.leader_elect.then(|| leadership.clone());
-        let connection = Arc::new(Connection::new(
-            connector.api(operator.name, gate),
-            api.clone(),
-        ));
-        let settings = Arc::new(OperatorSettings {
-            name: operator.name,
-            identity: identity.clone(),
-            namespace: share.own_namespace.clone(),
-            states: std::mem::take(&mut operator.states),
-            reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
-            resync_period: Some(Duration::from_secs(flags.resync_period.into()))
-                .filter(|it| !it.is_zero()),
-            selector_labels: flags.selector_labels(),
-        });
-        let mut caches = Caches::new(operator.name, share);
-
-        let names = operator.controller_names();
-        let mut workers = Vec::new();
-        for (name, spec) in names.into_iter().zip(operator.controllers) {
-            if spec.settings.status.is_written() {
-                preflight.expect_status(spec.kind());
-            }
-            let (settings, connection) = (settings.clone(), connection.clone());
-            let limit = flags.max_concurrent_reconciles.into();
-            let worker = Worker::new(name, spec, settings, connection, &mut caches, limit);
-            workers.push(worker);
-        }
-
-        let mut environment = |needs: &Needs, access: &Access, is_leaders| {
-            let views = needs.views().into_iter().map(|view| {
-                let limit = needs.limit_of(&view, access);
-                let cache = caches.of(
-                    &view,
-                    Narrowing {
-                        limit,
-                        ..Narrowing::default()
-                    },
-                );
-                (view, cache)
-            });
-            let views = Arc::new(Views(views.collect()));
-            let environment = Environment {
-                operator: settings.clone(),
-                cluster: Box::new(Live::ownerless(
-                    connection.clone(),
-                    views.clone(),
-                    is_leaders,
-                )),
-                access: access.clone(),
-            };
-            (environment, views)
-        };
-        let (health, mut tasks) = (Arc::<Health>::default(), Vec::new());
-        for (index, task) in operator.tasks.into_iter().enumerate() {
-            let (environment, _) =
-                environment(&task.needs, &task.access, task.when == When::OnLeader);
-            tasks.push(Arc::new(TaskRunner::new(
-                task,
-                index,
-                environment,
-                health.clone(),
-            )));
-        }
-        let (mut webhooks, mut webhook_caches) = (Vec::new(), Vec::new());
-        for webhook in operator.webhooks {
-            let (environment, views) = environment(&webhook.needs, &webhook.access, false);
-            webhook_caches.extend(views.0.iter().map(|it| it.1.clone()));
-            webhooks.push(Served::new(webhook, environment));
-        }
-
-        let manager = Self {
-            flags,
-            api,
-            connection,
-            identity,
-            leadership,
-            health,
-            caches,
-            optional_kinds,
-            workers,
-            tasks,
-            webhook_caches,
-            watched: Mutex::default(),
-        };
-        manager.require_own_permissions(&mut preflight);
-        Ok((manager, preflight, webhooks))
-    }
-
-    fn require_own_permissions(&self, preflight: &mut Preflight) {
-        if self.flags.leader_elect {
-            let leases = Rule::new(
-                "coordination.k8s.io",
-                "leases",
-                &["create", "get", "update"],
-            );
-            let cure = "grant it with a Role there, or run one replica without --leader-elect";
-            preflight.require(&leases, self.lease_namespace(), cure);
-        }
-        if self.flags.serves_secure_metrics() {
-            let cure = "grant it with a ClusterRole, or pass --metrics-secure=false";
-            for (group, resource) in [
-                ("authentication.k8s.io", "tokenreviews"),
-                ("authorization.k8s.io", "subjectaccessreviews"),
-            ] {
-                preflight.require(&Rule::new(group, resource, &["create"]), "", cure);
-            }
-        }
-    }
-
-    fn lease_namespace(&self) -> &str {
-        let chosen = self.flags.leader_election_namespace.as_deref();
-        chosen.unwrap_or(self.api.client.default_namespace())
-    }
-
     async fn work(&self, preflight: Preflight, stop: Stop) {
         tokio::select! {
             () = self.get_ready(preflight) => {}
             () = stop.clone() => return,
         }
-        for task in self.tasks_for(|it| matches!(it, When::OnEveryReplica | When::ReadinessCheck)) {
+        for task in
+            self.tasks_for(|it| matches!(it.when, When::OnEveryReplica | When::ReadinessCheck))
+        {
             tokio::spawn(task.run());
         }
         match self.flags.leader_elect {
@@ -254,9 +88,9 @@ impl Manager {
         }
     }
 
-    fn tasks_for(&self, is_now: fn(When) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
+    fn tasks_for(&self, is_now: fn(&Task) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
         (self.tasks.iter())
-            .filter(move |it| is_now(it.when()))
+            .filter(move |it| is_now(it.task()))
             .cloned()
     }
 
@@ -272,6 +106,8 @@ impl Manager {
 
     /// Every replica fills its caches, so that one that cannot is unready before it leads.
     async fn get_ready(&self, mut preflight: Preflight) {
+        let mut start_up =
+            JoinSet::from_iter(self.tasks_for(Task::starts_at_once).map(TaskRunner::run));
         let with_status = preflight.pass(&self.api, &self.health).await;
         *self.connection.kinds_with_status.lock() = with_status;
         let (api, health) = (self.api.clone(), self.health.clone());
@@ -287,10 +123,10 @@ impl Manager {
         join_all(self.optional_kinds.iter().map(|it| self.follow(it))).await;
         join_all(required.map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
-        let start_up = self.tasks_for(|it| matches!(it, When::StartUp(_)));
-        JoinSet::from_iter(start_up.map(TaskRunner::run))
-            .join_all()
-            .await;
+        let later =
+            self.tasks_for(|it| matches!(it.when, When::StartUp(_)) && !it.starts_at_once());
+        start_up.extend(later.map(TaskRunner::run));
+        start_up.join_all().await;
         match self.flags.watch_namespace.join(", ").as_str() {
             "" => tracing::info!("ready, watching all namespaces"),
             namespaces => tracing::info!("ready, watching {namespaces}"),
@@ -370,7 +206,7 @@ impl Manager {
             let (worker, stop) = (worker.clone(), stop.clone());
             controllers.spawn(async move { worker.run(stop).await });
         }
-        for task in self.tasks_for(|it| it == When::OnLeader) {
+        for task in self.tasks_for(|it| it.when == When::OnLeader) {
             tasks.spawn(task.run());
         }
         stop.await;
@@ -395,13 +231,4 @@ fn stop_signal() -> Result<Stop> {
         tracing::info!("stopping");
     };
     Ok(signalled.boxed().shared())
-}
-
-/// The pod's name, and something random so that a restart is a different holder of the lease.
-fn identity() -> Result<String> {
-    let random = generate::<[u8; 16]>(&SystemRandom::new());
-    let random = random.map_err(|_| Error::terminal("the system has no randomness"))?;
-    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
-    let (host, random) = (label_value(&host), hex_digest(&random.expose(), 4));
-    Ok(format!("{host}_{random}"))
 }

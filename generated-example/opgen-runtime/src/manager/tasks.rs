@@ -45,8 +45,8 @@ impl TaskRunner {
         }
     }
 
-    pub fn when(&self) -> When {
-        self.task.when
+    pub fn task(&self) -> &Task {
+        &self.task
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -58,10 +58,7 @@ impl TaskRunner {
     }
 
     async fn start_up(&self) {
-        let states = &self.environment.operator.states;
-        for (id, _) in &self.task.needs.states {
-            states.provided(*id).await;
-        }
+        self.environment.prepared(&mut String::new()).await;
         let mut delay = FIRST_START_UP_RETRY;
         let value = loop {
             match self.attempt().await {
@@ -72,7 +69,7 @@ impl TaskRunner {
             delay = SLOWEST_START_UP_RETRY.min(delay * 2);
         };
         if let When::StartUp(Some((id, _))) = self.task.when {
-            states.provide(id, value);
+            self.environment.operator.states.provide(id, value);
         }
         self.health.report(&self.topic, Vec::new());
     }
@@ -99,7 +96,13 @@ impl TaskRunner {
     async fn attempt(&self) -> Result<AnyState, String> {
         let caller = Caller::ownerless(&self.environment, "");
         let problem = match caught(async { (self.task.start)(&caller)?.await }).await {
-            Ok(Ok(value)) => return Ok(value),
+            Ok(Ok(value)) => {
+                if let When::StartUp(_) = self.task.when {
+                    let read = &self.environment.operator.read_at_start_up;
+                    read.lock().learn_from(&caller.redactor());
+                }
+                return Ok(value);
+            }
             Ok(Err(error)) => format!("failed: {error}"),
             Err(panic) => panic,
         };

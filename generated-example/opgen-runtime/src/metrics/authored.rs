@@ -200,13 +200,9 @@ impl<Metric> Series<Metric> {
 
     fn about<K: KubeObject>(mut self, object: &K) -> Self {
         let metadata = object.meta();
-        let [namespace, name, uid] = [&metadata.namespace, &metadata.name, &metadata.uid]
-            .map(|it| it.as_deref().unwrap_or_default());
-        self.subject = Some(Subject {
-            kind: Kind::of::<K>(),
-            key: Key::new(namespace, name),
-            uid: uid.into(),
-        });
+        let [namespace, name] =
+            [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+        self.subject = Some((Kind::of::<K>(), Key::new(namespace, name)));
         match namespace {
             "" => self.with("name", name),
             _ => self.with("name", name).with("namespace", namespace),
@@ -219,7 +215,9 @@ impl<Metric> Series<Metric> {
     {
         let record = || drop(change(self.metric, &self.labels));
         match &self.subject {
-            Some(subject) => families::tracking(subject, (self.metric, &self.labels), record),
+            Some(subject) => {
+                families::tracking(subject.clone(), (self.metric, &self.labels), record)
+            }
             None => record(),
         }
     }
@@ -243,10 +241,7 @@ macro_rules! labelled {
         impl Series<$metric> {
             /// Takes the series off `/metrics`.
             pub fn forget(self) {
-                self.metric.remove(&self.labels);
-                if let Some(subject) = &self.subject {
-                    families::stop_tracking(subject, self.metric.name(), self.labels);
-                }
+                families::forget(self.metric, self.labels);
             }
         }
 

@@ -3,8 +3,8 @@
 //! Keeps the author's metrics, and knows which series are about which object.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, LazyLock, atomic::AtomicU64},
+    collections::BTreeMap,
+    sync::{LazyLock, atomic::AtomicU64},
 };
 
 use parking_lot::Mutex;
@@ -29,8 +29,8 @@ pub(super) type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 pub(super) type Histograms = Family<Labels, Histogram, Buckets>;
 
 static REGISTRY: LazyLock<Mutex<(Registry, Vec<&str>)>> = LazyLock::new(Mutex::default);
-/// By qualified plural and key.
-static OBJECTS: Mutex<BTreeMap<(String, Key), Tracked>> = Mutex::new(BTreeMap::new());
+/// The series that are about objects, by the name of the metric and their labels.
+static TRACKED: Mutex<BTreeMap<(&str, Labels), Tracked>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
 pub(super) struct Buckets(pub &'static [f64]);
@@ -47,25 +47,12 @@ pub trait Removable: Sync {
 }
 
 /// The object that a series is about.
-#[derive(Clone)]
-pub(super) struct Subject {
-    pub kind: Kind,
-    pub key: Key,
-    pub uid: Arc<str>,
-}
+pub(super) type Subject = (Kind, Key);
 
-/// Its series go with it.
 struct Tracked {
-    subject: Subject,
-    series: HashMap<(&'static str, Labels), &'static dyn Removable>,
-}
-
-impl Drop for Tracked {
-    fn drop(&mut self) {
-        for ((_, labels), metric) in &self.series {
-            metric.remove(labels);
-        }
-    }
+    metric: &'static dyn Removable,
+    kind: Kind,
+    key: Key,
 }
 
 /// A second metric of one name would make Prometheus refuse the whole page.
@@ -91,44 +78,31 @@ pub(super) fn register<M: Metric + Clone>(name: &'static str, help: &str, family
     family
 }
 
-/// Calls `record` so that its series goes with `subject`. A new object of the same name starts afresh.
+/// Calls `record` so that its series goes with `subject`.
 pub(super) fn tracking(
-    subject: &Subject,
+    (kind, key): Subject,
     (metric, labels): (&'static dyn Removable, &Labels),
     record: impl FnOnce(),
 ) {
-    let mut objects = OBJECTS.lock();
-    let fresh = || Tracked {
-        subject: subject.clone(),
-        series: HashMap::new(),
-    };
-    let tracked = objects.entry(subject.entry()).or_insert_with(fresh);
-    if tracked.subject.uid != subject.uid {
-        *tracked = fresh();
-    }
-    (tracked.series).insert((metric.name(), labels.clone()), metric);
+    let mut tracked = TRACKED.lock();
+    tracked.insert(
+        (metric.name(), labels.clone()),
+        Tracked { metric, kind, key },
+    );
     record();
 }
 
-pub(super) fn stop_tracking(subject: &Subject, name: &'static str, labels: Labels) {
-    let mut objects = OBJECTS.lock();
-    if let Some(tracked) = objects.get_mut(&subject.entry()) {
-        tracked.series.remove(&(name, labels));
-        if tracked.series.is_empty() {
-            objects.remove(&subject.entry());
-        }
-    }
+pub(super) fn forget(metric: &dyn Removable, labels: Labels) {
+    let mut tracked = TRACKED.lock();
+    metric.remove(&labels);
+    tracked.remove(&(metric.name(), labels));
 }
 
-impl Subject {
-    fn entry(&self) -> (String, Key) {
-        (self.kind.qualified_plural(), self.key.clone())
+pub(crate) fn drop_lost_objects(is_lost: impl Fn(&Kind, &Key) -> bool) {
+    let mut tracked = TRACKED.lock();
+    for ((_, labels), lost) in tracked.extract_if(.., |_, it| is_lost(&it.kind, &it.key)) {
+        lost.metric.remove(&labels);
     }
-}
-
-/// `is_lost` gets an object's kind, key and uid.
-pub(crate) fn drop_lost_objects(is_lost: impl Fn(&Kind, &Key, &str) -> bool) {
-    (OBJECTS.lock()).retain(|_, it| !is_lost(&it.subject.kind, &it.subject.key, &it.subject.uid));
 }
 
 /// Everything, in the OpenMetrics text format.

@@ -2,7 +2,7 @@
 
 //! On whose behalf a handle acts: a reconcile, or a task or a review, which have no object.
 
-use std::sync::Arc;
+use std::{any::TypeId, sync::Arc};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -32,6 +32,29 @@ pub(crate) struct Environment {
     pub operator: Arc<OperatorSettings>,
     pub cluster: Box<dyn Cluster>,
     pub access: Access,
+    /// What its parameters take.
+    pub states: Vec<(TypeId, &'static str)>,
+    pub views: Vec<View>,
+}
+
+impl Environment {
+    /// Waits for its own states and caches and no others, and keeps in `awaited` which that is.
+    pub async fn prepared(&self, awaited: &mut String) {
+        for (id, name) in &self.states {
+            *awaited = format!("the start-up function that returns {name}");
+            self.operator.states.provided(*id).await;
+        }
+        for view in &self.views {
+            *awaited = format!("a list of {}", view.kind.qualified_plural());
+            if let Ok(cache) = self.cluster.cache(view) {
+                // A later list, as a new leader makes, holds nothing up; nor does one that is refused.
+                tokio::select! {
+                    () = cache.synced() => {}
+                    () = cache.caught_up() => {}
+                }
+            }
+        }
+    }
 }
 
 impl From<&Arc<Session>> for Caller {
@@ -42,10 +65,12 @@ impl From<&Arc<Session>> for Caller {
 
 impl Caller {
     pub(crate) fn ownerless(environment: &Arc<Environment>, namespace: &str) -> Self {
+        let mut redactor = Redactor::long_lived();
+        redactor.learn_from(&environment.operator.read_at_start_up.lock());
         Self::Ownerless(Arc::new(Ownerless {
             environment: environment.clone(),
             namespace: namespace.into(),
-            redactor: Mutex::new(Redactor::long_lived()),
+            redactor: Mutex::new(redactor),
         }))
     }
 

@@ -64,6 +64,7 @@ impl Session {
         memory: Memory,
     ) -> Self {
         let mut redactor = Redactor::default();
+        redactor.learn_from(&operator.read_at_start_up.lock());
         redactor.learn(&controller.kind, || owner.value());
         redactor.learn_name(&owner.key.name);
         redactor.learn_name(&owner.key.namespace);

@@ -4,6 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{access::Access, states::States};
@@ -13,6 +14,7 @@ use crate::{
     error::Result,
     kind::Kind,
     object::Object,
+    redact::Redactor,
 };
 
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
@@ -32,6 +34,8 @@ pub(crate) struct OperatorSettings {
     /// Where it runs.
     pub namespace: String,
     pub states: States,
+    /// A state may hold the values of those Secrets.
+    pub read_at_start_up: Mutex<Redactor>,
     pub reconcile_timeout: Duration,
     pub resync_period: Option<Duration>,
     /// The labels that `--watch-selector` tests. Children inherit them, to stay in the same share.

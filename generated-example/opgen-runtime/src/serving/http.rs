@@ -32,6 +32,9 @@ use crate::error::{Error, Result};
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s for which Go clients keep a connection idle, so they close it first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// An answer that its client does not take would hold its memory for ever.
+#[cfg(target_os = "linux")]
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Each has buffers, so further ones wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 512;
 const BUFFER_LIMIT: usize = 32 << 10;
@@ -69,6 +72,8 @@ pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, route
             continue;
         };
         let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
         tokio::spawn(converse(
             Box::new(stream),
             tls.clone(),

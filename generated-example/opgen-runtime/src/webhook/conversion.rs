@@ -2,14 +2,14 @@
 
 //! Answers the `request` of a ConversionReview.
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use kube::core::Status;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    budget::{decoded_size, refusal},
+    budget::{DecodedSize, conversion_limit, refusal},
     registration::{Action, Convert, Webhook},
 };
 use crate::{
@@ -17,8 +17,6 @@ use crate::{
     panics::caught_now,
 };
 
-/// The object as it was sent, the one before, and two types.
-const COPIES: usize = 4;
 /// More than fit in a review, as each has its kind and metadata.
 const MOST_OBJECTS: usize = 500_000;
 
@@ -67,8 +65,9 @@ async fn convert_all(
         .into_iter()
         .enumerate()
     {
-        let size = list.len() + answer.len() + COPIES * decoded_size(text.get().as_bytes());
-        if let Some(why) = refusal(size) {
+        let size = DecodedSize::of(text.get().as_bytes());
+        let size = list.len() + answer.len() + 2 * size.as_value + size.as_type;
+        if let Some(why) = refusal(size, conversion_limit(list.len())) {
             return Err(Error::terminal(format!(
                 "cannot convert item {index} to {wanted}: {why}"
             )));
@@ -91,14 +90,14 @@ async fn convert_all(
 fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -> Result<Value> {
     let kind = object["kind"].as_str().unwrap_or_default();
     let current = object["apiVersion"].as_str().unwrap_or_default();
-    let mut converted = object.clone();
+    let mut converted = Cow::Borrowed(object);
     if let Some((to_hub, _)) = steps(webhooks, kind, current)? {
-        converted = to_hub(&converted)?;
+        converted = Cow::Owned(to_hub(&converted)?);
     }
     if let Some((_, from_hub)) = steps(webhooks, kind, wanted)? {
-        converted = from_hub(&converted)?;
+        converted = Cow::Owned(from_hub(&converted)?);
     }
-    let mut given = HashSet::new();
+    let (mut converted, mut given) = (converted.into_owned(), HashSet::new());
     null_fields(object, &mut given);
     drop_other_nulls(&mut converted, &given);
     converted["apiVersion"] = wanted.into();

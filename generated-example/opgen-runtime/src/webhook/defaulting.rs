@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use json_patch::Patch;
 use serde_json::{Value, value::RawValue};
 
-use super::budget::{decoded_size, refusal};
+use super::budget::{DecodedSize, LARGEST, refusal};
 use crate::{
     error::{Error, Result},
     json::drop_nulls,
@@ -36,9 +36,9 @@ fn changed_parts(versions: [&str; 3], size: &mut usize) -> Result<[Value; 3]> {
         *size += COPIES
             * versions
                 .iter()
-                .map(|it| decoded_size(it.as_bytes()))
+                .map(|it| DecodedSize::of(it.as_bytes()).as_value)
                 .sum::<usize>();
-        if let Some(why) = refusal(*size) {
+        if let Some(why) = refusal(*size, LARGEST) {
             return Err(Error::terminal(why));
         }
         let [sent, before, after] = versions.map(serde_json::from_str);

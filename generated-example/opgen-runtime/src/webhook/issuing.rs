@@ -68,12 +68,11 @@ impl Issuer {
             return self.store(live.as_deref(), &restored).await;
         };
         let published = self.trust.publish(&stored.bundle).await;
-        // A failure to publish is no cause to stop the requests that may still arrive.
-        if !matches!(published, Ok(false)) {
+        let was_in_place = matches!(published, Ok(true));
+        if was_in_place {
             self.trust.health.report(WEBHOOKS, Vec::new());
         }
         let (now, date, service) = (Instant::now(), Timestamp::now(), &self.trust.service);
-        let was_in_place = matches!(published, Ok(true));
         let step = (self.rotation).next_step(was_in_place, now, date, || issue(service));
         let Some(advanced) = step? else {
             return published.map(drop);

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::{
     admission,
-    budget::{Budget, Share, decoded_size, refusal},
+    budget::{Budget, DecodedSize, LARGEST, Share, refusal},
     conversion,
     drain::Traffic,
     registration::Action,
@@ -34,7 +34,7 @@ const CONVERSION_LIMIT: usize = 64 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// So that it gets our reason before it gives up.
 const ANSWER_EARLIER_BY: Duration = Duration::from_millis(250);
-/// How many decoded copies of a small review there may be at once.
+/// How many decoded copies of a review there may be at once.
 const COPIES: usize = 3;
 /// For the object that a Scale belongs to.
 const SCALE_ALLOWANCE: usize = 1 << 20;
@@ -52,8 +52,7 @@ struct Review<Question> {
 
 pub(super) struct Router {
     webhooks: Vec<Served>,
-    admission: Budget,
-    conversion: Budget,
+    budgets: Vec<Budget>,
     pub traffic: Arc<Traffic>,
 }
 
@@ -71,11 +70,9 @@ impl AsRef<[u8]> for Answer {
 
 impl Router {
     pub fn new(webhooks: Vec<Served>) -> Self {
-        let (admission, conversion) = Budget::pair();
         Self {
+            budgets: Budget::for_each_of(webhooks.len()),
             webhooks,
-            admission,
-            conversion,
             traffic: Arc::default(),
         }
     }
@@ -83,16 +80,18 @@ impl Router {
     pub async fn route(self: Arc<Self>, request: Request) -> Response {
         let _under_way = self.traffic.begin();
         let path = request.uri().path().to_owned();
-        let has_path = |it: &&Served| {
+        let has_path = |(it, _): &(&Served, _)| {
             it.webhook.path() == path || it.webhook.scale_path().is_some_and(|it| it == path)
         };
-        let Some(served) = self.webhooks.iter().find(has_path) else {
+        let Some((served, budget)) = self.webhooks.iter().zip(&self.budgets).find(has_path) else {
             return text(StatusCode::NOT_FOUND, "no webhook has this path");
         };
         let (started, limit, mut awaited) =
             (Instant::now(), patience(request.uri()), String::new());
         let span = tracing::debug_span!("review", otel.kind = "server", url.path = path);
-        let answering = self.receive(served, request, &mut awaited).instrument(span);
+        let answering = self
+            .receive(served, budget, request, &mut awaited)
+            .instrument(span);
         let answered = timeout(limit - ANSWER_EARLIER_BY, answering).await;
         let mut response = match answered.unwrap_or_else(|_| {
             let why = format!("it has waited {} s for {awaited}", limit.as_secs());
@@ -116,15 +115,18 @@ impl Router {
     async fn receive(
         &self,
         served: &Served,
+        budget: &Budget,
         request: Request,
         awaited: &mut String,
     ) -> Result<Answer, Refusal> {
         if request.method() != Method::POST {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "send a POST".to_owned()));
         }
-        let (budget, limit) = match served.webhook.action {
-            Action::Convert { .. } => (&self.conversion, CONVERSION_LIMIT),
-            _ => (&self.admission, ADMISSION_LIMIT),
+        let is_conversion = matches!(served.webhook.action, Action::Convert { .. });
+        let limit = if is_conversion {
+            CONVERSION_LIMIT
+        } else {
+            ADMISSION_LIMIT
         };
         let is_scale = request.uri().path().ends_with("/scale");
         let length = request.body().size_hint().exact();
@@ -132,11 +134,12 @@ impl Router {
         if length > limit {
             return Err(too_long(limit));
         }
-        served.prepared(awaited).await;
+        served.environment.prepared(awaited).await;
         "memory, which other reviews hold".clone_into(awaited);
-        let mut share = budget.for_body(length).await;
+        let mut share = budget.for_body(length, is_conversion).await;
         let body = read(request.into_body(), length).await?;
-        let size = COPIES * decoded_size(&body) + usize::from(is_scale) * SCALE_ALLOWANCE;
+        let size =
+            COPIES * DecodedSize::of(&body).as_type + usize::from(is_scale) * SCALE_ALLOWANCE;
         budget.for_work(&mut share, size).await;
         "its function".clone_into(awaited);
         let review = answer(&self.webhooks, served, &body).await?;
@@ -186,7 +189,7 @@ pub(super) async fn answer(
         answer.push(b'}');
         return Ok(answer);
     }
-    if let Some(why) = refusal(body.len() + decoded_size(body)) {
+    if let Some(why) = refusal(body.len() + DecodedSize::of(body).as_type, LARGEST) {
         return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
     }
     let review: Review<_> = parse(body)?;
