@@ -110,6 +110,12 @@ impl Harness<'_> {
     pub fn repairs(&mut self) -> Result<Vec<String>> {
         let (mut failures, mut unedited) = (Vec::new(), Vec::new());
         for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
+            if child.value["metadata"]["annotations"]["opgen/run-once"].is_string() {
+                unedited.push(format!(
+                    "{title}: it is meant to run once, so it is not repaired"
+                ));
+                continue;
+            }
             let (api, path) = (&self.inventory.api, child.resource.path_of(&child.value));
             // A Secret is often made once on purpose.
             let edited = (child.resource.kind != "Secret")

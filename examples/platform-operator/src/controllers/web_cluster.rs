@@ -22,7 +22,6 @@ pub fn controller() -> Controller<WebCluster> {
         .changes_matter(status::is_affected)
 }
 
-#[expect(clippy::too_many_arguments, reason = "they are the operator's role")]
 async fn reconcile(
     web: Arc<WebCluster>,
     maps: Owns<ConfigMap>,
