@@ -32,6 +32,8 @@ pub fn objects(text: &str) -> Result<Vec<Value>, String> {
     // The largest public CRDs have a twentieth of these nodes, and half this depth.
     let options = serde_saphyr::options! {
         with_snippet: false,
+        // As kubectl reads `defaultMode: 0644`.
+        legacy_octal_numbers: true,
         budget: serde_saphyr::budget! {
             max_depth: 100,
             max_nodes: 2_000_000,
@@ -62,4 +64,13 @@ pub fn is_manifest(file: &std::path::Path) -> bool {
 #[cfg(test)]
 pub fn flow(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_leading_zero_means_octal() {
+        let read = super::objects("[0644, 0, 0.5, '0644', 10]").unwrap();
+        assert_eq!(read, [serde_json::json!([420, 0, 0.5, "0644", 10])]);
+    }
 }

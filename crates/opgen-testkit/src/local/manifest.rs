@@ -140,6 +140,8 @@ fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
     // The default budget is too small for the largest public CRDs.
     let options = serde_saphyr::options! {
         with_snippet: false,
+        // As kubectl reads `defaultMode: 0644`.
+        legacy_octal_numbers: true,
         budget: serde_saphyr::budget! {
             max_depth: 100,
             max_nodes: 2_000_000,
@@ -186,6 +188,12 @@ mod tests {
         }
         let manifests = read(root.path(), "given")?;
         Ok(Vec::from_iter(manifests.iter().map(Manifest::name)).join(" "))
+    }
+
+    #[test]
+    fn a_leading_zero_means_octal() {
+        let read = objects_in("[0644, 0, 0.5, '0644', 10]").unwrap();
+        assert_eq!(read, [serde_json::json!([420, 0, 0.5, "0644", 10])]);
     }
 
     #[test]
