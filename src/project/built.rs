@@ -23,13 +23,18 @@ impl Build {
         format!("{}-dev", self.config.name)
     }
 
+    /// Without those that are fixtures too, which may be somebody's own objects.
     pub fn samples(&self) -> Result<Vec<Manifest>> {
+        let fixtures = self.fixtures()?;
         let files = samples::read(&StagedFiles::new(&self.root))?.into_iter();
         let samples = files.flat_map(|file| {
             let objects = file.objects.unwrap_or_default().into_iter();
             objects.map(move |it| Manifest::new(&file.path, it))
         });
-        Ok(samples.filter(|it| !it.name().is_empty()).collect())
+        let is_fixture = |sample: &Manifest| fixtures.iter().any(|it| it.is_same_object(sample));
+        Ok(samples
+            .filter(|it| !it.name().is_empty() && !is_fixture(it))
+            .collect())
     }
 
     pub fn fixtures(&self) -> Result<Fixtures> {

@@ -208,6 +208,7 @@ fn dev_uses_an_existing_cluster_only_when_it_is_named() {
     });
     let fixtures = json!({"kind": "List", "items": fixtures}).to_string();
     project.write("config/fixtures/maps.json", &fixtures);
+    project.write("config/samples/maps.json", &fixtures);
     let running = dev(&project, &["--context", "test"]);
     let listed = |name| {
         format!(

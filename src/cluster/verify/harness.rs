@@ -40,8 +40,7 @@ pub struct Harness<'a> {
 
 impl<'a> Harness<'a> {
     pub fn start(build: &'a Build, arguments: &[String], timeout: Duration) -> Result<Self> {
-        let (mut samples, fixtures) = (build.samples()?, build.fixtures()?);
-        samples.retain(|sample| !fixtures.iter().any(|it| it.is_same_object(sample)));
+        let (samples, fixtures) = (build.samples()?, build.fixtures()?);
         if samples.is_empty() {
             return Err(Error::new(
                 "there is no sample to test with",
