@@ -49,13 +49,24 @@ fn the_owner_is_recorded_and_another_object_gets_nothing_of_it() {
     let comment = format!("platform-operator {}", uid(&site.create_ready("orders")));
     let recorded = site.postgres.sql(&format!(
         "SELECT classoid::regclass::text FROM pg_shdescription
-         WHERE description = '{comment}' ORDER BY 1"
+         WHERE starts_with(description, '{comment}') ORDER BY 1"
     ));
     assert_eq!(recorded, "pg_authid\npg_database");
     // Its own repairs would show in the catalog.
     site.pause("orders");
     assert_conflicts_and_changes_nothing(&site, "orders", "the role orders");
     site.query("orders", "").unwrap();
+}
+
+#[test]
+fn a_tenant_cannot_disown_its_database() {
+    let site = Site::new(&SHARED);
+    site.create_ready("orders");
+    let mischief =
+        "COMMENT ON DATABASE orders IS 'Order data'; ALTER DATABASE orders IS_TEMPLATE true";
+    site.query("orders", mischief).unwrap();
+    site.delete("database/orders");
+    site.assert_has_only(&[]);
 }
 
 #[test]

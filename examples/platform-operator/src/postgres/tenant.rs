@@ -1,6 +1,7 @@
 //! The role and the database of one Database, and the record that they are its own.
 //!
 //! That record is a comment with the object's uid. Whatever lacks it is neither altered nor dropped.
+//! A tenant may replace its database's comment, so that of its role also holds the database's oid.
 //! The statements of one `batch_execute` are one transaction.
 
 use deadpool_postgres::Client;
@@ -11,10 +12,13 @@ use postgres_protocol::password::scram_sha_256;
 
 use crate::api::platform::v1::database::Database;
 
-const ROLE_COMMENT: &str =
-    "SELECT shobj_description(oid, 'pg_authid') FROM pg_roles WHERE rolname = $1";
-const DATABASE_COMMENT: &str =
-    "SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = $1";
+const ROLE_IS_OURS: &str = "
+    SELECT starts_with(shobj_description(oid, 'pg_authid'), $2) FROM pg_roles WHERE rolname = $1";
+const DATABASE_IS_OURS: &str = "
+    SELECT shobj_description(db.oid, 'pg_database') = $2
+        OR shobj_description(role.oid, 'pg_authid') = $2 || ' ' || db.oid
+    FROM pg_database db LEFT JOIN pg_roles role ON rolname = datname WHERE datname = $1";
+const DATABASE_OID: &str = "SELECT oid FROM pg_database WHERE datname = $1";
 
 pub struct Tenant {
     admin: Client,
@@ -46,8 +50,8 @@ impl Tenant {
 
     /// Creates what is missing and repairs the rest, unless either name is somebody else's.
     pub async fn ensure(&self) -> Result<()> {
-        let role = self.find(ROLE_COMMENT).await?;
-        let database = self.find(DATABASE_COMMENT).await?;
+        let role = self.find(ROLE_IS_OURS).await?;
+        let database = self.find(DATABASE_IS_OURS).await?;
         for (kind, found) in [("role", role), ("database", database)] {
             if found == Found::Foreign {
                 let why = format!("the {kind} {} exists, and is not this object's", self.name);
@@ -74,10 +78,12 @@ impl Tenant {
     pub async fn remove(&self) -> Result<()> {
         let name = escape_identifier(&self.name);
         self.drop_draft().await?;
-        if self.find(DATABASE_COMMENT).await? == Found::Ours {
+        if self.find(DATABASE_IS_OURS).await? == Found::Ours {
+            self.run(format!("ALTER DATABASE {name} IS_TEMPLATE false"))
+                .await?;
             self.run(format!("DROP DATABASE {name} (FORCE)")).await?;
         }
-        if self.find(ROLE_COMMENT).await? == Found::Ours {
+        if self.find(ROLE_IS_OURS).await? == Found::Ours {
             self.run(format!("DROP ROLE {name}")).await?;
         }
         Ok(())
@@ -98,8 +104,11 @@ impl Tenant {
         let (name, comment) = (escape_identifier(&self.name), escape_literal(&self.comment));
         let draft = escape_identifier(&self.draft_name);
         self.drop_draft().await?;
-        self.run(format!("CREATE DATABASE {draft} ALLOW_CONNECTIONS false"))
-            .await?;
+        // Nobody can be connected to template0, which would make this fail.
+        self.run(format!(
+            "CREATE DATABASE {draft} TEMPLATE template0 ALLOW_CONNECTIONS false"
+        ))
+        .await?;
         self.run(format!(
             "COMMENT ON DATABASE {draft} IS {comment};
              ALTER DATABASE {draft} RENAME TO {name}"
@@ -114,8 +123,11 @@ impl Tenant {
 
     async fn repair(&self) -> Result<()> {
         let name = escape_identifier(&self.name);
+        let row = self.admin.query_one(DATABASE_OID, &[&self.name]).await?;
+        let record = escape_literal(&format!("{} {}", self.comment, row.try_get::<_, u32>(0)?));
         self.run(format!(
-            "ALTER ROLE {name} LOGIN VALID UNTIL 'infinity'
+            "COMMENT ON ROLE {name} IS {record};
+             ALTER ROLE {name} LOGIN VALID UNTIL 'infinity'
                  NOSUPERUSER NOCREATEDB NOCREATEROLE NOREPLICATION NOBYPASSRLS;
              ALTER DATABASE {name} OWNER TO {name};
              ALTER DATABASE {name} ALLOW_CONNECTIONS true;
@@ -125,11 +137,15 @@ impl Tenant {
     }
 
     async fn find(&self, query: &str) -> Result<Found> {
-        let Some(row) = self.admin.query_opt(query, &[&self.name]).await? else {
+        let Some(row) = self
+            .admin
+            .query_opt(query, &[&self.name, &self.comment])
+            .await?
+        else {
             return Ok(Found::Nothing);
         };
-        match row.try_get::<_, Option<&str>>(0)? {
-            Some(comment) if comment == self.comment => Ok(Found::Ours),
+        match row.try_get::<_, Option<bool>>(0)? {
+            Some(true) => Ok(Found::Ours),
             _ => Ok(Found::Foreign),
         }
     }
