@@ -214,6 +214,7 @@ fn a_job_checks_each_new_version_once_before_the_update_and_that_is_recorded_at_
     let failed = space.wait_reason(SHOP, "ChildFailed", "Job shop-check");
     assert_eq!(checked(&failed), "False");
     assert_eq!(shop.image(), "nginx:1.22");
+    assert_lacks(space.get("configmap/shop-web").to_string(), &["nonsense"]);
     assert_eq!(uid(&space.get("pod/shop-web-0")), *first.first().unwrap());
 
     // The step after the Job fails, and the record of the Job outlives that.
@@ -221,7 +222,7 @@ fn a_job_checks_each_new_version_once_before_the_update_and_that_is_recorded_at_
     let probe = "annotate statefulset/shop-web probe=1 --dry-run=server";
     until(|| space.attempt(probe, ""), Result::is_err).unwrap_err();
     shop.change(json!({"config": says("two")}));
-    space.wait("configmap/shop-web", |it| {
+    space.wait("configmap/shop-check", |it| {
         it["data"]["site.conf"] == says("two")
     });
     space.run("delete jobs --all");

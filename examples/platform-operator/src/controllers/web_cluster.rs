@@ -43,24 +43,24 @@ async fn reconcile(
         None => None,
     };
 
-    let config = maps.apply(children::config_map(&web)).await?;
     services.apply(children::service(&web)).await?;
     budgets.apply(children::disruption_budget(&web)).await?;
     if let Some(monitors) = monitors {
         monitors.apply(children::service_monitor(&web)).await?;
     }
 
-    let mut template = pod_template::for_servers(&web)?;
-    match &tls {
-        Some(tls) => roll_on_change(&mut template, &[&config, tls])?,
-        None => roll_on_change(&mut template, &[&config])?,
-    }
-
+    maps.apply(children::config_map_to_check(&web)).await?;
     let (version, check) = (&web.spec.version, children::version_check(&web)?);
     if !jobs.run_once("VersionChecked", version, check).await? {
         return Ok(Outcome::waiting(status, format!("the check of {version}")));
     }
 
+    let config = maps.apply(children::config_map(&web)).await?;
+    let mut template = pod_template::for_servers(&web)?;
+    match &tls {
+        Some(tls) => roll_on_change(&mut template, &[&config, tls])?,
+        None => roll_on_change(&mut template, &[&config])?,
+    }
     let mut options = ApplyOptions::new();
     if web.spec.autoscaled {
         options = options.hand_over("spec.replicas");

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec};
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
-use kube::{ResourceExt, api::ObjectMeta};
-use opgen_runtime::{Result, workload_name};
+use kube::api::ObjectMeta;
+use opgen_runtime::Result;
 
 use super::{labels, pod_template};
 use crate::api::monitoring_coreos_com::v1::service_monitor::{
@@ -33,6 +33,14 @@ pub fn config_map(web: &WebCluster) -> ConfigMap {
         metadata: metadata(web),
         data: Some(files.into()),
         ..Default::default()
+    }
+}
+
+/// A copy for the Job, so that the servers never mount what it refuses.
+pub fn config_map_to_check(web: &WebCluster) -> ConfigMap {
+    ConfigMap {
+        metadata: metadata_of_check(web),
+        ..config_map(web)
     }
 }
 
@@ -80,11 +88,7 @@ pub fn service_monitor(web: &WebCluster) -> ServiceMonitor {
 
 pub fn version_check(web: &WebCluster) -> Result<Job> {
     Ok(Job {
-        metadata: ObjectMeta {
-            name: Some(workload_name(&web.name_any(), "check")),
-            labels: Some(labels::of_checks(web)),
-            ..Default::default()
-        },
+        metadata: metadata_of_check(web),
         spec: Some(JobSpec {
             template: pod_template::for_check(web)?,
             backoff_limit: Some(0),
@@ -135,6 +139,14 @@ fn metadata(web: &WebCluster) -> ObjectMeta {
     ObjectMeta {
         name: Some(labels::name(web)),
         labels: Some(labels::of_servers(web)),
+        ..Default::default()
+    }
+}
+
+fn metadata_of_check(web: &WebCluster) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(labels::name_of_check(web)),
+        labels: Some(labels::of_checks(web)),
         ..Default::default()
     }
 }

@@ -10,9 +10,13 @@ use crate::api::platform::v1::web_cluster::WebCluster;
 const NAME: (&str, &str) = ("app.kubernetes.io/name", "web-cluster");
 const COMPONENT: &str = "app.kubernetes.io/component";
 
-/// The name of every child but the Job.
+/// The name of every child but those of the check.
 pub fn name(web: &WebCluster) -> String {
     workload_name(&web.name_any(), "web")
+}
+
+pub fn name_of_check(web: &WebCluster) -> String {
+    workload_name(&web.name_any(), "check")
 }
 
 pub fn of_all_servers() -> Selector {

@@ -24,12 +24,12 @@ pub fn ports(web: &WebCluster) -> impl Iterator<Item = (&'static str, i32)> {
 }
 
 pub fn for_servers(web: &WebCluster) -> Result<PodTemplateSpec> {
-    template(web, labels::of_servers(web))
+    template(web, labels::of_servers(web), labels::name(web))
 }
 
 /// A server's pod, but it has no claim, and nginx only tests its configuration.
 pub fn for_check(web: &WebCluster) -> Result<PodTemplateSpec> {
-    let mut template = template(web, labels::of_checks(web))?;
+    let mut template = template(web, labels::of_checks(web), labels::name_of_check(web))?;
     let pod = template.spec.get_or_insert_default();
     pod.restart_policy = Some("Never".to_owned());
     pod.volumes.get_or_insert_default().push(Volume {
@@ -45,7 +45,11 @@ pub fn for_check(web: &WebCluster) -> Result<PodTemplateSpec> {
     Ok(template)
 }
 
-fn template(web: &WebCluster, labels: BTreeMap<String, String>) -> Result<PodTemplateSpec> {
+fn template(
+    web: &WebCluster,
+    labels: BTreeMap<String, String>,
+    config_map: String,
+) -> Result<PodTemplateSpec> {
     let mut template = PodTemplateSpec {
         metadata: Some(ObjectMeta {
             labels: Some(labels),
@@ -53,7 +57,7 @@ fn template(web: &WebCluster, labels: BTreeMap<String, String>) -> Result<PodTem
         }),
         spec: Some(PodSpec {
             containers: vec![container(web)],
-            volumes: Some(volumes(web)),
+            volumes: Some(volumes(web, config_map)),
             security_context: Some(PodSecurityContext {
                 run_as_user: Some(NOBODY),
                 fs_group: Some(NOBODY),
@@ -97,11 +101,11 @@ fn container(web: &WebCluster) -> Container {
     }
 }
 
-fn volumes(web: &WebCluster) -> Vec<Volume> {
+fn volumes(web: &WebCluster, config_map: String) -> Vec<Volume> {
     let config = Volume {
         name: "config".to_owned(),
         config_map: Some(ConfigMapVolumeSource {
-            name: labels::name(web),
+            name: config_map,
             ..Default::default()
         }),
         ..Default::default()

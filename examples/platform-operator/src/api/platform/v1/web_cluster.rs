@@ -35,7 +35,7 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct WebClusterSpec {
-    /// A tag of the nginx image. A Job checks that it accepts the configuration before any pod gets it.
+    /// A tag of the nginx image. Before any pod gets a new one, a Job checks that it accepts the configuration.
     #[schemars(pattern(r"^\w[-\w.]{0,127}$"))]
     pub version: String,
     /// How many pods to run. With `autoscaled`, how many to start with.
