@@ -138,8 +138,11 @@ impl Router {
         "memory, which other reviews hold".clone_into(awaited);
         let mut share = budget.for_body(length, is_conversion).await;
         let body = read(request.into_body(), length).await?;
-        let size =
-            COPIES * DecodedSize::of(&body).as_type + usize::from(is_scale) * SCALE_ALLOWANCE;
+        let decoded = DecodedSize::of(&body).as_type;
+        if let Some(why) = refusal(body.len() + decoded, LARGEST).filter(|_| !is_conversion) {
+            return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
+        }
+        let size = COPIES * decoded + usize::from(is_scale) * SCALE_ALLOWANCE;
         budget.for_work(&mut share, size).await;
         "its function".clone_into(awaited);
         let review = answer(&self.webhooks, served, &body).await?;
@@ -188,9 +191,6 @@ pub(super) async fn answer(
         conversion::convert(&webhooks, &review.request, &mut answer).await;
         answer.push(b'}');
         return Ok(answer);
-    }
-    if let Some(why) = refusal(body.len() + DecodedSize::of(body).as_type, LARGEST) {
-        return Err((StatusCode::PAYLOAD_TOO_LARGE, why));
     }
     let review: Review<_> = parse(body)?;
     let response = admission::review(served, &review.request).await;

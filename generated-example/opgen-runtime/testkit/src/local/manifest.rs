@@ -142,6 +142,8 @@ fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
     // The default budget is too small for the largest public CRDs.
     let options = serde_saphyr::options! {
         with_snippet: false,
+        // As kubectl reads `defaultMode: 0644`.
+        legacy_octal_numbers: true,
         budget: serde_saphyr::budget! {
             max_depth: 100,
             max_nodes: 2_000_000,
