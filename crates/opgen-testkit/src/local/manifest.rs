@@ -192,8 +192,9 @@ mod tests {
 
     #[test]
     fn a_leading_zero_means_octal() {
-        let read = objects_in("[0644, 0, 0.5, '0644', 10]").unwrap();
-        assert_eq!(read, [serde_json::json!([420, 0, 0.5, "0644", 10])]);
+        let read = objects_in(&format!("{A}modes: [0644, 0, 0.5, '0644', 10]")).unwrap();
+        let expected = serde_json::json!([420, 0, 0.5, "0644", 10]);
+        assert_eq!(read[0]["modes"], expected);
     }
 
     #[test]
