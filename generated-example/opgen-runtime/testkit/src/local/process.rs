@@ -87,10 +87,17 @@ impl Process {
         bytes
     }
 
-    /// The last lines that it printed.
+    /// The last lines that it printed, without the frames of a backtrace, which would hide its cause.
     pub fn log_tail(&self, count: usize) -> String {
         let log = self.log();
-        let lines: Vec<&str> = log.lines().collect();
+        let is_frame = |line: &str| {
+            let first = line.split_whitespace().next().unwrap_or_default();
+            let is_number = first
+                .strip_suffix(':')
+                .is_some_and(|it| it.parse::<u16>().is_ok());
+            line.starts_with(' ') && (is_number || first == "at")
+        };
+        let lines: Vec<&str> = log.lines().filter(|it| !is_frame(it)).collect();
         lines[lines.len().saturating_sub(count)..].join("\n")
     }
 }
