@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// A Service routes to a pod only a moment after that is ready, and no rollout may end before then.
+const SECONDS_UNTIL_ROUTED: i32 = 5;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Install {
@@ -35,6 +38,8 @@ pub struct Install {
     pub kind_roles: BTreeMap<String, Vec<PolicyRule>>,
     pub health_port: u16,
     pub probes: Probes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhooks: Option<Webhooks>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -65,6 +70,7 @@ impl Install {
                 liveness_probe: probe("/healthz", 20),
                 readiness_probe: probe("/readyz", 2),
             },
+            min_ready_seconds: None,
             flags: flags::for_chart(&description.flags)?,
             ports: description.ports.clone(),
             crds,
@@ -76,6 +82,7 @@ impl Install {
         if let Some(webhooks) = &mut self.webhooks {
             webhooks.reach_unready_pods = false;
             self.probes.readiness_probe = probe("/readyz?only=webhooks", 2);
+            self.min_ready_seconds = Some(SECONDS_UNTIL_ROUTED);
         }
     }
 }

@@ -361,6 +361,9 @@ impl Base<'_> {
                 },
             },
         });
+        if let Some(seconds) = self.install.min_ready_seconds {
+            deployment["spec"]["minReadySeconds"] = seconds.into();
+        }
         deployment
     }
 }

@@ -221,6 +221,7 @@ fn a_port_is_on_the_pod_the_service_and_the_network_policy() {
             container["readinessProbe"]["httpGet"]["path"],
             "/readyz?only=webhooks"
         );
+        assert_eq!(of_kind(objects, "Deployment")["spec"]["minReadySeconds"], 5);
         let service = objects
             .iter()
             .find(|it| it["metadata"]["name"] == "desk-ports")

@@ -7,7 +7,7 @@ use crate::{
     installs::operator_pods,
     is_ready, remove_crds,
     support::{local::Program::Helm4, operators::myapp, *},
-    webhooks::{EVOLVED, assert_admission, drops_no_request, install, uninstall},
+    webhooks::{EVOLVED, assert_admission, defaulted, drops_no_request, install, uninstall},
 };
 
 /// From the start of `deploy` until the last old pod has gone.
@@ -22,6 +22,21 @@ fn roll(home: &Space, space: &Space, replicas: usize, deploy: impl FnOnce()) {
     });
     println!("a rollout to {replicas} dropped none of {requests} requests");
     assert!(requests >= 20, "only {requests} requests");
+}
+
+#[test]
+fn the_first_request_after_an_install_has_ended_is_answered() {
+    let (home, space) = (CLUSTER.space("myapp-operator-system"), CLUSTER.new_space());
+    let answer = Ok(json!({"example.com/defaulted-for-all": ""}));
+    install(&EVOLVED, Helm4, &space, "replicaCount=1");
+    assert_eq!(defaulted(&space), answer);
+    uninstall(&space);
+    remove_crds();
+
+    EVOLVED.make("deploy IMG=myapp-operator:v2").ok();
+    home.run("rollout status --timeout=3m deployment/myapp-operator-controller-manager");
+    assert_eq!(defaulted(&space), answer);
+    EVOLVED.make("undeploy").ok();
 }
 
 #[test]
