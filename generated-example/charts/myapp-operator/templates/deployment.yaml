@@ -22,6 +22,9 @@ kind: Deployment
 {{ include "myapp-operator.metadata" (dict "root" . "name" (printf "%s-controller-manager" $name) "namespace" .Release.Namespace "labels" $selector) }}
 spec:
   replicas: {{ int $values.replicaCount }}
+  {{- if and $values.webhooks.enabled $bundle.minReadySeconds }}
+  minReadySeconds: {{ int $bundle.minReadySeconds }}
+  {{- end }}
   selector:
     matchLabels:
       {{- toYaml $selector | nindent 6 }}
