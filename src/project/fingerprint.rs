@@ -81,7 +81,18 @@ impl Fingerprint {
 
 /// The names in `env!("...")` and `option_env!("...")`, less those that cargo sets itself.
 fn variables_in(source: &str) -> impl Iterator<Item = &str> {
-    let uses = source.split("env!").skip(1);
-    let names = uses.filter_map(|rest| rest.split('"').nth(1));
+    let macros = source.match_indices('!').map(|(at, _)| source.split_at(at));
+    let uses = macros.filter(|(before, _)| before.ends_with("env"));
+    let names = uses.filter_map(|(_, rest)| rest.split('"').nth(1));
     names.filter(|name| !name.starts_with("CARGO_") && !name.contains(['=', '\0']))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_variables_that_a_build_reads_are_found() {
+        let source =
+            r#"é!("A") env!("B") option_env!( "C" ) env!("CARGO_PKG_NAME") !env("D") env!"#;
+        assert_eq!(Vec::from_iter(super::variables_in(source)), ["B", "C"]);
+    }
 }
