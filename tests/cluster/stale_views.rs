@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::{
     CLUSTER,
     support::{
+        campaign::{Cast, Pace},
         local::faults::{Fault::*, Verb::*},
         operators::*,
         *,
@@ -207,10 +208,10 @@ fn creating_updating_and_resting_cost_no_read() {
 
 #[test]
 fn a_few_schedules_of_the_campaign_break_no_promise() {
-    campaign::run(&CLUSTER, campaign::Cast::Ledger, 0..6, 6);
+    campaign::run(&CLUSTER, Cast::Ledger, 0..6, Pace::BESIDE_OTHER_TESTS);
 }
 
 #[test]
 fn a_few_schedules_break_no_promise_of_the_other_writers() {
-    campaign::run(&CLUSTER, campaign::Cast::Journal, 0..4, 4);
+    campaign::run(&CLUSTER, Cast::Journal, 0..4, Pace::BESIDE_OTHER_TESTS);
 }

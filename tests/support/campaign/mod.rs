@@ -21,14 +21,33 @@ pub use cast::Cast;
 use rehearsal::Rehearsal;
 use schedule::Schedule;
 
-/// Runs the schedules of `seeds`, or those of `SEEDS=first..end`, `at_once` at a time.
-pub fn run(cluster: &Cluster, cast: Cast, seeds: Range<u64>, at_once: usize) {
+/// A schedule takes the API server for healthy once its faults are lifted. One that is starved of
+/// CPU misses the shortened deadlines, and the lists that follow starve it further.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    at_once: usize,
+    speed: u32,
+}
+
+impl Pace {
+    pub const ALONE: Self = Self {
+        at_once: 16,
+        speed: 10,
+    };
+    pub const BESIDE_OTHER_TESTS: Self = Self {
+        at_once: 2,
+        speed: 5,
+    };
+}
+
+/// Runs the schedules of `seeds`, or those of `SEEDS=first..end`.
+pub fn run(cluster: &Cluster, cast: Cast, seeds: Range<u64>, pace: Pace) {
     let seeds = std::env::var("SEEDS").map_or(seeds, |text| {
         let (first, end) = text.split_once("..").expect("SEEDS is first..end");
         first.parse().unwrap()..end.parse().unwrap()
     });
     assert!(!seeds.is_empty());
-    let speed = std::env::var("SPEED").map_or(10, |it| it.parse().unwrap());
+    let speed = std::env::var("SPEED").map_or(pace.speed, |it| it.parse().unwrap());
     let account = Account::powerless(&ANNEX, &cluster.space("default"));
     account.grant(None, &["role", "leader_election"], |_| true);
 
@@ -51,14 +70,14 @@ pub fn run(cluster: &Cluster, cast: Cast, seeds: Range<u64>, at_once: usize) {
             }
         }
     };
-    std::thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(work))));
+    std::thread::scope(|scope| (0..pace.at_once).for_each(|_| drop(scope.spawn(work))));
     let (failed, count) = (failed.into_inner().unwrap(), seeds.end - seeds.start);
     println!(
         "{count} {cast:?} schedules, of which {with_late_writes:?} had a write land after its deadline"
     );
     assert!(
         failed.is_empty(),
-        "the seeds {failed:?} failed; to run one again: SEEDS={}..{} make test-stress ONLY=campaign",
+        "the seeds {failed:?} failed; to run one again: SEEDS={}..{} SPEED={speed} make test-stress ONLY=campaign",
         failed[0],
         failed[0] + 1
     );
