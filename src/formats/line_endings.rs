@@ -3,8 +3,11 @@
 pub const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub fn plain(text: &str) -> String {
-    text.trim_start_matches(BYTE_ORDER_MARK)
-        .replace("\r\n", "\n")
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
+    match text.contains('\r') {
+        true => text.replace("\r\n", "\n"),
+        false => text.to_owned(),
+    }
 }
 
 pub fn line_ending(text: &str) -> &'static str {

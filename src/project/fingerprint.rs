@@ -49,8 +49,8 @@ impl Fingerprint {
         for file in usual.iter().chain(&other_inputs) {
             let bytes = std::fs::read(file).ok();
             facts += &format!("{file:?} {:?}\n", bytes.as_ref().map(hash));
-            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-            variables.extend(variables_in(&text).map(str::to_owned));
+            let text = str::from_utf8(bytes.as_deref().unwrap_or_default());
+            variables.extend(variables_in(text.unwrap_or_default()).map(str::to_owned));
         }
         for variable in variables {
             facts += &format!("{variable}={:?}\n", env::var_os(&variable));

@@ -59,7 +59,10 @@ impl StagedFiles {
             return Ok(());
         }
         let current = current.unwrap_or_default();
-        let mut styled = text.replace('\n', line_ending(&current));
+        let mut styled = match line_ending(&current) {
+            "\n" => text.to_owned(),
+            ending => text.replace('\n', ending),
+        };
         if current.starts_with(BYTE_ORDER_MARK) {
             styled.insert(0, BYTE_ORDER_MARK);
         }
