@@ -177,11 +177,21 @@ impl Connector {
         }
         let mut logged_at = self.throttling_logged_at.lock();
         if logged_at.is_none_or(|it| it.elapsed() >= THROTTLING_LOGGED_EVERY) {
-            *logged_at = Some(Instant::now());
+            let since_last = logged_at.replace(Instant::now()).map(|it| it.elapsed());
             let path = uri.path();
-            tracing::warn!("the API server answers {status} to {method} {path}; trying again");
+            let message = format!("the API server answers {status} to {method} {path}");
+            match is_ordinary(status, since_last) {
+                true => tracing::info!("{message}; trying again"),
+                false => tracing::warn!("{message}; trying again"),
+            }
         }
     }
+}
+
+/// A healthy server answers 429 for a moment while it fills its cache of a new CRD.
+fn is_ordinary(status: StatusCode, since_last_logged: Option<Duration>) -> bool {
+    status == StatusCode::TOO_MANY_REQUESTS
+        && since_last_logged.is_none_or(|it| it >= 6 * THROTTLING_LOGGED_EVERY)
 }
 
 /// Counts a request however it ends, also if its sender stops waiting.
@@ -278,6 +288,19 @@ mod tests {
             ("/version", false),
         ] {
             assert_eq!(is_long_running(&uri.parse().unwrap()), expected, "{uri}");
+        }
+    }
+
+    #[test]
+    fn only_a_lone_429_is_no_cause_for_a_warning() {
+        let after = |seconds| Some(Duration::from_secs(seconds));
+        for (status, since_last, expected) in [
+            (StatusCode::TOO_MANY_REQUESTS, None, true),
+            (StatusCode::TOO_MANY_REQUESTS, after(10), false),
+            (StatusCode::TOO_MANY_REQUESTS, after(60), true),
+            (StatusCode::SERVICE_UNAVAILABLE, None, false),
+        ] {
+            assert_eq!(is_ordinary(status, since_last), expected);
         }
     }
 }
