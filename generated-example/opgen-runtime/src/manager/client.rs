@@ -179,11 +179,21 @@ impl Connector {
         }
         let mut logged_at = self.throttling_logged_at.lock();
         if logged_at.is_none_or(|it| it.elapsed() >= THROTTLING_LOGGED_EVERY) {
-            *logged_at = Some(Instant::now());
+            let since_last = logged_at.replace(Instant::now()).map(|it| it.elapsed());
             let path = uri.path();
-            tracing::warn!("the API server answers {status} to {method} {path}; trying again");
+            let message = format!("the API server answers {status} to {method} {path}");
+            match is_ordinary(status, since_last) {
+                true => tracing::info!("{message}; trying again"),
+                false => tracing::warn!("{message}; trying again"),
+            }
         }
     }
+}
+
+/// A healthy server answers 429 for a moment while it fills its cache of a new CRD.
+fn is_ordinary(status: StatusCode, since_last_logged: Option<Duration>) -> bool {
+    status == StatusCode::TOO_MANY_REQUESTS
+        && since_last_logged.is_none_or(|it| it >= 6 * THROTTLING_LOGGED_EVERY)
 }
 
 /// Counts a request however it ends, also if its sender stops waiting.
