@@ -38,6 +38,7 @@ use support::{
 };
 
 /// One control plane for all: each test has its own namespace, account and operator process.
+/// No two of its kinds may share a name, even briefly: kubectl caches which group a name means.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let cluster =
         Cluster::start(&[&MYAPP, &DATABASE, &LAB, &ANNEX, &WORKSHOP].map(|it| &it.project));

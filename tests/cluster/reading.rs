@@ -94,10 +94,10 @@ fn an_optional_kind_can_come_go_and_come_again() {
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "gadgets.gadgets.example.com"},
+        "metadata": {"name": "gizmos.gizmos.example.com"},
         "spec": {
-            "group": "gadgets.example.com",
-            "names": {"kind": "Gadget", "plural": "gadgets"},
+            "group": "gizmos.example.com",
+            "names": {"kind": "Gizmo", "plural": "gizmos"},
             "scope": "Namespaced",
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
         },
@@ -112,12 +112,12 @@ fn an_optional_kind_can_come_go_and_come_again() {
             |it| it["status"]["seen"] == "installed",
         );
         let path = format!(
-            "/apis/gadgets.example.com/v1/namespaces/{}/gadgets/a",
+            "/apis/gizmos.example.com/v1/namespaces/{}/gizmos/a",
             space.name
         );
         space.run(&format!("get --raw {path}"));
 
-        space.run("delete crd gadgets.gadgets.example.com");
+        space.run("delete crd gizmos.gizmos.example.com");
         bench.wait_seen("a", "absent");
         space.wait_ready("task/a");
         assert_eq!(bench.operator.probe("/readyz").0, 200);

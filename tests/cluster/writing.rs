@@ -18,7 +18,7 @@ fn each_parameter_grants_exactly_its_verbs() {
         ),
         (
             "optional",
-            vec![("gadgets", owning), ("tasks/finalizers", "update")],
+            vec![("gizmos", owning), ("tasks/finalizers", "update")],
         ),
         ("edits-secret", vec![("secrets", "get patch")]),
         (
