@@ -73,6 +73,7 @@ mod params;
 mod pod_template;
 mod reconcile;
 mod redact;
+mod registry;
 mod rule;
 mod serving;
 mod task;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 
-use super::{client, flags::Flags, preflight::Preflight, registry::Registry, tasks::TaskRunner};
+use super::{client, flags::Flags, preflight::Preflight, tasks::TaskRunner};
 use crate::{
     cluster::{
         api::Api,
@@ -20,6 +20,7 @@ use crate::{
     names::{hex_digest, label_value},
     params::needs::Needs,
     reconcile::{access::Access, caller::Environment, settings::OperatorSettings},
+    registry::Registry,
     rule::Rule,
     task::When,
     webhook::Served,

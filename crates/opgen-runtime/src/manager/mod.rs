@@ -5,14 +5,11 @@ mod client;
 mod describe;
 mod discovery;
 mod endpoints;
-mod flags;
+pub(crate) mod flags;
 mod logging;
 mod migrate;
 mod optional_kind;
-pub(crate) mod own_flags;
-pub(crate) mod ports;
 mod preflight;
-pub(crate) mod registry;
 mod run;
 mod sight;
 mod tasks;
@@ -23,9 +20,13 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use crate::{error::Result, panics::quiet_caught_panics, serving::tls};
+use crate::{
+    error::Result,
+    panics::quiet_caught_panics,
+    registry::{Registry, own_flags},
+    serving::tls,
+};
 use flags::{Command, Flags};
-use registry::Registry;
 
 pub(crate) fn main(operator: Registry) -> impl Future<Output = ExitCode> {
     // Boxed, so that the author's crate does not compile this future again on every edit.

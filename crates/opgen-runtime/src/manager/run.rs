@@ -20,7 +20,6 @@ use super::{
     flags::Flags,
     optional_kind::OptionalKind,
     preflight::{self, Preflight},
-    registry::Registry,
     sight,
     tasks::TaskRunner,
 };
@@ -30,6 +29,7 @@ use crate::{
     error::Result,
     kind::Kind,
     metrics,
+    registry::Registry,
     task::{Task, When},
     timers::scaled,
     webhook,

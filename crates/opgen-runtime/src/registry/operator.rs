@@ -1,4 +1,4 @@
-//! All that the author has registered with an [`Operator`](crate::Operator).
+//! The registrations, and the checks of them that the compiler cannot make.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use schemars::{Schema, SchemaGenerator};
@@ -59,7 +59,7 @@ impl Registry {
     }
 
     /// Checks the registrations, and fits each controller to its CRD.
-    pub(super) fn completed(mut self) -> Result<Self> {
+    pub(crate) fn completed(mut self) -> Result<Self> {
         self.expect_states()?;
         self.check()?;
         for spec in &mut self.controllers {
@@ -84,25 +84,25 @@ impl Registry {
         Ok(self)
     }
 
-    pub(super) fn all_rules(&self) -> Vec<Rule> {
+    pub(crate) fn all_rules(&self) -> Vec<Rule> {
         let declared = self
             .declarations()
             .flat_map(|(_, needs, access)| needs.rules(access));
         declared.chain(self.rules.iter().cloned()).collect()
     }
 
-    pub(super) fn rules_of_tasks(&self) -> Vec<Rule> {
+    pub(crate) fn rules_of_tasks(&self) -> Vec<Rule> {
         let declared = self.tasks.iter().flat_map(|it| it.needs.rules(&it.access));
         declared.chain(self.rules.iter().cloned()).collect()
     }
 
     /// Those that the cluster must serve.
-    pub(super) fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
+    pub(crate) fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
         let used = self.declarations().flat_map(|it| it.1.kinds(false));
         used.chain(self.controllers.iter().map(Spec::kind))
     }
 
-    pub(super) fn optional_kinds(&self) -> Vec<Kind> {
+    pub(crate) fn optional_kinds(&self) -> Vec<Kind> {
         let mut optional = Vec::new();
         for kind in self.declarations().flat_map(|it| it.1.kinds(true)) {
             if !optional.contains(kind) && !self.required_kinds().any(|it| it == kind) {
@@ -146,7 +146,7 @@ impl Registry {
     }
 
     /// Each kind in lower case, with its group if another controller has a kind of that name.
-    pub(super) fn controller_names(&self) -> Vec<String> {
+    pub(crate) fn controller_names(&self) -> Vec<String> {
         let kinds = self.controllers.iter().map(Spec::kind);
         let names = kinds.clone().map(|kind| {
             let name = kind.name().to_lowercase();
@@ -203,6 +203,3 @@ impl Registry {
         ))
     }
 }
-
-#[cfg(test)]
-mod tests;
