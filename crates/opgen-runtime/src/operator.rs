@@ -37,7 +37,7 @@ use crate::{
 /// `opgen gen` runs the code that builds this, with no cluster. That code must register the same
 /// things wherever it runs, and should connect to nothing: that is for [`Task::start_up`].
 #[must_use]
-pub struct Operator(Registry);
+pub struct Operator(pub(crate) Registry);
 
 impl Operator {
     /// `name` is the field manager of every write and the `app.kubernetes.io/managed-by` label of

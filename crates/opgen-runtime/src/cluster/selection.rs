@@ -1,6 +1,9 @@
 //! Which objects of a kind one cache follows, and how much of each it keeps.
 
 use kube::api::ListParams;
+use serde_json::Value;
+
+use crate::object::Object;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
@@ -23,6 +26,25 @@ pub(crate) enum Keeps {
 }
 
 impl Selection {
+    /// Whether the server would list `object`, for one that the server does not have.
+    pub fn selects(&self, object: &Object) -> bool {
+        let is_among = |all: &[String], one: &str| {
+            all.is_empty() || one.is_empty() || all.iter().any(|it| it == one)
+        };
+        let field = |path: &str| {
+            let pointer = format!("/{}", path.replace('.', "/"));
+            Some(match object.value().pointer(&pointer) {
+                Some(Value::String(text)) => text.clone(),
+                other => other.map(Value::to_string).unwrap_or_default(),
+            })
+        };
+        let labels = object.labels();
+        is_among(&self.namespaces, &object.key.namespace)
+            && is_among(&self.names, &object.key.name)
+            && terms(&self.labels).all(|term| holds(term, |it| labels.get(it).cloned()))
+            && terms(&self.fields).all(|term| holds(term, field))
+    }
+
     /// For the object of that name, or for all if it is empty.
     pub fn params(&self, name: &str) -> ListParams {
         let escaped = ['\\', ',', '=']
@@ -43,4 +65,65 @@ impl Selection {
 pub(crate) fn both(one: Option<String>, other: Option<String>) -> Option<String> {
     let selectors = one.into_iter().chain(other).filter(|it| !it.is_empty());
     selectors.reduce(|all, next| format!("{all},{next}"))
+}
+
+fn terms(selector: &Option<String>) -> impl Iterator<Item = &str> {
+    let mut is_in_set = false;
+    let terms = selector.as_deref().unwrap_or_default().split(move |it| {
+        is_in_set = it == '(' || is_in_set && it != ')';
+        it == ',' && !is_in_set
+    });
+    terms.map(str::trim).filter(|it| !it.is_empty())
+}
+
+fn holds(term: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
+    if let Some(key) = term.strip_prefix('!') {
+        return value_of(key.trim()).is_none();
+    }
+    let (key, test) = term.split_at(term.find([' ', '=', '!']).unwrap_or(term.len()));
+    let (value, test) = (value_of(key), test.trim());
+    let choices = match test.split_once('(') {
+        Some((_, set)) => set.trim_end_matches(')'),
+        None if test.is_empty() => return value.is_some(),
+        None => test.trim_start_matches(['!', '=']),
+    };
+    let is_among = choices
+        .split(',')
+        .any(|it| Some(it.trim()) == value.as_deref());
+    is_among != (test.starts_with('!') || test.starts_with("notin"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::tests::named;
+
+    #[test]
+    fn selectors_are_read_as_the_server_reads_them() {
+        let object = named("web", json!({"labels": {"app": "shop", "tier": ""}}));
+        for (labels, fields, is_selected) in [
+            ("", "", true),
+            ("app=shop, tier", "", true),
+            ("app == shop,tier=", "", true),
+            ("app=other", "", false),
+            ("app!=shop", "", false),
+            ("zone!=a,!zone", "", true),
+            ("!app", "", false),
+            ("zone", "", false),
+            ("app in (blog, shop),zone notin (a,b)", "", true),
+            ("app notin (blog,shop)", "", false),
+            ("zone in (a)", "", false),
+            ("", "metadata.name=web,spec.nodeName=", true),
+            ("", "metadata.namespace!=home", false),
+        ] {
+            let selection = Selection {
+                labels: Some(labels.to_owned()),
+                fields: Some(fields.to_owned()),
+                ..Selection::default()
+            };
+            assert_eq!(selection.selects(&object), is_selected, "{labels}{fields}");
+        }
+    }
 }

@@ -8,13 +8,13 @@ use super::{dependencies::Dependencies, queue::Queue, views::Views};
 use crate::{
     cluster::{
         cache::{Cache, Change},
-        caches::{Caches, Narrowing},
+        caches::Caches,
         seam::{Query, Scope, View},
     },
     controller::Spec,
     error::Result,
     kind::Kind,
-    object::{Key, Object},
+    object::Key,
     reconcile::settings::ChangeFilter,
 };
 
@@ -28,13 +28,9 @@ pub(super) struct Watches {
 
 impl Watches {
     pub fn new(spec: &Spec, shared: &mut Caches) -> Self {
-        let view = spec.settings.reconciled();
-        let reconciled = shared.of(&view, Narrowing::default());
-        let others = spec.settings.views.iter();
-        let others = others.map(|view| (view.clone(), shared.of(view, spec.narrowing(view))));
-        let views = [(view, reconciled.clone())].into_iter().chain(others);
+        let (reconciled, views) = Views::of_controller(spec, shared);
         Self {
-            views: Arc::new(Views(views.collect())),
+            views: Arc::new(views),
             reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
@@ -73,7 +69,7 @@ impl Watches {
                 vec![changed.key.clone()]
             }
             Scope::Children | Scope::Managed => {
-                let owner = owner_of(changed, &self.reconciled.kind);
+                let owner = changed.owner_of_kind(&self.reconciled.kind);
                 if let Some(owner) = owner.as_ref().filter(|_| change.is_removal) {
                     self.count_lost_child(owner);
                 }
@@ -125,18 +121,6 @@ fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
         || filters.iter().any(|filter| filter(old, new))
 }
 
-/// The object of `kind` that controls `child`.
-fn owner_of(child: &Object, kind: &Kind) -> Option<Key> {
-    let owner = child.owner.as_ref();
-    let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
-    let namespace = match &owner.marked_namespace {
-        Some(namespace) => &**namespace,
-        None if kind.namespaced => &child.key.namespace,
-        None => "",
-    };
-    Some(Key::new(namespace, &owner.name))
-}
-
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::{apps::v1::Deployment, core::v1::Node};
@@ -160,7 +144,7 @@ mod tests {
         ] {
             let owner = controller_reference(api_version, kind, "web", "1");
             let child = named("a", json!({"ownerReferences": [owner]}));
-            assert_eq!(owner_of(&child, ours), expected);
+            assert_eq!(child.owner_of_kind(ours), expected);
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Result},
     kind::{Kind, qualified},
     panics::caught_now,
-    params::needs::Needs,
+    params::needs::{Needs, distinct},
     reconcile::{access::Access, states::States},
     rule::Rule,
     task::{Task, When},
@@ -59,7 +59,7 @@ impl Registry {
     }
 
     /// Checks the registrations, and fits each controller to its CRD.
-    pub(crate) fn completed(mut self) -> Result<Self> {
+    pub fn completed(mut self) -> Result<Self> {
         self.expect_states()?;
         self.check()?;
         for spec in &mut self.controllers {
@@ -84,25 +84,34 @@ impl Registry {
         Ok(self)
     }
 
-    pub(crate) fn all_rules(&self) -> Vec<Rule> {
+    pub fn all_rules(&self) -> Vec<Rule> {
         let declared = self
             .declarations()
             .flat_map(|(_, needs, access)| needs.rules(access));
         declared.chain(self.rules.iter().cloned()).collect()
     }
 
-    pub(crate) fn rules_of_tasks(&self) -> Vec<Rule> {
+    pub fn rules_of_tasks(&self) -> Vec<Rule> {
         let declared = self.tasks.iter().flat_map(|it| it.needs.rules(&it.access));
         declared.chain(self.rules.iter().cloned()).collect()
     }
 
     /// Those that the cluster must serve.
-    pub(crate) fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
+    pub fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
         let used = self.declarations().flat_map(|it| it.1.kinds(false));
         used.chain(self.controllers.iter().map(Spec::kind))
     }
 
-    pub(crate) fn optional_kinds(&self) -> Vec<Kind> {
+    /// Every kind and version that it knows, once. Those of the controllers come first.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let used = self.declarations().flat_map(|it| &it.1.uses);
+        let all = (self.controllers.iter().map(Spec::kind))
+            .chain(used.map(|it| &it.parameter.kind))
+            .chain(self.crds.iter().map(|it| &it.kind));
+        distinct(all.cloned())
+    }
+
+    pub fn optional_kinds(&self) -> Vec<Kind> {
         let mut optional = Vec::new();
         for kind in self.declarations().flat_map(|it| it.1.kinds(true)) {
             if !optional.contains(kind) && !self.required_kinds().any(|it| it == kind) {
@@ -146,7 +155,7 @@ impl Registry {
     }
 
     /// Each kind in lower case, with its group if another controller has a kind of that name.
-    pub(crate) fn controller_names(&self) -> Vec<String> {
+    pub fn controller_names(&self) -> Vec<String> {
         let kinds = self.controllers.iter().map(Spec::kind);
         let names = kinds.clone().map(|kind| {
             let name = kind.name().to_lowercase();

@@ -1,0 +1,114 @@
+//! Adds up the writes to each object.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::{Value, json};
+
+use crate::{
+    kind::Kind,
+    object::{APPLIED_HASH, Object},
+    sandbox::journal::{Id, Verb, Write},
+};
+
+/// Who made a change.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Source {
+    /// With its title.
+    StartUp(String),
+    Reconcile(Id),
+}
+
+#[derive(Default)]
+pub(crate) struct Changes(pub BTreeMap<Id, Change>);
+
+pub(crate) struct Change {
+    pub kind: Kind,
+    pub source: Source,
+    /// How it was deleted, even if it was then made again.
+    pub removal: Option<Verb>,
+    pub is_child: bool,
+    before: Option<Arc<Object>>,
+    after: Option<Arc<Object>>,
+    /// A new object as the operator sent it, without the server's defaults.
+    sent: Value,
+    edits_status: bool,
+}
+
+impl Changes {
+    pub fn note(&mut self, source: &Source, write: &Write) {
+        let change = self.0.entry(write.id()).or_insert_with(|| Change {
+            kind: write.kind.clone(),
+            source: source.clone(),
+            removal: None,
+            is_child: false,
+            before: write.before.clone(),
+            after: None,
+            sent: Value::Null,
+            edits_status: false,
+        });
+        match (&write.before, &write.after) {
+            (_, None) => change.removal = Some(write.verb),
+            // Its cleanup may edit an object that is on its way out.
+            (Some(_), _) if change.removal.is_some() && change.after.is_none() => return,
+            (Some(_), _) if write.verb != Verb::Apply => {
+                json_patch::merge(&mut change.sent, &write.sent)
+            }
+            _ => change.sent.clone_from(&write.sent),
+        }
+        change.after.clone_from(&write.after);
+        change.is_child |= write.verb == Verb::Apply;
+        change.edits_status |= write.verb == Verb::EditStatus;
+    }
+}
+
+impl Change {
+    /// Null for a new object.
+    pub fn before(&self) -> Value {
+        (self.before.as_ref()).map_or(Value::Null, |it| self.comparable(it.value()))
+    }
+
+    /// Null for one that is deleted.
+    pub fn after(&self) -> Value {
+        match (&self.before, &self.after) {
+            (_, None) => Value::Null,
+            (None, Some(_)) => self.comparable(self.sent.clone()),
+            (Some(_), Some(after)) => self.comparable(after.value()),
+        }
+    }
+
+    /// Without what changes at every write.
+    fn comparable(&self, mut object: Value) -> Value {
+        let mut noise = json!({
+            "apiVersion": self.kind.resource.api_version,
+            "kind": self.kind.name(),
+            "metadata": {
+                "annotations": {APPLIED_HASH: null},
+                "creationTimestamp": null,
+                "generation": null,
+                "resourceVersion": null,
+                "uid": null,
+            },
+        });
+        if !self.edits_status {
+            noise["status"] = Value::Null;
+        }
+        json_patch::merge(&mut object, &noise);
+        without_empty_annotations(object)
+    }
+}
+
+pub(super) fn without_empty_annotations(mut object: Value) -> Value {
+    if object["metadata"]["annotations"] == json!({}) {
+        json_patch::merge(&mut object, &json!({"metadata": {"annotations": null}}));
+    }
+    object
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::StartUp(title) => title.fmt(formatter),
+            Self::Reconcile(id) => id.fmt(formatter),
+        }
+    }
+}

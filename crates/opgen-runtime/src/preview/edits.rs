@@ -1,0 +1,112 @@
+//! The objects of `plan --filename`, as the API server would store them.
+
+use std::sync::Arc;
+
+use kube::api::{Patch, PatchParams, PostParams};
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::api::{Api, code, collection},
+    decisions::desired::fold_string_data,
+    error::Result,
+    json::{drop_nulls, text, with_removals},
+    kind::Kind,
+    object::{Key, Object, received::LAST_APPLIED},
+};
+
+/// Sends `edited` as `kubectl apply` would, through an `api` that is gated. Returns the result, and whether
+/// the object is new.
+pub(super) async fn judged(
+    api: &Api,
+    kind: &Kind,
+    key: &Key,
+    edited: &Value,
+) -> Result<(Arc<Object>, bool)> {
+    let (objects, mut wanted) = (collection(kind, key), authored(edited));
+    let (request, is_new) = match api.get_with_managed_fields(kind, key).await {
+        Ok(live) => {
+            let (params, patch) = (
+                PatchParams::default().validation_strict(),
+                patch(&live, wanted),
+            );
+            (
+                objects.patch(&key.name, &params, &Patch::Merge(patch)),
+                false,
+            )
+        }
+        Err(error) if code(&error) == Some(404) => {
+            wanted["metadata"]["name"] = (*key.name).into();
+            let request = objects.create(&PostParams::default(), wanted.to_string().into_bytes());
+            (request.map(strictly), true)
+        }
+        Err(error) => return Err(error.into()),
+    };
+    Ok((api.object(request).await?, is_new))
+}
+
+fn strictly(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
+    if let Ok(uri) = format!("{}?fieldValidation=Strict", request.uri().path()).parse() {
+        *request.uri_mut() = uri;
+    }
+    request
+}
+
+/// Without what a file from `kubectl get` has besides.
+fn authored(object: &Value) -> Value {
+    let (mut authored, metadata) = (object.clone(), &object["metadata"]);
+    json_patch::merge(&mut authored, &json!({"metadata": null, "status": null}));
+    authored["metadata"] =
+        json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});
+    if object["kind"] == "Secret" {
+        fold_string_data(&mut authored);
+    }
+    drop_nulls(&mut authored);
+    authored
+}
+
+/// A field goes if the last `kubectl apply` had it. Without one, all but the metadata is replaced.
+fn patch(live: &Value, wanted: Value) -> Value {
+    let last = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED]));
+    let last = match last {
+        Ok(last @ Value::Object(_)) => authored(&last),
+        _ => {
+            let mut content = authored(live);
+            content["metadata"] = json!({});
+            content
+        }
+    };
+    let mut patch = with_removals(&last, wanted);
+    // Others have labels and annotations here too.
+    for map in ["labels", "annotations"] {
+        if patch["metadata"].get(map).is_some_and(Value::is_null) {
+            patch["metadata"][map] = with_removals(&last["metadata"][map], json!({}));
+        }
+    }
+    patch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_removes_what_kubectl_apply_would() {
+        let last = json!({"metadata": {"labels": {"mine": "a"}}, "spec": {"a": 1, "b": 1}});
+        let file = json!({"metadata": {"name": "a", "uid": "b"}, "spec": {"a": 2}, "status": {}});
+        for (annotations, expected) in [
+            (
+                json!({LAST_APPLIED: last.to_string()}),
+                json!({"metadata": {"labels": {"mine": null}}, "spec": {"a": 2, "b": null}}),
+            ),
+            (
+                json!({}),
+                json!({"metadata": {}, "spec": {"a": 2, "b": null, "scaled": null}}),
+            ),
+        ] {
+            let metadata =
+                json!({"labels": {"mine": "a", "theirs": "a"}, "annotations": annotations});
+            let live = json!({"metadata": metadata, "spec": {"a": 1, "b": 1, "scaled": 3}, "status": {"a": 1}});
+            assert_eq!(patch(&live, authored(&file)), expected);
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Whether a change restarts pods or destroys data.
+
+use serde_json::Value;
+
+use crate::{
+    cluster::seam::Dependents,
+    json::{items, same},
+    kind::Kind,
+    sandbox::journal::Verb,
+};
+
+/// `before` is null for a new object, and `after` for one that goes. `removal` is how it was deleted.
+#[derive(Clone, Copy)]
+pub(super) struct Impact<'a> {
+    pub kind: &'a Kind,
+    pub before: &'a Value,
+    pub after: &'a Value,
+    pub removal: Option<Verb>,
+}
+
+impl Impact<'_> {
+    pub fn restarts_pods(self) -> bool {
+        let (old, new) = (&self.before["spec"], &self.after["spec"]);
+        if self.kind.is("", "Pod") {
+            let [old, new] =
+                [old, new].map(|spec| items(&spec["containers"]).iter().map(|it| &it["image"]));
+            return !self.before.is_null() && (self.removal.is_some() || old.ne(new));
+        }
+        let has_pods = |spec: &Value| {
+            spec["template"]["spec"]["containers"].is_array() && spec["replicas"] != 0
+        };
+        if !has_pods(old) || !has_pods(new) {
+            return false;
+        }
+        let strategy = &new["updateStrategy"];
+        let rolls = !["Job", "ReplicaSet", "ReplicationController"].contains(&self.kind.name())
+            && new["paused"] != true
+            && strategy["type"] != "OnDelete"
+            && strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
+                < replicas(old).min(replicas(new));
+        self.takes_dependents() || rolls && !same(&old["template"], &new["template"])
+    }
+
+    pub fn destroys_data(self) -> bool {
+        let (old, new) = (&self.before["spec"], &self.after["spec"]);
+        let deletes_claims = |spec: &Value, when: &str| {
+            spec["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
+                && !items(&old["volumeClaimTemplates"]).is_empty()
+        };
+        match (self.kind.group(), self.kind.name()) {
+            _ if self.before.is_null() => false,
+            ("apps", "StatefulSet") if self.takes_dependents() => {
+                deletes_claims(old, "whenDeleted")
+            }
+            ("apps", "StatefulSet") => {
+                deletes_claims(new, "whenScaled") && replicas(new) < replicas(old)
+            }
+            ("", "Secret") => self.after.is_null(),
+            ("", "Namespace" | "PersistentVolume" | "PersistentVolumeClaim")
+            | ("apiextensions.k8s.io", "CustomResourceDefinition")
+            | ("snapshot.storage.k8s.io", "VolumeSnapshot") => self.removal.is_some(),
+            _ => false,
+        }
+    }
+
+    fn takes_dependents(self) -> bool {
+        self.removal
+            .is_some_and(|it| it != Verb::Delete(Dependents::Orphaned))
+    }
+}
+
+fn replicas(spec: &Value) -> i64 {
+    spec["replicas"].as_i64().unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{
+        apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret},
+    };
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn restarts_and_losses_follow_what_kubernetes_does() {
+        let [deployment, set] = [Kind::of::<Deployment>(), Kind::of::<StatefulSet>()];
+        let [deleted, orphaned] =
+            [Dependents::Deleted, Dependents::Orphaned].map(|it| Some(Verb::Delete(it)));
+        let image = |name: &str| json!({"template": {"spec": {"containers": [{"image": name}]}}});
+        let policy = |when: &str| json!({"persistentVolumeClaimRetentionPolicy": {when: "Delete"}});
+        let (none, gone, new_image) = (json!({}), Value::Null, image("b"));
+        let partition = |at: i32| json!({"updateStrategy": {"rollingUpdate": {"partition": at}}});
+        // The kind, its settings, the change, how it was deleted, and what that does.
+        for (kind, settings, patch, removal, expected) in [
+            (&deployment, &none, &new_image, None, "restart"),
+            (
+                &Kind::of::<DaemonSet>(),
+                &json!({"replicas": null}),
+                &new_image,
+                None,
+                "restart",
+            ),
+            (&deployment, &none, &json!({"replicas": 5}), None, ""),
+            (&deployment, &json!({"replicas": 0}), &new_image, None, ""),
+            (&deployment, &json!({"paused": true}), &new_image, None, ""),
+            (&Kind::of::<ReplicaSet>(), &none, &new_image, None, ""),
+            (
+                &set,
+                &json!({"updateStrategy": {"type": "OnDelete"}}),
+                &new_image,
+                None,
+                "",
+            ),
+            (&set, &partition(1), &new_image, None, "restart"),
+            (&set, &partition(2), &new_image, None, ""),
+            (&set, &none, &none, deleted, "restart"),
+            (&set, &none, &none, orphaned, ""),
+            (&set, &none, &new_image, orphaned, "restart"),
+            (&set, &none, &gone, deleted, ""),
+            (
+                &set,
+                &policy("whenDeleted"),
+                &gone,
+                Some(Verb::Collect),
+                "loss",
+            ),
+            (&set, &policy("whenDeleted"), &none, orphaned, ""),
+            (
+                &set,
+                &policy("whenScaled"),
+                &json!({"replicas": 1}),
+                None,
+                "loss",
+            ),
+            (
+                &set,
+                &policy("whenScaled"),
+                &json!({"replicas": 3}),
+                None,
+                "",
+            ),
+            (&set, &none, &json!({"replicas": 1}), None, ""),
+            (
+                &Kind::of::<Pod>(),
+                &none,
+                &gone,
+                Some(Verb::Evict),
+                "restart",
+            ),
+            (
+                &Kind::of::<Pod>(),
+                &none,
+                &json!({"activeDeadlineSeconds": 9}),
+                None,
+                "",
+            ),
+            (
+                &Kind::of::<PersistentVolumeClaim>(),
+                &json!({"template": null}),
+                &none,
+                deleted,
+                "loss",
+            ),
+            (&Kind::of::<Secret>(), &none, &gone, deleted, "loss"),
+            (&Kind::of::<ConfigMap>(), &none, &gone, deleted, ""),
+        ] {
+            let mut before = json!({"spec": image("a")});
+            json_patch::merge(
+                &mut before["spec"],
+                &json!({"replicas": 2, "volumeClaimTemplates": [{}]}),
+            );
+            json_patch::merge(&mut before["spec"], settings);
+            let mut after = before.clone();
+            json_patch::merge(&mut after["spec"], patch);
+            let (before, after) = (&before, if patch.is_null() { &gone } else { &after });
+            let impact = Impact {
+                kind,
+                before,
+                after,
+                removal,
+            };
+            let found = [
+                (impact.restarts_pods(), "restart"),
+                (impact.destroys_data(), "loss"),
+            ];
+            let found = String::from_iter(found.iter().filter(|it| it.0).map(|it| it.1));
+            assert_eq!(
+                found,
+                expected,
+                "{} {settings} {patch} {removal:?}",
+                kind.name()
+            );
+        }
+    }
+}

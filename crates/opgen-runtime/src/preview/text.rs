@@ -1,0 +1,271 @@
+//! A plan for people, in which a fleet's identical changes stand once.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{
+    diff::Field,
+    plan::{Action, Plan, Planned},
+    problem::{Problem, ProblemType},
+};
+use crate::object::Key;
+
+/// Of the members of a group.
+const NAMED: usize = 5;
+/// Every new child has these, and they tell nothing.
+const UNSAID: [&str; 8] = [
+    "apiVersion",
+    "kind",
+    "metadata.name",
+    "metadata.namespace",
+    "metadata.ownerReferences",
+    "metadata.labels[\"app.kubernetes.io/managed-by\"]",
+    "metadata.labels[\"opgen/owner-uid\"]",
+    "metadata.annotations[\"opgen/owner\"]",
+];
+
+pub(crate) fn of(plan: &Plan) -> String {
+    let changes = groups(&plan.changes, |it| {
+        let fields = general(&diff_of(it), &it.owner);
+        (it.action, it.kind.clone(), warnings(it), fields)
+    });
+    let problems = Vec::from_iter(&plan.problems);
+    let problems = groups(&problems, |it| {
+        (it.type_, general(&it.message, &key_in(&it.object)))
+    });
+    let changes = changes.iter().map(|(key, group)| changes_of(group, &key.3));
+    let problems = problems
+        .iter()
+        .map(|(key, group)| problems_of(group, &key.1));
+    let paragraphs = changes.chain(problems).chain([summary(plan)]);
+    Vec::from_iter(paragraphs).join("\n")
+}
+
+fn groups<T, K: Ord>(all: &[T], key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<&T>> {
+    let mut groups = BTreeMap::<K, Vec<&T>>::new();
+    all.iter()
+        .for_each(|it| groups.entry(key(it)).or_default().push(it));
+    groups
+}
+
+fn changes_of(group: &[&Planned], general_diff: &str) -> String {
+    let Some(first) = group.first() else {
+        return String::new();
+    };
+    let verb = match first.action {
+        Action::Create => "+ create",
+        Action::Change => "~ change",
+        Action::Replace => "-/+ replace",
+        Action::Delete => "- delete",
+    };
+    let (kind, warnings) = (&first.kind, warnings(first));
+    let mut names = group
+        .iter()
+        .map(|it| Key::new(&it.namespace, &it.name).to_string());
+    match group.len() {
+        1 => format!(
+            "{verb} {kind} {} (by {}){warnings}\n{}",
+            names.next().unwrap_or_default(),
+            first.by,
+            diff_of(first)
+        ),
+        count => format!(
+            "{verb} {kind} x {count}{warnings}\n  {}\n{general_diff}",
+            some_of(names)
+        ),
+    }
+}
+
+fn warnings(change: &Planned) -> String {
+    let all = [
+        (change.restarts_pods, " RESTARTS PODS"),
+        (change.destroys_data, " DESTROYS DATA"),
+    ];
+    all.iter().filter(|it| it.0).map(|it| it.1).collect()
+}
+
+fn diff_of(change: &Planned) -> String {
+    let is_unsaid = |field: &&Field| {
+        let is_it = |it: &&str| {
+            field
+                .path
+                .strip_prefix(it)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+        };
+        change.action == Action::Create && UNSAID.iter().any(is_it)
+    };
+    change
+        .fields
+        .iter()
+        .filter(|it| !is_unsaid(it))
+        .map(lines_of)
+        .collect()
+}
+
+fn lines_of(
+    Field {
+        path,
+        before,
+        after,
+    }: &Field,
+) -> String {
+    let texts = [before, after].map(|it| it.as_str().unwrap_or_default());
+    match (before, after) {
+        (Value::String(_), Value::String(_)) if texts.iter().any(|it| it.contains('\n')) => {
+            format!("    ~ {path}:\n{}", changed_lines(texts))
+        }
+        (Value::Null, _) => format!("    + {path}: {after}\n"),
+        (_, Value::Null) => format!("    - {path}: {before}\n"),
+        _ => format!("    ~ {path}: {before} -> {after}\n"),
+    }
+}
+
+/// From the first line that differs to the last.
+fn changed_lines(texts: [&str; 2]) -> String {
+    let [old, new] = texts.map(|it| Vec::from_iter(it.split_inclusive('\n')));
+    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = old
+        .iter()
+        .rev()
+        .zip(new.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let marked = [('-', old), ('+', new)]
+        .into_iter()
+        .flat_map(|(sign, lines)| {
+            let lines = lines[..lines.len() - end].iter();
+            lines.map(move |it| format!("        {sign} {}\n", Value::from(*it)))
+        });
+    marked.collect()
+}
+
+fn problems_of(group: &[&&Problem], general_message: &str) -> String {
+    let Some(first) = group.first() else {
+        return String::new();
+    };
+    let label = match first.type_ {
+        ProblemType::Stopped => "stopped",
+        ProblemType::Failed => "failed",
+        ProblemType::NotRun => "not run",
+    };
+    let (object, message) = (&first.object, &first.message);
+    match group.len() {
+        _ if object.is_empty() => format!("{label}: {message}\n"),
+        1 => format!("{label}: {object}: {message}\n"),
+        count => format!(
+            "{label} x {count}: {general_message}\n  {}\n",
+            some_of(group.iter().map(|it| it.object.clone()))
+        ),
+    }
+}
+
+fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(NAMED);
+    let named = Vec::from_iter(names.take(NAMED)).join(", ");
+    match more {
+        0 => named,
+        _ => format!("{named} and {more} more"),
+    }
+}
+
+fn summary(plan: &Plan) -> String {
+    let it = &plan.summary;
+    let objects = format!(
+        "{} {}",
+        it.objects,
+        if it.objects == 1 { "object" } else { "objects" }
+    );
+    let mut text = match plan.changes.len() {
+        0 => format!("No changes for {objects}.\n"),
+        _ => format!(
+            "Plan for {objects}: {} to create, {} to change, {} to replace, {} to delete.\n\
+             Changes that restart pods: {}. Changes that destroy data: {}.\n",
+            it.create, it.change, it.replace, it.delete, it.restart_pods, it.destroy_data
+        ),
+    };
+    if !plan.problems.is_empty() {
+        text += "More may change where it stopped, failed or did not run.\n";
+    }
+    text
+}
+
+/// That of `Kind namespace/name`.
+fn key_in(title: &str) -> Key {
+    let key = title.rsplit(' ').next().unwrap_or_default();
+    let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+    Key::new(namespace, name)
+}
+
+/// With placeholders for the owner's name and namespace, where they stand as words.
+fn general(text: &str, owner: &Key) -> String {
+    let replaced = |text: &str, word: &str, placeholder: &str| {
+        let (mut general, mut copied) = (String::new(), 0);
+        for (start, _) in text.match_indices(word).filter(|_| !word.is_empty()) {
+            let (head, tail) = (&text[..start], &text[start + word.len()..]);
+            // Not in a path, nor in a version such as 1.22.
+            let is_in_a_value = head.rsplit('\n').next().is_some_and(|it| {
+                !it.starts_with("    ") || it.contains(": ") || it.starts_with("     ")
+            });
+            if is_in_a_value
+                && head.ends_with(['"', ' ', '/', '-', '.', '='])
+                && !tail.starts_with(char::is_alphanumeric)
+            {
+                general.extend([&text[copied..start], placeholder]);
+                copied = start + word.len();
+            }
+        }
+        general + &text[copied..]
+    };
+    replaced(
+        &replaced(text, &owner.name, "<name>"),
+        &owner.namespace,
+        "<namespace>",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owners_name_is_left_out_only_where_it_is_a_word_of_a_value() {
+        for (name, text, expected) in [
+            (
+                "web",
+                r#"    + spec.selector.app: "web""#,
+                r#"    + spec.selector.app: "<name>""#,
+            ),
+            (
+                "web",
+                "it waits for web-job in shop/web",
+                "it waits for <name>-job in <namespace>/<name>",
+            ),
+            (
+                "app",
+                r#"    + spec.selector.app: "apple""#,
+                r#"    + spec.selector.app: "apple""#,
+            ),
+            (
+                "1",
+                r#"    ~ image: "nginx:1" -> "nginx:11""#,
+                r#"    ~ image: "nginx:1" -> "nginx:11""#,
+            ),
+        ] {
+            assert_eq!(general(text, &Key::new("shop", name)), expected);
+        }
+    }
+
+    #[test]
+    fn a_long_text_shows_only_the_lines_that_change() {
+        for (old, new, expected) in [
+            ("a\nb\nc\n", "a\nx\nc\n", r#"- "b\n" + "x\n""#),
+            ("a\na\n", "a\n", r#"- "a\n""#),
+            ("a", "a\n", r#"- "a" + "a\n""#),
+        ] {
+            let lines = changed_lines([old, new]);
+            assert_eq!(Vec::from_iter(lines.split_whitespace()).join(" "), expected);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! How a reconcile ended, for a unit test or a preview. A live one tells that in its status.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use crate::{
+    error::{Class, Error},
+    outcome::Outcome,
+};
+
+#[derive(Default)]
+pub(crate) struct Conclusion {
+    pub state: State,
+    /// What the author asked for.
+    pub requeue_after: Option<Duration>,
+    /// The uids of the children that went because the author no longer asks for them.
+    pub pruned: Vec<Arc<str>>,
+}
+
+/// Its texts are not redacted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum State {
+    /// The object is somebody else's, or is being deleted and holds none of our finalizers.
+    #[default]
+    Skipped,
+    Paused,
+    Done,
+    /// With what it waits for.
+    Waiting(String),
+    Failed {
+        reason: String,
+        message: String,
+        is_terminal: bool,
+    },
+}
+
+impl Conclusion {
+    pub(super) fn note_outcome(&mut self, outcome: &Outcome<Value>) {
+        self.state = (outcome.waiting_for.clone()).map_or(State::Done, State::Waiting);
+        self.requeue_after = outcome.requeue_after;
+    }
+}
+
+impl State {
+    pub(super) fn of(error: &Error) -> Self {
+        if error.class == Class::Waiting {
+            return Self::Waiting(error.message.trim_start_matches("waiting for ").to_owned());
+        }
+        let reason = error.details.reason.as_deref().unwrap_or(error.reason);
+        Self::Failed {
+            reason: reason.to_owned(),
+            message: error.message.clone(),
+            is_terminal: error.class == Class::Terminal,
+        }
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self, Self::Waiting(_) | Self::Failed { .. })
+    }
+}
