@@ -94,6 +94,11 @@ fn private_manifest(text: &str) -> Result<DocumentMut> {
     if let Some(mut version) = package.key_mut("version") {
         version.leaf_decor_mut().set_prefix(VERSION_COMMENT);
     }
+    // In a project, the test kit lies inside the runtime.
+    if manifest["dependencies"].get("opgen-runtime").is_some() {
+        manifest["dependencies"]["opgen-runtime"]["path"] = value("..");
+    }
+
     let mut library = Table::new();
     library.extend([("test", false), ("doctest", false)]);
     manifest["lib"] = library.into();

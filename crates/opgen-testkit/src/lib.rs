@@ -1,6 +1,7 @@
-//! Runs an operator against a real etcd, kube-apiserver and kube-controller-manager.
+//! Tests an operator. [`UnitEnv`] calls its reconcilers and webhooks with no cluster, and [`TestEnv`] runs it
+//! against a real etcd, kube-apiserver and kube-controller-manager.
 //!
-//! Garbage collection and namespace deletion work. The operator holds only the rules of
+//! There, garbage collection and namespace deletion work. The operator holds only the rules of
 //! `config/rbac/role.yaml`, and finds what is in `config/fixtures`. [`TestEnv::builder`] adds admission
 //! webhooks, a stand-in for the kubelet, flags and variables. Missing programs are installed on first
 //! use, and `USE_EXISTING_CLUSTER=true` uses kubectl's current cluster instead.
@@ -27,6 +28,7 @@
 #[doc(hidden)]
 pub mod local;
 mod shared;
+mod unit;
 
 use std::{
     ffi::OsStr,
@@ -46,6 +48,7 @@ use serde_json::Value;
 
 use local::unique_name;
 use shared::{Options, Shared};
+pub use unit::{Call, Event, Failure, ReconcileError, Reconciled, Review, UnitEnv};
 
 /// What a test returns, so that it can use `?`.
 pub type Result<T = ()> = anyhow::Result<T>;
