@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    create_api, create_webhook, delete, dev, diff_crd, doctor, generate, init, upgrade, verify,
+    create_api, create_webhook, delete, dev, diff_crd, doctor, generate, init, plan, render,
+    upgrade, verify,
 };
 use crate::{
     diagnostic::{Context, Result},
@@ -40,6 +41,10 @@ enum Command {
     DiffCrd(diff_crd::Args),
     /// Run the operator on a throwaway control plane, and again at every change
     Dev(dev::Args),
+    /// Print the children that the samples, or other objects, would get; needs no cluster
+    Render(render::Args),
+    /// Show what this build, or an edit, would change in a cluster
+    Plan(plan::Args),
     /// Test the operator's behaviour from its samples
     Verify(verify::Args),
     /// Find what is wrong with the install in a cluster, or with one object
@@ -86,6 +91,8 @@ impl Cli {
             Command::Gen(args) => generate::run(&folder()?, &args),
             Command::DiffCrd(args) => diff_crd::run(&folder()?, &args),
             Command::Dev(args) => dev::run(&folder()?, &args),
+            Command::Render(args) => render::run(&folder()?, &args),
+            Command::Plan(args) => plan::run(&folder()?, &args),
             Command::Verify(args) => verify::run(&folder()?, &args),
             Command::Doctor(args) => doctor::run(&folder()?, &args),
             Command::Completion { shell } => {

@@ -13,6 +13,8 @@ mod generate;
 mod init;
 mod operator_args;
 mod output;
+mod plan;
+mod render;
 mod save;
 mod upgrade;
 mod verify;

@@ -16,6 +16,7 @@ mod permissions;
 mod rbac;
 mod reference;
 mod refine;
+pub mod rendering;
 mod values_schema;
 mod versions;
 mod webhooks;

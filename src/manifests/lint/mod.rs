@@ -7,6 +7,7 @@ mod server;
 mod shapes;
 
 pub use report::report;
+pub use samples::object_violations;
 pub use server::ask_server;
 
 use super::refined;

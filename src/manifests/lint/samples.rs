@@ -57,15 +57,7 @@ pub(super) fn findings<'a>(
             let is_external =
                 apis.any(|it| !it.resource && (&*it.group, &*it.kind) == (group, identity.1));
             let violations = match found {
-                Some((_, version)) => {
-                    let of_metadata = metadata_violations(object).into_iter();
-                    of_metadata
-                        .chain(schema::object_violations(
-                            VersionView::new(version).schema(),
-                            object,
-                        ))
-                        .collect()
-                }
+                Some((_, version)) => object_violations(VersionView::new(version), object),
                 None if is_ours && !is_external => vec![Violation {
                     path: ".kind".to_owned(),
                     message: format!("is not a kind of this operator in {group}/{version}"),
@@ -80,6 +72,13 @@ pub(super) fn findings<'a>(
         }
     }
     Ok(findings)
+}
+
+/// What the server would refuse in an object of that version of a CRD.
+pub fn object_violations(version: VersionView, object: &Value) -> Vec<Violation> {
+    let mut violations = metadata_violations(object);
+    violations.extend(schema::object_violations(version.schema(), object));
+    violations
 }
 
 /// What the server asks of every object's metadata, whatever the CRD says.

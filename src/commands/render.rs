@@ -1,0 +1,86 @@
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{generate, operator_args::OperatorArgs};
+use crate::{
+    diagnostic::{Error, Result, listed},
+    manifests::rendering::{self, Request},
+    project::Build,
+    system::{disk, ui},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files with the objects to render; - for standard input [default: the samples]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A file of objects that exist already, besides those of config/fixtures
+    #[arg(long, value_name = "FILE")]
+    given: Vec<PathBuf>,
+    /// The namespace of the objects that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// Print the values of Secrets instead of masking them
+    #[arg(long)]
+    show_secrets: bool,
+    #[command(flatten)]
+    operator: OperatorArgs,
+}
+
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let (chosen, given) = (
+        read_all(folder, &args.files)?,
+        read_all(folder, &args.given)?,
+    );
+    let build = generate::build_to_preview(folder)?;
+    let request = Request {
+        objects: match args.files.is_empty() {
+            true => samples(&build)?,
+            false => chosen,
+        },
+        given,
+        namespace: &args.namespace,
+        shows_secrets: args.show_secrets,
+        is_whole: args.files.is_empty(),
+    };
+    let rendering = rendering::of(&build, request, &args.operator.arguments)?;
+    ui::output(&rendering.yaml()?);
+    let problems = rendering.problems();
+    match (problems.is_empty(), rendering.objects) {
+        (true, 0) => Err(Error::new(
+            "none of these objects is one that this operator reconciles",
+            "check their kinds and groups; `opgen create api` adds a kind with a sample",
+        )),
+        (true, _) => Ok(()),
+        (false, _) => Err(Error::new(
+            format!("not everything could be rendered:{}", listed(problems)),
+            "what a reconciler reads or waits for can go into config/fixtures, or a file for --given",
+        )),
+    }
+}
+
+fn samples(build: &Build) -> Result<Vec<Value>> {
+    Ok(Vec::from_iter(
+        build.samples()?.iter().map(|it| it.object().clone()),
+    ))
+}
+
+fn read_all(folder: &Path, files: &[PathBuf]) -> Result<Vec<Value>> {
+    let mut all = Vec::new();
+    for file in files {
+        let name = file.display();
+        let text = match file == Path::new("-") {
+            true => Some(disk::read_standard_input()?),
+            false => disk::read(&folder.join(file))?,
+        };
+        let text =
+            text.ok_or_else(|| Error::new(format!("there is no file {name}"), "check the path"))?;
+        let objects = opgen_runtime::offline::objects_in(&text);
+        all.extend(
+            objects
+                .map_err(|why| Error::new(format!("cannot read {name}: {why}"), "correct it"))?,
+        );
+    }
+    Ok(all)
+}
