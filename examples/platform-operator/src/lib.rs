@@ -14,7 +14,7 @@ pub fn operator() -> Operator {
         // Lets `opgen gen` tell this project from a namesake in a shared target folder.
         .source_dir(env!("CARGO_MANIFEST_DIR"))
         .flags::<args::Args>()
-        .task(Task::start_up(postgres::make_pools))
+        .task(Task::start_up(postgres::make_pools).dry_run_safe())
         .crd::<api::platform::v1::postgres_server::PostgresServer>()
         .controller(controllers::postgres_server::controller())
         .crd::<api::platform::v1::database::Database>()

@@ -38,6 +38,22 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Empty if `value` is no string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// `new`, with a null for each field that only `old` has: the merge patch of a `kubectl apply`.
+pub(crate) fn with_removals(old: &Value, mut new: Value) -> Value {
+    if let (Value::Object(old), Value::Object(fields)) = (old, &mut new) {
+        for (name, old) in old {
+            let field = fields.entry(name).or_insert(Value::Null);
+            *field = with_removals(old, field.take());
+        }
+    }
+    new
+}
+
 /// The position is in a copy that nobody else sees.
 pub(crate) fn without_position(error: &serde_json::Error) -> String {
     let position = format!(" at line {} column {}", error.line(), error.column());

@@ -4,6 +4,9 @@ use std::{any::TypeId, sync::Arc};
 
 use kube::{Resource, api::ApiResource, core::ClusterResourceScope};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::json::text;
 
 /// A typed Kubernetes object: any k8s-openapi resource, or a kind that derives `CustomResource`.
 pub trait KubeObject:
@@ -55,6 +58,19 @@ impl Kind {
 
     pub fn is(&self, group: &str, name: &str) -> bool {
         self.group() == group && self.name() == name
+    }
+
+    /// Whether `object` is of this kind, in any version.
+    pub fn is_that_of(&self, object: &Value) -> bool {
+        let (group, _) = text(&object["apiVersion"])
+            .split_once('/')
+            .unwrap_or_default();
+        self.is(group, text(&object["kind"]))
+    }
+
+    /// Whether a CRD defines it, as far as its name tells.
+    pub fn is_custom(&self) -> bool {
+        self.group().contains('.') && !self.group().ends_with(".k8s.io")
     }
 
     /// `deployments.apps`, as kubectl and CRD names spell it.

@@ -65,18 +65,25 @@ mod json;
 mod kind;
 mod limit;
 mod manager;
+mod manifest;
 mod metrics;
 mod names;
 mod object;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod offline;
 mod operator;
 mod outcome;
 mod panics;
 mod parameter;
 mod params;
 mod pod_template;
+mod preview;
 mod reconcile;
 mod redact;
+mod registry;
 mod rule;
+mod sandbox;
 mod serving;
 mod task;
 mod timers;

@@ -9,12 +9,8 @@ use crate::{
     controller::Controller,
     error::Result,
     kind::{Kind, KubeObject},
-    manager::{
-        self,
-        own_flags::OwnFlags,
-        ports::Port,
-        registry::{Crd, Registry},
-    },
+    manager,
+    registry::{Crd, Registry, own_flags::OwnFlags, ports::Port},
     rule::Rule,
     task::Task,
     webhook::Webhook,
@@ -43,7 +39,7 @@ use crate::{
 /// `opgen gen` runs the code that builds this, with no cluster. That code must register the same
 /// things wherever it runs, and should connect to nothing: that is for [`Task::start_up`].
 #[must_use]
-pub struct Operator(Registry);
+pub struct Operator(pub(crate) Registry);
 
 impl Operator {
     /// `name` is the field manager of every write and the `app.kubernetes.io/managed-by` label of

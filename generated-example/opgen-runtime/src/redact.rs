@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use crate::kind::Kind;
 
+pub(crate) const MASK: &str = "[redacted]";
 /// Blanking anything shorter, such as `1` or `no`, would garble messages and hide nothing.
 const SHORTEST: usize = 4;
 const LONG_LIVED_SPELLINGS: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Redactor {
     spellings: BTreeSet<String>,
     /// Whoever can read a message can read these too, and needs them to make sense of it.
@@ -46,6 +47,14 @@ impl Redactor {
 
     pub fn learn_from(&mut self, other: &Self) {
         self.spellings.extend(other.spellings.iter().cloned());
+    }
+
+    /// The same, with its names.
+    pub fn learn_all_from(&mut self, other: &Self) {
+        self.learn_from(other);
+        self.names.extend(other.names.iter().cloned());
+        self.names.sort();
+        self.names.dedup();
     }
 
     pub fn learn_value(&mut self, bytes: &[u8]) {
@@ -82,6 +91,10 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
+        self.redact_with(text, MASK)
+    }
+
+    pub fn redact_with(&self, text: &str, mask: &str) -> String {
         let mut secret: Vec<_> = self
             .spellings
             .iter()
@@ -107,7 +120,7 @@ impl Redactor {
         let (mut redacted, mut copied) = (String::new(), 0);
         for place in secret {
             if place.start >= copied {
-                redacted.extend([&text[copied..place.start], "[redacted]"]);
+                redacted.extend([&text[copied..place.start], mask]);
             }
             copied = copied.max(place.end);
         }
@@ -116,7 +129,7 @@ impl Redactor {
 
     /// A reason must stay one word.
     pub fn redact_reason(&self, reason: &str) -> String {
-        self.redact(reason).replace("[redacted]", "Redacted")
+        self.redact_with(reason, "Redacted")
     }
 
     pub fn redact_conditions(&self, status: &mut Value) {

@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use crate::{
     error::Result,
     limit::Limit,
+    panics::caught,
     params::{KindParam, TaskParam, needs::Needs},
     reconcile::{access::Access, caller::Caller, states::AnyState},
 };
@@ -53,7 +54,8 @@ pub struct Task {
     pub(crate) when: When,
     pub(crate) needs: Needs,
     pub(crate) access: Access,
-    pub(crate) start: Start,
+    start: Start,
+    pub(crate) is_dry_run_safe: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,6 +126,13 @@ impl Task {
         self
     }
 
+    /// As [`Controller::dry_run_safe`](crate::Controller::dry_run_safe): `opgen render`, `opgen plan` and
+    /// unit tests run a start-up function only if it has this. They run no other sort of task.
+    pub fn dry_run_safe(mut self) -> Self {
+        self.is_dry_run_safe = true;
+        self
+    }
+
     fn new<Params: TaskParams, F, T: Send + Sync + 'static>(when: When, function: F) -> Self
     where
         F: TaskFunction<Params, Work: Future<Output = Result<T>>>,
@@ -144,7 +153,24 @@ impl Task {
             needs,
             access,
             start,
+            is_dry_run_safe: false,
         }
+    }
+
+    /// Runs it once. A failure is a sentence, with the values of the Secrets that it read blanked out.
+    pub(crate) async fn attempt(&self, caller: &Caller) -> Result<AnyState, String> {
+        let problem = match caught(async { (self.start)(caller)?.await }).await {
+            Ok(Ok(value)) => {
+                if let When::StartUp(_) = self.when {
+                    let read = &caller.operator().read_at_start_up;
+                    read.lock().learn_from(&caller.redactor());
+                }
+                return Ok(value);
+            }
+            Ok(Err(error)) => format!("failed: {error}"),
+            Err(panic) => panic,
+        };
+        Err(format!("{} {}", self.title(), caller.redact(&problem)))
     }
 
     /// A webhook may be waiting for its state. But which optional kinds are installed is known only later.

@@ -12,10 +12,14 @@ use opgen_runtime::{Controller, Owns, Result, child_name, label_value};
 use crate::api::apps::v1::my_app::{MyApp, MyAppPhase, MyAppStatus};
 
 pub fn controller() -> Controller<MyApp> {
-    Controller::typed(reconcile).status_on_error(MyAppStatus {
-        status: Some(MyAppPhase::Failed),
-        ..Default::default()
-    })
+    Controller::typed(reconcile)
+        // Lets `opgen render` and `opgen plan` run it. Take this off once it calls anything but
+        // its parameters, such as a database or a cloud: they would make those calls for real.
+        .dry_run_safe()
+        .status_on_error(MyAppStatus {
+            status: Some(MyAppPhase::Failed),
+            ..Default::default()
+        })
 }
 
 /// The parameters are this controller's watches and permissions: add one, then run `opgen gen`.
@@ -122,4 +126,31 @@ fn labels_for(app: &MyApp) -> BTreeMap<String, String> {
     let mut labels = selector_for(app);
     labels.insert("app.kubernetes.io/name".to_owned(), label_value(&name));
     labels
+}
+
+/// `cargo test --lib` runs these, with no cluster.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn it_is_running_once_its_pods_are() -> opgen_testkit::Result {
+        let mut env = opgen_testkit::UnitEnv::new(crate::operator())?;
+        let mut app: MyApp = env.read("config/samples/apps_v1_myapp.yaml")?;
+        app.spec.replicas = 3;
+
+        let run = env.reconcile(&app).await?;
+        assert_eq!(run.error(), None);
+        assert_eq!(run.applied::<Service>()?.len(), 1);
+        let deployment = run.applied::<Deployment>()?.remove(0);
+        assert_eq!(deployment.spec.as_ref().and_then(|it| it.replicas), Some(3));
+        assert!(!run.is_ready());
+
+        env.mark_ready::<Deployment>(&deployment.name_any())?;
+        let run = env.reconcile(&app).await?;
+        let phase = run.status().and_then(|it| it.status.as_ref());
+        assert!(matches!(phase, Some(MyAppPhase::Running)), "{run}");
+        assert!(run.is_ready() && run.writes().is_empty(), "{run}");
+        Ok(())
+    }
 }

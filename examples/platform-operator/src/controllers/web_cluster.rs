@@ -20,6 +20,7 @@ pub fn controller() -> Controller<WebCluster> {
         .paused_when(is_paused)
         .watch_labels::<Pod>(labels::of_all_servers())
         .changes_matter(status::is_affected)
+        .dry_run_safe()
 }
 
 async fn reconcile(

@@ -197,9 +197,19 @@ impl Api {
         mut patch: Value,
     ) -> kube::Result<Arc<Object>> {
         patch["metadata"]["resourceVersion"] = (*target.resource_version).into();
+        (self.merge_into_any_version(kind, &target.key, subresource, &patch)).await
+    }
+
+    pub async fn merge_into_any_version(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        subresource: Option<&str>,
+        patch: &Value,
+    ) -> kube::Result<Arc<Object>> {
         let params = self.patch_params();
-        let (collection, name) = (collection(kind, &target.key), &target.key.name);
-        let patch = Patch::Merge(&patch);
+        let (collection, name) = (collection(kind, key), &key.name);
+        let patch = Patch::Merge(patch);
         self.object(match subresource {
             Some(subresource) => collection.patch_subresource(subresource, name, &params, &patch),
             None => collection.patch(name, &params, &patch),
@@ -281,7 +291,7 @@ impl Api {
             .await
     }
 
-    pub(super) async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
+    pub async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {
         let object = Object::parse(&self.text(request).await?, self.operator);
         object.map(Arc::new).map_err(kube::Error::SerdeError)
     }
@@ -321,7 +331,7 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
     }
 }
 
-pub(super) fn collection(kind: &Kind, key: &Key) -> Request {
+pub(crate) fn collection(kind: &Kind, key: &Key) -> Request {
     Request::new(kind.collection_path(&key.namespace))
 }
 

@@ -260,7 +260,7 @@ impl Cache {
         self.progress.notify_waiters();
     }
 
-    pub(super) fn put(&self, object: &Arc<Object>) {
+    pub fn put(&self, object: &Arc<Object>) {
         let owner = |it: &Object| it.owner.as_ref().map(|owner| owner.uid.clone());
         let old = match self.selection.keeps {
             Keeps::Nothing => None,
@@ -276,7 +276,7 @@ impl Cache {
         }
     }
 
-    pub(super) fn remove(&self, object: Arc<Object>) {
+    pub fn remove(&self, object: Arc<Object>) {
         // The cached version may name an owner that the last one does not.
         let cached = self.store.lock().remove(&object.key);
         for version in cached.into_iter().chain([object]) {

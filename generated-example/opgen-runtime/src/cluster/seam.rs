@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use kube::{
-    api::{LogParams, Preconditions},
+    api::{DeleteParams, LogParams, Preconditions},
     core::{Expression, Selector, SelectorExt},
 };
 use serde_json::Value;
@@ -65,6 +65,16 @@ pub(crate) enum Dependents {
     /// The object stays until they have gone.
     DeletedFirst,
     Orphaned,
+}
+
+impl Dependents {
+    pub fn params(self) -> DeleteParams {
+        match self {
+            Self::Deleted => DeleteParams::background(),
+            Self::DeletedFirst => DeleteParams::foreground(),
+            Self::Orphaned => DeleteParams::orphan(),
+        }
+    }
 }
 
 /// What a reconcile asks a cache for.
@@ -127,6 +137,11 @@ pub(crate) trait Cluster: Send + Sync {
     fn children_lost(&self) -> u64;
 
     fn has_status_subresource(&self, kind: &Kind) -> bool;
+
+    /// Whether a child counts as ready whatever its status, as no controller is there to write one.
+    fn takes_for_ready(&self, _: &Kind, _: &Key) -> bool {
+        false
+    }
 
     /// False for an optional kind that is not installed.
     fn serves(&self, kind: &Kind) -> bool;

@@ -3,6 +3,9 @@
 //! Which objects of a kind one cache follows, and how much of each it keeps.
 
 use kube::api::ListParams;
+use serde_json::Value;
+
+use crate::object::Object;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
@@ -25,6 +28,25 @@ pub(crate) enum Keeps {
 }
 
 impl Selection {
+    /// Whether the server would list `object`, for one that the server does not have.
+    pub fn selects(&self, object: &Object) -> bool {
+        let is_among = |all: &[String], one: &str| {
+            all.is_empty() || one.is_empty() || all.iter().any(|it| it == one)
+        };
+        let field = |path: &str| {
+            let pointer = format!("/{}", path.replace('.', "/"));
+            Some(match object.value().pointer(&pointer) {
+                Some(Value::String(text)) => text.clone(),
+                other => other.map(Value::to_string).unwrap_or_default(),
+            })
+        };
+        let labels = object.labels();
+        is_among(&self.namespaces, &object.key.namespace)
+            && is_among(&self.names, &object.key.name)
+            && terms(&self.labels).all(|term| holds(term, |it| labels.get(it).cloned()))
+            && terms(&self.fields).all(|term| holds(term, field))
+    }
+
     /// For the object of that name, or for all if it is empty.
     pub fn params(&self, name: &str) -> ListParams {
         let escaped = ['\\', ',', '=']
@@ -45,4 +67,30 @@ impl Selection {
 pub(crate) fn both(one: Option<String>, other: Option<String>) -> Option<String> {
     let selectors = one.into_iter().chain(other).filter(|it| !it.is_empty());
     selectors.reduce(|all, next| format!("{all},{next}"))
+}
+
+fn terms(selector: &Option<String>) -> impl Iterator<Item = &str> {
+    let mut is_in_set = false;
+    let terms = selector.as_deref().unwrap_or_default().split(move |it| {
+        is_in_set = it == '(' || is_in_set && it != ')';
+        it == ',' && !is_in_set
+    });
+    terms.map(str::trim).filter(|it| !it.is_empty())
+}
+
+fn holds(term: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
+    if let Some(key) = term.strip_prefix('!') {
+        return value_of(key.trim()).is_none();
+    }
+    let (key, test) = term.split_at(term.find([' ', '=', '!']).unwrap_or(term.len()));
+    let (value, test) = (value_of(key), test.trim());
+    let choices = match test.split_once('(') {
+        Some((_, set)) => set.trim_end_matches(')'),
+        None if test.is_empty() => return value.is_some(),
+        None => test.trim_start_matches(['!', '=']),
+    };
+    let is_among = choices
+        .split(',')
+        .any(|it| Some(it.trim()) == value.as_deref());
+    is_among != (test.starts_with('!') || test.starts_with("notin"))
 }

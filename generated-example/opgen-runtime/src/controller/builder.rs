@@ -317,6 +317,26 @@ impl<K: KubeObject> Controller<K> {
         self
     }
 
+    /// Your word that the reconciler and its cleanup change nothing but Kubernetes objects, and those only
+    /// through their parameters. `opgen render` and `opgen plan` run no other controller.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use k8s_openapi::api::core::v1::Namespace;
+    /// # async fn reconcile(_: Arc<Namespace>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use opgen_runtime::Controller;
+    ///
+    /// let controller = Controller::new(reconcile).dry_run_safe();
+    /// ```
+    ///
+    /// # Caveats
+    ///
+    /// Nothing checks it. A call to a database, to a cloud or through a client of your own really happens.
+    pub fn dry_run_safe(mut self) -> Self {
+        self.spec.is_dry_run_safe = true;
+        self
+    }
+
     /// Adds a permission for calls made through [`kube::Client`].
     pub fn rule(mut self, rule: Rule) -> Self {
         self.spec.needs.rule(rule);

@@ -24,6 +24,7 @@ pub(crate) struct Spec {
     pub needs: Needs,
     pub writes_foreign_status: bool,
     pub concurrency: Option<usize>,
+    pub is_dry_run_safe: bool,
     /// The selectors of `Watches`.
     pub label_selectors: Vec<(Kind, String)>,
     pub field_selectors: Vec<(Kind, String)>,
@@ -44,6 +45,7 @@ impl Spec {
             needs,
             writes_foreign_status: false,
             concurrency: None,
+            is_dry_run_safe: false,
             label_selectors: Vec::new(),
             field_selectors: Vec::new(),
         }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::managed_fields::first_lost;
+use super::{field_set::all_of, managed_fields::first_lost};
 use crate::object::{APPLIED_HASH, Object};
 
 /// How a child differs from what is wanted.
@@ -57,6 +57,11 @@ impl DriftDetector {
     pub fn is_empty(&self) -> bool {
         self.partly_owned.is_empty()
     }
+}
+
+/// The `fieldsV1` of a manager that has lost no field of `body`.
+pub(crate) fn all_fields_of(body: &Value) -> Box<str> {
+    all_of(&[], body).to_string().into()
 }
 
 fn owns_all(body: &Value, live: &Object) -> bool {

@@ -374,11 +374,7 @@ impl Cluster for Live {
         target: &'a Arc<Object>,
         dependents: Dependents,
     ) -> Reply<'a, ()> {
-        let params = match dependents {
-            Dependents::Deleted => DeleteParams::background(),
-            Dependents::DeletedFirst => DeleteParams::foreground(),
-            Dependents::Orphaned => DeleteParams::orphan(),
-        };
+        let params = dependents.params();
         Box::pin(async move {
             self.send(
                 view,

@@ -5,14 +5,44 @@
 use std::sync::Arc;
 
 use crate::{
-    cluster::{cache::Cache, seam::View},
+    cluster::{
+        cache::Cache,
+        caches::{Caches, Narrowing},
+        seam::View,
+    },
+    controller::Spec,
     error::{Error, Result},
     kind::Kind,
+    params::needs::Needs,
+    reconcile::access::Access,
 };
 
 pub(crate) struct Views(pub Vec<(View, Arc<Cache>)>);
 
 impl Views {
+    /// Those of a controller, beginning with the objects that it reconciles.
+    pub fn of_controller(spec: &Spec, shared: &mut Caches) -> (Arc<Cache>, Self) {
+        let view = spec.settings.reconciled();
+        let reconciled = shared.of(&view, Narrowing::default());
+        let others = spec.settings.views.iter();
+        let others = others.map(|view| (view.clone(), shared.of(view, spec.narrowing(view))));
+        let views = [(view, reconciled.clone())].into_iter().chain(others);
+        (reconciled, Self(views.collect()))
+    }
+
+    /// Those of a task or a webhook.
+    pub fn of(needs: &Needs, access: &Access, shared: &mut Caches) -> Self {
+        let views = needs.views().into_iter().map(|view| {
+            let narrowing = Narrowing {
+                limit: needs.limit_of(&view, access),
+                ..Narrowing::default()
+            };
+            let cache = shared.of(&view, narrowing);
+            (view, cache)
+        });
+        Self(views.collect())
+    }
+
     /// Returns at a moment when none of them is behind.
     pub async fn caught_up(&self) {
         while let Some((_, cache)) = self.0.iter().find(|it| it.1.is_behind()) {

@@ -10,13 +10,13 @@ use super::{dependencies::Dependencies, queue::Queue, views::Views};
 use crate::{
     cluster::{
         cache::{Cache, Change},
-        caches::{Caches, Narrowing},
+        caches::Caches,
         seam::{Query, Scope, View},
     },
     controller::Spec,
     error::Result,
     kind::Kind,
-    object::{Key, Object},
+    object::Key,
     reconcile::settings::ChangeFilter,
 };
 
@@ -30,13 +30,9 @@ pub(super) struct Watches {
 
 impl Watches {
     pub fn new(spec: &Spec, shared: &mut Caches) -> Self {
-        let view = spec.settings.reconciled();
-        let reconciled = shared.of(&view, Narrowing::default());
-        let others = spec.settings.views.iter();
-        let others = others.map(|view| (view.clone(), shared.of(view, spec.narrowing(view))));
-        let views = [(view, reconciled.clone())].into_iter().chain(others);
+        let (reconciled, views) = Views::of_controller(spec, shared);
         Self {
-            views: Arc::new(Views(views.collect())),
+            views: Arc::new(views),
             reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
@@ -75,7 +71,7 @@ impl Watches {
                 vec![changed.key.clone()]
             }
             Scope::Children | Scope::Managed => {
-                let owner = owner_of(changed, &self.reconciled.kind);
+                let owner = changed.owner_of_kind(&self.reconciled.kind);
                 if let Some(owner) = owner.as_ref().filter(|_| change.is_removal) {
                     self.count_lost_child(owner);
                 }
@@ -125,16 +121,4 @@ fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
     old.deleting != new.deleting
         || scope == Scope::Reconciled && old.generation() != new.generation()
         || filters.iter().any(|filter| filter(old, new))
-}
-
-/// The object of `kind` that controls `child`.
-fn owner_of(child: &Object, kind: &Kind) -> Option<Key> {
-    let owner = child.owner.as_ref();
-    let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
-    let namespace = match &owner.marked_namespace {
-        Some(namespace) => &**namespace,
-        None if kind.namespaced => &child.key.namespace,
-        None => "",
-    };
-    Some(Key::new(namespace, &owner.name))
 }

@@ -2,18 +2,14 @@
 
 //! From the registrations and the flags to the parts of the process. Nothing here starts them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 
-use super::{client, flags::Flags, preflight::Preflight, registry::Registry, tasks::TaskRunner};
+use super::{client, flags::Flags, preflight::Preflight, tasks::TaskRunner};
 use crate::{
-    cluster::{
-        api::Api,
-        cache::Cache,
-        caches::{Caches, Narrowing, Share},
-    },
+    cluster::{api::Api, cache::Cache, caches::Caches},
     election::Leadership,
     engine::{Connection, Live, Views, Worker},
     error::{Error, Result},
@@ -21,7 +17,8 @@ use crate::{
     kind::Kind,
     names::{hex_digest, label_value},
     params::needs::Needs,
-    reconcile::{access::Access, caller::Environment, settings::OperatorSettings},
+    reconcile::{access::Access, caller::Environment},
+    registry::Registry,
     rule::Rule,
     task::When,
     webhook::Served,
@@ -52,12 +49,7 @@ impl Manager {
         let config = client::config().await?;
         let optional_kinds = operator.optional_kinds();
         let mut preflight = Preflight::new(config.cluster_url.to_string(), optional_kinds.clone());
-        let share = Share {
-            watched_namespaces: flags.watch_namespace.clone(),
-            read_namespaces: flags.read_namespace.clone(),
-            own_namespace: config.default_namespace.clone(),
-            selector: flags.watch_selector.clone(),
-        };
+        let share = flags.share(&config.default_namespace);
         for rule in operator.all_rules() {
             preflight.require_where_watched(&rule, &share);
         }
@@ -74,17 +66,7 @@ impl Manager {
             connector.api(operator.name, gate),
             api.clone(),
         ));
-        let settings = Arc::new(OperatorSettings {
-            name: operator.name,
-            identity: identity.clone(),
-            namespace: share.own_namespace.clone(),
-            states: std::mem::take(&mut operator.states),
-            read_at_start_up: Mutex::default(),
-            reconcile_timeout: Duration::from_secs(flags.reconcile_timeout.into()),
-            resync_period: Some(Duration::from_secs(flags.resync_period.into()))
-                .filter(|it| !it.is_zero()),
-            selector_labels: flags.selector_labels(),
-        });
+        let settings = Arc::new(flags.settings(&mut operator, &identity, &share));
         let mut caches = Caches::new(operator.name, share);
 
         let names = operator.controller_names();
@@ -109,7 +91,7 @@ impl Manager {
         let mut early_caches = Vec::new();
         let (health, mut tasks) = (Arc::<Health>::default(), Vec::new());
         for (index, task) in operator.tasks.into_iter().enumerate() {
-            let views = views_of(&task.needs, &task.access, &mut caches);
+            let views = Arc::new(Views::of(&task.needs, &task.access, &mut caches));
             if task.starts_at_once() {
                 early_caches.extend(views.0.iter().map(|it| it.1.clone()));
             }
@@ -124,7 +106,7 @@ impl Manager {
         }
         let mut webhooks = Vec::new();
         for webhook in operator.webhooks {
-            let views = views_of(&webhook.needs, &webhook.access, &mut caches);
+            let views = Arc::new(Views::of(&webhook.needs, &webhook.access, &mut caches));
             early_caches.extend(views.0.iter().map(|it| it.1.clone()));
             let environment = environment(views, &webhook.needs, &webhook.access, false);
             webhooks.push(Served::new(webhook, environment));
@@ -173,18 +155,6 @@ impl Manager {
         let chosen = self.flags.leader_election_namespace.as_deref();
         chosen.unwrap_or(self.api.client.default_namespace())
     }
-}
-
-fn views_of(needs: &Needs, access: &Access, caches: &mut Caches) -> Arc<Views> {
-    let views = needs.views().into_iter().map(|view| {
-        let narrowing = Narrowing {
-            limit: needs.limit_of(&view, access),
-            ..Narrowing::default()
-        };
-        let cache = caches.of(&view, narrowing);
-        (view, cache)
-    });
-    Arc::new(Views(views.collect()))
 }
 
 /// The pod's name, and something random so that a restart is a different holder of the lease.

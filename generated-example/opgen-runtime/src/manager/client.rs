@@ -17,6 +17,7 @@ use http_body_util::{BodyExt, Full};
 use kube::{
     Client, Config,
     client::{Body, DynBody, retry::RetryPolicy},
+    config::KubeConfigOptions,
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
@@ -41,11 +42,26 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(65);
 /// A request that is given up after this long casts doubt on the other connections.
 const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(3);
 const THROTTLING_LOGGED_EVERY: Duration = Duration::from_secs(10);
+/// A 429 that comes this long after the last one is no sign of an overloaded server.
+const LONE_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) async fn config() -> Result<Config> {
     Config::infer().await.map_err(|error| {
         Error::terminal(format!(
             "found no cluster: {}. Set KUBECONFIG or choose a context with kubectl",
+            with_causes(&error)
+        ))
+    })
+}
+
+pub(super) async fn config_of(context: &str) -> Result<Config> {
+    let options = KubeConfigOptions {
+        context: Some(context.to_owned()),
+        ..KubeConfigOptions::default()
+    };
+    Config::from_kubeconfig(&options).await.map_err(|error| {
+        Error::terminal(format!(
+            "found no cluster: {}. `kubectl config get-contexts` lists the contexts",
             with_causes(&error)
         ))
     })
@@ -192,8 +208,7 @@ impl Connector {
 
 /// A healthy server answers 429 for a moment while it fills its cache of a new CRD.
 fn is_ordinary(status: StatusCode, since_last_logged: Option<Duration>) -> bool {
-    status == StatusCode::TOO_MANY_REQUESTS
-        && since_last_logged.is_none_or(|it| it >= 6 * THROTTLING_LOGGED_EVERY)
+    status == StatusCode::TOO_MANY_REQUESTS && since_last_logged.is_none_or(|it| it >= LONE_AFTER)
 }
 
 /// Counts a request however it ends, also if its sender stops waiting.

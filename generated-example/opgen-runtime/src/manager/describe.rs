@@ -6,8 +6,13 @@ use std::io::Write;
 
 use serde_json::json;
 
-use super::{own_flags::OwnFlags, registry::Registry};
-use crate::{error::Result, limit::Limit, panics::caught_now, webhook::Webhook};
+use crate::{
+    error::Result,
+    limit::Limit,
+    panics::caught_now,
+    registry::{Registry, own_flags::OwnFlags},
+    webhook::Webhook,
+};
 
 /// The version of the JSON below. opgen reads every version up to its own, and refuses a later one.
 const FORMAT: u32 = 1;

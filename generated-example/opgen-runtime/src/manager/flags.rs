@@ -3,12 +3,18 @@
 use std::{
     net::{Ipv6Addr, SocketAddr, ToSocketAddrs},
     path::PathBuf,
+    time::Duration,
 };
 
-use clap::{ArgAction, ArgMatches, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{
+    ArgAction, ArgMatches, FromArgMatches, Parser, Subcommand, ValueEnum, parser::ValueSource,
+};
 use tracing_subscriber::filter::Targets;
 
-use crate::{names::hex_digest, webhook::ServerOptions};
+use crate::{
+    cluster::caches::Share, names::hex_digest, reconcile::settings::OperatorSettings,
+    registry::Registry, webhook::ServerOptions,
+};
 
 /// A Kubernetes operator. It uses KUBECONFIG, ~/.kube/config or the pod's service account.
 #[derive(Parser)]
@@ -99,19 +105,43 @@ pub(crate) struct Flags {
     pub log_level: Targets,
 
     #[arg(long, default_value = "text")]
-    pub log_format: LogFormat,
+    pub log_format: Format,
 }
 
-#[derive(Clone, Copy, Subcommand)]
+#[derive(Clone, Subcommand)]
 pub(crate) enum Command {
     /// Print the CRDs and permissions as JSON, for `opgen gen`
     Describe,
     /// Rewrite every object in its kind's storage version, and trim storedVersions
     MigrateStorage,
+    /// Show what this build would change in the cluster, and change nothing
+    Plan(PlanFlags),
+    /// Answer a request of `opgen render` on standard input
+    #[command(hide = true)]
+    Render,
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct PlanFlags {
+    /// Only this object, and those that it affects [default: all, or those of --filename]
+    #[arg(value_name = "KIND/NAME")]
+    pub object: Option<String>,
+    /// Plan as if the objects in this file were applied; - for standard input
+    #[arg(short, long, value_name = "FILE")]
+    pub filename: Vec<PathBuf>,
+    /// Only the objects of this namespace, which is also that of those that name none
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The kubectl context [default: the current one, or the pod's service account]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// How to print the plan
+    #[arg(long, default_value = "text")]
+    pub output: Format,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum LogFormat {
+pub(crate) enum Format {
     Text,
     Json,
 }
@@ -136,8 +166,17 @@ fn address(text: &str) -> Result<Address, String> {
 impl Flags {
     /// Ends the process if a flag is wrong.
     pub fn from_matches(matches: &ArgMatches) -> Self {
-        let flags = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+        let mut flags = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+        // The log would tell of writes that were never made, and an author's lines are not redacted.
+        if flags.previews() && matches.value_source("log_level") == Some(ValueSource::DefaultValue)
+        {
+            flags.log_level = Targets::new();
+        }
         flags.normalized()
+    }
+
+    pub fn previews(&self) -> bool {
+        matches!(self.command, Some(Command::Plan(_) | Command::Render))
     }
 
     fn normalized(mut self) -> Self {
@@ -151,6 +190,35 @@ impl Flags {
         (self.read_namespace).retain(|it| !watched.is_empty() && !watched.contains(it));
         self.watch_selector.take_if(|it| it.trim().is_empty());
         self
+    }
+
+    pub fn share(&self, own_namespace: &str) -> Share {
+        Share {
+            watched_namespaces: self.watch_namespace.clone(),
+            read_namespaces: self.read_namespace.clone(),
+            own_namespace: own_namespace.to_owned(),
+            selector: self.watch_selector.clone(),
+        }
+    }
+
+    /// Takes the states out of `operator`.
+    pub fn settings(
+        &self,
+        operator: &mut Registry,
+        identity: &str,
+        share: &Share,
+    ) -> OperatorSettings {
+        OperatorSettings {
+            name: operator.name,
+            identity: identity.to_owned(),
+            namespace: share.own_namespace.clone(),
+            states: std::mem::take(&mut operator.states),
+            read_at_start_up: Default::default(),
+            reconcile_timeout: Duration::from_secs(self.reconcile_timeout.into()),
+            resync_period: Some(Duration::from_secs(self.resync_period.into()))
+                .filter(|it| !it.is_zero()),
+            selector_labels: self.selector_labels(),
+        }
     }
 
     pub fn lease_name(&self, operator: &str) -> String {

@@ -5,7 +5,7 @@
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, prelude::*, registry};
 
-use super::flags::{Flags, LogFormat};
+use super::flags::{Flags, Format};
 
 pub(super) type AnyLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
@@ -23,8 +23,8 @@ pub(super) fn start_with(flags: &Flags, traces: AnyLayer) {
 fn log(flags: &Flags) -> AnyLayer {
     let log = fmt::layer().with_writer(std::io::stderr).with_target(false);
     match flags.log_format {
-        LogFormat::Text => log.boxed(),
-        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
+        Format::Text => log.boxed(),
+        Format::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
     }
 }
 

@@ -8,12 +8,13 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{api::ListParams, core::Request};
 use serde_json::{Value, json};
 
-use super::{client, registry::Registry};
+use super::client;
 use crate::{
     cluster::api::{Api, code},
     error::{Error, Result},
     kind::Kind,
     object::{Key, Object},
+    registry::Registry,
 };
 
 const PAGE_SIZE: u32 = 200;

@@ -7,14 +7,13 @@ mod client;
 mod describe;
 mod discovery;
 mod endpoints;
-mod flags;
+pub(crate) mod flags;
 mod logging;
 mod migrate;
 mod optional_kind;
-pub(crate) mod own_flags;
-pub(crate) mod ports;
+mod plan;
 mod preflight;
-pub(crate) mod registry;
+mod render;
 mod run;
 mod sight;
 mod tasks;
@@ -25,9 +24,13 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use crate::{error::Result, panics::quiet_caught_panics, serving::tls};
+use crate::{
+    error::Result,
+    panics::quiet_caught_panics,
+    registry::{Registry, own_flags},
+    serving::tls,
+};
 use flags::{Command, Flags};
-use registry::Registry;
 
 pub(crate) fn main(operator: Registry) -> impl Future<Output = ExitCode> {
     // Boxed, so that the author's crate does not compile this future again on every edit.
@@ -48,20 +51,24 @@ async fn exit_code(mut operator: Registry) -> ExitCode {
     };
     let flags = Flags::from_matches(&matches);
     for own in &operator.flags {
-        match flags.command {
-            None => {
-                let value = (own.parse)(&matches).unwrap_or_else(|error| error.exit());
-                operator.states.insert(own.id, value);
-            }
-            Some(_) => drop(operator.states.expect(own.id)),
+        if flags.command.is_none() || flags.previews() {
+            let value = (own.parse)(&matches).unwrap_or_else(|error| error.exit());
+            operator.states.insert(own.id, value);
+        } else {
+            operator.states.expect(own.id);
         }
     }
     // rustls panics if a dependency brings a second provider and none is chosen. The author's
     // choice, if there is one, stays.
     let _ = tls::provider().install_default();
     quiet_caught_panics();
+    let previews = flags.previews();
     match observed(operator, flags).await {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
+        Err(error) if previews => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
         Err(error) => {
             tracing::error!("{error}");
             ExitCode::FAILURE
@@ -70,13 +77,13 @@ async fn exit_code(mut operator: Registry) -> ExitCode {
 }
 
 #[cfg(not(feature = "otlp"))]
-async fn observed(operator: Registry, flags: Flags) -> Result<()> {
+async fn observed(operator: Registry, flags: Flags) -> Result<ExitCode> {
     logging::start(&flags);
     dispatch(operator, flags).await
 }
 
 #[cfg(feature = "otlp")]
-async fn observed(operator: Registry, flags: Flags) -> Result<()> {
+async fn observed(operator: Registry, flags: Flags) -> Result<ExitCode> {
     let traces = match flags.command {
         None => traces::Traces::start(operator.name, operator.version),
         Some(_) => Ok(None),
@@ -92,10 +99,13 @@ async fn observed(operator: Registry, flags: Flags) -> Result<()> {
     result
 }
 
-async fn dispatch(operator: Registry, flags: Flags) -> Result<()> {
-    match flags.command {
-        Some(Command::Describe) => describe::print(&operator.completed()?),
-        Some(Command::MigrateStorage) => migrate::run(&operator).await,
-        None => run::run(operator.completed()?, flags).await,
+async fn dispatch(operator: Registry, flags: Flags) -> Result<ExitCode> {
+    match &flags.command {
+        Some(Command::Describe) => describe::print(&operator.completed()?)?,
+        Some(Command::MigrateStorage) => migrate::run(&operator).await?,
+        Some(Command::Plan(asked)) => return plan::run(operator.completed()?, &flags, asked).await,
+        Some(Command::Render) => render::run(operator.completed()?, &flags).await?,
+        None => run::run(operator.completed()?, flags).await?,
     }
+    Ok(ExitCode::SUCCESS)
 }

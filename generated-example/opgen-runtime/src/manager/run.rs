@@ -22,7 +22,6 @@ use super::{
     flags::Flags,
     optional_kind::OptionalKind,
     preflight::{self, Preflight},
-    registry::Registry,
     sight,
     tasks::TaskRunner,
 };
@@ -32,6 +31,7 @@ use crate::{
     error::Result,
     kind::Kind,
     metrics,
+    registry::Registry,
     task::{Task, When},
     timers::scaled,
     webhook,

@@ -8,7 +8,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     health::Health,
-    panics::caught,
     reconcile::{
         caller::{Caller, Environment},
         states::AnyState,
@@ -95,17 +94,6 @@ impl TaskRunner {
 
     async fn attempt(&self) -> Result<AnyState, String> {
         let caller = Caller::ownerless(&self.environment, "");
-        let problem = match caught(async { (self.task.start)(&caller)?.await }).await {
-            Ok(Ok(value)) => {
-                if let When::StartUp(_) = self.task.when {
-                    let read = &self.environment.operator.read_at_start_up;
-                    read.lock().learn_from(&caller.redactor());
-                }
-                return Ok(value);
-            }
-            Ok(Err(error)) => format!("failed: {error}"),
-            Err(panic) => panic,
-        };
-        Err(format!("{} {}", self.task.title(), caller.redact(&problem)))
+        self.task.attempt(&caller).await
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     error::{Class, Error, Result},
     json::without_position,
-    kind::KubeObject,
+    kind::{Kind, KubeObject},
 };
 
 /// Marks the children of an operator, whose name is its value. Child caches select on it.
@@ -126,6 +126,18 @@ impl Object {
 
     pub fn is_marked(&self) -> bool {
         (self.owner.as_ref()).is_some_and(|it| it.marked_namespace.is_some())
+    }
+
+    /// Its owner, if that is of `kind` in any version.
+    pub fn owner_of_kind(&self, kind: &Kind) -> Option<Key> {
+        let owner = self.owner.as_ref();
+        let owner = owner.filter(|owner| kind.is(&owner.group, &owner.kind))?;
+        let namespace = match &owner.marked_namespace {
+            Some(namespace) => &**namespace,
+            None if kind.namespaced => &self.key.namespace,
+            None => "",
+        };
+        Some(Key::new(namespace, &owner.name))
     }
 
     pub fn is_owned_by(&self, owner: &Object) -> bool {

@@ -15,7 +15,7 @@ use super::{
     mark::{Mark, OWNER},
 };
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// An object without its `managedFields` and kubectl's copy of it, before it is known which
 /// operator is looking.

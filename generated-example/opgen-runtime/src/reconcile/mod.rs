@@ -6,6 +6,7 @@
 pub(crate) mod access;
 pub(crate) mod caller;
 pub(crate) mod children;
+pub(crate) mod conclusion;
 mod confirm;
 pub(crate) mod edit;
 pub(crate) mod events;

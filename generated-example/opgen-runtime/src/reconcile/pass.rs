@@ -8,7 +8,10 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use super::{children, confirm, owner, report, session::Session};
+use super::{
+    children, conclusion::State, confirm, owner, report, session::Session,
+    settings::ControllerSettings,
+};
 use crate::{
     decisions::requeue::{self, Requeue},
     error::{Class, Error, Result},
@@ -30,7 +33,10 @@ pub(crate) struct Reconciler {
 impl Reconciler {
     pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
         let has_work = match session.owner.deleting {
-            true => self.finalizers(session).iter().any(|it| session.holds(it)),
+            true => self
+                .finalizers_in(session)
+                .iter()
+                .any(|it| session.holds(it)),
             false => is_ours(session),
         };
         if !has_work {
@@ -69,11 +75,14 @@ impl Reconciler {
 
     /// `Manages` has one of its own: two operators may reconcile one object, and each must delete its
     /// children.
-    fn finalizers(&self, session: &Session) -> Vec<String> {
-        let (controller, operator) = (&session.controller, session.operator.name);
+    pub fn finalizers(&self, controller: &ControllerSettings, operator: &str) -> Vec<String> {
         let cleanup = self.cleanup.as_ref().map(|_| controller.finalizer.clone());
         let managed = (controller.manages(|_| true)).then(|| format!("managed.opgen/{operator}"));
         cleanup.into_iter().chain(managed).collect()
+    }
+
+    fn finalizers_in(&self, session: &Session) -> Vec<String> {
+        self.finalizers(&session.controller, session.operator.name)
     }
 
     async fn attempt(&self, session: &Arc<Session>) -> Result<(Ending, Requeue)> {
@@ -87,7 +96,7 @@ impl Reconciler {
         }
         // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
         let work = (self.reconcile)(session)?;
-        owner::set_finalizers(session, &self.finalizers(session), true).await?;
+        owner::set_finalizers(session, &self.finalizers_in(session), true).await?;
         let mut outcome = work.await?;
         if outcome.waiting_for.is_none() {
             outcome.waiting_for = children::prune(session).await?;
@@ -109,7 +118,8 @@ impl Reconciler {
             }
         }
         children::delete_marked(session).await?;
-        owner::set_finalizers(session, &self.finalizers(session), false).await?;
+        owner::set_finalizers(session, &self.finalizers_in(session), false).await?;
+        session.record().conclusion.state = State::Done;
         tracing::info!("cleaned up");
         Ok((Ending::Success, None))
     }

@@ -7,7 +7,7 @@ use std::{pin::pin, time::Duration};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{children, events, owner, session::Session};
+use super::{children, conclusion::State, events, owner, session::Session};
 use crate::{
     decisions::{
         backoff::RetryDelays,
@@ -31,6 +31,7 @@ pub(super) async fn success(
     session: &Session,
     outcome: Outcome<Value>,
 ) -> Result<(Ending, Requeue)> {
+    session.record().conclusion.note_outcome(&outcome);
     let mut status = outcome.status;
     let unready = session.controller.status.has_conditions().then(|| {
         let stored = [&session.owner_value, &*owner::latest(session).1];
@@ -58,6 +59,7 @@ pub(super) async fn success(
 }
 
 pub(super) async fn pause(session: &Session) -> Result<(Ending, Requeue)> {
+    session.record().conclusion.state = State::Paused;
     let note = "it is not reconciled until it is resumed";
     let conditions = json!({"conditions": [condition(PAUSED, true, PAUSED, note)]});
     let is_news = !session.controller.status.has_conditions()
@@ -84,6 +86,7 @@ async fn write(
 }
 
 pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Requeue) {
+    session.record().conclusion.state = State::of(&error);
     // Starting again and waiting are the runtime's own business, and no failure.
     let is_failure = !matches!(error.class, Class::Stale | Class::Waiting);
     let delays = match is_failure {

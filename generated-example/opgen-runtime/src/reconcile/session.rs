@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
+    conclusion::Conclusion,
     evidence::Evidence,
     memory::Memory,
     settings::{ControllerSettings, OperatorSettings},
@@ -47,6 +48,7 @@ pub(super) struct Record {
     pub redactor: Redactor,
     /// The optional kinds that this reconcile was given no handle for.
     pub absent_kinds: Vec<Kind>,
+    pub conclusion: Conclusion,
 }
 
 /// A repair that was put off.
@@ -86,6 +88,7 @@ impl Session {
                 field_conflict: None,
                 redactor,
                 absent_kinds: Vec::new(),
+                conclusion: Conclusion::default(),
             }),
             owner_value,
             operator,
@@ -114,6 +117,15 @@ impl Session {
     /// What the next reconcile of this object should know.
     pub(crate) fn take_memory(&self) -> Memory {
         std::mem::replace(&mut self.record().memory, Memory::new(&self.owner))
+    }
+
+    /// How it ended, and the Secrets and names that it came across.
+    pub(crate) fn take_conclusion(&self) -> (Conclusion, Redactor) {
+        let record = &mut *self.record();
+        (
+            std::mem::take(&mut record.conclusion),
+            record.redactor.clone(),
+        )
     }
 
     /// Extends or ends the run of reconciles whose deletes were overtaken by changes.

@@ -37,6 +37,10 @@ impl States {
         self.0.contains_key(&id)
     }
 
+    pub fn is_provided(&self, id: TypeId) -> bool {
+        self.0.get(&id).is_some_and(SetOnce::initialized)
+    }
+
     pub fn get<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
         let value = self.0.get(&TypeId::of::<T>())?.get()?;
         value.clone().downcast().ok()

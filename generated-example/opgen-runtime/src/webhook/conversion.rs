@@ -87,7 +87,7 @@ async fn convert_all(
     Ok(())
 }
 
-fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -> Result<Value> {
+pub(super) fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -> Result<Value> {
     let kind = object["kind"].as_str().unwrap_or_default();
     let current = object["apiVersion"].as_str().unwrap_or_default();
     let mut converted = Cow::Borrowed(object);

@@ -7,6 +7,7 @@ mod budget;
 mod conversion;
 mod defaulting;
 mod description;
+pub(crate) mod direct;
 mod drain;
 mod findings;
 mod function;

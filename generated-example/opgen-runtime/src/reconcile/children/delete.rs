@@ -64,9 +64,10 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
         let unwanted =
             (session.record().children).to_prune(&view.kind, cached, controller.prunes_claims);
         for child in unwanted {
-            let what = describe(view, &child);
+            let (what, uid) = (describe(view, &child), child.uid.clone());
             match send(session, view, child, Dependents::Deleted).await {
                 Ok(true) => {
+                    session.record().conclusion.pruned.push(uid);
                     let note = format!("deleted {what}, which the reconciler no longer asks for");
                     events::send(session, Event::new(EventType::Normal, "Pruned", note)).await;
                 }

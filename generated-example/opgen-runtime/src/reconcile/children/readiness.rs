@@ -58,6 +58,9 @@ fn readiness_of(session: &Session, kind: &Kind, child: &Object) -> Readiness {
     if child.deleting {
         return being_deleted();
     }
+    if session.cluster.takes_for_ready(kind, &child.key) {
+        return Readiness::Ready;
+    }
     let mut overrides = session.controller.readiness.iter();
     if let Some((_, check)) = overrides.rfind(|(checked, _)| checked == kind) {
         return check(child);

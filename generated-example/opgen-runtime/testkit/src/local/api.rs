@@ -9,6 +9,7 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
+pub(super) use opgen_runtime::offline::text;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
@@ -74,11 +75,6 @@ fn or_null(answer: kube::Result<Value>) -> kube::Result<Value> {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(Value::Null),
         answer => answer,
     }
-}
-
-/// Empty unless it is a string.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Empty unless it is a list.

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use opgen_runtime::offline::objects_in;
 use serde_json::Value;
 
 use super::api::text;
@@ -135,42 +136,4 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
-}
-
-/// The documents, without the empty ones, and the items of any `List`.
-fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
-    // The default budget is too small for the largest public CRDs.
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        // As kubectl reads `defaultMode: 0644`.
-        legacy_octal_numbers: true,
-        budget: serde_saphyr::budget! {
-            max_depth: 100,
-            max_nodes: 2_000_000,
-            max_events: 4_000_000,
-        },
-    };
-    let yaml = yaml.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&yaml, options)
-        .map_err(|it| it.to_string())?;
-    let objects = documents.into_iter().flat_map(|mut document| {
-        let is_list = text(&document["kind"]).ends_with("List");
-        match document.get_mut("items").filter(|_| is_list) {
-            Some(Value::Array(items)) => std::mem::take(items),
-            _ => vec![document],
-        }
-    });
-    let objects = Vec::from_iter(objects.filter(|it| !it.is_null()));
-    for (number, object) in (1..).zip(&objects) {
-        for (field, value) in [
-            ("apiVersion", &object["apiVersion"]),
-            ("kind", &object["kind"]),
-            ("metadata.name", &object["metadata"]["name"]),
-        ] {
-            if text(value).is_empty() {
-                return Err(format!("its object number {number} has no {field}"));
-            }
-        }
-    }
-    Ok(objects)
 }

@@ -14,7 +14,7 @@ pub(crate) struct Port {
 }
 
 /// Why a pod could not have these, if it could not.
-pub(super) fn fault(ports: &[Port]) -> Option<String> {
+pub(crate) fn fault(ports: &[Port]) -> Option<String> {
     let mut taken = RESERVED.to_vec();
     for &Port { name, number } in ports {
         let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();

@@ -11,10 +11,10 @@ use crate::reconcile::states::AnyState;
 
 /// One `Args` struct without its type.
 pub(crate) struct OwnFlags {
-    pub(super) id: TypeId,
-    pub(super) type_name: &'static str,
+    pub(crate) id: TypeId,
+    pub(crate) type_name: &'static str,
     add_to: fn(Command) -> Command,
-    pub(super) parse: fn(&ArgMatches) -> Result<AnyState, clap::Error>,
+    pub(crate) parse: fn(&ArgMatches) -> Result<AnyState, clap::Error>,
 }
 
 impl OwnFlags {
@@ -27,12 +27,17 @@ impl OwnFlags {
         }
     }
 
+    /// `None` if a flag is required.
+    pub fn defaults(&self) -> Option<AnyState> {
+        (self.parse)(&self.alone().try_get_matches_from(["flags"]).ok()?).ok()
+    }
+
     fn alone(&self) -> Command {
         (self.add_to)(Command::new("flags"))
     }
 
     /// For `opgen gen`, which makes a chart value of each.
-    pub(super) fn describe(&self) -> Vec<Value> {
+    pub fn describe(&self) -> Vec<Value> {
         let command = self.alone();
         let shown = command.get_arguments().filter(|it| !it.is_hide_set());
         shown.filter_map(describe).collect()
@@ -41,7 +46,7 @@ impl OwnFlags {
 
 /// `manager` with every flag of `all`, or why they do not fit it. clap itself would panic, or in a release
 /// build give both flags one value.
-pub(super) fn extended(mut manager: Command, all: &[OwnFlags]) -> Result<Command, String> {
+pub fn extended(mut manager: Command, all: &[OwnFlags]) -> Result<Command, String> {
     let about = manager.get_about().cloned().unwrap_or_default();
     for flags in all {
         let mut taken = Vec::from(["--help", "-h", "--version", "-V"].map(str::to_owned));
