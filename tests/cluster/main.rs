@@ -9,6 +9,7 @@ mod chart;
 mod children;
 mod daily;
 mod deletion;
+mod differential;
 mod drift;
 mod failover;
 mod failures;
@@ -16,8 +17,10 @@ mod import;
 mod limits;
 mod managed;
 mod outside;
+mod plan;
 mod process;
 mod reading;
+mod render;
 mod reporting;
 mod schemas;
 mod silence;
@@ -33,15 +36,16 @@ use std::sync::LazyLock;
 
 use support::{
     Account, Cluster, Running,
-    operators::{ANNEX, Built, DATABASE, LAB, MYAPP},
+    operators::{ANNEX, Built, DATABASE, LAB, MYAPP, STUDIO},
     workshop::{Bench, WORKSHOP},
 };
 
 /// One control plane for all: each test has its own namespace, account and operator process.
 /// No two of its kinds may share a name, even briefly: kubectl caches which group a name means.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    let cluster =
-        Cluster::start(&[&MYAPP, &DATABASE, &LAB, &ANNEX, &WORKSHOP].map(|it| &it.project));
+    let cluster = Cluster::start(
+        &[&MYAPP, &DATABASE, &LAB, &ANNEX, &STUDIO, &WORKSHOP].map(|it| &it.project),
+    );
     let others = support::fixture("other-operators-crds.yaml");
     cluster.admin.install_crds(&others).unwrap();
     cluster

@@ -7,5 +7,6 @@ mod campaign;
 mod convergence;
 mod deadlines;
 mod leadership;
+mod planning;
 mod reviews;
 mod verify;

@@ -51,6 +51,24 @@ pub static ANNEX: LazyLock<Built> = LazyLock::new(|| {
     Built::new(project)
 });
 
+/// An operator for `render` and `plan`, whose Shows each name something to do.
+pub static STUDIO: LazyLock<Built> = LazyLock::new(|| {
+    let project = Project::init("studio-operator", "");
+    project.overlay("studio");
+    let crates =
+        "[dependencies]\nclap = { version = \"4\", default-features = false }\nhttp = \"1\"";
+    project.replace("Cargo.toml", "[dependencies]", crates);
+    Built::new(project)
+});
+
+pub fn show(name: &str, action: &str) -> Value {
+    custom("studio", "Show", name, json!({"action": action}))
+}
+
+pub fn login(password: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"password": password}})
+}
+
 pub fn myapp(name: &str, spec: Value) -> Value {
     custom("apps", "MyApp", name, spec)
 }

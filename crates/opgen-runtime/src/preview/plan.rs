@@ -301,9 +301,6 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 
-    [&before, &after]
-        .into_iter()
-        .for_each(|it| redactor.learn(kind, || it.clone()));
     // Where a Secret's value is now, an earlier one was, which no Secret may hold any longer.
     let mask = Mask {
         redactor: &redactor,
