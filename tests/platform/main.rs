@@ -8,6 +8,8 @@ mod admission;
 mod databases;
 mod install;
 mod ownership;
+mod previews;
 mod project;
 mod servers;
 mod site;
+mod unit_tests;

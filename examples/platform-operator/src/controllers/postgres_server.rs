@@ -7,34 +7,38 @@ use opgen_runtime::{Controller, Follows, Outcome, Result, State, Watches};
 use crate::annotations::is_paused;
 use crate::api::platform::v1::database::Database;
 use crate::api::platform::v1::postgres_server::{PostgresServer, PostgresServerStatus};
-use crate::postgres::{FIRST_RETRY, POLL, Pools};
+use crate::postgres::{FIRST_RETRY, Login, POLL, Pools, Postgres};
 
+/// It is not `dry_run_safe`, as it calls PostgreSQL.
 pub fn controller() -> Controller<PostgresServer> {
-    Controller::typed(reconcile)
-        .cleanup(cleanup)
+    controller_for::<Pools>()
+}
+
+fn controller_for<P: Postgres>() -> Controller<PostgresServer> {
+    Controller::typed(reconcile::<P>)
+        .cleanup(cleanup::<P>)
         .paused_when(is_paused)
         .backoff(FIRST_RETRY, POLL)
 }
 
-async fn reconcile(
+async fn reconcile<P: Postgres>(
     server: Arc<PostgresServer>,
     secrets: Follows<Secret>,
-    pools: State<Pools>,
+    postgres: State<P>,
 ) -> Result<Outcome<PostgresServerStatus>> {
-    let admin = pools.connect(&server, &secrets).await?;
-    let version = admin.query_one("SHOW server_version", &[]).await?;
+    let login = Login::read(&server, &secrets).await?;
     let status = PostgresServerStatus {
-        version: Some(version.try_get(0)?),
+        version: Some(postgres.version(&login).await?),
         ..Default::default()
     };
     Ok(Outcome::done(status).requeue_after(POLL))
 }
 
 /// Databases need their server to clean up after themselves, so it goes last.
-async fn cleanup(
+async fn cleanup<P: Postgres>(
     server: Arc<PostgresServer>,
     databases: Watches<Database>,
-    pools: State<Pools>,
+    postgres: State<P>,
 ) -> Result<Outcome> {
     let mut databases = databases.list()?;
     databases.retain(|it| it.spec.server_ref == server.name_any());
@@ -42,6 +46,9 @@ async fn cleanup(
         let what = format!("the deletion of its Databases ({} left)", databases.len());
         return Ok(Outcome::waiting((), what));
     }
-    pools.close(&server).await;
+    postgres.close(&server.name_any()).await;
     Ok(Outcome::done(()))
 }
+
+#[cfg(test)]
+mod tests;

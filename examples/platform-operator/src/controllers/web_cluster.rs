@@ -70,3 +70,6 @@ async fn reconcile(
     sets.apply_growing(set, &claims, options).await?;
     Ok(Outcome::done(status))
 }
+
+#[cfg(test)]
+mod tests;

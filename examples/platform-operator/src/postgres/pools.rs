@@ -6,12 +6,11 @@ use deadpool_postgres::tokio_postgres::{Config, NoTls};
 use deadpool_postgres::{
     Client, Manager, ManagerConfig, Pool, PoolError, RecyclingMethod, Runtime,
 };
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use opgen_runtime::{Error, Follows, Result, State};
+use opgen_runtime::{Error, Result, State};
 use tokio::sync::Mutex;
 
-use crate::api::platform::v1::postgres_server::{PostgresServer, SecretRef};
+use super::{Login, Postgres, tenant::Tenant};
+use crate::api::platform::v1::database::Database;
 use crate::args::Args;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,27 +30,52 @@ pub async fn make_pools(args: State<Args>) -> Result<Pools> {
     })
 }
 
-impl Pools {
-    /// The caller is reconciled again when the admin Secret changes, as it is read through `Follows`.
-    pub async fn connect(
-        &self,
-        server: &PostgresServer,
-        secrets: &Follows<Secret>,
-    ) -> Result<Client> {
-        let config = admin_config(server, secrets).await?;
-        let pool = self.pool(server, config).await?;
-        pool.get().await.map_err(with_reason)
+impl Postgres for Pools {
+    async fn version(&self, login: &Login) -> Result<String> {
+        let admin = self.connect(login).await?;
+        Ok(admin
+            .query_one("SHOW server_version", &[])
+            .await?
+            .try_get(0)?)
     }
 
-    pub async fn close(&self, server: &PostgresServer) {
-        self.by_server.lock().await.remove(&server.name_any());
+    async fn ensure(&self, login: &Login, database: &Database) -> Result<()> {
+        self.tenant(login, database).await?.ensure().await
+    }
+
+    async fn set_password(
+        &self,
+        login: &Login,
+        database: &Database,
+        password: &[u8],
+    ) -> Result<()> {
+        let tenant = self.tenant(login, database).await?;
+        tenant.set_password(password).await
+    }
+
+    async fn remove(&self, login: &Login, database: &Database) -> Result<()> {
+        self.tenant(login, database).await?.remove().await
+    }
+
+    async fn close(&self, server: &str) {
+        self.by_server.lock().await.remove(server);
+    }
+}
+
+impl Pools {
+    async fn tenant(&self, login: &Login, database: &Database) -> Result<Tenant> {
+        Tenant::new(self.connect(login).await?, database)
+    }
+
+    async fn connect(&self, login: &Login) -> Result<Client> {
+        self.pool(login).await?.get().await.map_err(with_reason)
     }
 
     /// A new address or login gets a new pool, and the old one closes once it is out of use.
-    async fn pool(&self, server: &PostgresServer, config: Config) -> Result<Pool> {
+    async fn pool(&self, Login { server, config }: &Login) -> Result<Pool> {
         let mut pools = self.by_server.lock().await;
-        if let Some((current, pool)) = pools.get(&server.name_any())
-            && *current == config
+        if let Some((current, pool)) = pools.get(server)
+            && current == config
         {
             return Ok(pool.clone());
         }
@@ -64,28 +88,9 @@ impl Pools {
             .create_timeout(Some(TIMEOUT))
             .recycle_timeout(Some(TIMEOUT))
             .build()?;
-        pools.insert(server.name_any(), (config, pool.clone()));
+        pools.insert(server.clone(), (config.clone(), pool.clone()));
         Ok(pool)
     }
-}
-
-async fn admin_config(server: &PostgresServer, secrets: &Follows<Secret>) -> Result<Config> {
-    let SecretRef { namespace, name } = &server.spec.admin_secret_ref;
-    let secret = secrets.in_namespace(namespace).get(name).await?;
-    let data = secret.and_then(|it| it.data).unwrap_or_default();
-    let (Some(username), Some(password)) = (data.get("username"), data.get("password")) else {
-        let why = format!("there is no Secret {namespace}/{name} with a username and a password");
-        return Err(Error::terminal(why).reason("AdminSecretMissing"));
-    };
-    let mut config = Config::new();
-    config
-        .host(&server.spec.host)
-        .port(server.spec.port)
-        .user(String::from_utf8_lossy(&username.0))
-        .password(&password.0)
-        .dbname("postgres")
-        .application_name("platform-operator");
-    Ok(config)
 }
 
 fn with_reason(error: PoolError) -> Error {

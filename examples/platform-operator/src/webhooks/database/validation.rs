@@ -21,3 +21,28 @@ async fn validate(change: Change<Database>, servers: Reads<PostgresServer>) -> R
     }
     Ok(findings)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_new_database_needs_a_server_that_is_there_to_stay() -> opgen_testkit::Result {
+        let mut env = opgen_testkit::UnitEnv::new(crate::operator())?;
+        let database: Database = env.read("config/samples/platform_v1_database.yaml")?;
+        let server: PostgresServer = env.read("config/samples/platform_v1_postgresserver.yaml")?;
+        assert_eq!(
+            env.admit_create(&database).await?.refused_fields,
+            ["spec.serverRef"]
+        );
+        assert!(env.admit_update(&database, &database).await?.is_allowed());
+
+        env.given(&server)?;
+        assert!(env.admit_create(&database).await?.is_allowed());
+
+        env.given(&database)?;
+        env.cleanup(&server).await?;
+        assert!(!env.admit_create(&database).await?.is_allowed());
+        Ok(())
+    }
+}
