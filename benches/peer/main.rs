@@ -8,6 +8,7 @@ mod bare;
 mod churn;
 mod fleet;
 mod following;
+mod planning;
 mod sides;
 mod stage;
 mod table;
@@ -16,7 +17,7 @@ use support::{Outcome, local::Program};
 
 type Section = fn(&sides::Sides);
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("commands", authoring::commands),
     ("growth", authoring::growth),
     ("cold", authoring::cold_build),
@@ -24,6 +25,7 @@ const SECTIONS: [(&str, Section); 8] = [
     ("large", fleet::ten_thousand),
     ("unrelated", fleet::unrelated),
     ("follows", following::run),
+    ("plan", planning::run),
     ("churn", churn::run),
 ];
 

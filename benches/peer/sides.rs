@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
 use crate::support::{Outcome, Project, repository};
@@ -25,14 +26,15 @@ pub struct Side {
 
 pub struct Sides {
     pub ours: Side,
-    pub peer: Side,
+    /// Some sections do without it.
+    peer: LazyLock<Side>,
 }
 
 impl Sides {
     pub fn build() -> Self {
         Self {
             ours: ours(),
-            peer: peer(),
+            peer: LazyLock::new(peer),
         }
     }
 
