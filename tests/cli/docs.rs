@@ -15,6 +15,8 @@ fn the_reference_names_every_flag() {
         "dev",
         "verify",
         "doctor",
+        "render",
+        "plan",
     ] {
         let help = folder.opgen(&format!("{command} --help")).ok().stdout;
         assert_names_every_flag("docs/commands.md", &help);
@@ -26,6 +28,15 @@ fn the_worked_example_quotes_code_that_is_tested() {
     let fixture = snapshot(&repository().join("tests/fixtures/database"));
     for block in doc_blocks("docs/multi-component.md", "rust") {
         assert!(fixture.values().any(|it| it.contains(&block)), "{block}");
+    }
+}
+
+#[test]
+fn the_page_on_unit_tests_quotes_the_examples() {
+    let examples = ["generated-example/src", "examples"].map(|it| snapshot(&repository().join(it)));
+    for block in doc_blocks("docs/unit-tests.md", "rust") {
+        let mut files = examples.iter().flat_map(|it| it.values());
+        assert!(files.any(|it| it.contains(&block)), "{block}");
     }
 }
 
@@ -42,6 +53,7 @@ fn the_pages_on_the_runtime_quote_its_doc_tests() {
     for page in [
         "other-objects",
         "permissions",
+        "previewing",
         "process",
         "reconcilers",
         "stateful",

@@ -138,7 +138,9 @@ pub(crate) async fn plan(
     settling
         .start_up(request.object.is_none() && request.edits.is_none())
         .await;
-    settling.run(first, progress).await;
+    settling
+        .run(with_descendants(sandbox, first), progress)
+        .await;
 
     let changes = settling.changes.0.iter().filter_map(|(id, change)| {
         let mut redactor = settling.redactor_of(&change.source);
@@ -221,6 +223,22 @@ fn all(sandbox: &Sandbox, request: &Request, is_wanted: impl Fn(&Runner) -> bool
     objects.collect()
 }
 
+/// A child that is reconciled too may have changes ahead of it, though its owner has none.
+fn with_descendants(sandbox: &Sandbox, mut all: BTreeSet<Id>) -> BTreeSet<Id> {
+    let mut owners = Vec::from_iter(all.iter().cloned());
+    while let Some(id) = owners.pop() {
+        let Some(owner) = sandbox.reconciled(&id) else {
+            continue;
+        };
+        for runner in &sandbox.runners {
+            let children = runner.objects.owned_by(&owner).into_iter();
+            let children = children.map(|it| Id::new(runner.kind(), &it.key));
+            owners.extend(children.filter(|it| all.insert(it.clone())));
+        }
+    }
+    all
+}
+
 fn named(sandbox: &Sandbox, object: &str, namespace: &str) -> Result<Id> {
     let (word, name) = object.split_once('/').unwrap_or((object, ""));
     let is_meant = |kind: &Kind| {
@@ -285,9 +303,6 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 
-    [&before, &after]
-        .into_iter()
-        .for_each(|it| redactor.learn(kind, || it.clone()));
     // Where a Secret's value is now, an earlier one was, which no Secret may hold any longer.
     let mask = Mask {
         redactor: &redactor,

@@ -147,8 +147,18 @@ impl<'a> Settling<'a> {
         let Source::Reconcile(id) = source else {
             return redactor;
         };
-        let runner_of = |id: &Id| self.sandbox.runners.iter().find(|it| id.is_of(it.kind()));
-        let owner_of = |id: &Id| self.owner_of(&*runner_of(id)?.objects.get(&id.key)?);
+        // A Secret that it keeps without reading may have been copied by an earlier version.
+        let secrets = self
+            .sandbox
+            .world
+            .caches
+            .iter()
+            .filter(|it| it.kind.is("", "Secret"));
+        for (cache, owner) in secrets.filter_map(|it| Some((it, self.sandbox.reconciled(id)?))) {
+            (cache.owned_by(&owner).iter())
+                .for_each(|it| redactor.learn(&cache.kind, || it.value()));
+        }
+        let owner_of = |id: &Id| self.owner_of(&*self.sandbox.reconciled(id)?);
         for owner in std::iter::successors(owner_of(id), owner_of).take(DEEPEST as usize) {
             let theirs = self.redactors.get(&Source::Reconcile(owner));
             theirs.inspect(|it| redactor.learn_all_from(it));
@@ -259,10 +269,13 @@ impl<'a> Settling<'a> {
             .for_each(|it| self.changes.note(source, it));
         let doubts = journal.doubts.iter();
         (self.problems).extend(doubts.map(|it| Problem::new(ProblemType::Stopped, source, it)));
-        self.redactors
-            .entry(source.clone())
-            .or_default()
-            .learn_all_from(redactor);
+        let known = self.redactors.entry(source.clone()).or_default();
+        known.learn_all_from(redactor);
+        for write in &journal.writes {
+            for version in write.before.iter().chain(&write.after) {
+                known.learn(&write.kind, || version.value());
+            }
+        }
     }
 
     /// The owner and the readers of `changed`, apart from its writer.

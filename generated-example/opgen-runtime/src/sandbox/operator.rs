@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{
     backend::Backend,
-    journal::Journal,
+    journal::{Id, Journal},
     recording::Recording,
     runner::{Pass, Runner},
     world::World,
@@ -176,6 +176,12 @@ impl Sandbox {
 
     pub fn runner_of(&self, kind: &Kind) -> Option<&Runner> {
         (self.runners.iter()).find(|it| it.kind().is(kind.group(), kind.name()))
+    }
+
+    /// The object, if a controller has it.
+    pub fn reconciled(&self, id: &Id) -> Option<Arc<Object>> {
+        let runner = self.runners.iter().find(|it| id.is_of(it.kind()))?;
+        runner.objects.get(&id.key)
     }
 
     pub async fn reconcile(&self, runner: &Runner, object: Arc<Object>) -> Pass {

@@ -18,11 +18,12 @@ use super::{
 const POLL_EVERY: Duration = Duration::from_millis(200);
 
 /// Runs until this is dropped.
-pub(super) struct Kubelet {
+pub struct Kubelet {
     _running: Sender<()>,
 }
 
 impl Kubelet {
+    /// For every pod and claim of the cluster.
     pub fn start(admin: &Kubectl) -> Result<Self> {
         let api = Api::connect(admin)?;
         let (running, stopped) = channel();

@@ -25,6 +25,7 @@ pub use control_plane::{ControlPlane, free_port};
 pub use fixtures::Fixtures;
 pub use install::Install;
 pub use kubectl::Kubectl;
+pub use kubelet::Kubelet;
 pub use manifest::{HELP, Manifest};
 pub use operator::{Await, check_argument};
 pub use process::{Process, ScratchDir, output_of, unique_name};
