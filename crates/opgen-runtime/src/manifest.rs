@@ -1,5 +1,6 @@
 //! Objects as people write them: read from YAML, and filled in with a CRD's defaults.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::json::text;
@@ -27,8 +28,8 @@ pub fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
             _ => vec![document],
         }
     });
-    let objects = Vec::from_iter(objects.filter(|it| !it.is_null()));
-    for (number, object) in (1..).zip(&objects) {
+    let mut objects = Vec::from_iter(objects.filter(|it| !it.is_null()));
+    for (number, object) in (1..).zip(&mut objects) {
         for (field, value) in [
             ("apiVersion", &object["apiVersion"]),
             ("kind", &object["kind"]),
@@ -38,8 +39,35 @@ pub fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
                 return Err(format!("its object number {number} has no {field}"));
             }
         }
+        if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+            let name = object["metadata"]["name"].clone();
+            check_secret(object).map_err(|why| format!("in the Secret {name}, {why}"))?;
+        }
     }
     Ok(objects)
+}
+
+/// Whatever refused it later would quote the value.
+fn check_secret(secret: &mut Value) -> Result<(), String> {
+    for field in ["data", "stringData"] {
+        let entries = match secret.get_mut(field) {
+            None | Some(Value::Null) => continue,
+            Some(Value::Object(entries)) => entries,
+            Some(_) => return Err(format!("{field} is not a map of keys and values")),
+        };
+        for (key, value) in entries.iter_mut().filter(|it| !it.1.is_null()) {
+            let Value::String(value) = value else {
+                return Err(format!("{field}.{key} is not a string, and needs quotes"));
+            };
+            if field == "data" {
+                // The `base64` program wraps its lines, and the server accepts that.
+                value.retain(|it| it != '\r' && it != '\n');
+                let is_not_base64 = |_| format!("data.{key} is not base64, and may belong in stringData");
+                BASE64_STANDARD.decode(&*value).map_err(is_not_base64)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `value` as the API server validates it: without the nulls that it drops, and with defaults.
@@ -74,6 +102,23 @@ pub fn defaulted(schema: &Value, mut value: Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_malformed_secret_is_refused_without_its_values() {
+        let read = |rest: &str| objects_in(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: a}}, {rest}}}"));
+        for (rest, cause) in [
+            ("data: hunter2, stringData: {a: b}", "data is not a map"),
+            ("stringData: [hunter2]", "stringData is not a map"),
+            ("stringData: {pin: 2222}", "stringData.pin is not a string"),
+            ("data: {pin: 2222}", "data.pin is not a string"),
+            ("data: {word: hunter2}", "data.word is not base64"),
+        ] {
+            let message = read(rest).unwrap_err();
+            assert!(message.contains(cause) && !message.contains("hunter") && !message.contains("22"), "{message}");
+        }
+        let wrapped = read(r#"data: {a: "aHVu\ndGVy\n", b: null}, stringData: null"#).unwrap();
+        assert_eq!(wrapped[0]["data"]["a"], "aHVudGVy");
+    }
 
     #[test]
     fn a_leading_zero_means_octal() {
