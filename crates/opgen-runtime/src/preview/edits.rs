@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::api::{Api, code, collection},
     decisions::desired::fold_string_data,
-    error::Result,
+    error::{Error, Result},
     json::{drop_nulls, text, with_removals},
     kind::Kind,
     object::{Key, Object, received::LAST_APPLIED},
@@ -41,7 +41,29 @@ pub(super) async fn judged(
         }
         Err(error) => return Err(error.into()),
     };
-    Ok((api.object(request).await?, is_new))
+    let refused = |mut error: Error| {
+        error.message = without_echo(&error.message);
+        if is_new && error.message.contains(&format!("namespaces \"{}\" not found", key.namespace)) {
+            error.message += "; create it first, as a dry run needs the real one";
+        }
+        error
+    };
+    let object = api.object(request).await.map_err(|it| refused(it.into()))?;
+    Ok((object, is_new))
+}
+
+/// The server quotes all of an object that it cannot decode, a Secret's values too.
+fn without_echo(message: &str) -> String {
+    let Some((start, quoted)) = message.split_once("patch: Invalid value: \"") else {
+        return message.to_owned();
+    };
+    let mut characters = quoted.chars();
+    while let Some(character) = characters.next().filter(|it| *it != '"') {
+        if character == '\\' {
+            characters.next();
+        }
+    }
+    format!("{start}{}", characters.as_str().trim_start_matches([':', ' ']))
 }
 
 fn strictly(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
@@ -88,6 +110,17 @@ fn patch(live: &Value, wanted: Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusal_keeps_its_cause_and_loses_the_object() {
+        for (message, expected) in [
+            (r#"invalid: patch: Invalid value: "{\"a\":\"b\\\\\"}": unknown field "c""#, r#"invalid: unknown field "c""#),
+            (r#"invalid: patch: Invalid value: "{\"a\":\"cut"#, "invalid: "),
+            (r#"spec.port: Invalid value: "x": no number"#, r#"spec.port: Invalid value: "x": no number"#),
+        ] {
+            assert_eq!(without_echo(message), expected);
+        }
+    }
 
     #[test]
     fn a_file_removes_what_kubectl_apply_would() {
