@@ -86,16 +86,12 @@ fn authored(object: &Value) -> Value {
     authored
 }
 
-/// A field goes if the last `kubectl apply` had it. Without one, all but the metadata is replaced.
+/// A field goes if the last `kubectl apply` had it.
 fn patch(live: &Value, wanted: Value) -> Value {
     let last = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED]));
     let last = match last {
         Ok(last @ Value::Object(_)) => authored(&last),
-        _ => {
-            let mut content = authored(live);
-            content["metadata"] = json!({});
-            content
-        }
+        _ => json!({}),
     };
     let mut patch = with_removals(&last, wanted);
     // Others have labels and annotations here too.
@@ -133,7 +129,7 @@ mod tests {
             ),
             (
                 json!({}),
-                json!({"metadata": {}, "spec": {"a": 2, "b": null, "scaled": null}}),
+                json!({"metadata": {}, "spec": {"a": 2}}),
             ),
         ] {
             let metadata =
