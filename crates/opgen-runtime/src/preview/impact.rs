@@ -16,6 +16,8 @@ pub(super) struct Impact<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
     pub removal: Option<Verb>,
+    /// As it is now.
+    pub status: &'a Value,
 }
 
 impl Impact<'_> {
@@ -32,13 +34,16 @@ impl Impact<'_> {
         if !has_pods(old) || !has_pods(new) {
             return false;
         }
-        let strategy = &new["updateStrategy"];
+        let held = held_back(new);
         let rolls = !["Job", "ReplicaSet", "ReplicationController"].contains(&self.kind.name())
-            && new["paused"] != true
-            && strategy["type"] != "OnDelete"
-            && strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
-                < replicas(old).min(replicas(new));
-        self.takes_dependents() || rolls && !same(&old["template"], &new["template"])
+            && held < replicas(old).min(replicas(new));
+        let is_released = held < held_back(old) && held < self.outdated_pods();
+        self.takes_dependents() || rolls && (is_released || !same(&old["template"], &new["template"]))
+    }
+
+    fn outdated_pods(self) -> i64 {
+        let count = |names: [&str; 2]| names.iter().find_map(|it| self.status[it].as_i64()).unwrap_or(0);
+        count(["replicas", "currentNumberScheduled"]).saturating_sub(count(["updatedReplicas", "updatedNumberScheduled"]))
     }
 
     pub fn destroys_data(self) -> bool {
@@ -69,6 +74,15 @@ impl Impact<'_> {
     }
 }
 
+/// How many pods a rollout leaves alone.
+fn held_back(spec: &Value) -> i64 {
+    let strategy = &spec["updateStrategy"];
+    match spec["paused"] == true || strategy["type"] == "OnDelete" {
+        true => i64::MAX,
+        false => strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0),
+    }
+}
+
 fn replicas(spec: &Value) -> i64 {
     spec["replicas"].as_i64().unwrap_or(1)
 }
@@ -82,6 +96,37 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn releasing_a_rollout_restarts_the_pods_that_it_held_back() {
+        let partition = |at: i32| json!({"updateStrategy": {"rollingUpdate": {"partition": at}}});
+        let (paused, free) = (json!({"paused": true}), json!({}));
+        let on_delete = json!({"updateStrategy": {"type": "OnDelete"}});
+        for (old, new, updated, expected) in [
+            (&paused, &free, None, true),
+            (&paused, &free, Some(3), false),
+            (&on_delete, &free, Some(2), true),
+            (&on_delete, &paused, None, false),
+            (&partition(2), &partition(1), Some(1), true),
+            (&partition(2), &partition(1), Some(2), false),
+            (&partition(1), &partition(2), None, false),
+            (&free, &free, Some(1), false),
+        ] {
+            let [before, after] = [old, new].map(|settings| {
+                let mut spec = json!({"replicas": 3, "template": {"spec": {"containers": []}}});
+                json_patch::merge(&mut spec, settings);
+                json!({"spec": spec})
+            });
+            let impact = Impact {
+                kind: &Kind::of::<StatefulSet>(),
+                before: &before,
+                after: &after,
+                removal: None,
+                status: &json!({"replicas": 3, "updatedReplicas": updated}),
+            };
+            assert_eq!(impact.restarts_pods(), expected, "{old} {new} {updated:?}");
+        }
+    }
 
     #[test]
     fn restarts_and_losses_follow_what_kubernetes_does() {
@@ -180,6 +225,7 @@ mod tests {
                 before,
                 after,
                 removal,
+                status: &Value::Null,
             };
             let found = [
                 (impact.restarts_pods(), "restart"),

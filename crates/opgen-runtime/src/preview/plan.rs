@@ -298,6 +298,7 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
         before: &before,
         after: &after,
         removal: change.removal,
+        status: &change.status_before(),
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 
