@@ -55,7 +55,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         (true, _) => Ok(()),
         (false, _) => Err(Error::new(
             format!("not everything could be rendered:{}", listed(problems)),
-            "what a reconciler reads or waits for can go into config/fixtures, or a file for --given",
+            "correct that; an object that a reconciler lacks can go into config/fixtures, or a file for --given",
         )),
     }
 }

@@ -15,7 +15,6 @@ use super::{
 use crate::{
     engine::Served,
     error::Result,
-    json::text,
     kind::Kind,
     object::{
         Object,
@@ -81,6 +80,8 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
         .chain(request.objects.iter().map(|it| (it, true)));
     for (object, is_chosen) in all {
         let Some(kind) = sandbox.kinds.iter().find(|it| it.is_that_of(object)) else {
+            let misspelt = Problem::of_misspelt(object, sandbox).filter(|_| is_chosen);
+            settling.problems.extend(misspelt);
             continue;
         };
         match give(&stand_in, kind, object.clone(), &request.namespace) {
@@ -89,10 +90,7 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
             }
             Ok(_) => {}
             Err(error) => {
-                let title = format!("{} {}", kind.name(), text(&object["metadata"]["name"]));
-                settling
-                    .problems
-                    .insert(Problem::new(ProblemType::Failed, title, error));
+                (settling.problems).insert(Problem::with_given(ProblemType::Failed, object, error));
             }
         }
     }
@@ -103,6 +101,10 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
         // The webhook of a kind whose controller does not run may need what did not run either.
         let runs = sandbox.runner_of(kind).is_some_and(|it| it.is_dry_run_safe);
         match runs {
+            _ if object.deleting => {
+                let why = "it has a deletionTimestamp, and so gets no children";
+                (settling.problems).insert(Problem::new(ProblemType::Failed, id, why));
+            }
             true if let Err(error) = stand_in.admit(kind, &object).await => {
                 settling
                     .problems
