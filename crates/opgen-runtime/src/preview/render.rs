@@ -20,6 +20,7 @@ use crate::{
         Object,
         mark::{OWNER, OWNER_UID},
     },
+    pod_template::CONFIG_HASH,
     sandbox::{Sandbox, journal::Id, offline::Offline},
 };
 
@@ -141,6 +142,9 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         if !shows_secrets {
             let redactor = &settling.redactor_of(&change.source);
             Mask { redactor, word: MASK }.object(&change.kind, &mut object);
+            if redactor.has_seen_a_secret {
+                mask_config_hash(&mut object);
+            }
             if change.kind.is("", "Secret") {
                 make_masked_secret_valid(&mut object);
             }
@@ -148,6 +152,16 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         Some(Child { owner: change.source.to_string(), object: without_empty_annotations(object) })
     });
     children.collect()
+}
+
+/// It changes with each generated password, and its key, a uid, is no secret here.
+fn mask_config_hash(value: &mut Value) {
+    for (name, field) in value.as_object_mut().into_iter().flatten() {
+        match name == CONFIG_HASH {
+            true => *field = MASK.into(),
+            false => mask_config_hash(field),
+        }
+    }
 }
 
 /// `data` must be base64, and a registry's login JSON.
