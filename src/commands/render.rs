@@ -6,6 +6,7 @@ use super::{generate, operator_args::OperatorArgs};
 use crate::{
     diagnostic::{Error, Result, listed},
     manifests::rendering::{self, Request},
+    model::names::check_namespace,
     project::Build,
     system::{disk, ui},
 };
@@ -29,6 +30,7 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    check_namespace(&args.namespace)?;
     let (chosen, given) = (
         read_all(folder, &args.files)?,
         read_all(folder, &args.given)?,

@@ -181,6 +181,14 @@ fn invalid(what: &str, text: &str, rule: &str, flag: &str, suggestion: &str) -> 
     )
 }
 
+pub fn check_namespace(text: &str) -> Result<()> {
+    let rule = "it takes up to 63 lower-case letters, digits and inner hyphens";
+    match is_label(text, LABEL_LIMIT) {
+        true => Ok(()),
+        false => Err(invalid("namespace", text, rule, "--namespace", "default")),
+    }
+}
+
 fn check_project(text: &str) -> Result<()> {
     if is_project(text) {
         return Ok(());
