@@ -195,6 +195,12 @@ impl Trial {
                 || self.space.list(self.subject.owners),
                 |all| all.iter().all(is_at_rest),
             );
+            // The stand-in kubelet runs a pod before that, and only a bound claim can grow.
+            let is_bound = |claim: &Value| claim["status"]["phase"] == "Bound";
+            until(
+                || self.space.list("persistentvolumeclaims"),
+                |all| all.iter().all(is_bound),
+            );
             let before = self.children();
             self.account.settled_writes();
             (
