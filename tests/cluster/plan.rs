@@ -4,7 +4,12 @@ use serde_json::{Value, json};
 
 use crate::{
     CLUSTER,
-    support::{operators::*, planning::Planner, workshop::*, *},
+    support::{
+        operators::*,
+        planning::{Plan, Planner},
+        workshop::*,
+        *,
+    },
 };
 
 fn studio() -> (Space, Planner) {
@@ -165,6 +170,84 @@ fn no_value_of_a_secret_appears_old_or_new() {
 }
 
 #[test]
+fn neither_a_typo_nor_the_raw_client_gives_a_value_away() {
+    let (space, planner) = studio();
+    space.pipe("apply -f -", &login("first-word").to_string());
+    space.apply(&show("a", "copy-raw"));
+    let copied = planner.plan("", None);
+    assert_eq!(
+        copied.changes()[0]["after"]["data"]["password"],
+        "[redacted]"
+    );
+
+    for name in ["login", "new"] {
+        let metadata = json!({"name": name});
+        let typo = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringdata": {"a": "second-word"}});
+        let plan = planner.plan("", Some(&typo));
+        assert_has(
+            plan.problems("failed")[0].1,
+            &["unknown field", "stringdata"],
+        );
+        assert_lacks(plan.0.to_string(), &["-word", "Zmlyc3Qtd29yZA"]);
+    }
+}
+
+#[test]
+fn what_is_left_out_is_named() {
+    let (space, planner) = studio();
+    planner.allow_edits("studio.example.com", "shows");
+    let says = |plan: Plan, type_: &str, words: &str| {
+        let problems = plan.problems(type_);
+        assert!(
+            problems.len() == 1 && problems[0].1.contains(words),
+            "{plan:?}"
+        );
+    };
+    says(
+        planner.plan("", None),
+        "stopped",
+        &format!("no object in the namespace {}", space.name),
+    );
+    for (group, kind, words) in [
+        ("studio", "Shwo", "it has Show in studio.example.com/v1"),
+        ("stuido", "Show", "it has Show in studio.example.com/v1"),
+        ("other", "Thing", "it is left out"),
+    ] {
+        says(
+            planner.plan("", Some(&custom(group, kind, "a", json!({})))),
+            "failed",
+            words,
+        );
+    }
+    let mut homeless = login("a");
+    homeless["metadata"]["namespace"] = "not-there".into();
+    says(
+        planner.plan("", Some(&homeless)),
+        "failed",
+        "create it first",
+    );
+    let elsewhere = planner.with("WATCH_NAMESPACE", "default");
+    says(
+        elsewhere.plan("", Some(&show("a", "plain"))),
+        "stopped",
+        "does not watch it",
+    );
+}
+
+#[test]
+fn only_one_of_two_owners_gets_a_childs_name() {
+    let (space, planner) = studio();
+    space.create_all(["a", "b"].map(|it| show(it, "share")));
+    let plan = planner.plan("", None);
+    assert_eq!(plan.lines(), ["create ConfigMap shared"]);
+    let failures = plan.problems("failed");
+    assert!(
+        failures.len() == 1 && failures[0].1.starts_with("NameConflict"),
+        "{plan:?}"
+    );
+}
+
+#[test]
 fn it_says_what_destroys_data_and_where_it_has_to_stop() {
     let (space, planner) = studio();
     planner.allow_edits("studio.example.com", "shows");
@@ -295,6 +378,7 @@ fn other_objects_are_edited_scaled_deleted_and_evicted_only_in_the_plan() {
     let before = versions(&space, "tasks,configmaps,deployments,pods");
 
     let shared = workshop(&space, "edits").plan("", None);
+    assert_eq!(shared.lines(), ["change ConfigMap list"], "{shared:?}");
     let users = shared.changes()[0]["after"]["data"]["users"]
         .as_str()
         .unwrap();

@@ -69,12 +69,24 @@ metadata:
 fn secrets_are_masked_so_that_the_output_is_stable_and_still_valid() {
     let space = CLUSTER.new_space();
     let (shows, given) = (
-        [show("a", "copy"), show("b", "generate"), show("c", "poll")],
+        [
+            show("a", "copy"),
+            show("b", "generate"),
+            show("c", "poll"),
+            show("d", "roll"),
+        ],
         [login("hunter2")],
     );
     let arguments = format!("FILES --given GIVEN -n {}", space.name);
     let masked = render(&arguments, &shows, &given, "").ok().stdout;
-    assert_has(&masked, &["db://admin:redacted@db", "pin: redacted"]);
+    assert_has(
+        &masked,
+        &[
+            "db://admin:redacted@db",
+            "pin: redacted",
+            "config-hash: redacted",
+        ],
+    );
     assert_lacks(&masked, &["hunter2", "aHVudGVyMg", "MTIz"]);
     space.pipe("create --dry-run=server -f -", &masked);
 
@@ -127,7 +139,13 @@ fn what_is_not_marked_does_not_run_and_is_listed() {
 fn bad_input_gets_its_cause() {
     let mut wrong = show("a", "plain");
     wrong["spec"] = json!({"action": 1, "colour": "red"});
+    let mut leaving = show("a", "plain");
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+    let misspelt = custom("studio", "Shwo", "a", json!({}));
     for (arguments, objects, cause) in [
+        ("FILES", vec![leaving], "it has a deletionTimestamp"),
+        ("FILES", vec![misspelt], "it has Show in"),
+        ("-n Bad_NS", vec![], "Bad_NS"),
         ("missing.yaml", vec![], "there is no file missing.yaml"),
         (
             "FILES",

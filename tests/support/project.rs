@@ -226,8 +226,7 @@ pub fn snapshot(root: &Path) -> BTreeMap<String, String> {
     files
         .map(|file| {
             let path = file.path().strip_prefix(root).unwrap();
-            let text = String::from_utf8(fs::read(file.path()).unwrap())
-                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+            let text = String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into_owned();
             (path.to_str().unwrap().to_owned(), text)
         })
         .collect()

@@ -62,7 +62,8 @@ fn check_secret(secret: &mut Value) -> Result<(), String> {
             if field == "data" {
                 // The `base64` program wraps its lines, and the server accepts that.
                 value.retain(|it| it != '\r' && it != '\n');
-                let is_not_base64 = |_| format!("data.{key} is not base64, and may belong in stringData");
+                let is_not_base64 =
+                    |_| format!("data.{key} is not base64, and may belong in stringData");
                 BASE64_STANDARD.decode(&*value).map_err(is_not_base64)?;
             }
         }
@@ -105,7 +106,11 @@ mod tests {
 
     #[test]
     fn a_malformed_secret_is_refused_without_its_values() {
-        let read = |rest: &str| objects_in(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: a}}, {rest}}}"));
+        let read = |rest: &str| {
+            objects_in(&format!(
+                "{{apiVersion: v1, kind: Secret, metadata: {{name: a}}, {rest}}}"
+            ))
+        };
         for (rest, cause) in [
             ("data: hunter2, stringData: {a: b}", "data is not a map"),
             ("stringData: [hunter2]", "stringData is not a map"),
@@ -114,7 +119,10 @@ mod tests {
             ("data: {word: hunter2}", "data.word is not base64"),
         ] {
             let message = read(rest).unwrap_err();
-            assert!(message.contains(cause) && !message.contains("hunter") && !message.contains("22"), "{message}");
+            assert!(
+                message.contains(cause) && !message.contains("hunter") && !message.contains("22"),
+                "{message}"
+            );
         }
         let wrapped = read(r#"data: {a: "aHVu\ndGVy\n", b: null}, stringData: null"#).unwrap();
         assert_eq!(wrapped[0]["data"]["a"], "aHVudGVy");

@@ -2,6 +2,7 @@
 
 //! Objects as people write them: read from YAML, and filled in with a CRD's defaults.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::json::text;
@@ -29,8 +30,8 @@ pub fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
             _ => vec![document],
         }
     });
-    let objects = Vec::from_iter(objects.filter(|it| !it.is_null()));
-    for (number, object) in (1..).zip(&objects) {
+    let mut objects = Vec::from_iter(objects.filter(|it| !it.is_null()));
+    for (number, object) in (1..).zip(&mut objects) {
         for (field, value) in [
             ("apiVersion", &object["apiVersion"]),
             ("kind", &object["kind"]),
@@ -40,8 +41,36 @@ pub fn objects_in(yaml: &str) -> Result<Vec<Value>, String> {
                 return Err(format!("its object number {number} has no {field}"));
             }
         }
+        if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+            let name = object["metadata"]["name"].clone();
+            check_secret(object).map_err(|why| format!("in the Secret {name}, {why}"))?;
+        }
     }
     Ok(objects)
+}
+
+/// Whatever refused it later would quote the value.
+fn check_secret(secret: &mut Value) -> Result<(), String> {
+    for field in ["data", "stringData"] {
+        let entries = match secret.get_mut(field) {
+            None | Some(Value::Null) => continue,
+            Some(Value::Object(entries)) => entries,
+            Some(_) => return Err(format!("{field} is not a map of keys and values")),
+        };
+        for (key, value) in entries.iter_mut().filter(|it| !it.1.is_null()) {
+            let Value::String(value) = value else {
+                return Err(format!("{field}.{key} is not a string, and needs quotes"));
+            };
+            if field == "data" {
+                // The `base64` program wraps its lines, and the server accepts that.
+                value.retain(|it| it != '\r' && it != '\n');
+                let is_not_base64 =
+                    |_| format!("data.{key} is not base64, and may belong in stringData");
+                BASE64_STANDARD.decode(&*value).map_err(is_not_base64)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `value` as the API server validates it: without the nulls that it drops, and with defaults.

@@ -21,6 +21,8 @@ pub(crate) struct Redactor {
     names: Vec<Arc<str>>,
     /// For a task, which may read without end: the spellings before the current ones.
     earlier: Option<BTreeSet<String>>,
+    /// Even one whose values are all too short.
+    pub has_seen_a_secret: bool,
 }
 
 impl Redactor {
@@ -37,6 +39,7 @@ impl Redactor {
         if !kind.is("", "Secret") {
             return;
         }
+        self.has_seen_a_secret = true;
         let secret = object();
         let data = secret["data"].as_object().into_iter().flatten();
         for encoded in data.filter_map(|(_, value)| value.as_str()) {
@@ -47,6 +50,7 @@ impl Redactor {
 
     pub fn learn_from(&mut self, other: &Self) {
         self.spellings.extend(other.spellings.iter().cloned());
+        self.has_seen_a_secret |= other.has_seen_a_secret;
     }
 
     /// The same, with its names.

@@ -43,7 +43,11 @@ pub(super) async fn judged(
     };
     let refused = |mut error: Error| {
         error.message = without_echo(&error.message);
-        if is_new && error.message.contains(&format!("namespaces \"{}\" not found", key.namespace)) {
+        if is_new
+            && error
+                .message
+                .contains(&format!("namespaces \"{}\" not found", key.namespace))
+        {
             error.message += "; create it first, as a dry run needs the real one";
         }
         error
@@ -63,7 +67,10 @@ fn without_echo(message: &str) -> String {
             characters.next();
         }
     }
-    format!("{start}{}", characters.as_str().trim_start_matches([':', ' ']))
+    format!(
+        "{start}{}",
+        characters.as_str().trim_start_matches([':', ' '])
+    )
 }
 
 fn strictly(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
@@ -110,9 +117,18 @@ mod tests {
     #[test]
     fn a_refusal_keeps_its_cause_and_loses_the_object() {
         for (message, expected) in [
-            (r#"invalid: patch: Invalid value: "{\"a\":\"b\\\\\"}": unknown field "c""#, r#"invalid: unknown field "c""#),
-            (r#"invalid: patch: Invalid value: "{\"a\":\"cut"#, "invalid: "),
-            (r#"spec.port: Invalid value: "x": no number"#, r#"spec.port: Invalid value: "x": no number"#),
+            (
+                r#"invalid: patch: Invalid value: "{\"a\":\"b\\\\\"}": unknown field "c""#,
+                r#"invalid: unknown field "c""#,
+            ),
+            (
+                r#"invalid: patch: Invalid value: "{\"a\":\"cut"#,
+                "invalid: ",
+            ),
+            (
+                r#"spec.port: Invalid value: "x": no number"#,
+                r#"spec.port: Invalid value: "x": no number"#,
+            ),
         ] {
             assert_eq!(without_echo(message), expected);
         }
@@ -127,10 +143,7 @@ mod tests {
                 json!({LAST_APPLIED: last.to_string()}),
                 json!({"metadata": {"labels": {"mine": null}}, "spec": {"a": 2, "b": null}}),
             ),
-            (
-                json!({}),
-                json!({"metadata": {}, "spec": {"a": 2}}),
-            ),
+            (json!({}), json!({"metadata": {}, "spec": {"a": 2}})),
         ] {
             let metadata =
                 json!({"labels": {"mine": "a", "theirs": "a"}, "annotations": annotations});

@@ -38,12 +38,19 @@ impl Impact<'_> {
         let rolls = !["Job", "ReplicaSet", "ReplicationController"].contains(&self.kind.name())
             && held < replicas(old).min(replicas(new));
         let is_released = held < held_back(old) && held < self.outdated_pods();
-        self.takes_dependents() || rolls && (is_released || !same(&old["template"], &new["template"]))
+        self.takes_dependents()
+            || rolls && (is_released || !same(&old["template"], &new["template"]))
     }
 
     fn outdated_pods(self) -> i64 {
-        let count = |names: [&str; 2]| names.iter().find_map(|it| self.status[it].as_i64()).unwrap_or(0);
-        count(["replicas", "currentNumberScheduled"]).saturating_sub(count(["updatedReplicas", "updatedNumberScheduled"]))
+        let count = |names: [&str; 2]| {
+            names
+                .iter()
+                .find_map(|it| self.status[it].as_i64())
+                .unwrap_or(0)
+        };
+        count(["replicas", "currentNumberScheduled"])
+            .saturating_sub(count(["updatedReplicas", "updatedNumberScheduled"]))
     }
 
     pub fn destroys_data(self) -> bool {

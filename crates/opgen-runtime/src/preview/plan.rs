@@ -115,14 +115,17 @@ pub(crate) async fn plan(
         let Some(kind) = kind_of(edit) else {
             let why = "it is left out, as no parameter of this operator has its kind";
             let left_out = || Problem::with_given(type_of_left_out, edit, why);
-            (settling.problems).insert(Problem::of_misspelt(edit, sandbox).unwrap_or_else(left_out));
+            (settling.problems)
+                .insert(Problem::of_misspelt(edit, sandbox).unwrap_or_else(left_out));
             continue;
         };
         match apply_edit(sandbox, api, request, (kind, edit), &mut secrets).await {
             Ok(id) => {
                 if sandbox.runner_of(kind).is_some() && sandbox.reconciled(&id).is_none() {
                     let why = "the operator does not watch it; check --watch-namespace and --watch-selector";
-                    settling.problems.insert(Problem::new(ProblemType::Stopped, &id, why));
+                    settling
+                        .problems
+                        .insert(Problem::new(ProblemType::Stopped, &id, why));
                 }
                 first.extend(concerned(&settling, sandbox, request, (kind, id)));
             }
@@ -138,7 +141,9 @@ pub(crate) async fn plan(
         first = all(sandbox, request, |_| true);
         if let Some(namespace) = request.only_namespace.filter(|_| first.is_empty()) {
             let why = format!("the operator watches no object in the namespace {namespace}");
-            settling.problems.insert(Problem::new(ProblemType::Stopped, "", why));
+            settling
+                .problems
+                .insert(Problem::new(ProblemType::Stopped, "", why));
         }
     }
     settling

@@ -3,7 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{json::text, sandbox::{Obstacle, Sandbox}};
+use crate::{
+    json::text,
+    sandbox::{Obstacle, Sandbox},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Problem {
@@ -42,11 +45,15 @@ impl Problem {
     pub(super) fn of_misspelt(object: &Value, sandbox: &Sandbox) -> Option<Self> {
         let (name, version) = (text(&object["kind"]), text(&object["apiVersion"]));
         let kinds = || sandbox.runners.iter().map(|it| it.kind());
-        let meant = kinds().find(|it| it.name().eq_ignore_ascii_case(name)).or_else(|| {
-            kinds().find(|it| it.is_custom() && version.split('/').next() == Some(it.group()))
-        })?;
+        let meant = kinds()
+            .find(|it| it.name().eq_ignore_ascii_case(name))
+            .or_else(|| {
+                kinds().find(|it| it.is_custom() && version.split('/').next() == Some(it.group()))
+            })?;
         let (its_name, its_version) = (meant.name(), &meant.resource.api_version);
-        let why = format!("this operator knows no {name} in {version}; it has {its_name} in {its_version}");
+        let why = format!(
+            "this operator knows no {name} in {version}; it has {its_name} in {its_version}"
+        );
         Some(Self::with_given(ProblemType::Failed, object, why))
     }
 }

@@ -38,9 +38,13 @@ async fn send(
     let is_a_change = |it: &ResourcePath| {
         !method.is_safe() && it.plural != "events" && !it.plural.ends_with("reviews")
     };
-    let is_a_watch = request.uri().query().is_some_and(|it| it.contains("watch="));
+    let is_a_watch = request
+        .uri()
+        .query()
+        .is_some_and(|it| it.contains("watch="));
     let has_secrets = |it: &ResourcePath| (it.group, it.plural) == ("", "secrets") && !is_a_watch;
-    let Some(target) = ResourcePath::of(&path).filter(|it| is_a_change(it) || has_secrets(it)) else {
+    let Some(target) = ResourcePath::of(&path).filter(|it| is_a_change(it) || has_secrets(it))
+    else {
         return api.client.send(request).await;
     };
     let (head, body) = api.client.send(request).await?.into_parts();

@@ -79,7 +79,8 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
 
 /// The server moves `stringData` into `data`, where we would own nothing and see no drift.
 pub(crate) fn fold_string_data(secret: &mut Value) {
-    if let Value::Object(entries) = secret["stringData"].take() {
+    let has_room = secret["data"].is_object() || secret["data"].is_null();
+    if has_room && let Value::Object(entries) = secret["stringData"].take() {
         for (key, text) in entries {
             secret["data"][key] = text.as_str().map(|it| BASE64_STANDARD.encode(it)).into();
         }

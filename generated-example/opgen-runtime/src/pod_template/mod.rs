@@ -6,4 +6,5 @@ mod overrides;
 mod roll;
 
 pub use overrides::PodTemplateOverride;
+pub(crate) use roll::CONFIG_HASH;
 pub use roll::{PodConfig, roll_on_change};

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Its value is stored in users' clusters. Any change to how it is made restarts their pods.
-const CONFIG_HASH: &str = "opgen/config-hash";
+pub(crate) const CONFIG_HASH: &str = "opgen/config-hash";
 
 /// Annotates `template` so that its pods roll when the data of one of `sources` changes, and not when
 /// only their labels or their order do.

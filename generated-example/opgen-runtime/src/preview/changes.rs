@@ -69,6 +69,10 @@ impl Change {
         (self.before.as_ref()).map_or(Value::Null, |it| self.comparable(it.value()))
     }
 
+    pub fn status_before(&self) -> Value {
+        (self.before.as_ref()).map_or(Value::Null, |it| it.value()["status"].take())
+    }
+
     /// Null for one that is deleted.
     pub fn after(&self) -> Value {
         match (&self.before, &self.after) {

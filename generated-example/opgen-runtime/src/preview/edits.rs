@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::api::{Api, code, collection},
     decisions::desired::fold_string_data,
-    error::Result,
+    error::{Error, Result},
     json::{drop_nulls, text, with_removals},
     kind::Kind,
     object::{Key, Object, received::LAST_APPLIED},
@@ -43,7 +43,36 @@ pub(super) async fn judged(
         }
         Err(error) => return Err(error.into()),
     };
-    Ok((api.object(request).await?, is_new))
+    let refused = |mut error: Error| {
+        error.message = without_echo(&error.message);
+        if is_new
+            && error
+                .message
+                .contains(&format!("namespaces \"{}\" not found", key.namespace))
+        {
+            error.message += "; create it first, as a dry run needs the real one";
+        }
+        error
+    };
+    let object = api.object(request).await.map_err(|it| refused(it.into()))?;
+    Ok((object, is_new))
+}
+
+/// The server quotes all of an object that it cannot decode, a Secret's values too.
+fn without_echo(message: &str) -> String {
+    let Some((start, quoted)) = message.split_once("patch: Invalid value: \"") else {
+        return message.to_owned();
+    };
+    let mut characters = quoted.chars();
+    while let Some(character) = characters.next().filter(|it| *it != '"') {
+        if character == '\\' {
+            characters.next();
+        }
+    }
+    format!(
+        "{start}{}",
+        characters.as_str().trim_start_matches([':', ' '])
+    )
 }
 
 fn strictly(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
@@ -66,16 +95,12 @@ fn authored(object: &Value) -> Value {
     authored
 }
 
-/// A field goes if the last `kubectl apply` had it. Without one, all but the metadata is replaced.
+/// A field goes if the last `kubectl apply` had it.
 fn patch(live: &Value, wanted: Value) -> Value {
     let last = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED]));
     let last = match last {
         Ok(last @ Value::Object(_)) => authored(&last),
-        _ => {
-            let mut content = authored(live);
-            content["metadata"] = json!({});
-            content
-        }
+        _ => json!({}),
     };
     let mut patch = with_removals(&last, wanted);
     // Others have labels and annotations here too.

@@ -18,6 +18,8 @@ pub(super) struct Impact<'a> {
     pub before: &'a Value,
     pub after: &'a Value,
     pub removal: Option<Verb>,
+    /// As it is now.
+    pub status: &'a Value,
 }
 
 impl Impact<'_> {
@@ -34,13 +36,23 @@ impl Impact<'_> {
         if !has_pods(old) || !has_pods(new) {
             return false;
         }
-        let strategy = &new["updateStrategy"];
+        let held = held_back(new);
         let rolls = !["Job", "ReplicaSet", "ReplicationController"].contains(&self.kind.name())
-            && new["paused"] != true
-            && strategy["type"] != "OnDelete"
-            && strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
-                < replicas(old).min(replicas(new));
-        self.takes_dependents() || rolls && !same(&old["template"], &new["template"])
+            && held < replicas(old).min(replicas(new));
+        let is_released = held < held_back(old) && held < self.outdated_pods();
+        self.takes_dependents()
+            || rolls && (is_released || !same(&old["template"], &new["template"]))
+    }
+
+    fn outdated_pods(self) -> i64 {
+        let count = |names: [&str; 2]| {
+            names
+                .iter()
+                .find_map(|it| self.status[it].as_i64())
+                .unwrap_or(0)
+        };
+        count(["replicas", "currentNumberScheduled"])
+            .saturating_sub(count(["updatedReplicas", "updatedNumberScheduled"]))
     }
 
     pub fn destroys_data(self) -> bool {
@@ -68,6 +80,15 @@ impl Impact<'_> {
     fn takes_dependents(self) -> bool {
         self.removal
             .is_some_and(|it| it != Verb::Delete(Dependents::Orphaned))
+    }
+}
+
+/// How many pods a rollout leaves alone.
+fn held_back(spec: &Value) -> i64 {
+    let strategy = &spec["updateStrategy"];
+    match spec["paused"] == true || strategy["type"] == "OnDelete" {
+        true => i64::MAX,
+        false => strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0),
     }
 }
 

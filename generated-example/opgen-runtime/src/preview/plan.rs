@@ -107,26 +107,33 @@ pub(crate) async fn plan(
 ) -> Result<Plan> {
     let mut settling = Settling::new(sandbox, None, request.concurrency);
     let (mut first, mut secrets) = (BTreeSet::new(), Redactor::default());
-    for edit in request.edits.iter().flatten() {
-        let title = format!(
-            "{} {}",
-            text(&edit["kind"]),
-            text(&edit["metadata"]["name"])
-        );
-        let Some(kind) = sandbox.kinds.iter().find(|it| it.is_that_of(edit)) else {
+    let kind_of = |edit: &Value| sandbox.kinds.iter().find(|it| it.is_that_of(edit));
+    let edits = request.edits.as_deref().unwrap_or_default();
+    let type_of_left_out = match edits.iter().any(|it| kind_of(it).is_some()) {
+        true => ProblemType::Stopped,
+        false => ProblemType::Failed,
+    };
+    for edit in edits {
+        let Some(kind) = kind_of(edit) else {
             let why = "it is left out, as no parameter of this operator has its kind";
-            settling
-                .problems
-                .insert(Problem::new(ProblemType::Stopped, title, why));
+            let left_out = || Problem::with_given(type_of_left_out, edit, why);
+            (settling.problems)
+                .insert(Problem::of_misspelt(edit, sandbox).unwrap_or_else(left_out));
             continue;
         };
         match apply_edit(sandbox, api, request, (kind, edit), &mut secrets).await {
-            Ok(id) => first.extend(concerned(&settling, sandbox, request, (kind, id))),
+            Ok(id) => {
+                if sandbox.runner_of(kind).is_some() && sandbox.reconciled(&id).is_none() {
+                    let why = "the operator does not watch it; check --watch-namespace and --watch-selector";
+                    settling
+                        .problems
+                        .insert(Problem::new(ProblemType::Stopped, &id, why));
+                }
+                first.extend(concerned(&settling, sandbox, request, (kind, id)));
+            }
             Err(error) => {
                 let why = format!("the edit is refused: {}", secrets.redact(&error.message));
-                settling
-                    .problems
-                    .insert(Problem::new(ProblemType::Failed, title, why));
+                (settling.problems).insert(Problem::with_given(ProblemType::Failed, edit, why));
             }
         }
     }
@@ -134,6 +141,12 @@ pub(crate) async fn plan(
         first = BTreeSet::from([named(sandbox, object, request.default_namespace)?]);
     } else if request.edits.is_none() {
         first = all(sandbox, request, |_| true);
+        if let Some(namespace) = request.only_namespace.filter(|_| first.is_empty()) {
+            let why = format!("the operator watches no object in the namespace {namespace}");
+            settling
+                .problems
+                .insert(Problem::new(ProblemType::Stopped, "", why));
+        }
     }
     settling
         .start_up(request.object.is_none() && request.edits.is_none())
@@ -300,6 +313,7 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
         before: &before,
         after: &after,
         removal: change.removal,
+        status: &change.status_before(),
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 

@@ -3,8 +3,12 @@
 //! Why a preview does not show everything.
 
 use serde::Serialize;
+use serde_json::Value;
 
-use crate::sandbox::Obstacle;
+use crate::{
+    json::text,
+    sandbox::{Obstacle, Sandbox},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Problem {
@@ -31,6 +35,28 @@ impl Problem {
             object: object.to_string(),
             message: message.to_string(),
         }
+    }
+
+    /// About an object of a file.
+    pub(super) fn with_given(type_: ProblemType, object: &Value, message: impl ToString) -> Self {
+        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        Self::new(type_, format!("{kind} {name}"), message)
+    }
+
+    /// For an object of no known kind, if it has the name or the group of one that is reconciled.
+    pub(super) fn of_misspelt(object: &Value, sandbox: &Sandbox) -> Option<Self> {
+        let (name, version) = (text(&object["kind"]), text(&object["apiVersion"]));
+        let kinds = || sandbox.runners.iter().map(|it| it.kind());
+        let meant = kinds()
+            .find(|it| it.name().eq_ignore_ascii_case(name))
+            .or_else(|| {
+                kinds().find(|it| it.is_custom() && version.split('/').next() == Some(it.group()))
+            })?;
+        let (its_name, its_version) = (meant.name(), &meant.resource.api_version);
+        let why = format!(
+            "this operator knows no {name} in {version}; it has {its_name} in {its_version}"
+        );
+        Some(Self::with_given(ProblemType::Failed, object, why))
     }
 }
 

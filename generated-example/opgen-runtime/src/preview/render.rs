@@ -17,12 +17,12 @@ use super::{
 use crate::{
     engine::Served,
     error::Result,
-    json::text,
     kind::Kind,
     object::{
         Object,
         mark::{OWNER, OWNER_UID},
     },
+    pod_template::CONFIG_HASH,
     sandbox::{Sandbox, journal::Id, offline::Offline},
 };
 
@@ -83,6 +83,8 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
         .chain(request.objects.iter().map(|it| (it, true)));
     for (object, is_chosen) in all {
         let Some(kind) = sandbox.kinds.iter().find(|it| it.is_that_of(object)) else {
+            let misspelt = Problem::of_misspelt(object, sandbox).filter(|_| is_chosen);
+            settling.problems.extend(misspelt);
             continue;
         };
         match give(&stand_in, kind, object.clone(), &request.namespace) {
@@ -91,10 +93,7 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
             }
             Ok(_) => {}
             Err(error) => {
-                let title = format!("{} {}", kind.name(), text(&object["metadata"]["name"]));
-                settling
-                    .problems
-                    .insert(Problem::new(ProblemType::Failed, title, error));
+                (settling.problems).insert(Problem::with_given(ProblemType::Failed, object, error));
             }
         }
     }
@@ -105,6 +104,10 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
         // The webhook of a kind whose controller does not run may need what did not run either.
         let runs = sandbox.runner_of(kind).is_some_and(|it| it.is_dry_run_safe);
         match runs {
+            _ if object.deleting => {
+                let why = "it has a deletionTimestamp, and so gets no children";
+                (settling.problems).insert(Problem::new(ProblemType::Failed, id, why));
+            }
             true if let Err(error) = stand_in.admit(kind, &object).await => {
                 settling
                     .problems
@@ -141,6 +144,9 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         if !shows_secrets {
             let redactor = &settling.redactor_of(&change.source);
             Mask { redactor, word: MASK }.object(&change.kind, &mut object);
+            if redactor.has_seen_a_secret {
+                mask_config_hash(&mut object);
+            }
             if change.kind.is("", "Secret") {
                 make_masked_secret_valid(&mut object);
             }
@@ -148,6 +154,16 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         Some(Child { owner: change.source.to_string(), object: without_empty_annotations(object) })
     });
     children.collect()
+}
+
+/// It changes with each generated password, and its key, a uid, is no secret here.
+fn mask_config_hash(value: &mut Value) {
+    for (name, field) in value.as_object_mut().into_iter().flatten() {
+        match name == CONFIG_HASH {
+            true => *field = MASK.into(),
+            false => mask_config_hash(field),
+        }
+    }
 }
 
 /// `data` must be base64, and a registry's login JSON.

@@ -40,11 +40,15 @@ impl Writer<'_> {
 
     pub async fn create(&self, key: &Key, body: &Value) -> kube::Result<Arc<Object>> {
         let (world, kind) = (self.world, self.kind);
-        if world.get(kind, key).map_err(failed)?.is_some() {
-            return Err(refusal(409, "AlreadyExists", "it exists"));
-        }
+        let require_absent = || match world.get(kind, key).map_err(failed)? {
+            Some(_) => Err(refusal(409, "AlreadyExists", "it exists")),
+            None => Ok(()),
+        };
+        require_absent()?;
         let presence = world.presence_once_created(kind, key);
         let judged = self.judge_as(key, presence, Action::Apply(body)).await?;
+        // Another reconcile may have taken the name while the server judged.
+        require_absent()?;
         let object = judged.map_or_else(|| body.clone(), |it| it.value());
         let created = world
             .create(kind, key, object, owning(body))
