@@ -122,6 +122,8 @@ fn is_within(part: &Value, whole: &Value) -> bool {
         (Value::Array(part), Value::Array(whole)) => {
             part.len() == whole.len() && part.iter().zip(whole).all(|(a, b)| is_within(a, b))
         }
+        // The server stores no empty list.
+        (Value::Array(part), Value::Null) => part.is_empty(),
         _ => part == whole,
     }
 }
