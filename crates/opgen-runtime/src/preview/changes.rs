@@ -35,7 +35,16 @@ pub(crate) struct Change {
 }
 
 impl Changes {
-    pub fn note(&mut self, source: &Source, write: &Write) {
+    pub fn of(writes: &[(Source, Write)]) -> Self {
+        let (mut changes, mut writes) = (Self::default(), Vec::from_iter(writes));
+        writes.sort_by_key(|it| it.1.at);
+        writes
+            .iter()
+            .for_each(|(source, write)| changes.note(source, write));
+        changes
+    }
+
+    fn note(&mut self, source: &Source, write: &Write) {
         let change = self.0.entry(write.id()).or_insert_with(|| Change {
             kind: write.kind.clone(),
             source: source.clone(),
@@ -114,5 +123,42 @@ impl std::fmt::Display for Source {
             Self::StartUp(title) => title.fmt(formatter),
             Self::Reconcile(id) => id.fmt(formatter),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+    use crate::object::Key;
+
+    #[test]
+    fn writes_add_up_in_the_order_in_which_they_were_made() {
+        let holding = |text: &str| {
+            let object = json!({"metadata": {"name": "a"}, "data": text}).to_string();
+            Some(Arc::new(Object::parse(&object, "shop").unwrap()))
+        };
+        let start = Instant::now();
+        let writes = [(2, "b", "ba"), (1, "", "b")].map(|(second, before, after)| {
+            let write = Write {
+                at: start + Duration::from_secs(second),
+                kind: Kind::of::<ConfigMap>(),
+                key: Key::new("home", "a"),
+                verb: Verb::Edit,
+                before: holding(before),
+                after: holding(after),
+                sent: json!({}),
+                is_remembered: true,
+            };
+            (Source::StartUp(after.to_owned()), write)
+        });
+        let change = Changes::of(&writes).0.into_values().next().unwrap();
+        assert_eq!(
+            [&change.before()["data"], &change.after()["data"]],
+            ["", "ba"]
+        );
     }
 }

@@ -153,7 +153,8 @@ pub(crate) async fn plan(
         .run(with_descendants(sandbox, first), progress)
         .await;
 
-    let changes = settling.changes.0.iter().filter_map(|(id, change)| {
+    let changes = settling.changes();
+    let changes = changes.0.iter().filter_map(|(id, change)| {
         let mut redactor = settling.redactor_of(&change.source);
         redactor.learn_from(&secrets);
         planned(id, change, redactor)

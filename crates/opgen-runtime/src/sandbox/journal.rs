@@ -1,6 +1,6 @@
 //! What one reconcile, or one start-up function, asked of the cluster.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -59,7 +59,10 @@ impl fmt::Display for Id {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Write {
+    /// Reconciles run side by side, so the order of their journals is not that of their writes.
+    pub at: Instant,
     pub kind: Kind,
     pub key: Key,
     pub verb: Verb,

@@ -37,7 +37,16 @@ pub(crate) struct Change {
 }
 
 impl Changes {
-    pub fn note(&mut self, source: &Source, write: &Write) {
+    pub fn of(writes: &[(Source, Write)]) -> Self {
+        let (mut changes, mut writes) = (Self::default(), Vec::from_iter(writes));
+        writes.sort_by_key(|it| it.1.at);
+        writes
+            .iter()
+            .for_each(|(source, write)| changes.note(source, write));
+        changes
+    }
+
+    fn note(&mut self, source: &Source, write: &Write) {
         let change = self.0.entry(write.id()).or_insert_with(|| Change {
             kind: write.kind.clone(),
             source: source.clone(),

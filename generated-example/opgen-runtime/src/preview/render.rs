@@ -130,8 +130,8 @@ fn give(stand_in: &StandIn, kind: &Kind, object: Value, namespace: &str) -> Resu
 
 /// By owner, but first what kubectl has to create before the others.
 fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
-    let changes = settling.changes.0.iter();
-    let mut changes = Vec::from_iter(changes.filter(|it| it.1.is_child));
+    let changes = settling.changes();
+    let mut changes = Vec::from_iter(changes.0.iter().filter(|it| it.1.is_child));
     changes.sort_by_key(|&(id, change)| {
         let comes_later = !["Namespace", "CustomResourceDefinition"].contains(&&*id.kind);
         (comes_later, &change.source, &id.kind, id)

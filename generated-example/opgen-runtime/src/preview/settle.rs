@@ -20,7 +20,7 @@ use crate::{
     redact::Redactor,
     sandbox::{
         Obstacle, Sandbox,
-        journal::{Id, Journal, Verb},
+        journal::{Id, Journal, Verb, Write},
         runner::{Pass, Runner},
     },
 };
@@ -41,7 +41,7 @@ pub(crate) struct Settling<'a> {
     /// By what they read.
     readers: BTreeMap<Id, BTreeSet<Id>>,
     due: BTreeSet<Id>,
-    pub(super) changes: Changes,
+    writes: Vec<(Source, Write)>,
     pub(super) problems: BTreeSet<Problem>,
     redactors: BTreeMap<Source, Redactor>,
 }
@@ -71,7 +71,7 @@ impl<'a> Settling<'a> {
             histories: BTreeMap::new(),
             readers: BTreeMap::new(),
             due: BTreeSet::new(),
-            changes: Changes::default(),
+            writes: Vec::new(),
             problems: BTreeSet::new(),
             redactors: BTreeMap::new(),
         }
@@ -131,6 +131,10 @@ impl<'a> Settling<'a> {
                 .filter_map(|(id, it)| self.problem_of(id, it)),
         );
         self.problems.extend(problems);
+    }
+
+    pub(super) fn changes(&self) -> Changes {
+        Changes::of(&self.writes)
     }
 
     /// How many were reconciled.
@@ -263,10 +267,7 @@ impl<'a> Settling<'a> {
     }
 
     fn note(&mut self, source: &Source, journal: &Journal, redactor: &Redactor) {
-        journal
-            .writes
-            .iter()
-            .for_each(|it| self.changes.note(source, it));
+        (self.writes).extend(journal.writes.iter().map(|it| (source.clone(), it.clone())));
         let doubts = journal.doubts.iter();
         (self.problems).extend(doubts.map(|it| Problem::new(ProblemType::Stopped, source, it)));
         let known = self.redactors.entry(source.clone()).or_default();

@@ -2,7 +2,7 @@
 
 //! Notes what the author's own requests would change, and the Secrets that they read.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use http::{Method, Request, Response};
 use kube::{
@@ -96,6 +96,7 @@ async fn writes(
         &name.next().unwrap_or_else(|| target.plural.to_owned()),
     );
     let write = |verb, key: &Key, before, after: Option<Arc<Object>>| Write {
+        at: Instant::now(),
         kind: kind.clone(),
         key: key.clone(),
         verb,

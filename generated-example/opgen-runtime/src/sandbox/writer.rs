@@ -2,7 +2,7 @@
 
 //! One write in the sandbox: the back end judges it, the world remembers it, and the journal notes it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use kube::core::Status;
 use serde_json::Value;
@@ -322,6 +322,7 @@ impl Writer<'_> {
         sent: Value,
     ) -> Write {
         Write {
+            at: Instant::now(),
             kind: self.kind.clone(),
             key: key.clone(),
             verb,
