@@ -23,7 +23,11 @@ fn two_commands_with_defaults_write_the_same() {
 #[test]
 fn the_authors_rust_is_under_250_lines() {
     let sources = snapshot(&repository().join("generated-example/src"));
-    let lines: usize = sources.values().map(|it| it.lines().count()).sum();
+    // Tests do not count, here as in tests/.
+    let code = sources
+        .values()
+        .flat_map(|it| it.split("\n/// `cargo test --lib`").next());
+    let lines: usize = code.map(|it| it.lines().count()).sum();
     assert!(lines < 250, "{lines}");
 }
 

@@ -13,9 +13,7 @@ use crate::api::apps::v1::my_app::{MyApp, MyAppPhase, MyAppStatus};
 
 pub fn controller() -> Controller<MyApp> {
     Controller::typed(reconcile)
-        // Lets `opgen render` and `opgen plan` run it. Take this off once it calls anything but
-        // its parameters, such as a database or a cloud: they would make those calls for real.
-        .dry_run_safe()
+        .dry_run_safe() // `render` and `plan` run it. Take this off once it calls another system.
         .status_on_error(MyAppStatus {
             status: Some(MyAppPhase::Failed),
             ..Default::default()
@@ -31,7 +29,6 @@ pub async fn reconcile(
 ) -> Result<MyAppStatus> {
     let deployment = deployments.apply(deployment_for(&app)).await?;
     let service = services.apply(service_for(&app)).await?;
-
     let phase = match (deployments.is_ready(&deployment), app.spec.replicas) {
         (false, _) => MyAppPhase::Pending,
         (true, 0) => MyAppPhase::Stopped,
