@@ -83,7 +83,7 @@ fn gen_refuses_a_limit_that_no_role_can_say() {
             "limits Reads<Service>, which it does not take",
         ),
     ] {
-        let limited = good.replace("(reconcile).", &format!("(reconcile).{setting}."));
+        let limited = good.replace("typed(reconcile)", &format!("typed(reconcile).{setting}"));
         project.write(CONTROLLER, &format!("use opgen_runtime::*;\n{limited}"));
         project.refuses("gen", &[message]);
     }

@@ -30,7 +30,7 @@ fn scaffolded_webhooks_and_versions_compile_and_survive_gen() {
     project.lint();
     assert_has(
         project.run("cargo", "test --lib").ok().stdout,
-        &["3 passed"],
+        &["6 passed"],
     );
 
     let crd =
