@@ -133,7 +133,8 @@ mod tests {
     #[tokio::test]
     async fn it_is_running_once_its_pods_are() -> opgen_testkit::Result {
         let mut env = opgen_testkit::UnitEnv::new(crate::operator())?;
-        let mut app: MyApp = env.read("config/samples/apps_v1_myapp.yaml")?;
+        let sample = "config/samples/apps_v1_myapp.yaml";
+        let mut app: MyApp = env.read(sample)?;
         app.spec.replicas = 3;
 
         let run = env.reconcile(&app).await?;
@@ -145,8 +146,8 @@ mod tests {
 
         env.mark_ready::<Deployment>(&deployment.name_any())?;
         let run = env.reconcile(&app).await?;
-        let phase = run.status().and_then(|it| it.status.as_ref());
-        assert!(matches!(phase, Some(MyAppPhase::Running)), "{run}");
+        let running = Some(MyAppPhase::Running);
+        assert_eq!(run.status().and_then(|it| it.status), running, "{run}");
         assert!(run.is_ready() && run.writes().is_empty(), "{run}");
         Ok(())
     }
