@@ -31,10 +31,8 @@ async fn the_role_gets_the_secrets_password_which_changes_only_on_request() -> R
         postgres.calls().await,
         ["ensure orders", &format!("password {first}")]
     );
-    assert_eq!(
-        (first.len(), stored(&env, "host")?),
-        (32, "localhost".to_owned())
-    );
+    let server = env.get::<PostgresServer>(&database.spec.server_ref)?;
+    assert_eq!((first.len(), stored(&env, "host")?), (32, server.spec.host));
     assert_eq!(
         run.status().and_then(|it| it.secret_name.as_deref()),
         Some(SECRET)
