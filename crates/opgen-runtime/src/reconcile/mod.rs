@@ -20,3 +20,4 @@ pub(crate) mod session;
 pub(crate) mod settings;
 pub(crate) mod states;
 pub(crate) mod target;
+mod transcript;
