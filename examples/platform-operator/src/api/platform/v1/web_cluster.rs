@@ -1,7 +1,7 @@
 //! Run `opgen gen` after changing these types: they are the CRD, and their comments its help.
 
 use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::Condition};
-use kube::CustomResource;
+use kube::{CustomResource, KubeSchema};
 use opgen_runtime::PodTemplateOverride;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,12 +57,18 @@ pub struct WebClusterSpec {
     pub pod_template: Option<PodTemplateOverride>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(KubeSchema, Clone, Debug, Deserialize, Serialize)]
+// A rule on the field itself would not be run when it comes or goes.
+#[x_kube(validation = Rule::new("self.?storageClassName == oldSelf.?storageClassName")
+    .message("storageClassName cannot be changed"))]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
     /// It can grow if the StorageClass allows that, but never shrink.
+    #[x_kube(validation = Rule::new("quantity(string(self)).isGreaterThan(quantity('0'))")
+        .message("must be above zero"))]
     pub size: Quantity,
-    /// Defaults to the cluster's default StorageClass.
+    /// Defaults to the cluster's default StorageClass. It cannot be changed.
+    #[schemars(length(max = 253), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]
     pub storage_class_name: Option<String>,
 }
 
