@@ -6,12 +6,12 @@ LOOSE_RUST = $(shell find tests/fixtures $(wildcard examples) -name '*.rs' ! -pa
 # A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
 SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
 BUILDING := generated release
-SEPARATE := corpus e2e migration platform stress traces
+SEPARATE := corpus e2e explore migration platform stress traces
 QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
 QUICK_TARGETS := --lib --bins $(QUICK:%=--test %)
 
 .PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus \
-	test-migration test-platform test-traces quick-suites doc-tests bench lint fmt example
+	test-explore test-migration test-platform test-traces quick-suites doc-tests bench lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -40,6 +40,9 @@ test-cluster: ## The runtime and the chart, against a real API server
 
 test-stress: ## Races, kills, failover and a fleet of 1,000 objects
 	cargo test --locked --test stress -- --test-threads=1 $(ONLY)
+
+test-explore: ## `verify --explore` on planted bugs and sound operators, and `verify --against`
+	cargo test --locked --test explore -- --test-threads=1 --nocapture $(ONLY)
 
 test-platform: ## examples/platform-operator, against a real API server and PostgreSQL
 	cargo test --locked --test platform -- $(ONLY)

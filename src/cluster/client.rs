@@ -59,8 +59,33 @@ impl ApiClient {
         self.client.default_namespace()
     }
 
+    /// For work that is async.
+    pub fn block_on<T>(&self, work: impl AsyncFnOnce(&Client) -> T) -> T {
+        self.runtime.block_on(work(&self.client))
+    }
+
     /// `None` for a 404.
     pub fn text(&self, method: &str, path: &str, body: &Value) -> Result<Option<String>> {
+        self.ask(method, path, body)?.map_err(|refusal| {
+            let cure = "check that this is the right context, and that its user may do this";
+            Error::new(format!("{} refuses: {refusal}", self.place), cure)
+        })
+    }
+
+    /// Like [`Self::send`], for a request that the server may well refuse.
+    pub fn offer(&self, method: &str, path: &str, body: &Value) -> Result<Result<Value, String>> {
+        match self.ask(method, path, body)? {
+            Ok(text) => parse(path, text).map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    fn ask(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Result<Option<String>, String>> {
         let content_type = match (method, body) {
             ("PATCH", Value::Array(_)) => "application/json-patch+json",
             ("PATCH", _) => "application/merge-patch+json",
@@ -76,15 +101,9 @@ impl ApiClient {
         let request =
             request.context_and_cure(format!("cannot ask for {path}"), "check the names given")?;
         match self.runtime.block_on(self.client.request_text(request)) {
-            Ok(text) => Ok(Some(text)),
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            Err(kube::Error::Api(status)) => {
-                let cure = "check that this is the right context, and that its user may do this";
-                Err(Error::new(
-                    format!("{} refuses: {}", self.place, status.message),
-                    cure,
-                ))
-            }
+            Ok(text) => Ok(Ok(Some(text))),
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(Ok(None)),
+            Err(kube::Error::Api(status)) => Ok(Err(status.message)),
             Err(error) => Err(Error::new(
                 format!("cannot reach {}: {error}", self.place),
                 CURE,
@@ -94,9 +113,7 @@ impl ApiClient {
 
     /// Null for a 404.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        let text = self.text(method, path, body)?;
-        serde_json::from_str(text.as_deref().unwrap_or("null"))
-            .context(format!("cannot read {path}"))
+        parse(path, self.text(method, path, body)?)
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
@@ -138,4 +155,8 @@ impl ApiClient {
         }
         Ok(items)
     }
+}
+
+fn parse(path: &str, text: Option<String>) -> Result<Value> {
+    serde_json::from_str(text.as_deref().unwrap_or("null")).context(format!("cannot read {path}"))
 }

@@ -22,6 +22,14 @@ pub struct DevCluster {
     arguments: Vec<String>,
 }
 
+pub struct Launch<'a> {
+    pub account: &'a Kubectl,
+    pub variables: &'a [(&'a str, String)],
+    /// Which objects it reconciles.
+    pub selector: Option<&'a str>,
+    pub serves_webhooks: bool,
+}
+
 impl DevCluster {
     /// On a control plane of its own, or on the cluster of a context that the user named.
     pub fn new(
@@ -84,15 +92,43 @@ impl DevCluster {
         &mut self,
         build: &Build,
         variables: &[(&str, String)],
+        selector: Option<&str>,
     ) -> Result<Process> {
+        let command = self.command(build, variables, selector);
+        (self.cluster.start_operator(command, Await::Ready)).diagnosed()
+    }
+
+    /// Starts one more operator, and returns it with the port of its probes.
+    pub fn launch(&self, build: &Build, launch: Launch) -> Result<(Process, u16)> {
+        let command = self.command(build, launch.variables, launch.selector);
+        let process =
+            (self.cluster).spawn_operator(command, launch.account, launch.serves_webhooks);
+        process.explained("cannot start the operator")
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.arguments
+    }
+
+    pub fn set_arguments(&mut self, arguments: &[String]) {
+        self.arguments = arguments.to_vec();
+    }
+
+    fn command(
+        &self,
+        build: &Build,
+        variables: &[(&str, String)],
+        selector: Option<&str>,
+    ) -> Command {
         let mut command = Command::new(&build.executable);
         command.current_dir(&build.root).args(&self.arguments);
+        command.args(selector.map(|it| format!("--watch-selector={it}")));
         command.envs(variables.iter().cloned());
         if self.is_throwaway {
             command.env_remove("ENABLE_WEBHOOKS");
             command.env_remove("WATCH_NAMESPACE");
         }
-        (self.cluster.start_operator(command, Await::Ready)).diagnosed()
+        command
     }
 
     /// Once the operator runs. Returns the fixtures that are still refused.
@@ -124,6 +160,11 @@ impl DevCluster {
 
     pub fn admin(&self) -> &Kubectl {
         self.cluster.admin()
+    }
+
+    /// kubectl under the operator's role.
+    pub fn account(&self) -> &Kubectl {
+        self.cluster.account()
     }
 
     pub fn api(&self) -> Result<ApiClient> {

@@ -42,6 +42,30 @@ impl Resource {
         )
     }
 
+    /// The same kind at `api_version`.
+    pub fn in_version(&self, api_version: &str) -> Self {
+        let prefix = match api_version {
+            "v1" => "/api/v1".to_owned(),
+            _ => format!("/apis/{api_version}"),
+        };
+        Self {
+            prefix,
+            ..self.clone()
+        }
+    }
+
+    pub fn version(&self) -> &str {
+        self.prefix.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_kind_of(&self, object: &Value) -> bool {
+        let group = text(&object["apiVersion"])
+            .split_once('/')
+            .unwrap_or_default()
+            .0;
+        self.group == group && self.kind == object["kind"]
+    }
+
     /// As in `deploy`, `Deployment` or `deployments.apps`.
     pub fn is_called(&self, name: &str) -> bool {
         let name = name.to_lowercase();

@@ -12,6 +12,16 @@ pub fn namespace(object: &Value) -> &str {
     text(&object["metadata"]["namespace"])
 }
 
+pub fn uid(object: &Value) -> &str {
+    text(&object["metadata"]["uid"])
+}
+
+/// Orders the writes to one API server of ours.
+pub fn revision(object: &Value) -> u64 {
+    let version = text(&object["metadata"]["resourceVersion"]);
+    version.parse().unwrap_or(0)
+}
+
 pub fn is_deleting(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
 use super::{
     create_api, create_webhook, delete, dev, diff_crd, doctor, generate, init, plan, render,
@@ -93,7 +93,12 @@ impl Cli {
             Command::Dev(args) => dev::run(&folder()?, &args),
             Command::Render(args) => render::run(&folder()?, &args),
             Command::Plan(args) => plan::run(&folder()?, &args),
-            Command::Verify(args) => verify::run(&folder()?, &args),
+            Command::Verify(args) => match args.misuse() {
+                Some(why) => Self::command()
+                    .error(ErrorKind::ArgumentConflict, why)
+                    .exit(),
+                None => verify::run(&folder()?, &args),
+            },
             Command::Doctor(args) => doctor::run(&folder()?, &args),
             Command::Completion { shell } => {
                 let mut script = Vec::new();

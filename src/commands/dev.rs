@@ -95,7 +95,7 @@ fn start(
     }
     // The old one must let go of the webhooks' port first.
     *operator = None;
-    let process = dev_cluster.start_operator(build, &[])?;
+    let process = dev_cluster.start_operator(build, &[], None)?;
     *operator = Some(Operator {
         process,
         relayed: 0,

@@ -90,6 +90,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
         max_description_length: None,
         allow: Vec::new(),
         eject: Vec::new(),
+        verify: Default::default(),
         apis: Vec::new(),
     };
     if let Some(ExistingProject { config: old, .. }) = &existing {

@@ -1,10 +1,18 @@
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use super::{generate, operator_args::OperatorArgs};
+use serde_json::json;
+
+use super::{generate, operator_args::OperatorArgs, output::Output};
 use crate::{
-    cluster::verify::{self, Verdict},
+    cluster::verify::{Exploration, Run, Search, Selection},
     diagnostic::{Error, Result},
-    system::ui,
+    formats::json::to_json,
+    model::verify::{Check, Stage},
+    project::{EarlierBuild, Project},
+    system::{git, ui},
 };
 
 #[derive(clap::Args)]
@@ -13,37 +21,134 @@ pub struct Args {
     #[arg(long, default_value_t = 30, value_name = "SECONDS")]
     timeout: u32,
 
+    /// After the checks on the samples, try generated specs, edits and faults
+    #[arg(long)]
+    explore: bool,
+
+    /// The same seed gives the same cases
+    #[arg(long, default_value_t = 0, value_name = "N", requires = "explore")]
+    seed: u64,
+
+    /// How long to explore
+    #[arg(
+        long,
+        default_value_t = 120,
+        value_name = "SECONDS",
+        requires = "explore"
+    )]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    budget: u32,
+
+    /// How many cases to try at once, each with an operator of its own
+    #[arg(long, default_value_t = 6, value_name = "N", requires = "explore")]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=26))]
+    jobs: u8,
+
+    /// Stop exploring at the first finding
+    #[arg(long, requires = "explore")]
+    fail_fast: bool,
+
+    /// Run only the steps of a finding
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["explore", "against", "only"])]
+    replay: Option<PathBuf>,
+
+    /// Also test an upgrade from this commit's operator
+    #[arg(long, value_name = "GIT_REF")]
+    against: Option<String>,
+
+    /// Run only these checks
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    only: Vec<Check>,
+
+    /// Leave these checks out
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    #[arg(hide_possible_values = true)]
+    skip: Vec<Check>,
+
+    /// How to print the result
+    #[arg(long, default_value = "text")]
+    output: Output,
+
     #[command(flatten)]
     operator: OperatorArgs,
 }
 
-pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    let build = generate::build(folder)?;
-    let timeout = Duration::from_secs(args.timeout.into());
-    let rows = verify::run(&build, &args.operator.arguments, timeout)?;
-    for row in &rows {
-        let word = match row.verdict {
-            Verdict::Passed => "ok",
-            Verdict::Failed => "FAILED",
-            Verdict::NotRun => "not run",
-            Verdict::Noted => "note",
-        };
-        ui::output(&format!("{word:<8} {:<12} {}\n", row.name, row.claim));
-        row.evidence
-            .iter()
-            .for_each(|line| ui::output(&format!("{:24}{line}\n", "")));
+impl Args {
+    /// What clap cannot tell.
+    pub fn misuse(&self) -> Option<String> {
+        self.only.iter().find_map(|check| match check.stage() {
+            Stage::Exploration if !self.explore => Some(format!("--only {check} needs --explore")),
+            Stage::Upgrade if self.against.is_none() => {
+                Some(format!("--only {check} needs --against GIT_REF"))
+            }
+            _ => None,
+        })
     }
-    let failed = rows.iter().filter(|it| it.verdict == Verdict::Failed);
-    match failed
-        .map(|it| it.name)
-        .collect::<Vec<_>>()
-        .join(", ")
-        .as_str()
-    {
-        "" => Ok(()),
-        names => Err(Error::new(
-            format!("the operator fails: {names}"),
+
+    fn search(&self, folder: &Path) -> Result<Option<Search>> {
+        Ok(match &self.replay {
+            Some(file) => Some(Search::replay(&folder.join(file))?),
+            None => self.explore.then(|| Search::Generated {
+                seed: self.seed,
+                budget: Duration::from_secs(self.budget.into()),
+                jobs: self.jobs.into(),
+                fails_fast: self.fail_fast,
+            }),
+        })
+    }
+}
+
+pub fn run(folder: &Path, args: &Args) -> Result<()> {
+    let search = args.search(folder)?;
+    let commit = check_before_building(folder, args, search.is_some())?;
+    let build = generate::build(folder)?;
+    let only = match args.replay {
+        Some(_) => Check::of(Stage::Exploration).collect(),
+        None => args.only.clone(),
+    };
+    let selection = Selection {
+        only: &only,
+        skipped: &args.skip,
+        waivers: &build.config.verify.waive,
+    };
+    selection.validate()?;
+    let exploration = search.map(|it| Exploration::new(&build, it)).transpose()?;
+    let earlier = commit.map(|it| EarlierBuild::of(&build, &it)).transpose()?;
+    let run = Run {
+        build: &build,
+        arguments: &args.operator.arguments,
+        timeout: Duration::from_secs(args.timeout.into()),
+        selection,
+        exploration,
+        earlier: earlier.as_ref().map(|it| &it.build),
+    };
+
+    let report = run.report()?;
+    let failed = report.failed().join(", ");
+    ui::output(&match args.output {
+        Output::Text => report.text(),
+        Output::Json => to_json(&json!({
+            "passed": failed.is_empty(),
+            "checks": report.checks,
+            "exploration": report.exploration,
+        }))?,
+    });
+    match failed.is_empty() {
+        true => Ok(()),
+        false => Err(Error::new(
+            format!("the operator fails: {failed}"),
             "the evidence is above; `opgen dev` shows it live",
         )),
     }
+}
+
+/// Returns the commit that `--against` names.
+fn check_before_building(folder: &Path, args: &Args, explores: bool) -> Result<Option<String>> {
+    let project = Project::open(folder)?;
+    if explores && !project.has_new_runtime() {
+        let cause = "this project's runtime is too old to be explored";
+        return Err(Error::new(cause, "run `opgen upgrade`"));
+    }
+    let commit = |revision: &String| git::commit(project.staged.root(), revision);
+    args.against.as_ref().map(commit).transpose()
 }

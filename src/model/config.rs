@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     description::Crd,
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
+    verify,
 };
 use crate::{
     crd::checks::Check,
@@ -33,6 +34,8 @@ pub struct Config {
     /// Files and folders of opgen's that the author has taken over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub eject: Vec<String>,
+    #[serde(default, skip_serializing)]
+    pub verify: verify::Settings,
     #[serde(default, rename = "api", skip_serializing)]
     pub apis: Vec<Api>,
 }

@@ -5,3 +5,4 @@ pub mod description;
 pub mod flag;
 pub mod names;
 pub mod rule;
+pub mod verify;

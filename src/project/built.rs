@@ -1,6 +1,6 @@
 //! A project with its compiled operator, for the commands that run it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use opgen_testkit::local::{Fixtures, HELP, Manifest};
 
@@ -21,6 +21,11 @@ pub struct Build {
 impl Build {
     pub fn account(&self) -> String {
         format!("{}-dev", self.config.name)
+    }
+
+    /// cargo's.
+    pub fn target_folder(&self) -> &Path {
+        self.executable.ancestors().nth(2).unwrap_or(&self.root)
     }
 
     /// Without those that are fixtures too, which may be somebody's own objects.

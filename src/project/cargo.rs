@@ -37,8 +37,13 @@ struct Artifacts {
 }
 
 pub fn describe(root: &Path, binary: &str) -> Result<Built> {
+    describe_into(root, binary, None)
+}
+
+/// With `target` in place of the usual target folder.
+pub fn describe_into(root: &Path, binary: &str, target: Option<&Path>) -> Result<Built> {
     for _ in 0..2 {
-        let artifacts = build(root, binary)?;
+        let artifacts = build(cargo(root, target), binary)?;
         let json = ask(root, &artifacts.executable)?;
         let origin: Origin = parse(&json)?;
         if origin.format > description::FORMAT {
@@ -54,7 +59,7 @@ pub fn describe(root: &Path, binary: &str) -> Result<Built> {
             });
         }
         // cargo took another project's build for this one's.
-        let mut clean = cargo(root);
+        let mut clean = cargo(root, target);
         clean.args(["clean", "--quiet", "--package", &artifacts.package]);
         clean.status().context("cannot run cargo")?;
     }
@@ -76,15 +81,17 @@ pub fn workspace_around(root: &Path) -> Option<PathBuf> {
     (!excluded.any(|it| root.starts_with(folder.join(it)))).then(|| folder.to_owned())
 }
 
-fn cargo(root: &Path) -> Command {
+fn cargo(root: &Path, target: Option<&Path>) -> Command {
     let mut cargo = Command::new("cargo");
+    for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
+        cargo.envs(target.map(|it| (variable, it)));
+    }
     cargo.current_dir(root).stdin(Stdio::null());
     cargo
 }
 
 /// cargo's progress and rustc's errors go straight to the terminal.
-fn build(root: &Path, binary: &str) -> Result<Artifacts> {
-    let mut build = cargo(root);
+fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
     build.args(["build", "--message-format=json-render-diagnostics"]);
     let child = build.args(["--bin", binary]).stdout(Stdio::piped()).spawn();
     let mut child =

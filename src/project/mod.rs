@@ -3,6 +3,7 @@
 mod built;
 pub mod cargo;
 mod config_edits;
+mod earlier;
 mod fingerprint;
 mod open;
 pub mod samples;
@@ -11,6 +12,7 @@ mod state;
 pub mod templates;
 
 pub use built::{Build, Explained};
+pub use earlier::EarlierBuild;
 pub use fingerprint::Fingerprint;
 pub use open::{DESCRIPTION_FILE, Project};
 pub use staged::StagedFiles;

@@ -43,6 +43,7 @@ pub fn parse(text_of_file: &str) -> Result<Config> {
         }
     }
     Ok(Config {
+        verify: Default::default(),
         name: ProjectName::new(text(&file["projectName"]))?,
         domain: Domain::new(text(&file["domain"]))?,
         namespaced: file["namespaced"] == true,

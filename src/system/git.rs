@@ -1,11 +1,14 @@
 //! Asks git about a project. Nothing here changes a repository.
 
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use crate::diagnostic::{Context, Error, Result};
 
-/// The path and text of each file under `folder`, which is relative to `root`.
-pub fn files_at(root: &Path, revision: &str, folder: &str) -> Result<Vec<(String, String)>> {
+/// The hash of the commit that `revision` names.
+pub fn commit(root: &Path, revision: &str) -> Result<String> {
     let commit = format!("{revision}^{{commit}}");
     let commit = git(
         root,
@@ -15,7 +18,28 @@ pub fn files_at(root: &Path, revision: &str, folder: &str) -> Result<Vec<(String
         let cure = "name a branch, tag or commit of this repository; in CI, fetch it first";
         Error::new(format!("cannot find {revision:?}: {}", error.cause), cure)
     })?;
-    let commit = commit.trim();
+    Ok(commit.trim().to_owned())
+}
+
+/// Writes all files of `commit` under `folder`, as a project may depend on crates beside it. Returns
+/// what stands for `root` there.
+pub fn export(root: &Path, commit: &str, folder: &Path) -> Result<PathBuf> {
+    let [top, prefix] =
+        ["--show-toplevel", "--show-prefix"].map(|it| git(root, &["rev-parse", it]));
+    let (top, tree) = (top?, folder.join("tree"));
+    let into = format!("--prefix={}/", tree.display());
+    let steps: [&[&str]; 2] = [&["read-tree", commit], &["checkout-index", "--all", &into]];
+    for arguments in steps {
+        let mut git = Command::new("git");
+        git.current_dir(top.trim_end_matches('\n')).args(arguments);
+        output_of(git.env("GIT_INDEX_FILE", folder.join("index")))?;
+    }
+    Ok(tree.join(prefix?.trim_end_matches('\n')))
+}
+
+/// The path and text of each file under `folder`, which is relative to `root`.
+pub fn files_at(root: &Path, revision: &str, folder: &str) -> Result<Vec<(String, String)>> {
+    let commit = &commit(root, revision)?;
     let paths = git(
         root,
         &["ls-tree", "-r", "-z", "--name-only", commit, "--", folder],
@@ -37,11 +61,13 @@ pub fn uncommitted(root: &Path) -> Result<Vec<String>> {
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Result<String> {
-    let output = Command::new("git")
-        .current_dir(root)
-        .args(arguments)
-        .output();
-    let output = output.context_and_cure("cannot run git", "install it")?;
+    output_of(Command::new("git").current_dir(root).args(arguments))
+}
+
+fn output_of(git: &mut Command) -> Result<String> {
+    let output = git
+        .output()
+        .context_and_cure("cannot run git", "install it")?;
     match output.status.success() {
         true => String::from_utf8(output.stdout).context("git printed no text"),
         false => Err(String::from_utf8_lossy(&output.stderr)).context("git failed"),

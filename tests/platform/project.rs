@@ -48,10 +48,7 @@ fn its_own_tests_pass() {
 #[test]
 fn verify_passes_on_its_samples() {
     let (project, postgres) = (&PLATFORM.project, postgres::Postgres::start());
-    postgres.sql("CREATE ROLE postgres LOGIN SUPERUSER PASSWORD 'example'");
-    let sample = "config/samples/platform_v1_postgresserver.yaml";
-    let address = format!("127.0.0.1\n  port: {}", postgres.port);
-    project.replace(sample, "localhost\n  port: 5432", &address);
+    point_samples_at(project, &postgres);
     project.opgen("verify -- --pool-size=2").ok();
     assert_eq!(postgres.databases(), [""; 0]);
 }

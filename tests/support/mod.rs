@@ -20,6 +20,7 @@ mod project;
 mod running;
 mod settling;
 mod tier;
+pub mod verifying;
 pub mod workshop;
 
 use std::{

@@ -35,3 +35,10 @@ pub fn fetch_crates() {
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     custom("platform", kind, name, spec)
 }
+
+pub fn point_samples_at(project: &Project, postgres: &super::postgres::Postgres) {
+    postgres.sql("CREATE ROLE postgres LOGIN SUPERUSER PASSWORD 'example'");
+    let sample = "config/samples/platform_v1_postgresserver.yaml";
+    let address = format!("127.0.0.1\n  port: {}", postgres.port);
+    project.replace(sample, "localhost\n  port: 5432", &address);
+}

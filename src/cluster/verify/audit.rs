@@ -17,11 +17,39 @@ pub struct Request {
     pub name: String,
     pub code: u64,
     pub refusal: String,
+    uri: String,
 }
 
 impl Request {
-    pub fn is_write(&self) -> bool {
+    /// Whatever came of it.
+    pub fn asks_to_write(&self) -> bool {
         !["get", "list", "watch"].contains(&&*self.verb) && !self.resource.ends_with("reviews")
+    }
+
+    /// Whether the server took it as something to store. An update may still have changed nothing.
+    pub fn is_write(&self) -> bool {
+        let stores_nothing = ["/token", "/exec", "/proxy"]
+            .iter()
+            .any(|it| self.resource.ends_with(it));
+        self.asks_to_write()
+            && (200..300).contains(&self.code)
+            && !self.uri.contains("dryRun=")
+            && !stores_nothing
+            && !self.is_heartbeat()
+    }
+
+    /// The path of the object, if this updated one that existed.
+    pub fn updated_object(&self) -> Option<&str> {
+        let path = self.uri.split('?').next()?;
+        let is_update = ["patch", "update"].contains(&&*self.verb) && self.code == 200;
+        is_update.then(|| match self.resource.contains('/') {
+            true => path.rsplit_once('/').unwrap_or_default().0,
+            false => path,
+        })
+    }
+
+    fn is_heartbeat(&self) -> bool {
+        self.group == "coordination.k8s.io" && self.verb == "update"
     }
 
     /// An apply that creates is logged as a patch, but needs both permissions.
@@ -58,6 +86,7 @@ pub fn requests(log: &Path, account: &str) -> Result<Vec<Request>> {
             name: text(&target["name"]).to_owned(),
             code: response["code"].as_u64().unwrap_or_default(),
             refusal: text(&response["message"]).to_owned(),
+            uri: text(&entry["requestURI"]).to_owned(),
         }
     });
     Ok(requests.collect())

@@ -10,6 +10,7 @@ use opgen_testkit::local::Process;
 use serde_json::Value;
 
 use super::{
+    audit::Request,
     edits,
     harness::{Harness, POLL_EVERY, QUIET},
     inventory,
@@ -25,12 +26,12 @@ const MOST_KILLS: usize = 40;
 
 impl Harness<'_> {
     pub fn converges(&mut self) -> Result<Vec<String>> {
-        let for_fixtures = self.writes()?.len();
+        let for_fixtures = self.attempts_to_write()?;
         let mut failures = self.apply_samples(self.timeout)?;
         failures.extend(self.until_none(Self::unready)?);
         self.await_quiet()?;
         self.converged = self.inventory.objects()?;
-        self.writes_to_converge = self.writes()?.len().saturating_sub(for_fixtures);
+        self.writes_to_converge = self.attempts_to_write()?.saturating_sub(for_fixtures);
         let controllers = &self.build.description.controllers;
         for it in controllers {
             let mut resources = self.converged.values().map(|it| &it.resource);
@@ -39,22 +40,25 @@ impl Harness<'_> {
                     .push(format!("{}: no sample leads to one", it.kind));
             }
         }
-        if !controllers
-            .iter()
-            .all(|it| self.kind_has_conditions(&it.group, &it.kind))
-        {
-            failures.extend(self.failing_reconciles()?);
-        }
+        failures.extend(self.failing_reconciles()?);
+        Ok(failures)
+    }
+
+    /// After an upgrade, when each status is still the earlier operator's.
+    pub fn converges_again(&mut self) -> Result<Vec<String>> {
+        self.await_quiet()?;
+        let mut failures = self.until_none(Self::unready)?;
+        self.await_quiet()?;
+        failures.extend(self.failing_reconciles()?);
         Ok(failures)
     }
 
     pub fn status_is_conventional(&mut self) -> Result<Vec<String>> {
         let mut failures = Vec::new();
-        for (title, object) in self
-            .converged
-            .iter()
-            .filter(|(_, it)| self.has_conditions(it))
-        {
+        for (title, object) in &self.converged {
+            if !self.is_judged(title, object)? {
+                continue;
+            }
             let (object, mut fail) = (&object.value, |what: String| {
                 failures.push(format!("{title}: {what}"))
             });
@@ -92,34 +96,36 @@ impl Harness<'_> {
     /// A restart reconciles everything again.
     pub fn settles(&mut self) -> Result<Vec<String>> {
         let before = self.writes()?.len();
+        let revision = cluster::revision(&self.inventory.api.get("/api/v1/namespaces")?);
         self.restart(None)?;
         self.await_quiet()?;
-        let writes = self
-            .writes()?
-            .into_iter()
-            .skip(before)
-            .filter(|it| it.resource != "events");
-        let writes: Vec<String> = writes.map(|it| format!("it sent {it}")).collect();
-        Ok([
-            inventory::differences(&self.converged, &self.inventory.objects()?),
-            writes,
-        ]
-        .concat())
+        let mut failures = inventory::differences(&self.converged, &self.inventory.objects()?);
+        for write in self.writes()?.iter().skip(before) {
+            let has_changed = match write.updated_object() {
+                Some(path) => cluster::revision(&self.inventory.api.get(path)?) > revision,
+                None => !self.removes_finished_job(write),
+            };
+            if has_changed && write.resource != "events" {
+                failures.push(format!("it sent {write}"));
+            }
+        }
+        Ok(self.with_ready_messages(failures))
     }
 
     pub fn repairs(&mut self) -> Result<Vec<String>> {
         let (mut failures, mut unedited) = (Vec::new(), Vec::new());
         for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
-            if child.value["metadata"]["annotations"]["opgen/run-once"].is_string() {
-                unedited.push(format!(
-                    "{title}: it is meant to run once, so it is not repaired"
-                ));
+            if let Some(why) = self.why_unrepaired(&child.value)? {
+                unedited.push(format!("{title}: {why}, so it is not repaired"));
                 continue;
             }
             let (api, path) = (&self.inventory.api, child.resource.path_of(&child.value));
+            let intent = self
+                .transcript()?
+                .intent_for(cluster::uid(&api.get(&path)?));
             // A Secret is often made once on purpose.
-            let edited = (child.resource.kind != "Secret")
-                .then(|| edits::edit(api, child, &self.build.config.name));
+            let edited = (child.resource.kind != "Secret" && !intent.once)
+                .then(|| edits::edit(api, child, &self.build.config.name, &intent));
             if edited == Some(None) {
                 unedited.push(format!("{title}: no field of it could be edited"));
             }
@@ -144,7 +150,7 @@ impl Harness<'_> {
             failures.extend(self.until_none(Self::unready)?);
         }
         self.untested.extend(unedited);
-        Ok(failures)
+        Ok(self.with_ready_messages(failures))
     }
 
     pub fn deletes(&mut self) -> Result<Vec<String>> {
@@ -152,28 +158,31 @@ impl Harness<'_> {
         if !refused.is_empty() {
             return Ok(refused);
         }
-        self.until_none(|harness| {
-            let left = harness
-                .inventory
-                .leftovers()?
-                .into_iter()
-                .map(|(title, it)| {
-                    let finalizers = &it.value["metadata"]["finalizers"];
-                    let ready = condition(&it.value, "Ready");
-                    match (cluster::is_deleting(&it.value), ready["status"] == "False") {
-                        (false, _) => format!("{title} is left"),
-                        (true, false) => format!("{title} is held by {finalizers}"),
-                        (true, true) => format!(
-                            "{title} is held by {finalizers}: {}",
-                            text(&ready["message"])
-                        ),
-                    }
-                });
-            Ok(left.collect())
-        })
+        let left = self.until_none(|harness| {
+            let (objects, transcript) = (harness.inventory.leftovers()?, harness.transcript()?);
+            let objects = objects.into_iter();
+            let left = objects.filter(|(_, it)| !transcript.is_retained(cluster::uid(&it.value)));
+            Ok(Vec::from_iter(left.map(|(_, it)| why_left(&it.value))))
+        })?;
+        // Or the samples would find the names of their children taken.
+        for (_, it) in self.inventory.leftovers()? {
+            if self.transcript()?.is_retained(cluster::uid(&it.value)) {
+                let path = it.resource.path_of(&it.value);
+                self.inventory.api.send("DELETE", &path, &Value::Null)?;
+                eventually(self, &path, Value::is_null)?;
+            }
+        }
+        Ok(left)
     }
 
     pub fn recovers(&mut self) -> Result<Vec<String>> {
+        let left = match self.has_samples {
+            true => self.deletes()?,
+            false => Vec::new(),
+        };
+        if !left.is_empty() {
+            return Ok([vec!["it has to start from nothing, but:".to_owned()], left].concat());
+        }
         let refused = self.apply_samples(self.timeout)?;
         if !refused.is_empty() {
             return Ok([vec!["after being deleted:".to_owned()], refused].concat());
@@ -194,11 +203,8 @@ impl Harness<'_> {
             {
                 sleep(POLL_EVERY);
             }
-            let last = self
-                .writes()?
-                .pop()
-                .map(|it| it.to_string())
-                .unwrap_or_default();
+            let last = self.requests()?.into_iter().rfind(Request::asks_to_write);
+            let last = last.map(|it| it.to_string()).unwrap_or_default();
             self.restart(None)?;
             let mut failures = match applied.is_ok_and(|refused| refused.is_empty()) {
                 true => Vec::new(),
@@ -209,6 +215,7 @@ impl Harness<'_> {
                 found.retain(|it| !expected.contains(it));
                 Ok(found)
             })?);
+            let mut failures = self.with_ready_messages(failures);
             failures.extend(self.deletes()?);
             if !failures.is_empty() {
                 failures.insert(0, format!("after being killed at write {write} ({last}):"));
@@ -249,11 +256,54 @@ impl Harness<'_> {
 
     /// The errors of a fresh start, which are all that a kind without conditions can be checked by.
     fn failing_reconciles(&mut self) -> Result<Vec<String>> {
+        let mut controllers = self.build.description.controllers.iter();
+        if controllers.all(|it| self.kind_has_conditions(&it.group, &it.kind)) {
+            return Ok(Vec::new());
+        }
         self.restart(None)?;
         self.await_quiet()?;
         let log = self.operator.as_ref().map(Process::log).unwrap_or_default();
         let errors = log.lines().filter_map(reconcile_error);
         Ok(Vec::from_iter(errors.collect::<BTreeSet<_>>()))
+    }
+
+    /// The runtime counts these when it is asked to crash.
+    fn attempts_to_write(&self) -> Result<usize> {
+        Ok((self.requests()?.into_iter())
+            .filter(Request::asks_to_write)
+            .count())
+    }
+
+    fn removes_finished_job(&self, write: &Request) -> bool {
+        let mut objects = self.converged.values().map(|it| &it.value);
+        (&*write.verb, &*write.resource) == ("delete", "jobs")
+            && objects.any(|it| cluster::name(it) == write.name && inventory::is_finished_job(it))
+    }
+
+    fn why_unrepaired(&self, child: &Value) -> Result<Option<&'static str>> {
+        let transcript = self.transcript()?;
+        let mut owners = list(&child["metadata"]["ownerReferences"]).iter();
+        Ok(
+            if inventory::is_finished_job(child)
+                || child["metadata"]["annotations"]["opgen/run-once"].is_string()
+            {
+                Some("it is meant to run once")
+            } else if owners.any(|it| transcript.is_left_alone(text(&it["uid"]))) {
+                Some("its owner is paused")
+            } else {
+                None
+            },
+        )
+    }
+
+    /// What the objects say of themselves is often the cause.
+    fn with_ready_messages(&self, mut failures: Vec<String>) -> Vec<String> {
+        if !failures.is_empty() {
+            let mut unready = self.unready().unwrap_or_default();
+            unready.retain(|it| !failures.contains(it));
+            failures.splice(..0, unready);
+        }
+        failures
     }
 
     /// The fields in which this undisturbed run differs from the first anyway, such as a uid or a starting time.
@@ -263,6 +313,19 @@ impl Harness<'_> {
         let found = inventory::changed_fields(&self.converged, &self.inventory.objects()?);
         self.deletes()?;
         Ok(found)
+    }
+}
+
+pub fn why_left(object: &Value) -> String {
+    let (title, ready) = (cluster::title(object), condition(object, "Ready"));
+    let finalizers = &object["metadata"]["finalizers"];
+    match (cluster::is_deleting(object), ready["status"] == "False") {
+        (false, _) => format!("{title} is left"),
+        (true, false) => format!("{title} is held by {finalizers}"),
+        (true, true) => format!(
+            "{title} is held by {finalizers}: {}",
+            text(&ready["message"])
+        ),
     }
 }
 

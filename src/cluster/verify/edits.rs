@@ -4,16 +4,24 @@ use std::collections::VecDeque;
 
 use serde_json::{Map, Value, json};
 
-use super::inventory::Object;
+use super::{inventory::Object, transcript::Intent};
 use crate::{cluster::ApiClient, formats::json::list};
 
-/// Changes some field that `manager` owns and the server lets change. Returns where, and from what.
-pub fn edit(api: &ApiClient, child: &Object, manager: &str) -> Option<(String, Value)> {
+/// Changes some field that `manager` owns and maintains, and the server lets change. Returns where, and from what.
+pub fn edit(
+    api: &ApiClient,
+    child: &Object,
+    manager: &str,
+    intent: &Intent,
+) -> Option<(String, Value)> {
     let mut managers = list(&child.value["metadata"]["managedFields"]).iter();
     let owned = &managers.find(|it| it["manager"] == manager)?["fieldsV1"];
     let path = child.resource.path_of(&child.value);
     let mut pending = VecDeque::from([(String::new(), owned, &child.value)]);
     while let Some((pointer, owned, value)) = pending.pop_back() {
+        if !intent.maintains(&pointer) {
+            continue;
+        }
         let changed = match value {
             Value::Number(number) => json!(number.as_i64().map(|it| it + 1)),
             Value::String(text) => json!(format!("{text}x")),

@@ -1,18 +1,23 @@
 //! The operator under test, in its cluster, and the ways to observe it.
 
 use std::{
+    cell::{Ref, RefCell},
+    collections::BTreeSet,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use opgen_testkit::local::{Fixtures, Manifest, Process, Refusal};
+use serde_json::Value;
 
 use super::{
     audit::{self, Request},
     inventory::{self, Inventory, Object, Objects},
+    references,
+    transcript::Transcript,
 };
 use crate::{
-    cluster::{self, DevCluster, Readiness},
+    cluster::{self, DevCluster, Readiness, Resource},
     diagnostic::{Error, Result},
     project::Build,
 };
@@ -21,7 +26,7 @@ pub const POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub const QUIET: Duration = Duration::from_millis(1500);
 /// Read by debug builds of the runtime.
-const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
+pub const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
 
 pub struct Harness<'a> {
     pub build: &'a Build,
@@ -29,7 +34,16 @@ pub struct Harness<'a> {
     pub dev_cluster: DevCluster,
     pub inventory: Inventory,
     pub samples: Vec<Manifest>,
-    fixtures: Fixtures,
+    pub fixtures: Fixtures,
+    transcript: RefCell<Transcript>,
+    /// Whether the samples are in the cluster.
+    pub has_samples: bool,
+    /// False once a cleanup has waited for a sample that was to go after it.
+    deletes_in_order: bool,
+    /// The titles of the objects that need not become ready, as `converges` is waived.
+    tolerated: BTreeSet<String>,
+    /// A `--watch-selector`, while other operators run beside this one.
+    pub selector: Option<String>,
     pub timeout: Duration,
     /// The state that the first convergence reached, and how many writes it took.
     pub converged: Objects,
@@ -48,7 +62,8 @@ impl<'a> Harness<'a> {
             ));
         }
         let mut dev_cluster = DevCluster::new(build, &fixtures, None, arguments)?;
-        let operator = Some(dev_cluster.start_operator(build, &[])?);
+        let transcript = Transcript::new()?;
+        let operator = Some(dev_cluster.start_operator(build, &[transcript.variable()], None)?);
         dev_cluster.require_fixtures()?;
         let inventory = Inventory::new(dev_cluster.api()?, &build.description)?;
         let (converged, writes_to_converge) = (Objects::new(), 0);
@@ -59,6 +74,11 @@ impl<'a> Harness<'a> {
             inventory,
             samples,
             fixtures,
+            transcript: transcript.into(),
+            has_samples: false,
+            deletes_in_order: true,
+            tolerated: BTreeSet::new(),
+            selector: None,
             timeout,
             converged,
             writes_to_converge,
@@ -72,8 +92,34 @@ impl<'a> Harness<'a> {
         Ok(harness)
     }
 
+    /// Stops the operator, installs the CRDs and role of `build`, and starts that.
+    pub fn upgrade(&mut self, build: &'a Build, arguments: &[String]) -> Result<()> {
+        (self.operator, self.build, self.fixtures) = (None, build, build.fixtures()?);
+        self.dev_cluster.set_arguments(arguments);
+        self.dev_cluster.install(build, &self.fixtures)?;
+        self.restart(None)?;
+        self.dev_cluster.require_fixtures()?;
+        self.inventory.add_kinds_of(&build.description)?;
+        (self.fixtures.iter()).for_each(|it| self.inventory.spare(it.object()));
+        Ok(())
+    }
+
+    /// Lets the operator undo what it has done outside the cluster.
+    pub fn tidy_up(&mut self) -> Result<()> {
+        if self.has_samples {
+            self.delete_samples()?;
+        }
+        Ok(())
+    }
+
+    pub fn transcript(&self) -> Result<Ref<'_, Transcript>> {
+        self.transcript.borrow_mut().read()?;
+        Ok(self.transcript.borrow())
+    }
+
     /// Returns the refusals.
-    pub fn apply_samples(&self, patience: Duration) -> Result<Vec<String>> {
+    pub fn apply_samples(&mut self, patience: Duration) -> Result<Vec<String>> {
+        self.has_samples = true;
         let refused = self.dev_cluster.apply_samples(&self.samples, patience)?;
         Ok(refused.iter().map(Refusal::to_string).collect())
     }
@@ -91,11 +137,54 @@ impl<'a> Harness<'a> {
         for namespace in &kept {
             self.inventory.spare(namespace.object());
         }
-        let refused = self.dev_cluster.delete_samples(&deleted, self.timeout)?;
+        self.has_samples = false;
+        let groups = references::deletion_order(deleted, |it| self.resource_of(it).is_some());
+        let mut refused = Vec::new();
+        for group in &groups {
+            refused.extend(self.dev_cluster.delete_samples(group, Duration::ZERO)?);
+            if self.deletes_in_order && refused.is_empty() {
+                self.deletes_in_order = self.until_none(|it| it.remaining(group))?.is_empty();
+            }
+        }
+        // A webhook may let one go only after another.
+        let refused = Vec::from_iter(refused.into_iter().map(|it| it.manifest));
+        let refused = self.dev_cluster.delete_samples(&refused, self.timeout)?;
         let refused = refused.iter();
         Ok(Vec::from_iter(refused.map(|it| {
             format!("{} cannot be deleted: {}", it.manifest, it.reason)
         })))
+    }
+
+    fn remaining(&self, samples: &[Manifest]) -> Result<Vec<String>> {
+        let mut remaining = Vec::new();
+        for sample in samples {
+            remaining.extend((!self.stored(sample)?.is_null()).then(|| sample.to_string()));
+        }
+        Ok(remaining)
+    }
+
+    /// Null unless it exists, and is of a reconciled kind.
+    pub fn stored(&self, sample: &Manifest) -> Result<Value> {
+        let Some(resource) = self.resource_of(sample) else {
+            return Ok(Value::Null);
+        };
+        let collection = resource.path(namespace_of(sample));
+        (self.inventory.api).get(&format!("{collection}/{}", sample.name()))
+    }
+
+    /// Whether the sample is reconciled, and has become ready.
+    pub fn works(&self, sample: &Manifest) -> Result<bool> {
+        let stored = self.stored(sample)?;
+        Ok(!stored.is_null()
+            && !self.tolerated.contains(&cluster::title(&stored))
+            && !self.transcript()?.is_left_alone(cluster::uid(&stored)))
+    }
+
+    /// `None` unless its kind is reconciled.
+    pub fn resource_of(&self, sample: &Manifest) -> Option<&Resource> {
+        let mut resources = self.inventory.resources.iter();
+        let resource = resources.find(|it| it.is_kind_of(sample.object()));
+        resource.filter(|it| inventory::is_reconciled(&self.build.description, it))
     }
 
     pub fn is_child(&self, object: &Object) -> bool {
@@ -118,22 +207,50 @@ impl<'a> Harness<'a> {
         })
     }
 
+    /// Whether it should have `Ready`: one that is paused, or somebody else's, need not.
+    pub fn is_judged(&self, title: &str, object: &Object) -> Result<bool> {
+        Ok(self.has_conditions(object)
+            && !self.tolerated.contains(title)
+            && !(self.transcript()?).is_left_alone(cluster::uid(&object.value)))
+    }
+
     pub fn unready(&self) -> Result<Vec<String>> {
-        let objects = self.inventory.objects()?;
-        let reporting = objects.iter().filter(|(_, it)| self.has_conditions(it));
-        let unready = reporting.filter_map(|(title, it)| {
-            match cluster::readiness(&it.resource.group, &it.resource.kind, true, &it.value) {
-                Readiness::Pending(why) | Readiness::Failed(why) => Some(format!("{title}: {why}")),
-                _ => None,
+        let unready = self.reasons_by_title()?.into_iter();
+        Ok(Vec::from_iter(
+            unready.map(|(title, why)| format!("{title}: {why}")),
+        ))
+    }
+
+    /// From now on, those that are not ready now need not be.
+    pub fn tolerate_unready(&mut self) -> Result<()> {
+        let unready = self.reasons_by_title()?;
+        self.tolerated.extend(unready.into_iter().map(|it| it.0));
+        Ok(())
+    }
+
+    fn reasons_by_title(&self) -> Result<Vec<(String, String)>> {
+        let mut unready = Vec::new();
+        for (title, it) in self.inventory.objects()? {
+            if let Readiness::Pending(why) | Readiness::Failed(why) =
+                cluster::readiness(&it.resource.group, &it.resource.kind, true, &it.value)
+                && self.is_judged(&title, &it)?
+            {
+                unready.push((title, why));
             }
-        });
-        Ok(unready.collect())
+        }
+        Ok(unready)
     }
 
     pub fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
         self.operator = None;
-        let variables = Vec::from_iter(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
-        self.operator = Some(self.dev_cluster.start_operator(self.build, &variables)?);
+        let mut variables = vec![self.transcript.borrow().variable()];
+        variables.extend(self.selector.as_ref().map(|_| exploring()));
+        variables.extend(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
+        self.operator = Some(self.dev_cluster.start_operator(
+            self.build,
+            &variables,
+            self.selector.as_deref(),
+        )?);
         Ok(())
     }
 
@@ -180,4 +297,17 @@ impl<'a> Harness<'a> {
             sleep(POLL_EVERY);
         }
     }
+}
+
+/// As it is applied. A cluster-scoped kind ignores it.
+pub fn namespace_of(manifest: &Manifest) -> &str {
+    match manifest.namespace() {
+        "" => "default",
+        named => named,
+    }
+}
+
+/// Makes a debug build of the runtime cheaper to start, and to run beside others.
+pub fn exploring() -> (&'static str, String) {
+    ("OPGEN_EXPLORING", "true".to_owned())
 }

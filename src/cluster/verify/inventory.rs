@@ -25,7 +25,7 @@ const ASSIGNED: [&str; 7] = [
 pub struct Inventory {
     pub api: ApiClient,
     /// The kinds that the operator reconciles or may create.
-    resources: Vec<Resource>,
+    pub resources: Vec<Resource>,
     /// The titles of what was there before the samples, such as the fixtures.
     baseline: BTreeSet<String>,
     baseline_uids: BTreeSet<String>,
@@ -43,16 +43,7 @@ pub type Objects = BTreeMap<String, Object>;
 
 impl Inventory {
     pub fn new(api: ApiClient, description: &Description) -> Result<Self> {
-        let rules = description.all_rules();
-        let mut resources = api.resources()?;
-        resources.retain(|it| {
-            let mut rules = rules
-                .iter()
-                .filter(|rule| rule.group == it.group && rule.resource == it.plural);
-            it.plural != "events"
-                && (rules.any(|rule| rule.verbs.contains("create"))
-                    || is_reconciled(description, it))
-        });
+        let resources = resources_of(&api, description)?;
         Ok(Self {
             api,
             resources,
@@ -60,6 +51,19 @@ impl Inventory {
             baseline_uids: BTreeSet::new(),
             spared: BTreeSet::new(),
         })
+    }
+
+    /// After an upgrade. The kinds of the earlier operator stay, unless their version has gone.
+    pub fn add_kinds_of(&mut self, description: &Description) -> Result<()> {
+        let is_same = |a: &Resource, b: &Resource| (&a.group, &a.kind) == (&b.group, &b.kind);
+        let wanted = [
+            resources_of(&self.api, description)?,
+            self.resources.clone(),
+        ]
+        .concat();
+        self.resources = self.api.resources()?;
+        (self.resources).retain(|served| wanted.iter().any(|it| is_same(it, served)));
+        Ok(())
     }
 
     /// From now on, leaves out what exists now, and the children that the operator gives it.
@@ -116,13 +120,35 @@ impl Inventory {
     }
 }
 
+fn resources_of(api: &ApiClient, description: &Description) -> Result<Vec<Resource>> {
+    let rules = description.all_rules();
+    let mut resources = api.resources()?;
+    resources.retain(|it| {
+        let mut rules = rules
+            .iter()
+            .filter(|rule| rule.group == it.group && rule.resource == it.plural);
+        it.plural != "events"
+            && (rules.any(|rule| rule.verbs.contains("create")) || is_reconciled(description, it))
+    });
+    Ok(resources)
+}
+
+pub fn is_custom(resource: &Resource) -> bool {
+    resource.group.contains('.') && !resource.group.ends_with(".k8s.io")
+}
+
+/// It has done its work, so an operator may keep it or let it go.
+pub fn is_finished_job(object: &Value) -> bool {
+    object["apiVersion"] == "batch/v1" && cluster::condition(object, "Complete")["status"] == "True"
+}
+
 pub fn is_reconciled(description: &Description, resource: &Resource) -> bool {
     let mut controllers = description.controllers.iter();
     controllers.any(|it| it.group == resource.group && it.kind == resource.kind)
 }
 
 /// Such as a namespace's default account, or the pods and claims of a StatefulSet.
-fn is_made_by_kubernetes(object: &Value) -> bool {
+pub fn is_made_by_kubernetes(object: &Value) -> bool {
     let managers = list(&object["metadata"]["managedFields"]).iter();
     let mut makers = managers
         .filter(|it| it["subresource"].is_null())
@@ -133,8 +159,11 @@ fn is_made_by_kubernetes(object: &Value) -> bool {
 /// How two states differ, field by field. Metadata, and the data of Secrets, may.
 pub fn differences(before: &Objects, after: &Objects) -> Vec<String> {
     let only_in = |these: &Objects, those: &Objects, verb: &str| {
-        let titles = these.keys().filter(|it| !those.contains_key(*it));
-        titles.map(|it| format!("{it} {verb}")).collect::<Vec<_>>()
+        let lasting = these.iter().filter(|(_, it)| !is_finished_job(&it.value));
+        let titles = lasting.filter(|(title, _)| !those.contains_key(*title));
+        titles
+            .map(|(title, _)| format!("{title} {verb}"))
+            .collect::<Vec<_>>()
     };
     [
         only_in(before, after, "is missing"),
@@ -172,16 +201,18 @@ fn comparable_fields(object: &Object) -> Value {
             _ => {}
         }
     }
-    let is_custom =
-        object.resource.group.contains('.') && !object.resource.group.ends_with(".k8s.io");
     let mut fields = object.value.as_object().cloned().unwrap_or_default();
     fields.retain(|name, _| match name.as_str() {
         "metadata" => false,
-        "status" => is_custom,
+        "status" => is_custom(&object.resource),
         "data" => object.resource.kind != "Secret",
         _ => true,
     });
     let mut value = fields.into();
     strip(&mut value);
+    // Their order is that in which they first came.
+    if let Some(Value::Array(conditions)) = value.pointer_mut("/status/conditions") {
+        conditions.sort_by_key(|it| text(&it["type"]).to_owned());
+    }
     value
 }

@@ -1,114 +1,77 @@
-//! Tests an operator's behaviour from its samples alone.
+//! Tests an operator's behaviour: on its samples, on specs that are drawn from its schemas, and across an
+//! upgrade.
 
 mod audit;
 mod checks;
 mod edits;
+mod explore;
 mod harness;
 mod inventory;
+mod references;
+mod report;
+mod samples;
+mod selection;
+mod transcript;
+mod upgrade;
 
 use std::time::Duration;
 
-use crate::{diagnostic::Result, project::Build, system::ui};
+pub use explore::{Exploration, Search};
 use harness::Harness;
+pub use report::Report;
+pub use selection::Selection;
 
-const EVIDENCE_SHOWN: usize = 8;
+use crate::{
+    diagnostic::Result,
+    model::verify::{Check, Stage},
+    project::Build,
+    system::ui,
+};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Passed,
-    Failed,
-    /// An earlier failure left nothing to test.
-    NotRun,
-    Noted,
+pub struct Run<'a> {
+    pub build: &'a Build,
+    /// For the operator.
+    pub arguments: &'a [String],
+    pub timeout: Duration,
+    pub selection: Selection<'a>,
+    pub exploration: Option<Exploration<'a>>,
+    /// The build to upgrade from.
+    pub earlier: Option<&'a Build>,
 }
 
-pub struct Row {
-    pub name: &'static str,
-    pub claim: &'static str,
-    pub verdict: Verdict,
-    pub evidence: Vec<String>,
-}
-
-type Check = fn(&mut Harness) -> Result<Vec<String>>;
-
-/// Name, claim, the checks that must have passed, and the check, which returns what is wrong.
-const CHECKS: [(&str, &str, &[&str], Check); 7] = [
-    ("converges", "every sample becomes ready", &[], |it| {
-        it.converges()
-    }),
-    ("status", "status follows the conventions", &[], |it| {
-        it.status_is_conventional()
-    }),
-    (
-        "settles",
-        "a settled object causes no writes",
-        &["converges"],
-        |it| it.settles(),
-    ),
-    (
-        "repairs",
-        "deleted and edited children are repaired",
-        &["converges", "settles"],
-        |it| it.repairs(),
-    ),
-    ("deletes", "deletion leaves nothing behind", &[], |it| {
-        it.deletes()
-    }),
-    (
-        "recovers",
-        "killed at any write, it reaches the same state",
-        &["converges", "deletes"],
-        |it| it.recovers(),
-    ),
-    ("permitted", "no request is forbidden", &[], |it| {
-        it.is_permitted()
-    }),
-];
-
-pub fn run(build: &Build, arguments: &[String], timeout: Duration) -> Result<Vec<Row>> {
-    ui::status("Starting", "a control plane, with simulated pods");
-    let mut harness = Harness::start(build, arguments, timeout)?;
-    let mut rows: Vec<Row> = Vec::new();
-    for (name, claim, needs, check) in CHECKS {
-        let can_run = rows
-            .iter()
-            .all(|it| it.verdict == Verdict::Passed || !needs.contains(&it.name));
-        let (verdict, mut evidence) = if can_run {
-            ui::status("Checking", claim);
-            let failures = check(&mut harness)?;
-            (
-                if failures.is_empty() {
-                    Verdict::Passed
-                } else {
-                    Verdict::Failed
-                },
-                failures,
-            )
+impl Run<'_> {
+    pub fn report(&self) -> Result<Report> {
+        let (mut report, selection) = (Report::default(), &self.selection);
+        let exploration = self.exploration.as_ref();
+        let explores = exploration.is_some() && selection.runs_any(Stage::Exploration);
+        let (mut untested, mut is_explored) = (Vec::new(), false);
+        if explores || selection.runs_any(Stage::Samples) {
+            ui::status("Starting", "a control plane, with simulated pods");
+            let mut harness = Harness::start(self.build, self.arguments, self.timeout)?;
+            is_explored = samples::check(&mut harness, selection, &mut report)? && explores;
+            if let Some(exploration) = exploration.filter(|_| is_explored) {
+                exploration.run(&mut harness, selection, &mut report)?;
+            }
+            harness.tidy_up()?;
+            untested = harness.untested;
         } else {
-            (Verdict::NotRun, Vec::new())
-        };
-        if evidence.len() > EVIDENCE_SHOWN {
-            let more = evidence.split_off(EVIDENCE_SHOWN).len();
-            evidence.push(format!("and {more} more"));
+            report.checks.extend(selection.rows_not_run(Stage::Samples));
         }
-        rows.push(Row {
-            name,
-            claim,
-            verdict,
-            evidence,
-        });
+        if exploration.is_some() && !is_explored {
+            (report.checks).extend(selection.rows_not_run(Stage::Exploration));
+        }
+        match self.earlier {
+            Some(earlier) if selection.runs_any(Stage::Upgrade) => {
+                let mut found = upgrade::check(earlier, self.build, self.arguments, self.timeout)?;
+                for check in Check::of(Stage::Upgrade) {
+                    (report.checks).extend(selection.row(check, || found.row(check)));
+                }
+                untested.append(&mut found.untested);
+            }
+            Some(_) => report.checks.extend(selection.rows_not_run(Stage::Upgrade)),
+            None => {}
+        }
+        report.add_note("untested", "what these checks left out", untested);
+        Ok(report)
     }
-    rows.push(Row {
-        name: "unused",
-        claim: "granted permissions that the samples did not need",
-        verdict: Verdict::Noted,
-        evidence: harness.unused_permissions()?,
-    });
-    rows.extend((!harness.untested.is_empty()).then(|| Row {
-        name: "untested",
-        claim: "what these checks left out",
-        verdict: Verdict::Noted,
-        evidence: harness.untested.clone(),
-    }));
-    Ok(rows)
 }

@@ -1,0 +1,208 @@
+//! The cases for one kind, in the order that tries every field soonest.
+
+use fastrand::Rng;
+use serde_json::Value;
+
+use super::{
+    fields::{Field, Source},
+    pointer,
+    values::COUNT_STEP,
+};
+use crate::cluster::verify::explore::walk::{Fault, Step, Walk};
+
+const LONGEST_NAME: usize = 253;
+/// A sweep ends sooner, once the operator makes fewer requests.
+const MOST_REQUESTS: usize = 10;
+const WALKS_PER_FIELD: usize = 3;
+/// The fields of Kubernetes' own types are many, and mostly passed on as they are.
+const BUILT_IN_DELAY: usize = 4;
+
+pub struct Plan {
+    pub fields: Vec<Field>,
+    pub cases: Vec<Case>,
+}
+
+/// A plan holds only these, as the objects of all its cases would be large.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Case {
+    Named(String),
+    /// From one change of a field to the sample, and back.
+    Edit {
+        field: usize,
+        change: usize,
+    },
+    /// To and fro, with a fault at each request in turn.
+    Sweep {
+        field: usize,
+        fault: Sweep,
+    },
+    /// To and fro, with restarts, lagging watches, hasty edits and a new object of the same name.
+    Unsteady {
+        field: usize,
+    },
+    /// The sample is deleted and created again and again, with a fault at each request in turn.
+    Creations,
+    /// Several changes at a time.
+    Random(u64),
+}
+
+impl Case {
+    pub fn is_about_faults(&self) -> bool {
+        matches!(self, Self::Sweep { .. } | Self::Creations)
+    }
+
+    pub fn is_edit_of(&self, index: usize) -> bool {
+        matches!(self, Self::Edit { field, .. } if *field == index)
+    }
+}
+
+impl Plan {
+    pub fn new(source: &Source, seed: u64) -> Self {
+        let random = &mut Rng::with_seed(seed);
+        let mut fields = source.fields(random);
+        random.shuffle(&mut fields);
+        let mut rounds = Vec::new();
+        let name = source.sample["metadata"]["name"]
+            .as_str()
+            .unwrap_or_default();
+        let padded = |length: usize| format!("{name:a<length$}");
+        let names = [padded(LONGEST_NAME), padded(63), format!("1.{name}")];
+        rounds.extend(
+            names
+                .into_iter()
+                .zip([0, 2, 3])
+                .map(|(it, round)| (round, Case::Named(it))),
+        );
+        rounds.push((5, Case::Creations));
+        for (field, it) in fields
+            .iter()
+            .enumerate()
+            .filter(|it| !it.1.changes.is_empty())
+        {
+            let delay = if it.is_built_in { BUILT_IN_DELAY } else { 0 };
+            let edits = (0..it.changes.len()).map(|change| (change, Case::Edit { field, change }));
+            let sweep = |fault| Case::Sweep { field, fault };
+            // These take as long as five edits each. One comes early, as many such bugs show with any field.
+            let early = if field == 0 { 1 } else { 4 };
+            let disturbed = [
+                (early, sweep(Sweep::Failure)),
+                (early + 1, Case::Unsteady { field }),
+                (early + 3, sweep(Sweep::Kill)),
+                (10, sweep(Sweep::LostReply)),
+            ];
+            let random = (0..WALKS_PER_FIELD).map(|it| (6 + 2 * it, Case::Random(random.u64(..))));
+            let cases = edits.chain(disturbed).chain(random);
+            rounds.extend(cases.map(|(round, case)| (round + delay, case)));
+        }
+        rounds.sort_by_key(|(round, case)| (*round, !matches!(case, Case::Edit { .. })));
+        let cases = rounds.into_iter().map(|(_, case)| case).collect();
+        Self { fields, cases }
+    }
+
+    pub fn field_of(&self, case: &Case) -> Option<&Field> {
+        match case {
+            Case::Edit { field, .. } | Case::Sweep { field, .. } | Case::Unsteady { field } => {
+                self.fields.get(*field)
+            }
+            _ => None,
+        }
+    }
+
+    /// The objects between which a case goes.
+    pub fn ends_of(&self, case: &Case) -> Option<[Value; 2]> {
+        let field = self.field_of(case)?;
+        let change = match case {
+            Case::Edit { change, .. } => *change,
+            _ => 0,
+        };
+        field.objects(field.changes.get(change)?)
+    }
+
+    pub fn walk(&self, case: &Case, sample: &Value) -> Option<Walk> {
+        let numbers = 1..=MOST_REQUESTS;
+        let ends = self.ends_of(case);
+        let [from, to] = ends.as_ref().map_or([sample; 2], |[from, to]| [from, to]);
+        let steps = match case {
+            Case::Named(name) => {
+                let named = pointer::with(sample, "/metadata/name", Some(&name.as_str().into()))?;
+                return Some(vec![Step::to(&named)]);
+            }
+            Case::Random(seed) => return Some(self.random_walk(*seed, sample)),
+            Case::Edit { .. } => vec![Step::to(from), Step::to(to)],
+            Case::Sweep { fault, .. } => Vec::from_iter(
+                numbers.flat_map(|it| [from, to].map(|end| Step::to(end).with(fault.at(it)))),
+            ),
+            Case::Creations => Vec::from_iter(
+                (1..=2 * MOST_REQUESTS)
+                    .map(|it| Step::recreating(from).with(Fault::FailedRequest(it))),
+            ),
+            Case::Unsteady { .. } => vec![
+                Step::recreating(from),
+                Step::to(to).with(Fault::Down),
+                Step::to(from).with(Fault::Down),
+                Step::to(to).with(Fault::LateWatches),
+                Step::to(from).with(Fault::Interrupted),
+                Step::to(to),
+                Step::to(from).with(Fault::LateWatches),
+            ],
+        };
+        Some([vec![Step::to(to)], steps].concat())
+    }
+
+    fn random_walk(&self, seed: u64, sample: &Value) -> Walk {
+        let random = &mut Rng::with_seed(seed);
+        let (mut object, mut walk) = (sample.clone(), Walk::new());
+        for _ in 0..3 {
+            for _ in 0..random.usize(1..=3) {
+                let field = random.choice(&self.fields);
+                // The earlier changes are the ordinary ones, which leave an object working.
+                let index = |it: &Field| random.usize(..=it.changes.len()) / random.usize(1..=3);
+                let change = field
+                    .zip(field.map(index))
+                    .and_then(|(it, index)| Some((it, it.changes.get(index)?)));
+                if let Some((field, (from, to))) = change
+                    && !is_leap(from.as_ref(), to.as_ref())
+                {
+                    object = field.put_into(&object, to.as_ref()).unwrap_or(object);
+                }
+            }
+            let number = random.usize(1..=4);
+            let faults = [
+                Fault::Down,
+                Fault::KilledAtWrite(number),
+                Fault::FailedRequest(number),
+                Fault::Interrupted,
+            ];
+            let fault = faults.get(random.usize(..faults.len() * 2)).copied();
+            walk.push(Step {
+                fault,
+                ..Step::to(&object)
+            });
+        }
+        walk.push(Step::to(sample));
+        walk
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sweep {
+    Kill,
+    Failure,
+    LostReply,
+}
+
+impl Sweep {
+    fn at(self, number: usize) -> Fault {
+        match self {
+            Self::Kill => Fault::KilledAtWrite(number),
+            Self::Failure => Fault::FailedRequest(number),
+            Self::LostReply => Fault::LostReply(number),
+        }
+    }
+}
+
+/// Whether a number grows so much that, if it counts pods, they could swamp the control plane.
+pub fn is_leap(from: Option<&Value>, to: Option<&Value>) -> bool {
+    let from = from.and_then(Value::as_f64).unwrap_or(1.0).max(1.0);
+    (to.and_then(Value::as_f64)).is_some_and(|it| it > from + COUNT_STEP as f64)
+}

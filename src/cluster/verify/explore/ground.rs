@@ -1,0 +1,85 @@
+//! Makes the control plane ready for exploring.
+
+use serde_json::json;
+
+use super::{mirror::Mirror, runner::LANE_LABEL};
+use crate::{
+    cluster::{ApiClient, verify::harness::Harness},
+    diagnostic::{Error, Result},
+};
+
+/// The name of a policy, which is in its refusals.
+pub const POD_LIMIT: &str = "opgen-pod-limit";
+const MOST_PODS: u32 = 200;
+const STORAGE_CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
+
+/// Returns whether lanes can have operators of their own.
+pub fn prepare(harness: &mut Harness) -> Result<(Mirror, bool)> {
+    if harness.transcript()?.is_empty() {
+        return Err(Error::new(
+            "the operator does not tell how its reconciles end",
+            "leave `debug-assertions` on in the dev profile, and run `opgen upgrade`",
+        ));
+    }
+    let api = harness.dev_cluster.api()?;
+    let mut resources = harness.inventory.resources.clone();
+    if !resources.iter().any(|it| it.is_called("pvc")) {
+        resources.extend(
+            api.resources()?
+                .into_iter()
+                .filter(|it| it.is_called("pvc")),
+        );
+    }
+    provide_storage_class(&api)?;
+    limit_pods(&api)?;
+    let mirror = Mirror::start(api, resources);
+
+    let mut arguments = harness.dev_cluster.arguments().iter();
+    let can_share = !arguments.any(|it| it.starts_with("--watch-"));
+    harness.selector = can_share.then(|| format!("!{LANE_LABEL}"));
+    harness.restart(None)?;
+    if !harness.has_samples {
+        harness.apply_samples(harness.timeout)?;
+    }
+    harness.until_none(Harness::unready)?;
+    Ok((mirror, can_share))
+}
+
+/// As most clusters have, so that claims can grow.
+fn provide_storage_class(api: &ApiClient) -> Result<()> {
+    if api.list(STORAGE_CLASSES)?.is_empty() {
+        let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
+        let class = json!({
+            "metadata": {"name": "standard", "annotations": annotations},
+            "provisioner": "simulated.invalid",
+            "allowVolumeExpansion": true,
+        });
+        api.send("POST", STORAGE_CLASSES, &class)?;
+    }
+    Ok(())
+}
+
+/// A count may be derived from a field in a way that no small step shows, and millions of pods would
+/// exhaust this machine's memory.
+fn limit_pods(api: &ApiClient) -> Result<()> {
+    let checks = ["replicas", "parallelism"].map(|it| {
+        json!({"expression": format!("!has(object.spec.{it}) || object.spec.{it} <= {MOST_PODS}")})
+    });
+    let workloads = json!({
+        "apiGroups": ["apps", "batch"],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": ["deployments", "jobs", "replicasets", "statefulsets"],
+    });
+    let policy = json!({"matchConstraints": {"resourceRules": [workloads]}, "validations": checks});
+    let binding = json!({"policyName": POD_LIMIT, "validationActions": ["Deny"]});
+    for (plural, spec) in [("policies", policy), ("policybindings", binding)] {
+        let path = format!("/apis/admissionregistration.k8s.io/v1/validatingadmission{plural}");
+        api.send(
+            "POST",
+            &path,
+            &json!({"metadata": {"name": POD_LIMIT}, "spec": spec}),
+        )?;
+    }
+    Ok(())
+}

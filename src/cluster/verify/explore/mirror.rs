@@ -1,0 +1,115 @@
+//! A copy of the objects that matter, kept by watches. Lanes look at it far too often to list.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::{StreamExt, channel::oneshot, future, stream};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+    runtime::{WatchStreamExt, watcher},
+};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{self, ApiClient, Resource, verify::inventory},
+    formats::json::{list, text},
+};
+
+/// Runs until it is dropped.
+pub struct Mirror {
+    objects: Arc<Objects>,
+    _stop: oneshot::Sender<()>,
+}
+
+type Objects = Mutex<HashMap<String, Arc<Entry>>>;
+
+pub struct Entry {
+    pub resource: Resource,
+    pub value: Value,
+    pub uid: String,
+    pub namespace: String,
+    pub revision: u64,
+    /// By reference or by mark.
+    pub owners: Vec<String>,
+    pub is_made_by_kubernetes: bool,
+}
+
+impl Mirror {
+    pub fn start(api: ApiClient, resources: Vec<Resource>) -> Self {
+        let (objects, (stop, stopped)) = (Arc::<Objects>::default(), oneshot::channel());
+        let shared = objects.clone();
+        std::thread::spawn(move || {
+            api.block_on(async |client| {
+                let watches = resources
+                    .iter()
+                    .map(|it| Box::pin(follow(client, it, &shared)));
+                future::select(future::join_all(watches), stopped).await;
+            });
+        });
+        Self {
+            objects,
+            _stop: stop,
+        }
+    }
+
+    pub fn entries(&self) -> Vec<Arc<Entry>> {
+        self.objects.lock().values().cloned().collect()
+    }
+}
+
+async fn follow(client: &kube::Client, resource: &Resource, objects: &Objects) {
+    let kind = GroupVersionKind::gvk(&resource.group, resource.version(), &resource.kind);
+    let kind = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
+    let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
+    // It ends before the client's own deadline would.
+    let events = watcher(api, watcher::Config::default().timeout(20)).default_backoff();
+    let mut listed = HashSet::new();
+    let events = events.flat_map(stream::iter).for_each(|event| {
+        let mut objects = objects.lock();
+        match event {
+            watcher::Event::Init => listed.clear(),
+            watcher::Event::Apply(object) | watcher::Event::InitApply(object) => {
+                let mut value = json!(object);
+                (value["apiVersion"], value["kind"]) = (json!(kind.api_version), json!(kind.kind));
+                let entry = Entry::new(resource, value);
+                listed.insert(entry.uid.clone());
+                objects.insert(entry.uid.clone(), entry.into());
+            }
+            watcher::Event::Delete(object) => {
+                objects.remove(&object.metadata.uid.unwrap_or_default());
+            }
+            watcher::Event::InitDone => {
+                objects.retain(|uid, it| !resource.is_kind_of(&it.value) || listed.contains(uid));
+            }
+        }
+        future::ready(())
+    });
+    events.await;
+}
+
+impl Entry {
+    pub fn new(resource: &Resource, value: Value) -> Self {
+        let metadata = &value["metadata"];
+        let owners = list(&metadata["ownerReferences"])
+            .iter()
+            .map(|it| &it["uid"]);
+        let owners = owners.chain(metadata["labels"].get("opgen/owner-uid"));
+        Self {
+            resource: resource.clone(),
+            uid: cluster::uid(&value).to_owned(),
+            namespace: cluster::namespace(&value).to_owned(),
+            revision: cluster::revision(&value),
+            owners: owners.map(|it| text(it).to_owned()).collect(),
+            is_made_by_kubernetes: inventory::is_made_by_kubernetes(&value),
+            value,
+        }
+    }
+
+    pub fn is_claim(&self) -> bool {
+        self.resource.kind == "PersistentVolumeClaim"
+    }
+}

@@ -1,0 +1,114 @@
+//! Words a flaw as a finding, and saves its steps for `--replay`.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{
+    cure::Diagnosis,
+    draw::{Field, Source, pointer},
+    judge::Flaw,
+    shrink, walk,
+};
+use crate::{
+    cluster::verify::report::Finding,
+    diagnostic::Result,
+    formats::digest::hash,
+    project::Build,
+    system::disk::{self, Change},
+};
+
+/// In cargo's target folder.
+const FOLDER: &str = "opgen-findings";
+
+pub struct WriteUp<'a> {
+    pub source: &'a Source<'a>,
+    pub build: &'a Build,
+    /// For the operator.
+    pub arguments: &'a [String],
+}
+
+impl WriteUp<'_> {
+    /// As `opgen.toml` names it.
+    pub fn named(&self, path: &str) -> String {
+        format!("{}{path}", self.source.kind)
+    }
+
+    /// `tried` is the field of its case, which may lie inside what the sample lacks.
+    pub fn field_of(&self, flaw: &Flaw, tried: Option<&Field>) -> String {
+        let place = shrink::place_of(&flaw.walk, self.source.sample).unwrap_or_default();
+        let is_its_own = |it: &&Field| {
+            let last = flaw.walk.last().map(|it| &it.object);
+            !place.is_empty()
+                && (pointer::is_within(&it.pointer, &place) && last != Some(&it.context)
+                    || pointer::is_within(&place, &it.pointer))
+        };
+        match tried.filter(is_its_own) {
+            Some(field) => self.named(&field.path),
+            None => self.named(&self.source.path_of(&place)),
+        }
+    }
+
+    pub fn longest(&self, flaw: &Flaw) -> Option<usize> {
+        self.diagnose(flaw, "", |it| it.longest())
+    }
+
+    fn diagnose<T>(&self, flaw: &Flaw, field: &str, ask: impl FnOnce(&Diagnosis) -> T) -> T {
+        let path = field.strip_prefix(self.source.kind).unwrap_or(field);
+        let last = flaw.walk.last().map_or(&Value::Null, |it| &it.object);
+        let mut place = shrink::place_of(&flaw.walk, self.source.sample).unwrap_or_default();
+        // Down to the field, where all that it lies in is new.
+        let steps = path.replace("[*]", ".0");
+        for step in steps.split('.').skip(1 + pointer::steps(&place).count()) {
+            let first_key = last
+                .pointer(&place)
+                .and_then(|it| it.as_object()?.keys().next());
+            place = pointer::below(
+                &place,
+                first_key.filter(|_| step == "*").map_or(step, |it| it),
+            );
+        }
+        ask(&Diagnosis {
+            check: flaw.check(),
+            evidence: &flaw.evidence.join("\n"),
+            field: path.trim_start_matches('.'),
+            value: last.pointer(&place).unwrap_or(&Value::Null),
+            adds_or_removes: (flaw.walk.iter()).any(|it| it.object.pointer(&place).is_none()),
+            is_edit: flaw.walk.len() > 1,
+        })
+    }
+
+    pub fn finding(&self, flaw: &Flaw, field: &str) -> Result<Finding> {
+        let yaml = walk::to_yaml(&flaw.walk)?;
+        let digest = String::from_iter(hash(&yaml).chars().take(8));
+        let name = format!("{FOLDER}/{}-{digest}.yaml", flaw.check());
+        let (old, new) = (None, Some(yaml.clone()));
+        let target = self.build.target_folder();
+        disk::apply(target, &[(&name, &Change { old, new })])?;
+
+        let (file, here) = (
+            target.join(name),
+            std::env::current_dir().unwrap_or_default(),
+        );
+        let mut words = vec!["opgen".to_owned()];
+        if !here.starts_with(&self.build.root) {
+            words.extend(["-C".to_owned(), text_of(&self.build.root)]);
+        }
+        let relative = file.strip_prefix(&here).ok().filter(|_| words.len() == 1);
+        words.extend(["verify", "--replay"].map(str::to_owned));
+        words.push(text_of(relative.unwrap_or(&file)));
+        words.extend(self.arguments.first().map(|_| "--".to_owned()));
+        words.extend_from_slice(self.arguments);
+        Ok(Finding {
+            field: field.to_owned(),
+            evidence: flaw.evidence.clone(),
+            cure: self.diagnose(flaw, field, |it| it.cure()),
+            yaml,
+            replay: shell_words::join(words),
+        })
+    }
+}
+
+fn text_of(path: &Path) -> String {
+    path.display().to_string()
+}

@@ -1,0 +1,122 @@
+//! Which checks count: `--only`, `--skip`, and the waivers of `opgen.toml`.
+
+use super::report::{Row, Verdict};
+use crate::{
+    crd::schema::is_within,
+    diagnostic::{Error, Result},
+    model::verify::{Check, Stage, Waiver},
+};
+
+pub struct Selection<'a> {
+    pub only: &'a [Check],
+    pub skipped: &'a [Check],
+    pub waivers: &'a [Waiver],
+}
+
+impl Selection<'_> {
+    pub fn validate(&self) -> Result<()> {
+        let mut narrow = self.waivers.iter().filter(|it| it.field.is_some());
+        match narrow.find(|it| it.check.stage() != Stage::Exploration) {
+            None => Ok(()),
+            Some(Waiver { check, .. }) => Err(Error::new(
+                format!("opgen.toml waives `{check}` for a field, and that check knows no fields"),
+                "take `field` out of that waiver; only the checks of --explore can have one",
+            )),
+        }
+    }
+
+    pub fn runs(&self, check: Check) -> bool {
+        self.is_chosen(check) && self.waiver(check).is_none()
+    }
+
+    pub fn runs_any(&self, stage: Stage) -> bool {
+        Check::of(stage).any(|it| self.runs(it))
+    }
+
+    /// Whether the author has said that it need not pass, which merely not choosing it does not.
+    pub fn excuses(&self, check: Check) -> bool {
+        self.skipped.contains(&check) || self.waiver(check).is_some()
+    }
+
+    pub fn waiver_for(&self, check: Check, field: &str) -> Option<&Waiver> {
+        let covers = |it: &Waiver| it.field.as_ref().is_some_and(|it| is_within(field, it));
+        (self.waivers.iter()).find(|it| it.check == check && covers(it))
+    }
+
+    /// `outcome` if the check runs. One that was not chosen has no row.
+    pub fn row(&self, check: Check, outcome: impl FnOnce() -> Row) -> Option<Row> {
+        self.is_chosen(check).then(|| match self.waiver(check) {
+            Some(waiver) => Row::new(check, Verdict::Waived, vec![waiver.reason.0.clone()]),
+            None => outcome(),
+        })
+    }
+
+    pub fn rows_not_run(&self, stage: Stage) -> impl Iterator<Item = Row> {
+        let not_run = |check| Row::new(check, Verdict::NotRun, Vec::new());
+        Check::of(stage).filter_map(move |check| self.row(check, || not_run(check)))
+    }
+
+    fn is_chosen(&self, check: Check) -> bool {
+        (self.only.is_empty() || self.only.contains(&check)) && !self.skipped.contains(&check)
+    }
+
+    fn waiver(&self, check: Check) -> Option<&Waiver> {
+        (self.waivers.iter()).find(|it| it.check == check && it.field.is_none())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::verify::Settings;
+
+    fn settings(text: &str) -> Result<Settings, String> {
+        toml_edit::de::from_str(text).map_err(|it| it.to_string())
+    }
+
+    #[test]
+    fn a_check_runs_if_it_is_chosen_and_not_waived_as_a_whole() {
+        let settings = settings(
+            "waive = [
+                {check = 'repairs', reason = 'why'},
+                {check = 'keeps-data', field = 'App.spec.auth', reason = 'why'},
+            ]",
+        );
+        let (only, waivers) = (
+            [Check::Repairs, Check::Status, Check::KeepsData],
+            settings.unwrap().waive,
+        );
+        let selection = Selection {
+            only: &only,
+            skipped: &[Check::Status],
+            waivers: &waivers,
+        };
+        for (check, runs, is_excused, verdict) in [
+            (Check::Repairs, false, true, Some(Verdict::Waived)),
+            (Check::Status, false, true, None),
+            (Check::Converges, false, false, None),
+            (Check::KeepsData, true, false, Some(Verdict::Passed)),
+        ] {
+            let row = selection.row(check, || Row::judged(check, Vec::new()));
+            assert!(row.map(|it| it.verdict) == verdict, "{check}");
+            let found = (selection.runs(check), selection.excuses(check));
+            assert_eq!(found, (runs, is_excused), "{check}");
+        }
+        for (field, is_waived) in [("App.spec.auth.user", true), ("App.spec.author", false)] {
+            let waiver = selection.waiver_for(Check::KeepsData, field);
+            assert_eq!(waiver.is_some(), is_waived, "{field}");
+        }
+    }
+
+    #[test]
+    fn a_waiver_needs_a_known_check_and_a_reason() {
+        for (waiver, complaint) in [
+            ("{check = 'repairs'}", "missing field `reason`"),
+            ("{check = 'repairs', reason = ' '}", "needs a reason"),
+            ("{check = 'repair', reason = 'a'}", "unknown variant"),
+        ] {
+            let error = settings(&format!("waive = [{waiver}]")).unwrap_err();
+            assert!(error.contains(complaint), "{error}");
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! What a debug build of the runtime tells of its reconciles. An older runtime tells nothing.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs::File,
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    time::Duration,
+};
+
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+
+use crate::diagnostic::{Context, Result};
+
+pub struct Transcript {
+    file: NamedTempFile,
+    read_up_to: u64,
+    /// All of these are by uid.
+    running: HashMap<String, Reconcile>,
+    last: HashMap<String, Reconcile>,
+    retained: HashSet<String>,
+}
+
+#[derive(Default)]
+pub struct Reconcile {
+    pub generation: Option<i64>,
+    pub never_pruned: Vec<String>,
+    pub failures: Vec<Failure>,
+    pub ending: Ending,
+    intents: HashMap<String, Intent>,
+}
+
+/// How the author applied a child.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Intent {
+    pub once: bool,
+    /// With dots, as in `spec.replicas`.
+    handed_over: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Failure {
+    pub code: Option<u16>,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub state: State,
+    pub message: String,
+    again_after: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    #[default]
+    Skipped,
+    Paused,
+    Done,
+    Waiting,
+    Failed,
+    Terminal,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    uid: String,
+    #[serde(flatten)]
+    event: Event,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+#[serde(rename_all_fields = "camelCase")]
+enum Event {
+    Began {
+        generation: Option<i64>,
+        never_pruned: Vec<String>,
+    },
+    Applied {
+        child: String,
+        #[serde(flatten)]
+        intent: Intent,
+    },
+    Retained {
+        child: String,
+    },
+    Failed(Failure),
+    Ended(Ending),
+}
+
+impl Transcript {
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            file: NamedTempFile::new().context("cannot make a temporary file")?,
+            read_up_to: 0,
+            running: HashMap::new(),
+            last: HashMap::new(),
+            retained: HashSet::new(),
+        })
+    }
+
+    /// What makes an operator write to this.
+    pub fn variable(&self) -> (&'static str, String) {
+        ("OPGEN_TRANSCRIPT", self.file.path().display().to_string())
+    }
+
+    pub fn read(&mut self) -> Result<()> {
+        let what = "cannot read the operator's transcript";
+        let mut file = File::open(self.file.path()).context(what)?;
+        file.seek(SeekFrom::Start(self.read_up_to)).context(what)?;
+        let (mut file, mut line) = (BufReader::new(file), Vec::new());
+        // The last line may be half written.
+        while file.read_until(b'\n', &mut line).context(what)? > 0 && line.ends_with(b"\n") {
+            self.read_up_to += line.len() as u64;
+            if let Ok(line) = serde_json::from_slice(&line) {
+                self.note(line);
+            }
+            line.clear();
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, Line { uid, event }: Line) {
+        let running = self.running.entry(uid.clone()).or_default();
+        match event {
+            Event::Began {
+                generation,
+                never_pruned,
+            } => {
+                *running = Reconcile {
+                    generation,
+                    never_pruned,
+                    ..Reconcile::default()
+                }
+            }
+            Event::Applied { child, intent } => drop(running.intents.insert(child, intent)),
+            Event::Retained { child } => drop(self.retained.insert(child)),
+            Event::Failed(failure) => running.failures.push(failure),
+            Event::Ended(ending) => {
+                let mut ended = self.running.remove(&uid).unwrap_or_default();
+                // One that stopped early has said nothing of the children that it did not reach.
+                if let Some(last) = (self.last.remove(&uid)).filter(|_| ending.state != State::Done)
+                {
+                    ended.intents = last.intents.into_iter().chain(ended.intents).collect();
+                }
+                self.last.insert(uid, Reconcile { ending, ..ended });
+            }
+        }
+    }
+
+    /// For an operator that starts anew.
+    pub fn forget_reconciles(&mut self) -> Result<()> {
+        self.read()?;
+        self.running.clear();
+        self.last.clear();
+        Ok(())
+    }
+
+    pub fn has_reconciles(&self) -> bool {
+        !self.running.is_empty() || !self.last.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.read_up_to == 0
+    }
+
+    /// The last that has ended.
+    pub fn reconcile_of(&self, uid: &str) -> Option<&Reconcile> {
+        self.last.get(uid)
+    }
+
+    pub fn is_reconciling(&self, uid: &str) -> bool {
+        self.running.contains_key(uid)
+    }
+
+    /// Whether the author has paused the object, or said that it is somebody else's.
+    pub fn is_left_alone(&self, uid: &str) -> bool {
+        let state = self.reconcile_of(uid).map(|it| it.ending.state);
+        matches!(state, Some(State::Paused | State::Skipped))
+    }
+
+    pub fn intent_for(&self, child: &str) -> Intent {
+        let intent = self.last.values().find_map(|it| it.intents.get(child));
+        intent.cloned().unwrap_or_default()
+    }
+
+    pub fn is_retained(&self, child: &str) -> bool {
+        self.retained.contains(child)
+    }
+}
+
+impl Intent {
+    /// Whether the operator keeps the field at that JSON pointer up to date.
+    pub fn maintains(&self, pointer: &str) -> bool {
+        !self.once && !self.hands_over(pointer)
+    }
+
+    pub fn hands_over(&self, pointer: &str) -> bool {
+        let mut left = self.handed_over.iter();
+        left.any(|it| format!("{pointer}/").starts_with(&format!("/{}/", it.replace('.', "/"))))
+    }
+}
+
+impl Ending {
+    pub fn again_after(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.again_after?).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    const BEGAN: &str = r#"{"uid":"a","event":"began","generation":1,"neverPruned":[]}"#;
+    const APPLIED: &str =
+        r#"{"uid":"a","event":"applied","child":"c","once":false,"handedOver":["spec.replicas"]}"#;
+
+    fn ended(state: &str) -> String {
+        format!(r#"{{"uid":"a","event":"ended","state":"{state}","message":""}}"#)
+    }
+
+    #[test]
+    fn an_intent_lasts_until_a_whole_reconcile_goes_without_it() {
+        let mut transcript = Transcript::new().unwrap();
+        for (text, is_reconciling, is_handed_over) in [
+            (
+                format!("{BEGAN}\n{APPLIED}\n{}", ended("done")),
+                true,
+                false,
+            ),
+            ("\n".to_owned(), false, true),
+            (format!("{BEGAN}\n{}\n", ended("waiting")), false, true),
+            (format!("{BEGAN}\n{}\n", ended("done")), false, false),
+        ] {
+            transcript.file.write_all(text.as_bytes()).unwrap();
+            transcript.read().unwrap();
+            let intent = transcript.intent_for("c");
+            assert_eq!(transcript.is_reconciling("a"), is_reconciling, "{text}");
+            assert_eq!(intent.hands_over("/spec/replicas"), is_handed_over);
+            assert!(intent.maintains("/spec/replicasPerZone"));
+        }
+    }
+}
