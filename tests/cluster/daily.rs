@@ -39,6 +39,17 @@ const ORPHAN: &str = "{apiVersion: v1, kind: Pod, metadata: {name: orphan}, \
     spec: {serviceAccountName: late, containers: [{name: c, image: i}]}}";
 
 /// A fixture that the operator gives children.
+fn use_another_operators_kind(project: &Project) {
+    let theirs = fixture("stand-ins/service-monitors.yaml");
+    let import = format!("create api --external --from-crd {}", theirs.display());
+    project.opgen(&import).ok();
+    project.write(
+        "config/samples/theirs.yaml",
+        "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: m}, \
+            spec: {selector: {}, endpoints: []}}",
+    );
+}
+
 fn given_app(replicas: u32) -> String {
     format!("{}\n", myapp("given", json!({"replicas": replicas})))
 }
@@ -54,6 +65,7 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
     project.replace("src/main.rs", "the_project", "developed");
     project.write("config/fixtures/given.yaml", &given_app(1));
     project.write("config/samples/orphan.yaml", ORPHAN);
+    use_another_operators_kind(&project);
     let dev = dev(&project, &["--", "--log-format=json"]);
     assert_has(
         dev.log(),
@@ -100,6 +112,7 @@ fn dev_runs_the_operator_follows_edits_and_leaves_nothing_when_killed() {
 
     assert_has(space.run("get pods"), &["1/1"]);
     space.run("get pod/first --namespace=last");
+    space.run("get servicemonitor/m");
     let given = space.wait_ready("myapp/given");
     assert_eq!(
         given["metadata"]["annotations"]["example.com/defaulted"],
@@ -251,14 +264,7 @@ fn verify_passes_the_example_among_fixtures_and_shows_a_refused_sample() {
         .webhook(opgen_runtime::Webhook::async_validation(gate::validate))
         .controller(",
     );
-    let theirs = fixture("stand-ins/service-monitors.yaml");
-    let import = format!("create api --external --from-crd {}", theirs.display());
-    project.opgen(&import).ok();
-    project.write(
-        "config/samples/theirs.yaml",
-        "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: m}, \
-            spec: {selector: {}, endpoints: []}}",
-    );
+    use_another_operators_kind(&project);
     let table = project.opgen("verify").ok().stdout;
     assert_eq!(
         table.lines().filter(|it| it.starts_with("ok ")).count(),

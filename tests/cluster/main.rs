@@ -29,6 +29,7 @@ mod start_up;
 mod stateful;
 mod status;
 mod steering;
+mod verify;
 mod webhooks;
 mod writing;
 

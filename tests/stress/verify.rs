@@ -56,7 +56,7 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
         ),
         ("undeclared-call", "permitted", "get secrets login"),
         ("never-ready", "converges", "nothing that will come"),
-        ("create-once", "repairs", "an edit of /data/key stayed"),
+        ("never-updates", "repairs", "an edit of /data/key stayed"),
         ("sloppy-reason", "status", "CamelCase"),
         (
             "two-steps",
