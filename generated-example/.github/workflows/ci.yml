@@ -26,7 +26,7 @@ jobs:
           install_only: true
       - run: make test-e2e
 
-  # To turn this on, set the repository variable OPGEN_GIT_URL to where you install opgen from.
+  # To turn these two on, set the repository variable OPGEN_GIT_URL to where you install opgen from.
   manifests:
     if: vars.OPGEN_GIT_URL != ''
     runs-on: ubuntu-latest
@@ -42,3 +42,19 @@ jobs:
       - run: opgen gen --check
       - if: github.event_name == 'pull_request'
         run: opgen gen --against "$BASE"
+
+  verify:
+    if: vars.OPGEN_GIT_URL != ''
+    runs-on: ubuntu-latest
+    env:
+      OPGEN_GIT_URL: ${{ vars.OPGEN_GIT_URL }}
+      BASE: ${{ github.event.pull_request.base.sha }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo install --locked --git "$OPGEN_GIT_URL" opgen
+      - run: opgen verify --explore
+      - if: github.event_name == 'pull_request'
+        run: opgen verify --against "$BASE" --only upgrades,upgrade-pods,upgrade-data

@@ -54,6 +54,8 @@ pub(crate) struct Details {
     pub reason: Option<String>,
     pub retry_after: Option<Duration>,
     pub status: Value,
+    /// The HTTP status, if this is the API server's answer.
+    pub code: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -173,7 +175,9 @@ impl<E: std::error::Error + 'static> From<E> for Error {
             422 => (Class::Blocked, "Invalid"),
             _ => (Class::Transient, "ReconcileError"),
         };
-        Self::new(class, reason, &status.message)
+        let mut error = Self::new(class, reason, &status.message);
+        error.details.code = Some(status.code);
+        error
     }
 }
 

@@ -59,6 +59,7 @@ mod decisions;
 mod election;
 mod engine;
 mod error;
+mod exploring;
 mod handler;
 mod health;
 mod json;

@@ -10,7 +10,7 @@ use super::{
     seam::{Scope, View},
     selection::{Keeps, Selection},
 };
-use crate::{limit::Limit, object::MANAGED_BY};
+use crate::{exploring::is_one_of_many, limit::Limit, object::MANAGED_BY};
 
 /// Hands out caches, so that controllers that want the same objects share one watch.
 pub(crate) struct Caches {
@@ -77,6 +77,8 @@ impl Caches {
             Scope::Reconciled => (share.selector.clone(), Keeps::Everything),
             Scope::Children | Scope::Managed => {
                 let ours = format!("{MANAGED_BY}={}", self.operator);
+                let narrowed = share.selector.as_ref().filter(|_| is_one_of_many());
+                let ours = narrowed.map(|it| format!("{ours},{it}")).unwrap_or(ours);
                 (Some(ours), Keeps::Everything)
             }
             Scope::All => (narrowing.labels, Keeps::Everything),

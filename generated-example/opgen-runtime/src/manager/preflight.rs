@@ -18,6 +18,7 @@ use crate::{
     decisions::status::missing_subresource,
     engine::{Connection, Served},
     error::Error,
+    exploring::is_one_of_many,
     health::Health,
     kind::{Kind, qualified},
     rule::Rule,
@@ -98,6 +99,9 @@ impl Preflight {
     }
 
     pub fn require(&mut self, rule: &Rule, namespace: &str, cure: &'static str) {
+        if is_one_of_many() {
+            return;
+        }
         for name in rule.limit.names.as_deref().unwrap_or(&[String::new()]) {
             self.permissions
                 .extend(rule.verbs.iter().map(|verb| Permission {

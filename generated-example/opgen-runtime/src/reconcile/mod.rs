@@ -22,3 +22,4 @@ pub(crate) mod session;
 pub(crate) mod settings;
 pub(crate) mod states;
 pub(crate) mod target;
+mod transcript;

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     children, conclusion::State, confirm, owner, report, session::Session,
-    settings::ControllerSettings,
+    settings::ControllerSettings, transcript,
 };
 use crate::{
     decisions::requeue::{self, Requeue},
@@ -32,6 +32,13 @@ pub(crate) struct Reconciler {
 
 impl Reconciler {
     pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
+        transcript::began(session);
+        let requeue = self.run_if_ours(session, metrics).await;
+        transcript::ended(session, requeue);
+        requeue
+    }
+
+    async fn run_if_ours(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
         let has_work = match session.owner.deleting {
             true => self
                 .finalizers_in(session)
@@ -63,7 +70,10 @@ impl Reconciler {
                 memory.restarts = Default::default();
                 ended
             }
-            Err(error) => report::failure(session, error).await,
+            Err(error) => {
+                transcript::failed(session, &error);
+                report::failure(session, error).await
+            }
         };
         session.count_outdated_run();
         metrics.ended(ending, started.elapsed());

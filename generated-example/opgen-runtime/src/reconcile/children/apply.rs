@@ -26,6 +26,7 @@ use crate::{
     reconcile::{
         confirm,
         session::{FieldConflict, Session},
+        transcript,
     },
 };
 
@@ -84,7 +85,9 @@ pub(crate) async fn apply(
     let child = child.map_err(|error| match error.class {
         Class::Waiting => error,
         _ => error.while_doing(format!("cannot apply {} {}", kind.name(), key.name)),
-    })?;
+    });
+    let child = child.inspect_err(|error| transcript::failed(session, error))?;
+    transcript::applied(session, &child, is_updated, &options.handed_over);
     if cached.is_none_or(|it| !Arc::ptr_eq(&it, &child)) {
         session.record().evidence.fresh.push(child.clone());
     }

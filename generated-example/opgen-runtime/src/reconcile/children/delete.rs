@@ -19,7 +19,7 @@ use crate::{
     },
     error::{Class, Error, Result},
     object::{Key, Object, mark::OWNER_UID},
-    reconcile::{confirm, events, session::Session},
+    reconcile::{confirm, events, session::Session, transcript},
 };
 
 const ATTEMPTS: usize = 8;
@@ -105,6 +105,7 @@ pub(crate) async fn delete_marked(session: &Session) -> Result<()> {
         children.retain(|it| it.is_marked() && it.is_owned_by(owner) && !it.deleting);
         for child in children {
             if is_retained(session, view, &child)? {
+                transcript::retained(session, &child);
                 tracing::info!("retained {}", describe(view, &child));
             } else {
                 send(session, view, child, Dependents::Deleted).await?;

@@ -103,6 +103,11 @@ impl OperatorCluster {
         &self.admin
     }
 
+    /// kubectl under the operator's role.
+    pub fn account(&self) -> &Kubectl {
+        &self.operator
+    }
+
     /// Only a throwaway one has one.
     pub fn audit_log(&self) -> Option<PathBuf> {
         Some(self.throwaway.as_ref()?.control_plane.audit_log())
@@ -142,19 +147,8 @@ impl OperatorCluster {
     }
 
     /// Starts `command`, which is the operator with the author's flags and variables.
-    pub fn start_operator(&mut self, mut command: Command, until: Await) -> Result<Process> {
-        let port = free_port()?;
-        command.env("KUBECONFIG", self.operator.kubeconfig());
-        command.arg(format!("{PROBE_ADDRESS}=127.0.0.1:{port}"));
-        match &self.throwaway {
-            Some(throwaway) => {
-                command.arg(format!("{WEBHOOK_PORT}={}", throwaway.webhooks.port));
-                command.arg(WEBHOOK_CERT_PATH).arg(self.folder.path())
-            }
-            None => command.env("ENABLE_WEBHOOKS", "false"),
-        };
-        let log = self.folder.path().join(format!("operator-{port}.log"));
-        let mut operator = Process::spawn(command, &log)?;
+    pub fn start_operator(&mut self, command: Command, until: Await) -> Result<Process> {
+        let (mut operator, port) = self.spawn_operator(command, &self.operator, true)?;
         let started = Instant::now();
         while !until.is_reached(port) {
             if operator.exit_status().is_some() || started.elapsed() > START_TIMEOUT {
@@ -171,6 +165,28 @@ impl OperatorCluster {
             sleep(Duration::from_millis(50));
         }
         Ok(operator)
+    }
+
+    /// Runs `command` as `account`, and returns it with the port of its probes. Only one process
+    /// at a time can serve the webhooks.
+    pub fn spawn_operator(
+        &self,
+        mut command: Command,
+        account: &Kubectl,
+        serves_webhooks: bool,
+    ) -> Result<(Process, u16)> {
+        let port = free_port()?;
+        command.env("KUBECONFIG", account.kubeconfig());
+        command.arg(format!("{PROBE_ADDRESS}=127.0.0.1:{port}"));
+        match self.throwaway.as_ref().filter(|_| serves_webhooks) {
+            Some(throwaway) => {
+                command.arg(format!("{WEBHOOK_PORT}={}", throwaway.webhooks.port));
+                command.arg(WEBHOOK_CERT_PATH).arg(self.folder.path())
+            }
+            None => command.env("ENABLE_WEBHOOKS", "false"),
+        };
+        let log = self.folder.path().join(format!("operator-{port}.log"));
+        Ok((Process::spawn(command, &log)?, port))
     }
 
     /// Now that the operator runs, sends the fixtures that were refused without it, and shows its

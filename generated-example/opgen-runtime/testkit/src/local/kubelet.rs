@@ -23,6 +23,9 @@ pub struct Kubelet {
 }
 
 impl Kubelet {
+    /// A pod with this in the name or tag of an image never starts, as if it could not be pulled.
+    pub const MISSING_IMAGE: &str = "no-such-image";
+
     /// For every pod and claim of the cluster.
     pub fn start(admin: &Kubectl) -> Result<Self> {
         let api = Api::connect(admin)?;
@@ -41,7 +44,7 @@ impl Kubelet {
 fn run_pods(api: &Api) -> Result<()> {
     let pending = api.get("/api/v1/pods?fieldSelector=status.phase%3DPending")?;
     let pending = list(&pending["items"]).iter();
-    for pod in pending.filter(|it| it["metadata"]["deletionTimestamp"].is_null()) {
+    for pod in pending.filter(|it| can_start(it)) {
         let since = &pod["metadata"]["creationTimestamp"];
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": since});
         let containers = list(&pod["spec"]["containers"]).iter().map(|it| {
@@ -62,12 +65,35 @@ fn run_pods(api: &Api) -> Result<()> {
     Ok(())
 }
 
+fn can_start(pod: &Value) -> bool {
+    let containers = ["initContainers", "containers"].map(|it| list(&pod["spec"][it]));
+    let mut images = containers
+        .into_iter()
+        .flatten()
+        .map(|it| text(&it["image"]));
+    pod["metadata"]["deletionTimestamp"].is_null()
+        && !images.any(|it| it.contains(Kubelet::MISSING_IMAGE))
+}
+
 fn provide_volumes(api: &Api) -> Result<()> {
     let claims = api.get("/api/v1/persistentvolumeclaims")?;
     let claims = list(&claims["items"]).iter();
-    for claim in claims.filter(|it| it["spec"]["volumeName"].is_null()) {
+    for claim in claims.filter(|it| it["status"]["phase"] == "Pending") {
+        let path = path_of("persistentvolumeclaims", claim);
         let (metadata, spec) = (&claim["metadata"], &claim["spec"]);
         let uid = &metadata["uid"];
+        if spec["volumeName"] == *uid {
+            // The binder may have seen the claim before the volume, and would look again only in 15 s.
+            let nudge = json!({"opgen/provided-at": metadata["resourceVersion"]});
+            let _ = api.patch(
+                &path,
+                MERGE_PATCH,
+                &json!({"metadata": {"annotations": nudge}}),
+            );
+        }
+        if !spec["volumeName"].is_null() {
+            continue;
+        }
         let volume = json!({"metadata": {"name": uid}, "spec": {
             "accessModes": list(&spec["accessModes"]),
             "capacity": spec["resources"]["requests"],
@@ -78,7 +104,6 @@ fn provide_volumes(api: &Api) -> Result<()> {
         }});
         // It exists already if the claim is merely waiting to be bound.
         let _ = api.create("/api/v1/persistentvolumes", &volume);
-        let path = path_of("persistentvolumeclaims", claim);
         let _ = api.patch(&path, MERGE_PATCH, &json!({"spec": {"volumeName": uid}}));
     }
     Ok(())

@@ -34,7 +34,8 @@ pub enum Await {
 }
 
 impl Await {
-    pub(super) fn is_reached(self, probe_port: u16) -> bool {
+    /// Asks the operator whose probes are on that port.
+    pub fn is_reached(self, probe_port: u16) -> bool {
         let path = match self {
             Self::Spawned => return true,
             Self::Live => "/healthz",

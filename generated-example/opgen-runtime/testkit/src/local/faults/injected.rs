@@ -23,6 +23,8 @@ struct Rule {
     fault: Fault,
     traffic: Traffic,
     hits: AtomicUsize,
+    /// If only one request is to meet it, which, counting from 1.
+    only: Option<usize>,
 }
 
 /// One connection from the client.
@@ -48,11 +50,12 @@ pub struct Injection {
 }
 
 impl Injected {
-    pub fn add(self: &Arc<Self>, fault: Fault, traffic: Traffic) -> Injection {
+    pub fn add(self: &Arc<Self>, fault: Fault, traffic: Traffic, only: Option<usize>) -> Injection {
         let rule = Arc::new(Rule {
             fault,
             traffic,
             hits: AtomicUsize::new(0),
+            only,
         });
         self.rules.send_modify(|rules| rules.push(rule.clone()));
         for connection in self.connections.lock().iter().filter_map(Weak::upgrade) {
@@ -75,8 +78,8 @@ impl Injected {
     pub fn fault_for(&self, call: &Call) -> Option<Fault> {
         let rules = self.rules.borrow();
         let rule = rules.iter().rfind(|it| it.traffic.includes(call))?;
-        rule.hits.fetch_add(1, Ordering::Relaxed);
-        Some(rule.fault)
+        let number = rule.hits.fetch_add(1, Ordering::Relaxed) + 1;
+        (rule.only.is_none_or(|it| it == number)).then_some(rule.fault)
     }
 
     pub async fn stall(&self, call: &Call) {

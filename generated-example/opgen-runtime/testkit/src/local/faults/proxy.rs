@@ -70,7 +70,12 @@ impl FaultProxy {
 
     /// Applies `fault` to `traffic`, open watches included. Where two overlap, the later decides.
     pub fn inject(&self, fault: Fault, traffic: Traffic) -> Injection {
-        self.injected.add(fault, traffic)
+        self.injected.add(fault, traffic, None)
+    }
+
+    /// Applies `fault` to one request of `traffic`, counting from 1. That traffic has no watches.
+    pub fn inject_into_request(&self, number: usize, fault: Fault, traffic: Traffic) -> Injection {
+        self.injected.add(fault, traffic, Some(number))
     }
 
     /// How many writes it held back until their client had given up, and the server then stored.
