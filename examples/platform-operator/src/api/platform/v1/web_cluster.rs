@@ -58,8 +58,8 @@ pub struct WebClusterSpec {
 }
 
 #[derive(KubeSchema, Clone, Debug, Deserialize, Serialize)]
-// A rule on the field itself would not be run when it comes or goes.
-#[x_kube(validation = Rule::new("self.?storageClassName == oldSelf.?storageClassName")
+// The field's own rule is not run when it comes or goes.
+#[x_kube(validation = Rule::new("has(self.storageClassName) == has(oldSelf.storageClassName)")
     .message("storageClassName cannot be changed"))]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
@@ -69,6 +69,7 @@ pub struct Storage {
     pub size: Quantity,
     /// Defaults to the cluster's default StorageClass. It cannot be changed.
     #[schemars(length(max = 253), pattern(r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$"))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message("cannot be changed"))]
     pub storage_class_name: Option<String>,
 }
 
