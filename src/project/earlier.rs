@@ -1,8 +1,8 @@
 //! The project as it was at some commit, built apart from the working tree.
 
-use tempfile::TempDir;
+use opgen_testkit::local::ScratchDir;
 
-use super::{Build, cargo};
+use super::{Build, Explained, cargo};
 use crate::{
     diagnostic::{Context, Error, Result},
     model::config::{Config, PROJECT_FILE},
@@ -14,13 +14,13 @@ const TARGET_FOLDER: &str = "opgen-against";
 
 pub struct EarlierBuild {
     pub build: Build,
-    _files: TempDir,
+    _files: ScratchDir,
 }
 
 impl EarlierBuild {
     pub fn of(current: &Build, commit: &str) -> Result<Self> {
         let short = commit.get(..12).unwrap_or(commit);
-        let files = TempDir::new().context("cannot make a temporary folder")?;
+        let files = ScratchDir::new().explained("cannot make a temporary folder")?;
         let root = git::export(&current.root, commit, files.path())?;
         let Some(config) = disk::read(&root.join(PROJECT_FILE))? else {
             return Err(Error::new(

@@ -4,16 +4,20 @@ use std::{
     collections::{HashMap, HashSet},
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom},
+    path::PathBuf,
     time::Duration,
 };
 
+use opgen_testkit::local::ScratchDir;
 use serde::Deserialize;
-use tempfile::NamedTempFile;
 
-use crate::diagnostic::{Context, Result};
+use crate::{
+    diagnostic::{Context, Result},
+    project::Explained,
+};
 
 pub struct Transcript {
-    file: NamedTempFile,
+    folder: ScratchDir,
     read_up_to: u64,
     /// All of these are by uid.
     running: HashMap<String, Reconcile>,
@@ -95,23 +99,29 @@ enum Event {
 
 impl Transcript {
     pub fn new() -> Result<Self> {
-        Ok(Self {
-            file: NamedTempFile::new().context("cannot make a temporary file")?,
+        let transcript = Self {
+            folder: ScratchDir::new().explained("cannot make a temporary folder")?,
             read_up_to: 0,
             running: HashMap::new(),
             last: HashMap::new(),
             retained: HashSet::new(),
-        })
+        };
+        File::create(transcript.path()).context("cannot make a temporary file")?;
+        Ok(transcript)
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("transcript")
     }
 
     /// What makes an operator write to this.
     pub fn variable(&self) -> (&'static str, String) {
-        ("OPGEN_TRANSCRIPT", self.file.path().display().to_string())
+        ("OPGEN_TRANSCRIPT", self.path().display().to_string())
     }
 
     pub fn read(&mut self) -> Result<()> {
         let what = "cannot read the operator's transcript";
-        let mut file = File::open(self.file.path()).context(what)?;
+        let mut file = File::open(self.path()).context(what)?;
         file.seek(SeekFrom::Start(self.read_up_to)).context(what)?;
         let (mut file, mut line) = (BufReader::new(file), Vec::new());
         // The last line may be half written.
@@ -229,6 +239,7 @@ mod tests {
     #[test]
     fn an_intent_lasts_until_a_whole_reconcile_goes_without_it() {
         let mut transcript = Transcript::new().unwrap();
+        let mut file = File::create(transcript.path()).unwrap();
         for (text, is_reconciling, is_handed_over) in [
             (
                 format!("{BEGAN}\n{APPLIED}\n{}", ended("done")),
@@ -239,7 +250,7 @@ mod tests {
             (format!("{BEGAN}\n{}\n", ended("waiting")), false, true),
             (format!("{BEGAN}\n{}\n", ended("done")), false, false),
         ] {
-            transcript.file.write_all(text.as_bytes()).unwrap();
+            file.write_all(text.as_bytes()).unwrap();
             transcript.read().unwrap();
             let intent = transcript.intent_for("c");
             assert_eq!(transcript.is_reconciling("a"), is_reconciling, "{text}");

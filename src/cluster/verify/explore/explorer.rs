@@ -1,23 +1,22 @@
-//! Takes the cases of one kind in turn, and turns the flaws that they show into findings.
+//! Turns the flaws of one kind into findings: confirms them, shrinks them, and leaves out what is excused.
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::{
-    draw::{COUNT_STEP, Case, Field, Plan, Source, is_leap, pointer},
-    judge::{Flaw, Judge, Judgement, Remark},
+    draw::{Field, Source, pointer},
+    flaw::Flaw,
+    judge::Judge,
     ledger::{Ledger, Note},
     settling::Pace,
     shrink,
-    site::{Halt, Outcome},
-    snapshot::Health,
+    site::Outcome,
     walk::{Step, Walk},
     write_up::WriteUp,
 };
-use crate::{cluster::verify::Selection, diagnostic::Result, model::verify::Check, system::ui};
+use crate::{
+    cluster::verify::selection::Selection, diagnostic::Result, model::verify::Check, system::ui,
+};
 
-/// More than the digits of a number can add to its children.
-const BULK_OF_A_COUNT: i64 = 16;
 const MOST_SHRINKS: usize = 25;
 
 pub struct Explorer<'a> {
@@ -28,38 +27,7 @@ pub struct Explorer<'a> {
     pub fails_fast: bool,
 }
 
-/// What a change does to a new object.
-#[derive(PartialEq)]
-enum Effect {
-    None,
-    Changes,
-    Breaks,
-}
-
 impl Explorer<'_> {
-    /// Every lane runs this, until the plan or the time ends.
-    pub fn work(&self, plan: &Plan, judge: &mut Judge) -> Result<()> {
-        let site = judge.lane.site;
-        while !site.is_out_of_time() && !site.is_cancelled() {
-            let index = {
-                let next = &mut self.ledger.lock().next_case;
-                std::mem::replace(next, *next + 1)
-            };
-            let Some(case) = plan.cases.get(index) else {
-                break;
-            };
-            match self.try_case(plan, case, judge) {
-                Ok(()) => self.ledger.lock().cases += 1,
-                Err(Halt::OutOfTime) => break,
-                Err(Halt::Failed(error)) => {
-                    site.cancel();
-                    return Err(error);
-                }
-            }
-        }
-        Ok(())
-    }
-
     pub fn replay(&self, walk: &[Step], judge: &mut Judge) -> Outcome<bool> {
         judge.lane.pace = Pace::careful(judge.lane.site.timeout);
         let judgement = judge.judge(walk)?;
@@ -71,150 +39,6 @@ impl Explorer<'_> {
             }
         }
         Ok(!judgement.is_dropped)
-    }
-
-    fn try_case(&self, plan: &Plan, case: &Case, judge: &mut Judge) -> Outcome {
-        let field = plan.field_of(case);
-        let Some(walk) = plan.walk(case, self.source.sample) else {
-            return Ok(());
-        };
-        let is_edit = matches!(case, Case::Edit { .. });
-        let is_idle =
-            field.is_some_and(|it| self.ledger.lock().unfit_for_faults.contains(&it.path));
-        if case.is_about_faults() && (is_idle || !self.selection.runs(Check::Faults)) {
-            return Ok(());
-        }
-        let edit = field.zip(plan.ends_of(case));
-        if let Some((field, [from, to])) = &edit
-            && self.is_count(field, from, to, judge)?
-        {
-            return Ok(());
-        }
-        let mut judgement = judge.judge(&walk)?;
-        self.ledger.lock().cases_dropped += usize::from(judgement.is_dropped);
-        if let Some((field, [from, to])) = edit.as_ref().filter(|_| is_edit) {
-            let effect = self.note_effect(field, from, to, judge)?;
-            let is_one_way = judgement.was_cut_short;
-            if (effect == Effect::Breaks || is_one_way)
-                && judgement.flaws.iter().all(|it| it.walk.len() == 1)
-            {
-                // The walk began with the change. This one makes it to an object that works.
-                let forwards = judge.judge(&[from, to, from].map(Step::to))?;
-                judgement
-                    .flaws
-                    .extend(forwards.flaws.into_iter().filter(|it| it.walk.len() > 1));
-                judgement.remarks.extend(forwards.remarks);
-                judgement.tested.extend(forwards.tested);
-            }
-            self.note_remarks(field, &judgement);
-            let is_fit = effect == Effect::Changes && !is_one_way && judgement.flaws.is_empty();
-            if matches!(case, Case::Edit { change: 0, .. }) && !is_fit {
-                self.ledger
-                    .lock()
-                    .unfit_for_faults
-                    .insert(field.path.clone());
-            }
-        }
-        self.ledger.lock().tested.extend(&judgement.tested);
-        for flaw in judgement.flaws {
-            self.pursue(flaw, field, judge)?;
-        }
-        Ok(())
-    }
-
-    /// Whether the case would ask for very many of something, as a smaller step shows.
-    fn is_count(
-        &self,
-        field: &Field,
-        from: &Value,
-        to: &Value,
-        judge: &mut Judge,
-    ) -> Outcome<bool> {
-        let current = from.pointer(&field.pointer);
-        if !is_leap(current, to.pointer(&field.pointer)) {
-            return Ok(false);
-        }
-        let Some(base) = judge.reference(from)? else {
-            return Ok(true);
-        };
-        let effective = base.spec.pointer(field.pointer.trim_start_matches("/spec"));
-        let start = effective.and_then(Value::as_f64).map(|it| it as i64);
-        // An absent field has no size to compare with, so the least that it can hold stands in.
-        let least = field
-            .changes
-            .iter()
-            .filter_map(|it| it.1.as_ref()?.as_i64())
-            .find(|it| *it > 0);
-        let start = start.or(least).unwrap_or(1);
-        let mut bulks = Vec::new();
-        for number in [start, start.saturating_add(COUNT_STEP)] {
-            let object = match current.and_then(Value::as_i64) == Some(number) {
-                true => Some(from.clone()),
-                false => pointer::with(from, &field.pointer, Some(&number.into())),
-            };
-            let reference = object.map(|it| judge.reference(&it)).transpose()?.flatten();
-            bulks.extend(
-                reference
-                    .filter(|it| it.health == Health::Ready)
-                    .map(|it| it.bulk()),
-            );
-        }
-        let is_count = !matches!(bulks[..], [few, more] if more - few < BULK_OF_A_COUNT);
-        if is_count {
-            let text = format!(
-                "it may count something, so it went no higher than {}",
-                start.saturating_add(COUNT_STEP)
-            );
-            (self.ledger.lock()).note(Note::Untested, &self.write_up.named(&field.path), text);
-        }
-        Ok(is_count)
-    }
-
-    fn note_effect(
-        &self,
-        field: &Field,
-        from: &Value,
-        to: &Value,
-        judge: &mut Judge,
-    ) -> Outcome<Effect> {
-        let Some(from) = judge.reference(from)? else {
-            return Ok(Effect::None);
-        };
-        let Some(to) = judge.reference(to)?.filter(|it| it.spec != from.spec) else {
-            return Ok(Effect::None);
-        };
-        let has_effect = from.health != to.health
-            || from.trouble != to.trouble
-            || !judge.noise.differences(&from, &to).is_empty()
-            || !judge.noise.differences(&to, &from).is_empty()
-            || !judge.noise.status_differences(&from, &to).is_empty();
-        *(self.ledger.lock().effects)
-            .entry(field.path.clone())
-            .or_default() |= has_effect;
-        Ok(match to.health {
-            Health::Unready { .. } if from.is_sound() => Effect::Breaks,
-            _ if has_effect && from.is_sound() => Effect::Changes,
-            _ => Effect::None,
-        })
-    }
-
-    fn note_remarks(&self, field: &Field, judgement: &Judgement) {
-        let (mut ledger, field) = (self.ledger.lock(), self.write_up.named(&field.path));
-        for remark in &judgement.remarks {
-            match remark {
-                Remark::CreatedOnce(child) => ledger.note(
-                    Note::Fixed,
-                    &field,
-                    format!("{child} is made by `create_once`"),
-                ),
-                Remark::Declined(why) => ledger.note(Note::Fixed, &field, why),
-                Remark::Status(text) => ledger.note(
-                    Note::History,
-                    &field,
-                    format!("after an edit, the status {text}"),
-                ),
-            }
-        }
     }
 
     /// Whether it would fail the run. If it would only be noted, notes it.
@@ -258,7 +82,7 @@ impl Explorer<'_> {
             || fields.any(|it| self.excuse(flaw, &it).is_some() || is_above_waiver(&it))
     }
 
-    fn pursue(&self, flaw: Flaw, field: Option<&Field>, judge: &mut Judge) -> Outcome {
+    pub fn pursue(&self, flaw: Flaw, field: Option<&Field>, judge: &mut Judge) -> Outcome {
         let key = (flaw.check(), self.write_up.field_of(&flaw, field));
         let is_repeat =
             || flaw.is_on_record() && !self.ledger.lock().evidence.insert(flaw.evidence.clone());

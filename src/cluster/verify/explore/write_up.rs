@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     cure::Diagnosis,
     draw::{Field, Source, pointer},
-    judge::Flaw,
+    flaw::Flaw,
     shrink, walk,
 };
 use crate::{

@@ -13,6 +13,8 @@ use crate::cluster::verify::explore::walk::{Fault, Step, Walk};
 const LONGEST_NAME: usize = 253;
 /// A sweep ends sooner, once the operator makes fewer requests.
 const MOST_REQUESTS: usize = 10;
+/// So many pods do no harm, so a bound up to this is always tried.
+const FEW: f64 = 32.0;
 const WALKS_PER_FIELD: usize = 3;
 /// The fields of Kubernetes' own types are many, and mostly passed on as they are.
 const BUILT_IN_DELAY: usize = 4;
@@ -204,5 +206,5 @@ impl Sweep {
 /// Whether a number grows so much that, if it counts pods, they could swamp the control plane.
 pub fn is_leap(from: Option<&Value>, to: Option<&Value>) -> bool {
     let from = from.and_then(Value::as_f64).unwrap_or(1.0).max(1.0);
-    (to.and_then(Value::as_f64)).is_some_and(|it| it > from + COUNT_STEP as f64)
+    (to.and_then(Value::as_f64)).is_some_and(|it| it > FEW.max(from + COUNT_STEP as f64))
 }

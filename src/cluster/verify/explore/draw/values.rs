@@ -202,9 +202,10 @@ impl<'a> Node<'a> {
                 && node.schema.enum_values().is_none()
                 && value != "";
             let taken = Vec::from_iter(values.iter().map(|it| it[name].clone()));
-            let value = tells_apart
-                .then(|| node.unlike(&taken))
-                .unwrap_or(value.clone());
+            let value = match tells_apart {
+                true => node.unlike(&taken),
+                false => value.clone(),
+            };
             (name.clone(), value)
         });
         Value::Object(fields.collect())
