@@ -54,6 +54,7 @@ pub fn build(folder: &Path) -> Result<Build> {
         root: project.staged.root().to_owned(),
         description: project.description()?,
         executable: executable.ok_or_else(|| Error::bug("nothing was built"))?,
+        original: None,
         config: project.config,
     })
 }

@@ -101,7 +101,8 @@ impl Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let search = args.search(folder)?;
     let commit = check_before_building(folder, args, search.is_some())?;
-    let build = generate::build(folder)?;
+    let mut build = generate::build(folder)?;
+    let _copy = build.pin()?;
     let only = match args.replay {
         Some(_) => Check::of(Stage::Exploration).collect(),
         None => args.only.clone(),

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use opgen_testkit::local::{Fixtures, HELP, Manifest};
+use opgen_testkit::local::{Fixtures, HELP, Manifest, ScratchDir};
 
 use super::{StagedFiles, samples};
 use crate::{
-    diagnostic::{Error, Result},
+    diagnostic::{Context, Error, Result},
     model::{config::Config, description::Description},
 };
 
@@ -16,6 +16,8 @@ pub struct Build {
     pub config: Config,
     pub description: Description,
     pub executable: PathBuf,
+    /// Where the executable was built, if that is now a copy.
+    pub original: Option<PathBuf>,
 }
 
 impl Build {
@@ -25,7 +27,17 @@ impl Build {
 
     /// cargo's.
     pub fn target_folder(&self) -> &Path {
-        self.executable.ancestors().nth(2).unwrap_or(&self.root)
+        let built = self.original.as_ref().unwrap_or(&self.executable);
+        built.ancestors().nth(2).unwrap_or(&self.root)
+    }
+
+    /// Runs a copy for as long as the result lives, so that another build cannot change the operator.
+    pub fn pin(&mut self) -> Result<ScratchDir> {
+        let folder = ScratchDir::new().explained("cannot make a temporary folder")?;
+        let copy = folder.path().join(&*self.config.name);
+        std::fs::copy(&self.executable, &copy).context("cannot copy the operator")?;
+        self.original = Some(std::mem::replace(&mut self.executable, copy));
+        Ok(folder)
     }
 
     /// Without those that are fixtures too, which may be somebody's own objects.

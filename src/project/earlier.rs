@@ -45,6 +45,7 @@ impl EarlierBuild {
             config,
             description,
             executable: built.executable,
+            original: None,
         };
         Ok(Self {
             build,
