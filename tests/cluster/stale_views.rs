@@ -50,6 +50,22 @@ fn a_new_leader_with_a_stalled_watch_deletes_and_reverts_nothing() {
 }
 
 #[test]
+fn a_new_leader_with_a_stalled_watch_does_not_reconcile_what_has_been_deleted() {
+    let space = CLUSTER.new_space();
+    let old = Behind::replica(&space);
+    space.create_all([trial("gone", &[]), trial("kept", &[])]);
+    space.wait_ready("trial/gone");
+    space.wait_ready("trial/kept");
+    let new = Behind::replica(&space);
+    let _stalled = new.inject(Stall, &[Watch], "trials");
+    space.run("delete trial/gone");
+
+    old.operator.signal("TERM");
+    new.operator.wait_for_log("running kept");
+    assert_lacks(new.operator.log(), &["/gone"]);
+}
+
+#[test]
 fn a_child_that_the_spec_wants_again_is_not_deleted() {
     for dropping in ["ratio 1", "delete m"] {
         let space = CLUSTER.new_space();
