@@ -40,7 +40,7 @@ fn ours(files: &[PathBuf]) -> Project {
     project.opgen("upgrade --allow-dirty").ok();
     for file in files {
         let import = format!(
-            "create api --from-crd {} --external --force",
+            "create api --from-crd {} --external --separate-crate --force",
             file.display()
         );
         project.opgen(&import).ok();

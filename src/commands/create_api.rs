@@ -35,6 +35,10 @@ pub struct Args {
     #[arg(long, requires = "from_crd")]
     external: bool,
 
+    /// With --external, compile the kind's group in a crate of its own, which keeps rebuilds quick
+    #[arg(long, requires = "external")]
+    separate_crate: bool,
+
     #[command(flatten)]
     api: ApiArgs,
 
@@ -174,6 +178,7 @@ fn import(folder: &Path, file: &Path, args: &Args) -> Result<()> {
     let crd = scaffold::select_crd(crds, args.kind.as_deref(), args.api.group.as_deref())?;
     let request = ImportRequest {
         external: args.external,
+        separate_crate: args.separate_crate,
         controller: args.api.controller.unwrap_or(!args.external),
     };
     create(folder, &args.writing, |project, description| {

@@ -33,7 +33,8 @@ struct Origin {
 
 struct Artifacts {
     executable: PathBuf,
-    package: String,
+    /// The operator's, and that of its imported kinds.
+    packages: BTreeSet<String>,
     inputs: Option<BTreeSet<PathBuf>>,
 }
 
@@ -61,7 +62,13 @@ pub fn describe_into(root: &Path, binary: &str, target: Option<&Path>) -> Result
         }
         // cargo took another project's build for this one's.
         let mut clean = cargo(root, target);
-        clean.args(["clean", "--quiet", "--package", &artifacts.package]);
+        clean.args(["clean", "--quiet"]);
+        clean.args(
+            artifacts
+                .packages
+                .iter()
+                .map(|it| format!("--package={it}")),
+        );
         clean.status().context("cannot run cargo")?;
     }
     Err(Error::new(
@@ -100,6 +107,7 @@ fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
     let tether = Tether::new(&child).context("cannot watch cargo")?;
 
     let (mut built, mut manifests, mut has_build_script) = (None, BTreeSet::new(), false);
+    let mut packages = BTreeSet::new();
     let messages = child.stdout.take().map(BufReader::new).into_iter();
     for message in messages.flat_map(Message::parse_stream) {
         if let Message::CompilerArtifact(artifact) = message.context("cannot follow cargo")?
@@ -107,14 +115,20 @@ fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
         {
             has_build_script |= artifact.target.is_custom_build();
             manifests.insert(artifact.manifest_path.into_std_path_buf());
-            if let Some(executable) = artifact.executable {
-                built = Some((executable.into_std_path_buf(), artifact.package_id.repr));
+            if artifact.executable.is_some()
+                || artifact.target.src_path.ends_with("src/imported.rs")
+            {
+                packages.insert(artifact.package_id.repr);
             }
+            built = artifact
+                .executable
+                .map(|it| it.into_std_path_buf())
+                .or(built);
         }
     }
     let succeeded = child.wait().context("cannot follow cargo")?.success();
     drop(tether);
-    let (executable, package) = built.filter(|_| succeeded).ok_or_else(|| {
+    let executable = built.filter(|_| succeeded).ok_or_else(|| {
         let cause = "the operator does not build, so nothing was written";
         Error::new(cause, "fix the errors above, then run `opgen gen` again")
     })?;
@@ -122,7 +136,7 @@ fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
     Ok(Artifacts {
         inputs: sources.map(|rule| prerequisites(&rule).chain(manifests).collect()),
         executable,
-        package,
+        packages,
     })
 }
 

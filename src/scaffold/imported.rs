@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{api::add_controller, fixture, layout::Layout, request::check_distinct};
+use super::{
+    api::add_controller, fixture, imported_crate, layout::Layout, request::check_distinct,
+};
 use crate::{
     crd::{
         self, CrdView, VersionView,
@@ -23,11 +25,22 @@ use crate::{
     system::ui,
 };
 
+/// Imported types of this length add about a second to a rebuild.
+const MANY_LINES: usize = 2000;
+
+#[derive(PartialEq)]
+enum Crate {
+    Operators,
+    Separate,
+}
+
 #[derive(Clone, Copy)]
 pub struct ImportRequest {
     /// Types only: the CRD is somebody else's.
     pub external: bool,
     pub controller: bool,
+    /// Whether the kind's group goes into [the crate of imported kinds](imported_crate).
+    pub separate_crate: bool,
 }
 
 /// The one CRD of a file that `kind` and `group` mean.
@@ -83,7 +96,7 @@ pub(super) fn add_kind(
     } else {
         checks::failed(crd)
     };
-    let mut losses = Vec::new();
+    let (mut losses, mut slowing_lines) = (Vec::new(), 0);
     for version in crd.versions() {
         let mut api = entry(crd, version, request, &allow).map_err(|error| {
             Error::new(
@@ -113,7 +126,14 @@ pub(super) fn add_kind(
         let layout = Layout::of(&project.config, &api, index)?;
 
         let types = import::version(crd, version, &api.kind.type_name())?;
-        source::declare_modules(&mut project.staged, &layout.types)?;
+        if declare(project, &api, &layout, request)? == Crate::Operators && request.external {
+            let texts = types
+                .parts
+                .iter()
+                .map(|(_, text)| text)
+                .chain([&types.main]);
+            slowing_lines += texts.map(|it| it.lines().count()).sum::<usize>();
+        }
         project.scaffold_without_template(
             &source::module_file(&project.staged, &layout.types)?,
             &types.main,
@@ -148,6 +168,13 @@ pub(super) fn add_kind(
     if !losses.is_empty() {
         ui::note(format!("not carried over:{}", listed(losses)));
     }
+    if slowing_lines >= MANY_LINES {
+        ui::note(format!(
+            "every rebuild compiles the {slowing_lines} lines of {}'s types; to stop that, run \
+             `opgen create api --from-crd FILE --external --separate-crate --force`",
+            crd.kind()
+        ));
+    }
     if !allow.is_empty() {
         let names = listed(allow.iter().map(|it| it.name()));
         ui::note(format!(
@@ -155,6 +182,42 @@ pub(super) fn add_kind(
         ));
     }
     Ok(())
+}
+
+/// A group that is in the separate crate stays there.
+fn declare(
+    project: &mut Project,
+    api: &Api,
+    layout: &Layout,
+    request: ImportRequest,
+) -> Result<Crate> {
+    let is_there = source::is_in_imported_crate(&project.staged, &layout.types)?;
+    if !(request.separate_crate || request.external && is_there) {
+        source::declare_modules(&mut project.staged, &layout.types)?;
+        return Ok(Crate::Operators);
+    }
+    for (index, own) in project.config.apis.iter().enumerate() {
+        let is_imported_again = own.is_same_kind(api) && own.imported;
+        if own.resource
+            && !is_imported_again
+            && Layout::of(&project.config, own, Some(index))?.types[..2] == layout.types[..2]
+        {
+            return Err(Error::new(
+                format!(
+                    "the separate crate takes whole groups, and {} of {} is the project's own",
+                    own.kind, own.group
+                ),
+                "drop --separate-crate",
+            ));
+        }
+    }
+    imported_crate::add(project)?;
+    source::declare_in_imported_crate(
+        &mut project.staged,
+        &layout.types,
+        project.replaces_scaffolds,
+    )?;
+    Ok(Crate::Separate)
 }
 
 fn entry(

@@ -7,6 +7,7 @@ mod built_in;
 mod expected;
 mod fixture;
 mod imported;
+mod imported_crate;
 mod layout;
 mod lockfile;
 mod port;

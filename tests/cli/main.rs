@@ -17,6 +17,7 @@ mod port;
 mod programs;
 mod releasing;
 mod scaffold;
+mod separate_crate;
 mod sequences;
 mod surroundings;
 mod upgrade;

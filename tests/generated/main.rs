@@ -12,6 +12,7 @@ mod import;
 mod insertion;
 mod interruptions;
 mod scaffold;
+mod separate_crate;
 mod sequences;
 mod signatures;
 mod surroundings;

@@ -13,6 +13,8 @@ use crate::{
 };
 
 pub const LIBRARY: &str = "src/lib.rs";
+/// The root of the crate that compiles imported kinds apart from the library.
+pub const IMPORTED: &str = "src/imported.rs";
 
 pub struct SourceFile {
     pub path: String,

@@ -7,16 +7,22 @@ mod limits;
 mod locate;
 mod mentions;
 mod modules;
+mod reexport;
 mod registration;
 mod test_code;
 #[cfg(test)]
 mod tests;
 
 pub use attributes::{has_word, text_setting};
+pub use file::IMPORTED;
 pub use kind_types::KindTypes;
 pub use locate::{Location, TypeIndex};
 pub use mentions::files_naming;
-pub use modules::{declare_modules, items_of, module_file, undeclare_module};
+pub use modules::{
+    declare_in_imported_crate, declare_modules, is_in_imported_crate, items_of, module_file,
+    undeclare_module,
+};
+pub use reexport::{add_reexport, remove_reexport};
 pub use registration::{Registration, register, unregister};
 
 use crate::diagnostic::Result;

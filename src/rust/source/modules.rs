@@ -5,7 +5,7 @@ use std::ops::Range;
 use proc_macro2::Span;
 use syn::{Item, ItemMod, ext::IdentExt, spanned::Spanned};
 
-use super::file::{LIBRARY, SourceFile};
+use super::file::{IMPORTED, LIBRARY, SourceFile};
 use crate::{
     diagnostic::{Error, Result},
     model::names::rustfmt_order,
@@ -35,9 +35,42 @@ pub fn items_of(staged: &StagedFiles, path: &[String]) -> Result<Vec<Item>> {
     Ok(items)
 }
 
+/// Whether `path` lies in an API group that [`IMPORTED`] declares.
+pub fn is_in_imported_crate(staged: &StagedFiles, path: &[String]) -> Result<bool> {
+    let [api, group, ..] = path else {
+        return Ok(false);
+    };
+    let file = SourceFile::read(staged, IMPORTED)?;
+    let api = (file.as_ref()).and_then(|it| find(&it.syntax.items, api)?.content.as_ref());
+    Ok(api.is_some_and(|(_, items)| find(items, group).is_some()))
+}
+
 /// Makes `path` reachable from the crate's root. The file of its last module is the caller's job.
 pub fn declare_modules(staged: &mut StagedFiles, path: &[String]) -> Result<()> {
-    let mut file_path = LIBRARY.to_owned();
+    if let [api, group, ..] = path
+        && is_in_imported_crate(staged, path)?
+    {
+        let parent = module_file(staged, std::slice::from_ref(api))?;
+        return Err(Error::new(
+            format!("{api}::{group} is in the separate crate, which is only for external kinds"),
+            format!("move the line `pub mod {group};` from {IMPORTED} to {parent}"),
+        ));
+    }
+    declare_from(LIBRARY, staged, path)
+}
+
+/// The same from the root of the imported kinds' crate. A group of the library's moves there.
+pub fn declare_in_imported_crate(
+    staged: &mut StagedFiles,
+    path: &[String],
+    force: bool,
+) -> Result<()> {
+    undeclare_from(LIBRARY, staged, path.get(..2).unwrap_or_default(), force)?;
+    declare_from(IMPORTED, staged, path)
+}
+
+fn declare_from(root: &str, staged: &mut StagedFiles, path: &[String]) -> Result<()> {
+    let mut file_path = root.to_owned();
     // How many of the modules in `path` lie above the current file.
     let mut file_depth = 0;
     for (depth, name) in path.iter().enumerate() {
@@ -73,14 +106,30 @@ pub fn declare_modules(staged: &mut StagedFiles, path: &[String]) -> Result<()> 
 /// Undoes [`declare_modules`]: takes out the declaration of the module at `path`, and each parent
 /// that this leaves empty. The module's own file is the caller's job.
 pub fn undeclare_module(staged: &mut StagedFiles, path: &[String], force: bool) -> Result<()> {
+    match is_in_imported_crate(staged, path)? {
+        true => undeclare_from(IMPORTED, staged, path, force),
+        false => undeclare_from(LIBRARY, staged, path, force),
+    }
+}
+
+fn undeclare_from(
+    root: &str,
+    staged: &mut StagedFiles,
+    path: &[String],
+    force: bool,
+) -> Result<()> {
     let Some((name, parents)) = path.split_last() else {
         return Ok(());
     };
     // The parents below the nearest one that has a file can only be inline.
     let mut file_depth = parents.len();
     let file = loop {
+        // The file of `api` is the library's alone.
+        if root == IMPORTED && file_depth == 1 {
+            file_depth = 0;
+        }
         let file_path = match file_depth {
-            0 => LIBRARY.to_owned(),
+            0 => root.to_owned(),
             _ => module_file(staged, &parents[..file_depth])?,
         };
         match SourceFile::read(staged, &file_path)? {
@@ -96,7 +145,7 @@ pub fn undeclare_module(staged: &mut StagedFiles, path: &[String], force: bool) 
             Some((_, Some((_, content)))) => items = content,
             // An interrupted run removed that parent's file, but not yet its declaration.
             Some((module, None)) if !has_own_path(module) => {
-                return undeclare_module(staged, &parents[..=file_depth + depth], force);
+                return undeclare_from(root, staged, &parents[..=file_depth + depth], force);
             }
             _ => return Ok(()),
         }
@@ -119,7 +168,7 @@ pub fn undeclare_module(staged: &mut StagedFiles, path: &[String], force: bool) 
     if file_depth == 0 || !text.trim().is_empty() {
         return file.save(staged, text);
     }
-    undeclare_module(staged, parents, force)?;
+    undeclare_from(root, staged, parents, force)?;
     staged.set_exact(&file.path, None)
 }
 

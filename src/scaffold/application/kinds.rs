@@ -83,6 +83,7 @@ impl Kinds {
             for parsed in crd::read(&crd.origin, vec![whole])? {
                 let request = ImportRequest {
                     external: true,
+                    separate_crate: false,
                     controller: false,
                 };
                 imported::add(project, description, CrdView::new(&parsed), request)?;

@@ -112,6 +112,7 @@ impl ExistingProject {
                 Some(crd) => {
                     let request = ImportRequest {
                         external: false,
+                        separate_crate: false,
                         controller: false,
                     };
                     scaffold::imported(project, description, crd, request)?;
@@ -133,6 +134,7 @@ impl ExistingProject {
             if let Some(crd) = crd.filter(|_| !is_known) {
                 let request = ImportRequest {
                     external: true,
+                    separate_crate: false,
                     controller: false,
                 };
                 imported::add_kind(project, description, crd, request)?;

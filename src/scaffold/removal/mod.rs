@@ -7,7 +7,7 @@ mod steps;
 pub use selection::Selection;
 pub use steps::Removal;
 
-use super::{fixture, layout::Layout};
+use super::{fixture, imported_crate, layout::Layout};
 use crate::{
     diagnostic::{Error, Result, listed},
     model::{config::Api, names::Version},
@@ -44,6 +44,10 @@ impl Removal<'_> {
         let fixture = fixture::path(&first.group, &first.plural);
         if staying.is_empty() && !first.resource && fixture::is_scaffolded(self.project, &fixture) {
             self.delete_unless_edited(&[&fixture])?;
+        }
+        if imported_crate::remove_if_empty(self.project)? {
+            let note = "the separate crate is empty and has gone; `cargo build` updates Cargo.lock";
+            self.notes.push(note.to_owned());
         }
         let (crd, version) = (format!("{}.{}", first.plural, first.group), &first.version);
         self.notes.extend(first.resource.then(|| match staying[..] {

@@ -5,6 +5,7 @@ mod lines;
 
 use diffy::DiffOptions;
 
+use super::imported_crate;
 use crate::{
     diagnostic::{Context, Error, Result, listed},
     project::Project,
@@ -48,6 +49,7 @@ pub fn apply(project: &mut Project) -> Result<Report> {
     for (path, fresh) in scaffold::kind_files(project)? {
         refresh_code(project, path, &fresh, &mut report)?;
     }
+    imported_crate::follow_dependencies(project)?;
     relock_runtime(project, &runtime.version)?;
     Ok(report)
 }
