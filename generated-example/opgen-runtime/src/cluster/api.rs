@@ -14,7 +14,7 @@ use kube::{
     },
     core::{ListMeta, Request, Status, request},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
@@ -36,10 +36,25 @@ const METADATA_PAGE_SIZE: u32 = 100;
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 #[derive(Deserialize)]
-struct Page {
+struct Page<Item> {
     #[serde(default)]
     metadata: ListMeta,
-    items: Option<Vec<Received>>,
+    items: Option<Vec<Item>>,
+}
+
+/// Of an object's metadata, only what tells one version from another.
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: NameAndVersion,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NameAndVersion {
+    #[serde(default)]
+    namespace: String,
+    name: String,
+    resource_version: String,
 }
 
 #[derive(Clone)]
@@ -87,9 +102,7 @@ impl Api {
                 Keeps::Everything => collection.list(&params),
                 Keeps::Metadata | Keeps::Nothing => collection.list_metadata(&params),
             };
-            let text = self.text_within(page_timeout, request).await?;
-            let page: Page = serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
-            drop(text);
+            let page: Page<Received> = self.page(page_timeout, request).await?;
             let objects = page.items.into_iter().flatten();
             take(objects.map(|it| it.seen_by(self.operator).into()).collect());
             params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
@@ -99,7 +112,40 @@ impl Api {
         }
     }
 
-    /// The same, all at once.
+    /// Gives `take` the name and version of each of the server's current objects, and returns the
+    /// version of the list.
+    pub async fn list_versions(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        params: ListParams,
+        mut take: impl FnMut(&Key, &str),
+    ) -> kube::Result<String> {
+        let collection = Request::new(kind.collection_path(namespace));
+        let mut params = params.limit(PAGE_SIZE);
+        loop {
+            let request = collection.list_metadata(&params);
+            let page: Page<Versioned> = self.page(scaled(READ_TIMEOUT), request).await?;
+            for Versioned { metadata: it } in page.items.into_iter().flatten() {
+                take(&Key::new(&it.namespace, &it.name), &it.resource_version);
+            }
+            params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    async fn page<Item: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        request: Built,
+    ) -> kube::Result<Page<Item>> {
+        let text = self.text_within(limit, request).await?;
+        serde_json::from_str(&text).map_err(kube::Error::SerdeError)
+    }
+
+    /// The objects of [`list`](Self::list), all at once.
     pub async fn list_all(
         &self,
         kind: &Kind,
@@ -285,17 +331,14 @@ impl Api {
         self.text(request).await.map(drop)
     }
 
-    pub async fn post(&self, path: &str, body: &Value) -> kube::Result<Value> {
-        let body = body.to_string().into_bytes();
-        self.value(Request::new(path).create(&PostParams::default(), body))
-            .await
-    }
-
-    /// The same, for an answer that nobody reads.
-    pub async fn post_only(&self, path: &str, body: &Value) -> kube::Result<()> {
+    pub async fn post<Answer: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &Value,
+    ) -> kube::Result<Answer> {
         let body = body.to_string().into_bytes();
         let request = Request::new(path).create(&PostParams::default(), body);
-        self.text(request).await.map(drop)
+        serde_json::from_str(&self.text(request).await?).map_err(kube::Error::SerdeError)
     }
 
     pub async fn object(&self, request: Built) -> kube::Result<Arc<Object>> {

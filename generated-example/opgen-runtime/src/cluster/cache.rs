@@ -191,11 +191,6 @@ impl Cache {
         self.until(|| !self.is_behind()).await;
     }
 
-    /// It is behind from now until a list that begins later has ended.
-    pub fn doubt(&self, doubt: Doubt) {
-        self.feeds.iter().for_each(|feed| feed.doubt(doubt));
-    }
-
     /// How long a list has been wanted without getting anywhere.
     pub fn blind_for(&self) -> Duration {
         let times = self.feeds.iter().map(|it| it.freshness.lock().blind_for());
@@ -284,9 +279,15 @@ impl Cache {
         }
     }
 
+    pub(super) fn objects_of(&self, feed: &Feed) -> Vec<Arc<Object>> {
+        let mut objects = self.list(&feed.namespace);
+        objects.retain(|it| feed.has_name(&it.key.name));
+        objects
+    }
+
     pub(super) fn remove_unlisted(&self, feed: &Feed, listed: &BTreeSet<Key>) {
-        let mut gone = self.list(&feed.namespace);
-        gone.retain(|it| feed.has_name(&it.key.name) && !listed.contains(&it.key));
+        let mut gone = self.objects_of(feed);
+        gone.retain(|it| !listed.contains(&it.key));
         gone.into_iter().for_each(|object| self.remove(object));
     }
 
@@ -321,6 +322,7 @@ impl Feed {
         self.name.is_empty() || name.is_empty() || self.name == name
     }
 
+    /// It is behind from now until a list that begins later has ended.
     pub fn doubt(&self, doubt: Doubt) {
         self.freshness.lock().doubt(doubt);
         self.doubted.notify_one();

@@ -109,6 +109,11 @@ impl Freshness {
         self.behind_since.is_some() && self.refusal.is_none()
     }
 
+    /// Only its watch changes it.
+    pub fn is_following(&self) -> bool {
+        self.behind_since.is_none() && self.refusal.is_none()
+    }
+
     pub fn blind_for(&self) -> Duration {
         let since = self.behind_since.filter(|_| self.is_behind());
         since.map_or(Duration::ZERO, |it| {

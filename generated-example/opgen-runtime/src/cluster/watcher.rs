@@ -11,7 +11,6 @@ use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 use futures::{AsyncBufReadExt, future::join_all};
 use kube::api::WatchParams;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -23,7 +22,7 @@ use super::{
 use crate::{
     health::Health,
     metrics::WatchMetrics,
-    object::{Object, ObjectPacker},
+    object::{Object, ObjectPacker, received::Received},
     timers::scaled,
 };
 
@@ -85,11 +84,10 @@ struct Trouble {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct Event<'a, Body> {
     #[serde(rename = "type")]
     type_: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: Body,
 }
 
 /// The watch of an optional kind ends when that is removed.
@@ -222,13 +220,12 @@ impl Watcher<'_> {
     }
 
     fn absorb(&mut self, line: &str) -> kube::Result<()> {
-        let event: Event = serde_json::from_str(line).map_err(kube::Error::SerdeError)?;
+        let event: Event<Received> = serde_json::from_str(line).map_err(kube::Error::SerdeError)?;
         if event.type_ == "ERROR" {
-            let status = serde_json::from_str(event.object.get());
+            let status = serde_json::from_str(line).map(|it: Event<_>| it.object);
             return Err(status.map_or_else(kube::Error::SerdeError, kube::Error::Api));
         }
-        let object = Object::parse(event.object.get(), self.api.operator);
-        let object = object.map_err(kube::Error::SerdeError)?;
+        let object = event.object.seen_by(self.api.operator);
         let is_kept = self.cache.selection.keeps != Keeps::Nothing;
         let object = match event.type_ {
             "ADDED" | "MODIFIED" if is_kept => self.packer.pack(object),

@@ -7,6 +7,7 @@ use std::{collections::HashSet, sync::Arc};
 use futures::future::join_all;
 use kube::api::{DeleteParams, LogParams, Preconditions};
 use parking_lot::Mutex;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
@@ -467,7 +468,7 @@ impl Cluster for Live {
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()> {
         let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
-        Box::pin(async move { self.api().post_only(&path, &event).await })
+        Box::pin(async move { self.api().post(&path, &event).await.map(|IgnoredAny| ()) })
     }
 
     fn client(&self) -> kube::Client {

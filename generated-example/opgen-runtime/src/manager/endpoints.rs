@@ -5,7 +5,7 @@
 use std::{future::ready, sync::Arc, time::Duration};
 
 use http::{StatusCode, header::AUTHORIZATION};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::flags::Flags;
@@ -126,7 +126,7 @@ async fn refusal(api: &Api, token: &str) -> Result<Option<Response>, Error> {
         return Ok(unknown());
     }
     let path = "/apis/authentication.k8s.io/v1/tokenreviews";
-    let review = api.post(path, &json!({"spec": {"token": token}})).await?;
+    let review: Value = api.post(path, &json!({"spec": {"token": token}})).await?;
     if review["status"]["authenticated"] != true {
         return Ok(unknown());
     }
@@ -139,7 +139,8 @@ async fn refusal(api: &Api, token: &str) -> Result<Option<Response>, Error> {
         "nonResourceAttributes": {"verb": "get", "path": "/metrics"},
     }});
     let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-    let allowed = api.post(path, &question).await?["status"]["allowed"] == true;
+    let answer: Value = api.post(path, &question).await?;
+    let allowed = answer["status"]["allowed"] == true;
     let cure = "bind the operator's metrics-reader ClusterRole to this user";
     Ok((!allowed).then(|| text(StatusCode::FORBIDDEN, cure)))
 }
