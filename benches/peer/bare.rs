@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     sides::{Side, Tool},
     stage::{APPS, CONCURRENCY, DEPLOYMENTS, JSON, MERGE, Stage, client, send},
-    table::seconds,
+    table::{row, seconds},
 };
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -26,6 +26,12 @@ pub fn seconds_beside(side: &Side, count: usize, events: usize) -> f64 {
         write(&client, app, index < events)
     });
     seconds(|| stage.runtime.block_on(all))
+}
+
+/// `times` gives those of our operator and of this client.
+pub fn compare<Trial>(trials: &[Trial], times: fn(&Trial) -> [f64; 2]) {
+    let runs = [0, 1].map(|side| trials.iter().map(|it| times(it)[side]).collect());
+    row("The same, against a bare client", "s", &runs, Some(1.1));
 }
 
 pub fn deployment(name: &str, metadata: Value) -> Value {

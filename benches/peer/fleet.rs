@@ -57,14 +57,7 @@ pub fn thousand(sides: &Sides) {
     show("1,000 objects: time to converge", "s", Some(1.0), |it| {
         it.convergence.seconds
     });
-    let [ours, _] = column(&trials, |it| it.convergence.seconds);
-    let [bare, _] = column(&trials, |it| it.bare_seconds);
-    row(
-        "The same, against a bare client",
-        "s",
-        &[ours, bare],
-        Some(1.1),
-    );
+    bare::compare(&trials[0], |it| [it.convergence.seconds, it.bare_seconds]);
     show("1,000 objects: writes", "", None, |it| {
         it.convergence.writes as f64
     });

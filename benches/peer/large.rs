@@ -1,19 +1,23 @@
 //! 10,000 objects: converging them, a restart over them and a failover.
 
-use std::time::Instant;
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use crate::{
     bare,
     edits::latencies,
     fleet::{Convergence, converge},
     sides::{SLOW, Side, Sides},
-    stage::{Stage, await_page, await_reconciles},
-    support::until,
-    table::{Runs, column, in_turn, row, run_count},
+    stage::{CONCURRENCY, Stage, await_page, await_reconciles},
+    support::{PATIENCE, polling},
+    table::{Runs, column, in_turn, row, run_count, seconds},
 };
 
 const COUNT: usize = 10_000;
 const EDITS: usize = 100;
+const FAILOVERS: usize = 5;
 
 struct Trial {
     convergence: Convergence,
@@ -42,14 +46,7 @@ pub fn run(sides: &Sides) {
         it.convergence.server_cpu_seconds
     });
     show("time to converge", "s", None, |it| it.convergence.seconds);
-    let [ours, _] = column(&trials, |it| it.convergence.seconds);
-    let [bare, _] = column(&trials, |it| it.bare_seconds);
-    row(
-        "The same, against a bare client",
-        "s",
-        &[ours, bare],
-        Some(1.1),
-    );
+    bare::compare(&trials[0], |it| [it.convergence.seconds, it.bare_seconds]);
     show("an edit during a restart, p50", "ms", Some(1.0), |it| {
         it.restart_latencies.percentile(50)
     });
@@ -89,6 +86,8 @@ fn trial(side: &Side) -> Trial {
     let operator = stage.launch_with(Some(SLOW), "");
     await_page(operator.health, "/readyz", |_| true);
     let started = Instant::now();
+    // The peer takes an edit that comes before its first reconcile for part of the backlog.
+    await_reconciles(&operator, CONCURRENCY);
     // Both sides would come to these last.
     let restart_latencies = latencies(&stage, COUNT - EDITS..COUNT);
     await_reconciles(&operator, COUNT);
@@ -104,17 +103,24 @@ fn trial(side: &Side) -> Trial {
     }
 }
 
-/// From SIGTERM to the leader until its standby has served an edit, which is made once the leader has gone.
+/// The mean of several, as each depends on where SIGTERM falls between a standby's looks at the Lease.
 fn failover(stage: &Stage) -> f64 {
     stage.allow_election();
-    let mut leader = stage.launch_with(None, "--leader-elect");
-    await_reconciles(&leader, COUNT);
-    let standby = stage.launch_with(None, "--leader-elect");
-    await_page(standby.health, "/readyz", |_| true);
-
-    let started = Instant::now();
-    leader.signal("TERM");
-    until(|| leader.process.exit_status(), Option::is_some);
-    latencies(stage, [COUNT - EDITS - 1].into_iter());
-    started.elapsed().as_secs_f64()
+    let launch = || stage.launch_with(None, "--leader-elect");
+    let (mut leader, mut total) = (launch(), 0.0);
+    for round in 0..FAILOVERS {
+        await_reconciles(&leader, COUNT);
+        let standby = launch();
+        await_page(standby.health, "/readyz", |_| true);
+        sleep(Duration::from_secs_f64(1.0 + 0.8 * round as f64));
+        // The edit is made once the leader has gone, so that it is the standby that serves it.
+        total += seconds(|| {
+            leader.signal("TERM");
+            let exit = || leader.process.exit_status();
+            polling(Duration::from_millis(2), PATIENCE, exit, Option::is_some);
+            latencies(stage, [COUNT - EDITS - 1 - round].into_iter())
+        });
+        leader = standby;
+    }
+    total / FAILOVERS as f64
 }
