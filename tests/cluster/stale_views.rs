@@ -66,6 +66,30 @@ fn a_new_leader_with_a_stalled_watch_does_not_reconcile_what_has_been_deleted() 
 }
 
 #[test]
+fn a_new_leader_is_not_told_of_an_object_that_came_and_went_before_its_time() {
+    let space = CLUSTER.new_space();
+    let old = Behind::replica(&space);
+    space.apply(&trial("kept", &[]));
+    space.wait_ready("trial/kept");
+    let new = Behind::replica(&space);
+    let stalled = new.inject(Stall, &[Watch], "trials");
+    space.apply(&trial("gone", &[]));
+    space.wait_ready("trial/gone");
+    space.run("delete trial/gone");
+
+    old.operator.signal("TERM");
+    new.operator.wait_for_log("running kept");
+    drop(stalled);
+    space.apply(&trial("later", &[]));
+    space.wait_ready("trial/later");
+    // Even a change that is undone before its reconcile would have been queued.
+    let queued = new
+        .operator
+        .metric("workqueue_adds_total{controller=\"trial\"");
+    assert_eq!(queued, 2.0);
+}
+
+#[test]
 fn a_child_that_the_spec_wants_again_is_not_deleted() {
     for dropping in ["ratio 1", "delete m"] {
         let space = CLUSTER.new_space();

@@ -34,9 +34,9 @@ fn filled() -> Cache {
 async fn only_a_list_that_began_after_a_doubt_ends_it() {
     let cache = filled();
     assert!(!cache.is_behind());
-    cache.feeds[0].doubt(Doubt::Silent);
+    cache.doubt(Doubt::Silent);
     update(&cache, Freshness::begin_list);
-    cache.feeds[0].doubt(Doubt::Starting);
+    cache.doubt(Doubt::Starting);
     sleep(seconds(7)).await;
     assert_eq!(cache.blind_for(), seconds(7));
     update(&cache, |it| it.got_page(1));
@@ -99,7 +99,7 @@ fn a_refused_cache_is_not_read_unless_its_kind_has_gone_with_all_its_objects() {
             cache.remove(at(6));
         }
         update(&cache, |it| it.refusal = Some(Refusal { code, message }));
-        cache.feeds[0].doubt(Doubt::Starting);
+        cache.doubt(Doubt::Starting);
         assert_eq!(cache.require_readable("home").is_ok(), expected);
         assert!(!cache.is_behind());
     }
@@ -125,7 +125,7 @@ async fn a_list_is_blind_while_it_gets_no_further_and_is_slower_than_usual() {
     for (pages, usual, expected) in [([1, 2, 3], 0, 0), ([1, 1, 1], 0, 20), ([1, 1, 1], 7, 6)] {
         let cache = filled();
         update(&cache, |it| it.slowest_page = seconds(usual));
-        cache.feeds[0].doubt(Doubt::Starting);
+        cache.doubt(Doubt::Starting);
         for page in pages {
             sleep(seconds(10)).await;
             update(&cache, |it| it.got_page(page));
