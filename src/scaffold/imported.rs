@@ -1,5 +1,7 @@
 //! A kind whose types come from an existing CRD.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
@@ -211,12 +213,21 @@ fn declare(
             ));
         }
     }
+    let others =
+        (project.config.apis.iter()).filter(|it| it.group == api.group && it.kind != api.kind);
+    let moving = BTreeSet::from_iter(
+        others
+            .filter(|it| it.imported && !is_there)
+            .map(|it| &*it.kind),
+    );
+    if !moving.is_empty() {
+        ui::note(format!(
+            "these kinds of its group move to the separate crate too:{}",
+            listed(moving)
+        ));
+    }
     imported_crate::add(project)?;
-    source::declare_in_imported_crate(
-        &mut project.staged,
-        &layout.types,
-        project.replaces_scaffolds,
-    )?;
+    source::declare_in_imported_crate(&mut project.staged, &layout.types)?;
     Ok(Crate::Separate)
 }
 

@@ -57,6 +57,12 @@ pub fn remove_if_empty(project: &mut Project) -> Result<bool> {
     }
     let mut operators = read(project, OPERATORS_MANIFEST)?;
     dependencies_of(&mut operators, OPERATORS_MANIFEST)?.remove(&package(project));
+    let workspace = operators
+        .get_mut("workspace")
+        .and_then(Item::as_table_like_mut);
+    if let Some(members) = workspace.and_then(|it| it.get_mut("members")?.as_array_mut()) {
+        members.retain(|it| it.as_str() != Some(FOLDER));
+    }
     (project.staged).write(OPERATORS_MANIFEST, &operators.to_string())?;
     let name = crate_name(project);
     source::remove_reexport(&mut project.staged, "api", &name)?;

@@ -126,6 +126,28 @@ fn an_upgrade_gives_it_the_operators_dependencies() {
         "schemars = { path = \"../../fork\" }\n",
     ];
     assert_has(project.read(MANIFEST), &followed);
+    project.replace("Cargo.toml", "members = [", "members = [\"imported\", ");
     project.opgen("delete api --kind Depot").ok();
+    assert_lacks(project.read("Cargo.toml"), &["imported"]);
     assert!(!project.root.join(MANIFEST).exists());
+}
+
+#[test]
+fn a_move_names_the_other_kinds_and_drops_nothing_of_the_authors() {
+    let project = Project::init("apart", "");
+    let [depot, ramp] = ["Depot", "Ramp"].map(|it| import(&project, "north", it, 1));
+    project.opgen(&format!("{depot} --external")).ok();
+    for declaration in [
+        "/// Mine.\npub mod north;\n",
+        "pub mod north { pub mod v1; }\n",
+    ] {
+        project.write(API, declaration);
+        project.refuses(
+            &format!("{ramp} {APART} --force"),
+            &["only a plain `pub mod` line"],
+        );
+    }
+    project.write(API, "pub mod north;\n");
+    let moved = project.opgen(&format!("{ramp} {APART}")).ok();
+    assert_has(moved.stderr, &["move to the separate crate too", "Depot"]);
 }

@@ -60,12 +60,12 @@ pub fn declare_modules(staged: &mut StagedFiles, path: &[String]) -> Result<()> 
 }
 
 /// The same from the root of the imported kinds' crate. A group of the library's moves there.
-pub fn declare_in_imported_crate(
-    staged: &mut StagedFiles,
-    path: &[String],
-    force: bool,
-) -> Result<()> {
-    undeclare_from(LIBRARY, staged, path.get(..2).unwrap_or_default(), force)?;
+pub fn declare_in_imported_crate(staged: &mut StagedFiles, path: &[String]) -> Result<()> {
+    let group = path.get(..2).unwrap_or_default();
+    undeclare_from(LIBRARY, staged, group, false).map_err(|error| {
+        let cure = "only a plain `pub mod` line can move, so put the rest in the module's own file";
+        Error::new(error.cause, cure)
+    })?;
     declare_from(IMPORTED, staged, path)
 }
 
