@@ -26,6 +26,7 @@ CATALOG_IMG ?= $(IMAGE_TAG_BASE)-catalog:v$(VERSION)
 CATALOG_BASE_IMG ?=
 OPM ?= opm
 
+PACKAGES = --package $(NAME)$(if $(shell grep '^$(NAME)-imported' Cargo.toml), --package $(NAME)-imported)
 CRDS = $(wildcard config/crd/bases/*.yaml)
 # The files that hold more than comments.
 MANIFESTS_IN = $(shell find $(1) -type f \( -name '*.yaml' -o -name '*.yml' -o -name '*.json' \) \
@@ -60,11 +61,11 @@ verify: ## Test the operator's behaviour from its samples
 	$(OPGEN) verify $(if $(ARGS),-- $(ARGS))
 
 fmt: ## Format the code
-	cargo fmt --package $(NAME)
+	cargo fmt $(PACKAGES)
 
 lint: ## Check formatting and run clippy, on all but the vendored runtime
-	cargo fmt --package $(NAME) --check
-	cargo clippy --package $(NAME) --no-deps --all-targets -- -D warnings
+	cargo fmt $(PACKAGES) --check
+	cargo clippy $(PACKAGES) --no-deps --all-targets -- -D warnings
 
 test: refresh ## Test against a real API server, installed on first use
 	cargo test

@@ -38,4 +38,8 @@ fn a_reconciler_owns_them_and_an_edit_to_it_does_not_compile_them_again() {
     let types = "src/api/harbour_example_org/v1/ferry.rs";
     let compiled = compiled_after(types, "//! Imported", "//! Once imported");
     assert_has(compiled, &["Compiling compiled-apart-imported"]);
+
+    project.make("fmt lint").ok();
+    project.replace(types, "use kube", "use   kube");
+    project.make("lint").failed(&[]);
 }

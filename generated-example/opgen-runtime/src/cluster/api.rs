@@ -112,26 +112,30 @@ impl Api {
         }
     }
 
-    /// Gives `take` the name and version of each of the server's current objects, and returns the
-    /// version of the list.
+    /// Gives `take` the name and version of each of the server's current objects, a page at a time,
+    /// and returns the version of the list. `None` if `take` has stopped it by returning false.
     pub async fn list_versions(
         &self,
         kind: &Kind,
         namespace: &str,
         params: ListParams,
-        mut take: impl FnMut(&Key, &str),
-    ) -> kube::Result<String> {
+        page_timeout: Duration,
+        mut take: impl FnMut(Vec<(Key, String)>) -> bool,
+    ) -> kube::Result<Option<String>> {
         let collection = Request::new(kind.collection_path(namespace));
         let mut params = params.limit(PAGE_SIZE);
         loop {
             let request = collection.list_metadata(&params);
-            let page: Page<Versioned> = self.page(scaled(READ_TIMEOUT), request).await?;
-            for Versioned { metadata: it } in page.items.into_iter().flatten() {
-                take(&Key::new(&it.namespace, &it.name), &it.resource_version);
+            let page: Page<Versioned> = self.page(page_timeout, request).await?;
+            let versions = page.items.into_iter().flatten().map(|it| it.metadata);
+            let versions =
+                versions.map(|it| (Key::new(&it.namespace, &it.name), it.resource_version));
+            if !take(versions.collect()) {
+                return Ok(None);
             }
             params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
             if params.continue_token.is_none() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
+                return Ok(Some(page.metadata.resource_version.unwrap_or_default()));
             }
         }
     }

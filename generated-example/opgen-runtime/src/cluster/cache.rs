@@ -191,6 +191,11 @@ impl Cache {
         self.until(|| !self.is_behind()).await;
     }
 
+    /// It is behind from now until a list that begins later has ended.
+    pub fn doubt(&self, doubt: Doubt) {
+        self.feeds.iter().for_each(|feed| feed.doubt(doubt));
+    }
+
     /// How long a list has been wanted without getting anywhere.
     pub fn blind_for(&self) -> Duration {
         let times = self.feeds.iter().map(|it| it.freshness.lock().blind_for());
@@ -322,7 +327,6 @@ impl Feed {
         self.name.is_empty() || name.is_empty() || self.name == name
     }
 
-    /// It is behind from now until a list that begins later has ended.
     pub fn doubt(&self, doubt: Doubt) {
         self.freshness.lock().doubt(doubt);
         self.doubted.notify_one();

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::{
-    api::Api,
     cache::Cache,
-    catch_up::catch_up,
+    freshness::Doubt,
     seam::{Scope, View},
     selection::{Keeps, Selection},
 };
@@ -101,11 +100,12 @@ impl Caches {
 
     /// Returns once each has all that the server had when this was called. Owners are listed last,
     /// so that a child is never missing because of a deletion that its owner's list does not show.
-    pub async fn catch_up(&self, api: &Api) {
+    pub async fn catch_up(&self) {
         let is_reconciled = |cache: &&_| self.reconciled.iter().any(|it| Arc::ptr_eq(it, cache));
         let (owners, others): (Vec<_>, Vec<_>) = self.caches.iter().partition(is_reconciled);
         for caches in [others, owners] {
-            join_all(caches.iter().map(|it| catch_up(it, api))).await;
+            caches.iter().for_each(|it| it.doubt(Doubt::Starting));
+            join_all(caches.iter().map(|it| it.caught_up())).await;
         }
     }
 }

@@ -109,11 +109,6 @@ impl Freshness {
         self.behind_since.is_some() && self.refusal.is_none()
     }
 
-    /// Only its watch changes it.
-    pub fn is_following(&self) -> bool {
-        self.behind_since.is_none() && self.refusal.is_none()
-    }
-
     pub fn blind_for(&self) -> Duration {
         let since = self.behind_since.filter(|_| self.is_behind());
         since.map_or(Duration::ZERO, |it| {
@@ -132,6 +127,11 @@ impl Freshness {
         if number > self.furthest_page {
             (self.furthest_page, self.behind_since) = (number, Some(Instant::now()));
         }
+    }
+
+    /// The list that comes next is of another sort, so its first pages are progress too.
+    pub fn abandon_list(&mut self) {
+        self.furthest_page = 0;
     }
 
     /// A doubt that arose meanwhile stays, as the list may be older than its cause.

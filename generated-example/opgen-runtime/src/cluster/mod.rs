@@ -5,7 +5,6 @@
 pub(crate) mod api;
 pub(crate) mod cache;
 pub(crate) mod caches;
-mod catch_up;
 pub(crate) mod connections;
 #[cfg(feature = "exec")]
 pub(crate) mod exec;

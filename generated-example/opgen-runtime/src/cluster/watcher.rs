@@ -22,7 +22,7 @@ use super::{
 use crate::{
     health::Health,
     metrics::WatchMetrics,
-    object::{Object, ObjectPacker, received::Received},
+    object::{Key, Object, ObjectPacker, received::Received},
     timers::scaled,
 };
 
@@ -101,11 +101,15 @@ impl Watcher<'_> {
     async fn run(mut self) {
         loop {
             let doubt = self.feed.freshness.lock().wanted;
-            if let Some(doubt) = doubt.filter(|_| self.version.take().is_some()) {
+            let doubt = doubt.filter(|_| self.version.take().is_some());
+            if let Some(doubt) = doubt {
                 self.tell(doubt);
             }
+            let is_likely_current =
+                doubt == Some(Doubt::Starting) && self.cache.selection.keeps == Keeps::Everything;
             let feed = self.feed;
             let (verb, result) = match self.version.clone() {
+                None if is_likely_current => ("list", self.compare_versions().await),
                 None => ("list", self.list().await),
                 Some(version) => tokio::select! {
                     biased;
@@ -133,12 +137,35 @@ impl Watcher<'_> {
         tracing::warn!("the watch of {plural} has stopped following: {why}; listing them again");
     }
 
+    /// Stands in for a list if it finds no difference, and takes half as long. The next watch starts
+    /// at its version, as the last one could still bring changes that have since been undone.
+    async fn compare_versions(&mut self) -> kube::Result<()> {
+        let (cache, feed) = (self.cache, self.feed);
+        cache.update(feed, Freshness::begin_list);
+        let (mut pages, mut listed) = (0, 0);
+        let is_cached = |(key, version): &(Key, String)| {
+            (cache.get(key)).is_some_and(|it| *it.resource_version == **version)
+        };
+        let take = |page: Vec<(Key, String)>| {
+            (pages, listed) = (pages + 1, listed + page.len());
+            cache.update(feed, |it| it.got_page(pages));
+            page.iter().all(is_cached)
+        };
+        let (params, limit) = (cache.selection.params(&feed.name), self.page_timeout());
+        let listing = (self.api).list_versions(&cache.kind, &feed.namespace, params, limit, take);
+        let version = listing.await;
+        cache.update(feed, Freshness::abandon_list);
+        if let Some(version) = version?.filter(|_| listed == cache.objects_of(feed).len()) {
+            self.end_list(version);
+        }
+        Ok(())
+    }
+
     async fn list(&mut self) -> kube::Result<()> {
+        let limit = self.page_timeout();
         let (cache, feed, packer) = (self.cache, self.feed, &mut self.packer);
         cache.update(feed, Freshness::begin_list);
         let (params, keeps) = (cache.selection.params(&feed.name), cache.selection.keeps);
-        let usual = scaled(FIRST_LIST_TIMEOUT).max(2 * feed.freshness.lock().slowest_page);
-        let limit = usual * 2u32.pow(self.failed_lists.min(2));
         let (mut listed, mut pages) = (BTreeSet::new(), 0);
         let (mut asked_at, mut slowest_page) = (Instant::now(), Duration::ZERO);
         let take = |page: Vec<Arc<Object>>| {
@@ -161,12 +188,21 @@ impl Watcher<'_> {
         if keeps == Keeps::Nothing {
             cache.announce_gap();
         }
-        cache.update(feed, |it| it.end_list(version.parse().unwrap_or(0)));
+        self.end_list(version);
+        Ok(())
+    }
+
+    fn page_timeout(&self) -> Duration {
+        let usual = scaled(FIRST_LIST_TIMEOUT).max(2 * self.feed.freshness.lock().slowest_page);
+        usual * 2u32.pow(self.failed_lists.min(2))
+    }
+
+    fn end_list(&mut self, version: String) {
+        (self.cache).update(self.feed, |it| it.end_list(version.parse().unwrap_or(0)));
         self.version = Some(version);
         if let Some(trouble) = &mut self.trouble {
             trouble.since = Instant::now();
         }
-        Ok(())
     }
 
     async fn watch(&mut self, version: &str) -> kube::Result<()> {

@@ -182,7 +182,7 @@ impl Manager {
                 tokio::select! {
                     biased;
                     () = stop.clone() => {}
-                    () = self.caches.catch_up(&self.api) => self.lead(stop.clone()).await,
+                    () = self.caches.catch_up() => self.lead(stop.clone()).await,
                 }
             };
             tokio::select! {
