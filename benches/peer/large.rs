@@ -12,7 +12,7 @@ use crate::{
     sides::{SLOW, Side, Sides},
     stage::{CONCURRENCY, Stage, await_page, await_reconciles},
     support::{PATIENCE, polling},
-    table::{Runs, column, in_turn, row, run_count, seconds},
+    table::{Runs, column, in_turn, row, seconds},
 };
 
 const COUNT: usize = 10_000;
@@ -21,6 +21,7 @@ const FAILOVERS: usize = 5;
 
 struct Trial {
     convergence: Convergence,
+    tenth: Convergence,
     bare_seconds: f64,
     failover_seconds: f64,
     restart_latencies: Runs,
@@ -55,30 +56,27 @@ pub fn run(sides: &Sides) {
     });
     show("failover", "s", Some(1.0), |it| it.failover_seconds);
 
-    let small =
-        (0..run_count()).map(|_| converge(&mut Stage::quiet(sides.variants()[0]), COUNT / 10));
-    let [large, _] = trials;
-    let sizes = [
-        large.into_iter().map(|it| it.convergence).collect(),
-        small.collect(),
-    ];
-    let memory = column(&sizes, |it| it.peak_memory);
-    row(
-        "10,000 objects against 1,000: peak memory",
-        "MiB",
-        &memory,
-        Some(10.0),
-    );
-    let time = column(&sizes, |it| it.cpu_seconds);
-    row(
-        "10,000 objects against 1,000: CPU time",
-        "s",
-        &time,
-        Some(10.0),
-    );
+    let growth = |measure: &str, unit, side: usize, target, value: fn(&Convergence) -> f64| {
+        let sizes = [
+            trials[side]
+                .iter()
+                .map(|it| value(&it.convergence))
+                .collect(),
+            trials[side].iter().map(|it| value(&it.tenth)).collect(),
+        ];
+        row(measure, unit, &sizes, target);
+    };
+    let measure = "10,000 objects against 1,000: peak memory";
+    growth(measure, "MiB", 0, Some(10.0), |it| it.peak_memory);
+    let measure = "10,000 objects against 1,000: CPU time";
+    growth(measure, "s", 0, Some(10.0), |it| it.cpu_seconds);
+    let measure = "The same for the peer, against itself";
+    growth(measure, "s", 1, None, |it| it.cpu_seconds);
 }
 
 fn trial(side: &Side) -> Trial {
+    // Next to the large run, as the machine's speed drifts.
+    let tenth = converge(&mut Stage::quiet(side), COUNT / 10);
     let mut stage = Stage::quiet(side);
     let convergence = converge(&mut stage, COUNT);
     let failover_seconds = failover(&stage);
@@ -97,6 +95,7 @@ fn trial(side: &Side) -> Trial {
     Trial {
         bare_seconds: bare::seconds_beside(side, COUNT, convergence.events),
         convergence,
+        tenth,
         failover_seconds,
         restart_latencies,
         backlog_seconds,
