@@ -28,6 +28,7 @@ fn plan_says_what_the_database_operator_then_does() {
         &[
             "create StatefulSet",
             "delete StatefulSet",
+            "replace StatefulSet",
             "restarts",
             "stopped",
             "failed",

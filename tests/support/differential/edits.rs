@@ -45,11 +45,15 @@ pub const DATABASE_EDITS: Subject = Subject {
         let index = random.usize(..components.len());
         let component = &mut components[index];
         match random.u8(..7) {
+            // A volume cannot shrink, so this fails.
+            _ if component["volumes"][0]["size"] == "7Gi" && random.bool() => {
+                component["volumes"][0]["size"] = "1Gi".into();
+            }
             0 => component["replicas"] = random.u8(..4).into(),
             1 => component["cpu"] = one_of(random, ["250m", "500m", "0.5", "1"]).into(),
             2 => component["memory"] = one_of(random, ["256Mi", "512Mi", "0.5Gi"]).into(),
             3 => component["prerequisite"] = (component["prerequisite"] != true).into(),
-            // A StatefulSet refuses this.
+            // A first volume replaces the StatefulSet.
             4 => component["volumes"] = json!([{"name": "data", "size": "7Gi"}]),
             5 if components.len() > 2 => drop(components.remove(index)),
             _ => {
