@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{
-    local::{Program::Helm4, free_port},
+    installed::call_webhooks_on,
+    local::{Kubelet, Program::Helm4, free_port},
     operators::Built,
     *,
 };
@@ -22,6 +23,7 @@ pub struct Install {
     pub home: Space,
     pub cluster: Cluster,
     webhook_port: u16,
+    _kubelet: Kubelet,
 }
 
 impl Install {
@@ -29,6 +31,7 @@ impl Install {
         let cluster = Cluster::start(&[]);
         Self {
             home: cluster.space("default"),
+            _kubelet: Kubelet::start(&cluster.admin).unwrap(),
             cluster,
             webhook_port: free_port().unwrap(),
         }
@@ -36,6 +39,8 @@ impl Install {
 
     /// Installs or upgrades the chart, and starts its operator.
     pub fn deploy(&self, built: &Built) -> Running {
+        let fixtures = built.project.root.join("config/fixtures");
+        self.cluster.admin.install_crds(&fixtures).unwrap();
         let port = self.webhook_port;
         let mut objects = render(&built.project, &format!("--set webhooks.port={port}"));
         let mut pod = Value::Null;
@@ -48,13 +53,10 @@ impl Install {
                 object["spec"]["replicas"] = 0.into();
                 pod = object["spec"]["template"]["spec"].clone();
             }
-            for pointer in ["/webhooks/0", "/spec/conversion/webhook"] {
-                if let Some(webhook) = object.pointer_mut(pointer) {
-                    webhook["clientConfig"]["service"]["port"] = port.into();
-                }
-            }
+            call_webhooks_on(object, port);
         }
-        (self.home).apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}));
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        self.cluster.admin.apply(&list).unwrap();
 
         let arguments = items(&pod["containers"][0]["args"]).iter();
         let arguments = arguments.map(|it| it.as_str().unwrap());

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::{
     install::{Install, stop},
     metrics,
+    owners::{LEAVING, Owner, owners_of},
     releases::{POLICY, assert_kept},
+    stored::Stored,
     support::{operators::custom, *},
     upgrade::{UPGRADES, Upgrade},
 };
@@ -17,16 +19,14 @@ const CERTIFICATE: &str = "secret/released-operator-webhook-cert";
 const RENEW_AFTER: &str = "opgen/renew-after";
 /// Longer than an operator waits before it renews a certificate that it takes to be overdue.
 const RENEWAL_DUE_IN: SignedDuration = SignedDuration::from_secs(12);
-/// It is too long for a label and unfit for a Service, so its children's names hold a hash.
-const AWKWARD: &str = "24.hours-a-day-and-seven-days-a-week-in-every-season-of-every-single-year";
-const CHILDREN: &str = "deployments,services,statefulsets,persistentvolumeclaims,secrets,configmaps,namespaces \
-    --all-namespaces --selector app.kubernetes.io/managed-by=released-operator";
 
 struct Rollout {
     upgrade: &'static Upgrade,
     install: Install,
     /// What the upgraded operator wrote although nothing had changed.
     needless_writes: Vec<String>,
+    /// How the owners, their children and the pods then differed.
+    changes: Vec<String>,
     metrics: String,
 }
 
@@ -47,6 +47,17 @@ fn the_upgraded_operator_rewrites_nothing_that_the_released_one_stored() {
 }
 
 #[test]
+fn an_upgrade_restarts_no_pod_runs_no_job_and_keeps_all_data() {
+    for rollout in &*ROLLOUTS {
+        let (version, changes) = (&rollout.upgrade.version, rollout.changes.join("\n  "));
+        assert!(
+            changes.is_empty(),
+            "upgrading from {version} changed:\n  {changes}\n{POLICY}"
+        );
+    }
+}
+
+#[test]
 fn the_upgraded_operator_carries_on_where_the_released_one_stopped() {
     for Rollout {
         upgrade, install, ..
@@ -54,7 +65,7 @@ fn the_upgraded_operator_carries_on_where_the_released_one_stopped() {
     {
         let operator = install.deploy(&upgrade.upgraded);
         assert_children_are_still_managed(&install.home);
-        assert_finalizers_are_released(&install.home);
+        assert_finalizers_are_released(&install.home, &upgrade.version);
         stop(operator);
         assert_webhooks_can_be_turned_off(install, upgrade);
     }
@@ -69,29 +80,49 @@ fn released_metrics_stay() {
 fn roll_out(upgrade: &'static Upgrade) -> Rollout {
     let install = Install::new();
     let home = &install.home;
+    let owners = owners_of(&upgrade.version);
     let released = install.deploy(&upgrade.released);
     wait_for_webhooks(home);
-    home.create_all(owners().map(|(owner, _)| owner));
-    wait_until_reconciled(home);
+    home.create_all(owners.iter().map(|owner| owner.object.clone()));
+    wait_until_settled(home, &owners);
+    // The Job that has a TTL goes, so that only its owner's condition tells that it ran.
+    let has_seeding = |jobs: &Vec<String>| jobs.iter().any(|name| name.contains("-seed-"));
+    until(|| home.names("jobs"), |jobs| !has_seeding(jobs));
+    until(|| home.names("pods"), |pods| !has_seeding(pods));
+    let (leaving, staying): (Vec<_>, Vec<_>) = owners.into_iter().partition(Owner::is_leaving);
     stop(released);
-    assert_eq!(home.list(CHILDREN).len(), 9);
+    for owner in leaving.iter().chain(&staying) {
+        let held = home.get(&owner.reference());
+        assert_eq!(items(&held["metadata"]["finalizers"]), owner.finalizers);
+    }
+    let stored = Stored::read(home, &staying);
+    assert_is_complete(&stored, &upgrade.version);
 
-    // Only a whole reconcile brings a status back, so that shows each object to have had one.
-    for (owner, _) in owners() {
-        home.set_status(&reference(&owner), Value::Null);
+    // These meet the upgraded operator with no finalizers but the old ones.
+    for owner in &leaving {
+        home.run(&format!("delete {} --wait=false", owner.reference()));
+    }
+    for owner in &staying {
+        forget_readiness(home, owner);
     }
     let certificate = home.get(CERTIFICATE);
     let earlier = install.writes().len();
 
     let upgraded = install.deploy(&upgrade.upgraded);
-    wait_until_reconciled(home);
+    wait_until_settled(home, &staying);
+    for owner in &leaving {
+        wait_until_cleaned_up(home, owner);
+    }
     wait_for_webhooks(home);
     let renewal = schedule_renewal(home, &certificate);
     let renewed = home.wait(CERTIFICATE, |it| it["data"] != certificate["data"]);
     let metrics = upgraded.scrape();
     stop(upgraded);
+    let changes = stored.changes_until(Stored::read(home, &staying));
     let writes = install.writes().split_off(earlier);
-    let needless = writes.iter().filter(|it| !is_expected(it, renewal));
+    let needless = writes
+        .iter()
+        .filter(|it| !is_expected(it, renewal) && !stored.allows(it));
     let needless_writes = needless.map(summary).collect();
     assert!(
         renewed["data"]["next.crt"].is_string(),
@@ -101,48 +132,49 @@ fn roll_out(upgrade: &'static Upgrade) -> Rollout {
         upgrade,
         install,
         needless_writes,
+        changes,
         metrics,
     }
 }
 
-/// Each with a field that its status has once it is reconciled.
-fn owners() -> [(Value, &'static str); 5] {
-    let backend = json!({"service": {"name": "corner-service", "port": {"number": 80}}});
-    let ingress = json!({
-        "apiVersion": "networking.k8s.io/v1",
-        "kind": "Ingress",
-        "metadata": {"name": "door"},
-        "spec": {"defaultBackend": backend},
-    });
-    let shop = |name, replicas| custom("apps", "Shop", name, json!({"replicas": replicas}));
-    let backup = custom("storage", "Backup", "nightly", json!({"shop": "corner"}));
-    let tenant = custom("tenancy", "Tenant", "acme", json!({"message": "Hello"}));
-    [
-        (shop("corner", 2), "/status/serviceURL"),
-        (shop(AWKWARD, 0), "/status/serviceURL"),
-        (backup, "/status/conditions/0"),
-        (tenant, "/status/conditions/2"),
-        (ingress, "/status/loadBalancer/ingress"),
-    ]
-}
-
-fn reference(object: &Value) -> String {
-    let [kind, name] =
-        [&object["kind"], &object["metadata"]["name"]].map(|it| it.as_str().unwrap());
-    let (group, version) = object["apiVersion"]
-        .as_str()
-        .unwrap()
-        .split_once('/')
-        .unwrap();
-    format!("{kind}.{version}.{group}/{name}")
-}
-
-fn wait_until_reconciled(home: &Space) {
-    for (owner, field) in owners() {
-        home.wait(&reference(&owner), |it| it.pointer(field).is_some());
+/// The comparison would pass if there were nothing to compare.
+fn assert_is_complete(stored: &Stored, version: &str) {
+    let counts = ["Pod", "Job", "Secret", "PriorityClass"].map(|kind| stored.count(kind));
+    assert!(stored.has_text("opgen/applied-hash"));
+    if version == "0.1.0" {
+        return assert_eq!(counts, [3, 0, 1, 0]);
     }
-    home.wait("backup/nightly", |it| it["status"]["phase"] == "Starting");
-    home.wait_ready("tenant/acme");
+    assert_eq!(counts, [8, 1, 3, 1]);
+    for mark in ["config-hash", "owner", "owner-uid", "run-once"] {
+        assert!(stored.has_text(&format!("\"opgen/{mark}\"")), "{mark}");
+    }
+}
+
+/// Only a whole reconcile brings it back, so that shows the object to have had one. The other conditions
+/// stay, as those of `run_once` are stored state.
+fn forget_readiness(home: &Space, owner: &Owner) {
+    let status = &home.get(&owner.reference())["status"];
+    if status.is_object() {
+        let others = items(&status["conditions"]).iter();
+        let others = Vec::from_iter(others.filter(|condition| condition["type"] != "Ready"));
+        let others = Some(others).filter(|others| !others.is_empty());
+        let status = json!({"conditions": others, "loadBalancer": null});
+        home.set_status(&owner.reference(), status);
+    }
+}
+
+fn wait_until_settled(home: &Space, owners: &[Owner]) {
+    for owner in owners {
+        home.wait(&owner.reference(), owner.is_settled);
+    }
+}
+
+fn wait_until_cleaned_up(home: &Space, owner: &Owner) {
+    home.wait_gone(&owner.reference());
+    if owner.leaves_receipt {
+        let receipt = home.get(&format!("configmap/{}-receipt", owner.name()));
+        assert!(receipt.is_object(), "{} had no cleanup", owner.name());
+    }
 }
 
 /// A v1beta1 Shop passes through all three sorts of webhook.
@@ -184,7 +216,7 @@ fn is_expected(write: &Value, renewal: Timestamp) -> bool {
         "customresourcedefinitions"
         | "mutatingwebhookconfigurations"
         | "validatingwebhookconfigurations" => is_renewal,
-        _ => target["subresource"] == "status",
+        _ => target["subresource"] == "status" || summary(write).contains(LEAVING),
     }
 }
 
@@ -211,17 +243,19 @@ fn assert_children_are_still_managed(home: &Space) {
     }
 }
 
-fn assert_finalizers_are_released(home: &Space) {
-    for (owner, finalizer) in [
-        ("backup/nightly", "backups.storage.example.com/cleanup"),
-        ("tenant/acme", "tenancy.example.com/shops"),
-    ] {
-        let held = &home.get(owner)["metadata"]["finalizers"];
-        assert_eq!(*held, json!([finalizer]), "{POLICY}");
-        home.run(&format!("delete {owner} --wait=false"));
-        home.wait_gone(owner);
+fn assert_finalizers_are_released(home: &Space, version: &str) {
+    let mut owners = owners_of(version);
+    owners.retain(|owner| !owner.is_leaving() && !owner.finalizers.is_empty());
+    for owner in &owners {
+        home.run(&format!("delete {} --wait=false", owner.reference()));
+        wait_until_cleaned_up(home, owner);
     }
-    home.wait_for("configmap/nightly-receipt");
+    if version != "0.1.0" {
+        let managed =
+            "priorityclasses,persistentvolumeclaims --selector app.kubernetes.io/managed-by";
+        let retained = ["main-archive", "main-leaving-archive"];
+        until(|| home.names(managed), |names| *names == retained);
+    }
 }
 
 /// `--help` does not list this variable. Without it, an operator with no certificate exits.

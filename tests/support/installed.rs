@@ -35,11 +35,7 @@ impl Installed {
             if object["kind"] == "Service" && object["spec"]["ports"][0]["name"] == "webhook" {
                 object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
             }
-            for pointer in ["/webhooks/0", "/webhooks/1", "/spec/conversion/webhook"] {
-                if let Some(webhook) = object.pointer_mut(pointer) {
-                    webhook["clientConfig"]["service"]["port"] = webhook_port.into();
-                }
-            }
+            call_webhooks_on(object, webhook_port);
         }
         // Last, so that its pod has to get past the webhooks.
         objects.sort_by_key(|it| it["kind"] == "Deployment");
@@ -91,6 +87,16 @@ impl Installed {
         ]))
         .unwrap();
         account
+    }
+}
+
+/// Sets the port of each webhook that `object` configures.
+pub fn call_webhooks_on(object: &mut Value, port: u16) {
+    let entries = (0..items(&object["webhooks"]).len()).map(|index| format!("/webhooks/{index}"));
+    for pointer in entries.chain(["/spec/conversion/webhook".to_owned()]) {
+        if let Some(webhook) = object.pointer_mut(&pointer) {
+            webhook["clientConfig"]["service"]["port"] = port.into();
+        }
     }
 }
 
