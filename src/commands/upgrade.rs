@@ -27,11 +27,12 @@ pub struct Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let mut project = Project::open(folder)?;
     project.discards_edits = args.force;
+    let mut description = project.description()?;
+    let steps = upgrade::steps_for(&project, &description)?;
     project.advance_revision()?;
     if !args.allow_dirty && !args.dry_run {
         require_committed(project.staged.root())?;
     }
-    let mut description = project.description()?;
     let report = upgrade::apply(&mut project)?;
     // Before any markers go in, as the chart is made from one of the author's files.
     manifests::write(&mut project, &mut description)?;
@@ -52,6 +53,10 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             true => ui::rendered(change),
             false => ui::output(change),
         }
+    }
+    for release in steps {
+        let texts = listed(release.texts.iter().map(|text| format!("- {text}")));
+        ui::note(format!("the upgrade steps for {}:{texts}", release.version));
     }
     if !report.conflicts.is_empty() {
         let conflicts = listed(report.conflicts.iter().map(|(path, _)| path));

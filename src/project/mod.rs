@@ -2,6 +2,7 @@
 
 mod built;
 pub mod cargo;
+pub mod changelog;
 mod config_edits;
 mod earlier;
 mod fingerprint;

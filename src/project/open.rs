@@ -167,6 +167,15 @@ impl Project {
         self.staged.write(PROJECT_FILE, text)
     }
 
+    /// Whether it has yet to be upgraded to that release of opgen.
+    pub fn predates(&self, version: &str) -> Result<bool> {
+        let mut releases = super::changelog::releases()?.into_iter();
+        let release = releases.find(|release| release.version == version);
+        let release =
+            release.ok_or_else(|| Error::bug(format!("there is no release {version}")))?;
+        Ok(self.state.revision < release.first_revision)
+    }
+
     /// Marks the project as having this opgen's templates, unless it has newer ones.
     pub fn advance_revision(&mut self) -> Result<()> {
         let (theirs, ours) = (self.state.revision, templates::revision()?);

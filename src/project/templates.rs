@@ -32,6 +32,7 @@ pub(super) fn variables(config: &Config) -> Value {
     json!({
         "name": config.name,
         "crate_name": config.name.crate_name(),
+        "opgen_version": env!("CARGO_PKG_VERSION"),
         "namespaced": config.namespaced,
         "owner": config.owner.as_ref().map(quoted),
         "license": (config.license == Some(License::Apache2)).then_some("Apache-2.0"),

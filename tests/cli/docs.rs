@@ -191,7 +191,10 @@ fn every_relative_link_and_anchor_resolves() {
 #[test]
 fn the_index_names_every_page() {
     let links = links_of("docs/README.md");
-    for page in pages().iter().filter(|it| !it.ends_with("README.md")) {
+    for page in pages()
+        .iter()
+        .filter(|it| it.starts_with("docs/") && !it.ends_with("README.md"))
+    {
         let mut files = links.iter().filter_map(|it| it.split('#').next());
         assert!(files.any(|it| *page == format!("docs/{it}")), "{page}");
     }

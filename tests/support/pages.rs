@@ -45,11 +45,15 @@ impl Block {
     }
 }
 
-/// README.md and the pages under docs/, in order.
+/// README.md, CHANGELOG.md and the pages under docs/, in order.
 pub fn pages() -> Vec<String> {
     let docs = snapshot(&repository().join("docs")).into_keys();
     let docs = docs.map(|it| format!("docs/{it}"));
-    ["README.md".to_owned()].into_iter().chain(docs).collect()
+    ["README.md", "CHANGELOG.md"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(docs)
+        .collect()
 }
 
 pub fn blocks_of(page: &str) -> Vec<Block> {

@@ -10,3 +10,4 @@ mod frozen_project;
 mod help;
 mod make_targets;
 mod releases;
+mod upgrade_steps;

@@ -15,6 +15,7 @@ mod tests;
 
 pub use attributes::{has_word, text_setting};
 pub use file::IMPORTED;
+pub use file::rust_files;
 pub use kind_types::KindTypes;
 pub use locate::{Location, TypeIndex};
 pub use mentions::files_naming;

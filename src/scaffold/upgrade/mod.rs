@@ -2,6 +2,7 @@
 
 mod cargo_toml;
 mod lines;
+mod steps;
 
 use diffy::DiffOptions;
 
@@ -13,6 +14,7 @@ use crate::{
     scaffold,
 };
 use lines::Merged;
+pub use steps::steps_for;
 
 #[derive(Default)]
 pub struct Report {
