@@ -88,6 +88,12 @@ impl Install {
         if project.has_new_runtime() {
             install.route_webhooks_by_readiness();
         }
+        // The policies and the exemption rely on the labels and the names that the newer runtime's install has.
+        if let Some(webhooks) = &mut install.webhooks
+            && (project.predates("0.3.0")? || !project.has_new_runtime())
+        {
+            webhooks.revert_to_0_2_0(&project.config.name);
+        }
         Ok(install)
     }
 

@@ -5,13 +5,20 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
+    admission_policy,
+    crds::GeneratedCrd,
     files::{Files, yaml_file},
     install::Install,
     objects::{Objects, RBAC},
 };
-use crate::{diagnostic::Result, project::Project};
+use crate::{
+    diagnostic::Result,
+    formats::{json::text, yaml},
+    project::Project,
+};
 
 pub const KUSTOMIZATION: &str = "config/default/kustomization.yaml";
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const NAME_REFERENCES: &str = "kustomizeconfig.yaml";
 
 pub fn files(project: &Project, install: &Install) -> Result<Files> {
@@ -44,7 +51,21 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
         });
         if folder == "manager" && install.webhooks.is_some() && project.has_new_runtime() {
             index["configurations"] = json!([NAME_REFERENCES]);
-            contents.insert(NAME_REFERENCES.to_owned(), vec![name_references()]);
+            let has_policies = install
+                .webhooks
+                .iter()
+                .any(|webhooks| !webhooks.policies.is_empty());
+            contents.insert(
+                NAME_REFERENCES.to_owned(),
+                vec![name_references(has_policies)],
+            );
+        }
+        if folder == "crd" && !install.crds.is_empty() && !project.predates("0.3.0")? {
+            index["patches"] = install
+                .crds
+                .iter()
+                .map(never_pruned)
+                .collect::<Result<_>>()?;
         }
         contents.insert("kustomization.yaml".to_owned(), vec![index]);
         for (name, objects) in contents {
@@ -54,8 +75,24 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
     Ok(files)
 }
 
+/// A patch that keeps Argo CD and Flux from pruning the CRD, which would delete every object of its kind.
+fn never_pruned(crd: &GeneratedCrd) -> Result<Value> {
+    let given = text(&crd.definition["metadata"]["annotations"][ARGO_OPTIONS]);
+    let others = given.split(',').map(str::trim);
+    let others = others.filter(|option| !option.is_empty() && !option.starts_with("Prune="));
+    let options = Vec::from_iter(others.chain(["Prune=false"])).join(",");
+    let annotations =
+        json!({ARGO_OPTIONS: options, "kustomize.toolkit.fluxcd.io/prune": "disabled"});
+    let patch = json!({
+        "apiVersion": crd.definition["apiVersion"],
+        "kind": crd.definition["kind"],
+        "metadata": {"name": crd.name(), "annotations": annotations},
+    });
+    Ok(json!({"patch": yaml::documents(&[patch])?}))
+}
+
 /// Where the webhooks' objects are named, beyond what kustomize knows. It follows these in every overlay.
-fn name_references() -> Value {
+fn name_references(has_policies: bool) -> Value {
     let field = |kind: &str, path: &str| json!({"kind": kind, "path": path});
     let flags = field("Deployment", "spec/template/spec/containers/args");
     let conversion = "spec/conversion/webhook/clientConfig/service/name";
@@ -70,7 +107,13 @@ fn name_references() -> Value {
         json!({"kind": "Secret", "fieldSpecs": [flags]}),
         json!({"kind": "Namespace", "fieldSpecs": watched}),
     ];
-    let granted = [field("ClusterRole", "rules/resourceNames")];
+    let mut granted = vec![field("ClusterRole", "rules/resourceNames")];
+    if has_policies {
+        let guarded = "spec/matchConstraints/resourceRules/resourceNames";
+        granted.push(field(admission_policy::KIND, guarded));
+        let bound = field(admission_policy::BINDING_KIND, "spec/policyName");
+        references.push(json!({"kind": admission_policy::KIND, "fieldSpecs": [bound]}));
+    }
     references.extend(configurations.map(|it| json!({"kind": it, "fieldSpecs": granted})));
     json!({"nameReference": references})
 }

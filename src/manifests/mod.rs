@@ -1,5 +1,6 @@
 //! From a description to every generated file.
 
+mod admission_policy;
 pub mod advice;
 mod alerts;
 pub mod bundle;

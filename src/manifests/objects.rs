@@ -4,10 +4,10 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde_json::{Value, json};
 
 use super::{
-    chart,
+    admission_policy, chart,
     crds::GeneratedCrd,
     install::Install,
-    webhooks::{Webhooks, namespace_selector},
+    webhooks::{CONFIGURATION_POLICY, Webhooks, is_for_labelled, leave_out, namespace_selector},
 };
 use crate::{
     diagnostic::Result,
@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 pub struct Objects<'a> {
     config: &'a Config,
@@ -162,6 +163,10 @@ impl<'a> Objects<'a> {
             ("metrics_service.yaml", vec![self.metrics_service()]),
             ("ports_service.yaml", Vec::from_iter(self.ports_service())),
             ("webhooks.yaml", self.with_webhooks(Self::webhook_objects)),
+            (
+                "admission_policies.yaml",
+                self.with_webhooks(Self::admission_policies),
+            ),
         ]
     }
 
@@ -243,9 +248,11 @@ impl<'a> Objects<'a> {
                 if self.config.namespaced {
                     entry["namespaceSelector"] = namespace_selector("In", &self.name("system"));
                 }
+                if is_for_labelled(entry) {
+                    leave_out(entry, &self.name("system"));
+                }
             }
-            let version = "admissionregistration.k8s.io/v1";
-            let mut configuration = self.object(version, kind, "webhook", Scope::Cluster);
+            let mut configuration = self.object(ADMISSION, kind, "webhook", Scope::Cluster);
             configuration["webhooks"] = entries.into();
             configuration
         });
@@ -253,6 +260,29 @@ impl<'a> Objects<'a> {
             .into_iter()
             .chain(configurations)
             .collect()
+    }
+
+    fn admission_policies(&self, webhooks: &Webhooks) -> Vec<Value> {
+        let mut objects = Vec::new();
+        for (&purpose, spec) in &webhooks.policies {
+            let suffix = format!("webhook-{purpose}");
+            let mut policy =
+                self.object(ADMISSION, admission_policy::KIND, &suffix, Scope::Cluster);
+            policy["spec"] = spec.clone();
+            if purpose == CONFIGURATION_POLICY {
+                let rule = &mut policy["spec"]["matchConstraints"]["resourceRules"][0];
+                rule["resourceNames"] = json!([self.name("webhook")]);
+            }
+            let mut binding = self.object(
+                ADMISSION,
+                admission_policy::BINDING_KIND,
+                &suffix,
+                Scope::Cluster,
+            );
+            binding["spec"] = admission_policy::binding(&self.name(&suffix));
+            objects.extend([policy, binding]);
+        }
+        objects
     }
 
     fn selector(&self) -> Value {

@@ -8,13 +8,22 @@ use k8s_openapi::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{crds::GeneratedCrd, rbac::allow};
-use crate::model::{
-    description::{Description, Webhook, WebhookType},
-    names::OPERATOR_LABEL,
+use super::{admission_policy, crds::GeneratedCrd, rbac::allow};
+use crate::{
+    formats::json::{list, text},
+    model::{
+        description::{Description, Webhook, WebhookType},
+        names::OPERATOR_LABEL,
+    },
 };
 
+const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 const NAME_LABEL: &str = "app.kubernetes.io/name";
+/// Starts the name of an entry for the objects that pass for the operator's own. The chart knows it too.
+const LABELLED: &str = "labelled.";
+/// The ends of the names of the admission policies.
+pub const CONFIGURATION_POLICY: &str = "ca-bundle";
+const CONVERSION_POLICY: &str = "conversion";
 /// A watch on one name is allowed by a rule that is limited to that name.
 const WATCH_AND_PATCH: [&str; 3] = ["list", "patch", "watch"];
 
@@ -29,6 +38,8 @@ pub struct Webhooks {
     pub secret_rule: PolicyRule,
     pub configuration_rule: Option<PolicyRule>,
     pub conversion_rules: Vec<PolicyRule>,
+    /// The spec of each admission policy, by the end of its name.
+    pub policies: BTreeMap<&'static str, Value>,
     /// With an old runtime, a pod may need its own conversion webhook to become ready.
     #[serde(skip)]
     pub reach_unready_pods: bool,
@@ -38,6 +49,7 @@ impl Webhooks {
     pub fn new(project: &str, description: &Description, crds: &[GeneratedCrd]) -> Option<Self> {
         description.webhooks.first()?;
         let mut configurations: BTreeMap<_, Vec<Value>> = BTreeMap::new();
+        let mut labelled = Vec::new();
         for webhook in &description.webhooks {
             let (kind, verb, operations): (_, _, &[&str]) = match webhook.type_ {
                 WebhookType::Defaulting => (
@@ -55,9 +67,17 @@ impl Webhooks {
             let is_own =
                 (crds.iter()).any(|it| it.group == webhook.group && it.kind == webhook.kind);
             let entries = configurations.entry(kind).or_default();
-            let exempt = Some(project).filter(|_| !is_own);
-            entries.push(entry(webhook, verb, operations, exempt));
-            entries.extend(scale_entry(webhook, exempt));
+            let mut usual = vec![entry(webhook, verb, operations)];
+            usual.extend(scale_entry(webhook));
+            for mut entry in usual {
+                if !is_own {
+                    labelled.push((kind, split_off_labelled(&mut entry, project)));
+                }
+                entries.push(entry);
+            }
+        }
+        for (kind, entry) in labelled {
+            configurations.entry(kind).or_default().push(entry);
         }
 
         let resources = configurations
@@ -81,7 +101,20 @@ impl Webhooks {
             // To notice that the release which served the conversion has gone.
             allow("", "services", &["get"]),
         ];
+        let mut policies = BTreeMap::new();
+        if !configurations.is_empty() {
+            let policy = admission_policy::for_configurations(project, &configuration_rule);
+            policies.insert(CONFIGURATION_POLICY, policy);
+        }
+        if !converted_crds.is_empty() {
+            let [on_crds, _] = &conversion_rules;
+            policies.insert(
+                CONVERSION_POLICY,
+                admission_policy::for_crds(project, on_crds),
+            );
+        }
         Some(Self {
+            policies,
             conversion: json!({
                 "strategy": "Webhook",
                 "webhook": {
@@ -101,11 +134,77 @@ impl Webhooks {
             reach_unready_pods: true,
         })
     }
+
+    /// Makes them what 0.2.0 installed, for a project that has yet to be upgraded.
+    pub fn revert_to_0_2_0(&mut self, project: &str) {
+        self.policies.clear();
+        let by_operator = json!(term(OPERATOR_LABEL, "NotIn", project));
+        for entries in self.configurations.values_mut() {
+            entries.retain(|entry| !is_for_labelled(entry));
+            for entry in entries {
+                if let Some(Value::Array(terms)) =
+                    entry.pointer_mut("/objectSelector/matchExpressions")
+                    && terms.last() == Some(&by_operator)
+                {
+                    terms.insert(terms.len() - 1, json!(term(NAME_LABEL, "NotIn", project)));
+                }
+            }
+        }
+    }
 }
 
-/// While the webhook is down, what brings it and the cluster back must not need it. So for a kind that is not
-/// the operator's own, the objects of the `exempt` project are left out, and `kube-system`.
-fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str], exempt: Option<&str>) -> Value {
+/// The reader must leave the operator's own namespace out of such an entry.
+pub fn is_for_labelled(entry: &Value) -> bool {
+    text(&entry["name"]).starts_with(LABELLED)
+}
+
+/// While a webhook on somebody else's kind is down, what brings it and the cluster back must not need it. That is
+/// `kube-system`, and the objects that have the operator's label and are in its namespace.
+///
+/// A pair of selectors cannot say "all but those". So `entry` keeps the objects without the label, and the entry that
+/// is returned takes those with it. A match condition could say it, but kustomize cannot change a namespace in one.
+fn split_off_labelled(entry: &mut Value, project: &str) -> Value {
+    entry["namespaceSelector"] = namespace_selector("NotIn", "kube-system");
+    let mut labelled = entry.clone();
+    labelled["name"] = format!("{LABELLED}{}", text(&entry["name"])).into();
+    if text(&entry["rules"][0]["resources"][0]).ends_with("/scale") {
+        // A Scale has no labels, but it has the name and the selector of its workload.
+        let is_other = format!(
+            "!object.metadata.name.contains('{project}-controller-manager') && (!has(object.status.selector) \
+             || !('{NAME_LABEL}={project}' in object.status.selector.split(',')))"
+        );
+        let is_alike = format!("!({is_other})");
+        entry["matchConditions"] = json!([{"name": "not-the-operator", "expression": is_other}]);
+        labelled["matchConditions"] =
+            json!([{"name": "like-the-operator", "expression": is_alike}]);
+    } else {
+        require(
+            &mut entry["objectSelector"],
+            term(OPERATOR_LABEL, "NotIn", project),
+        );
+        require(
+            &mut labelled["objectSelector"],
+            term(OPERATOR_LABEL, "In", project),
+        );
+    }
+    labelled
+}
+
+/// Has `entry` leave out `namespace`.
+pub fn leave_out(entry: &mut Value, namespace: &str) {
+    require(
+        &mut entry["namespaceSelector"],
+        term(NAMESPACE_LABEL, "NotIn", namespace),
+    );
+}
+
+fn require(selector: &mut Value, term: LabelSelectorRequirement) {
+    let mut terms = list(&selector["matchExpressions"]).to_vec();
+    terms.push(json!(term));
+    selector["matchExpressions"] = terms.into();
+}
+
+fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str]) -> Value {
     let group = Some(webhook.group.as_str()).filter(|it| !it.is_empty());
     let (plural, version, options) = (&webhook.plural, &webhook.version, &webhook.options);
     let operations = options.operations.as_ref();
@@ -124,41 +223,24 @@ fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str], exempt: Optio
             "scope": "*",
         }],
     });
-    let mut selector = options.object_selector.clone();
-    if let Some(project) = exempt {
-        let terms = &mut selector.get_or_insert_default().match_expressions;
-        let own = [NAME_LABEL, OPERATOR_LABEL].map(|label| term(label, "NotIn", project));
-        terms.get_or_insert_default().extend(own);
-        entry["namespaceSelector"] = namespace_selector("NotIn", "kube-system");
-    }
-    let chosen = json!({"objectSelector": selector, "timeoutSeconds": options.timeout_seconds});
+    let chosen = json!({"objectSelector": options.object_selector, "timeoutSeconds": options.timeout_seconds});
     json_patch::merge(&mut entry, &chosen);
     entry
 }
 
 /// It is an entry of its own, as a Scale has no labels: the runtime applies the author's selector.
-fn scale_entry(webhook: &Webhook, exempt: Option<&str>) -> Option<Value> {
+fn scale_entry(webhook: &Webhook) -> Option<Value> {
     let path = webhook.options.scale_path.as_ref()?;
-    let mut entry = entry(webhook, "validate-scale", &[], exempt);
-    let conditions = exempt.map(|project| {
-        let expression = format!(
-            "!object.metadata.name.contains('{project}-controller-manager') && (!has(object.status.selector) \
-             || !('{NAME_LABEL}={project}' in object.status.selector.split(',')))"
-        );
-        json!([{"name": "not-the-operator", "expression": expression}])
-    });
+    let mut entry = entry(webhook, "validate-scale", &[]);
     entry["rules"][0]["resources"] = json!([format!("{}/scale", webhook.plural)]);
     entry["rules"][0]["operations"] = json!(["UPDATE"]);
     entry["clientConfig"]["service"]["path"] = json!(path);
-    json_patch::merge(
-        &mut entry,
-        &json!({"objectSelector": null, "matchConditions": conditions}),
-    );
+    json_patch::merge(&mut entry, &json!({"objectSelector": null}));
     Some(entry)
 }
 
 pub fn namespace_selector(operator: &str, namespace: &str) -> Value {
-    json!({"matchExpressions": [term("kubernetes.io/metadata.name", operator, namespace)]})
+    json!({"matchExpressions": [term(NAMESPACE_LABEL, operator, namespace)]})
 }
 
 fn term(key: &str, operator: &str, value: &str) -> LabelSelectorRequirement {

@@ -60,6 +60,16 @@ fn chart_and_kustomize_give_the_same_objects() {
                 .as_object_mut()
                 .unwrap()
                 .retain(|key, _| key.starts_with("name"));
+            // kustomize does not know that these are cluster-scoped, and the server ignores their namespace.
+            if object["kind"]
+                .to_string()
+                .contains("ValidatingAdmissionPolicy")
+            {
+                object["metadata"]
+                    .as_object_mut()
+                    .unwrap()
+                    .remove("namespace");
+            }
             let text = object
                 .to_string()
                 .replace("\"app.kubernetes.io/instance\":\"same\",", "");
@@ -203,6 +213,7 @@ fn every_value_has_an_effect_that_the_server_accepts() {
         objects.retain(|it| !before.contains(it));
         // The webhook tests check these against their CRDs.
         objects.retain(|it| it["apiVersion"] != "cert-manager.io/v1");
+        installed::keep_served(&space, &mut objects);
         if !objects.is_empty() {
             let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
             let dry_run = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
@@ -233,13 +244,14 @@ fn names_stay_valid_and_distinct() {
         for release in &releases {
             let optional =
                 "crds.enabled=false,metrics.dashboard.enabled=true,networkPolicy.enabled=true";
-            let objects = rendered(
+            let mut objects = rendered(
                 &project,
                 &format!("{release} CHART -n {namespace} --set {optional}"),
             );
             objects
                 .iter()
                 .for_each(|it| assert!(seen.insert(identity(it)), "{}", identity(it)));
+            installed::keep_served(&space, &mut objects);
             let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
             space.pipe("create --dry-run=server -f -", &list.to_string());
         }

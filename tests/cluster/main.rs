@@ -22,6 +22,7 @@ mod limits;
 mod managed;
 mod outside;
 mod plan;
+mod powers;
 mod priority;
 mod process;
 mod reading;

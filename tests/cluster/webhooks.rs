@@ -37,6 +37,7 @@ impl Install {
             .stdout;
         let (mut objects, mut configuration) = (yaml_documents(&rendered), String::new());
         objects.retain(|it| it["kind"] != "Deployment");
+        installed::keep_served(&home, &mut objects);
         for object in &mut objects {
             if object["kind"] == "Service" {
                 object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});

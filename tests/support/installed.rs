@@ -31,6 +31,7 @@ impl Installed {
         home.apply(
             &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home.name}}),
         );
+        keep_served(&home, &mut objects);
         for object in &mut objects {
             if object["kind"] == "Service" && object["spec"]["ports"][0]["name"] == "webhook" {
                 object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
@@ -87,6 +88,18 @@ impl Installed {
         ]))
         .unwrap();
         account
+    }
+}
+
+/// Leaves out the admission policies on a server that has none, as Helm and `make deploy` do.
+pub fn keep_served(space: &Space, objects: &mut Vec<Value>) {
+    let is_policy = |object: &Value| {
+        object["kind"]
+            .as_str()
+            .is_some_and(|kind| kind.starts_with("ValidatingAdmissionPolicy"))
+    };
+    if objects.iter().any(is_policy) && space.minor_version() < 30 {
+        objects.retain(|object| !is_policy(object));
     }
 }
 

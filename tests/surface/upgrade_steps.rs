@@ -50,3 +50,21 @@ fn the_workflow_pins_this_opgen_after_an_init_or_an_upgrade() {
         assert_eq!(workflow.matches(&pin).count(), 2, "{workflow}");
     }
 }
+
+#[test]
+fn an_upgrade_takes_away_the_powers_that_a_released_install_had() {
+    let project = project_of("0.2.0");
+    let printed = project.opgen("upgrade").ok().stderr;
+    assert_has(printed, &["ValidatingAdmissionPolicies", "local-config"]);
+    let chart = "charts/released-operator";
+    for (path, correction) in [
+        ("config/manager/admission_policies.yaml", "caBundle"),
+        ("config/manager/webhooks.yaml", "labelled.default.v1.pods"),
+        ("config/crd/kustomization.yaml", "Prune=false"),
+        (&format!("{chart}/files/bundle.yaml"), "is-the-operator"),
+        (&format!("{chart}/templates/crds.yaml"), "Prune=false"),
+        ("Makefile", "delete-objects: sole-install"),
+    ] {
+        assert_has(project.read(path), &[correction]);
+    }
+}

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     formats::{digest::hash, json::text},
-    manifests::webhooks::Webhooks,
+    manifests::webhooks::{Webhooks, is_for_labelled},
+    model::names::OPERATOR_LABEL,
     system::ui,
 };
 
@@ -34,7 +35,8 @@ pub(super) fn definitions(webhooks: &Webhooks, deployment: &str, port: &Value) -
     let mut all = Vec::new();
     for (kind, entries) in &webhooks.configurations {
         let type_ = kind.replace("WebhookConfiguration", "AdmissionWebhook");
-        for entry in entries {
+        // OLM sets the namespace selector itself, so these could not leave out the operator's own pods.
+        for entry in entries.iter().filter(|entry| !is_for_labelled(entry)) {
             let name = text(&entry["name"]);
             let mut admission = definition(&type_, name, entry);
             for field in KEPT.into_iter().filter(|it| !entry[it].is_null()) {
@@ -44,6 +46,12 @@ pub(super) fn definitions(webhooks: &Webhooks, deployment: &str, port: &Value) -
                 ui::warning(format!(
                     "OLM cannot leave kube-system out of the webhook {name}, so it blocks that too while the \
                      operator is down; let it fail open, or give it an object selector"
+                ));
+            }
+            if entry["namespaceSelector"].is_object() && entry["objectSelector"].is_object() {
+                ui::warning(format!(
+                    "OLM cannot tell the operator's namespace from the others, so an object with the label \
+                     {OPERATOR_LABEL} skips the webhook {name} anywhere; install with the chart if it must hold"
                 ));
             }
             if entry["matchConditions"].is_array() {
