@@ -73,12 +73,14 @@ mod tests {
     fn only_a_whole_word_of_the_authors_code_is_a_use() {
         let folder = tempfile::tempdir().unwrap();
         let config = Config::parse("name = 'demo'\ndomain = 'io'").unwrap();
-        let mut project = Project::create(folder.path(), config).unwrap();
+        let project = Project::create(folder.path(), config).unwrap();
         for (path, code) in [
             ("src/controllers/a.rs", "jobs.run_once(a)"),
             ("opgen-runtime/src/lib.rs", "fn create_once"),
         ] {
-            project.staged.write(path, code).unwrap();
+            let path = folder.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, code).unwrap();
         }
         let found = ["run_once", "run", "create_once"].map(|word| uses(&project, word).unwrap());
         assert_eq!(found, [true, false, false]);
