@@ -16,6 +16,10 @@ use crate::{
 };
 
 const CERTIFICATE: &str = "secret/released-operator-webhook-cert";
+const CONFIGURATIONS: [&str; 2] = [
+    "mutatingwebhookconfigurations",
+    "validatingwebhookconfigurations",
+];
 const RENEW_AFTER: &str = "opgen/renew-after";
 /// Longer than an operator waits before it renews a certificate that it takes to be overdue.
 const RENEWAL_DUE_IN: SignedDuration = SignedDuration::from_secs(12);
@@ -106,6 +110,7 @@ fn roll_out(upgrade: &'static Upgrade) -> Rollout {
         forget_readiness(home, owner);
     }
     let certificate = home.get(CERTIFICATE);
+    let entries = CONFIGURATIONS.map(|resource| count_entries(home, resource));
     let earlier = install.writes().len();
 
     let upgraded = install.deploy(&upgrade.upgraded);
@@ -120,9 +125,15 @@ fn roll_out(upgrade: &'static Upgrade) -> Rollout {
     stop(upgraded);
     let changes = stored.changes_until(Stored::read(home, &staying));
     let writes = install.writes().split_off(earlier);
-    let needless = writes
-        .iter()
-        .filter(|it| !is_expected(it, renewal) && !stored.allows(it));
+    // An entry that the new chart adds to a configuration has yet to get the certificate's bundle.
+    let mut grown = CONFIGURATIONS.into_iter().zip(entries).collect::<Vec<_>>();
+    grown.retain(|(resource, before)| count_entries(home, resource) > *before);
+    let needless = writes.iter().filter(|write| {
+        let is_for_new_entry = grown
+            .iter()
+            .any(|(resource, _)| write["objectRef"]["resource"] == *resource);
+        !is_expected(write, renewal) && !stored.allows(write) && !is_for_new_entry
+    });
     let needless_writes = needless.map(summary).collect();
     assert!(
         renewed["data"]["next.crt"].is_string(),
@@ -135,6 +146,10 @@ fn roll_out(upgrade: &'static Upgrade) -> Rollout {
         changes,
         metrics,
     }
+}
+
+fn count_entries(home: &Space, configurations: &str) -> usize {
+    items(&home.list(configurations)[0]["webhooks"]).len()
 }
 
 /// The comparison would pass if there were nothing to compare.

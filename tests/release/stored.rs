@@ -98,3 +98,55 @@ fn undo_allowed_changes(earlier: &Value, later: &mut Value) {
         *finalizers = before["finalizers"].clone();
     }
 }
+
+#[test]
+fn only_a_new_annotation_of_opgens_or_a_swapped_finalizer_is_allowed() {
+    for (kind, change, is_allowed) in [
+        (
+            "Secret",
+            json!({"metadata": {"annotations": {"opgen/new": "a"}}}),
+            true,
+        ),
+        (
+            "Secret",
+            json!({"metadata": {"annotations": {"opgen/old": "b"}}}),
+            false,
+        ),
+        (
+            "Secret",
+            json!({"metadata": {"annotations": {"other": "a"}}}),
+            false,
+        ),
+        ("Secret", json!({"metadata": {"uid": "b"}}), false),
+        ("Secret", json!({"data": {"password": "b"}}), false),
+        (
+            "Job",
+            json!({"metadata": {"annotations": {"opgen/new": "a"}}}),
+            false,
+        ),
+        (
+            "Ingress",
+            json!({"metadata": {"finalizers": ["new"]}}),
+            true,
+        ),
+        (
+            "Ingress",
+            json!({"metadata": {"finalizers": ["old", "new"]}}),
+            false,
+        ),
+        (
+            "Backup",
+            json!({"metadata": {"finalizers": ["new"]}}),
+            false,
+        ),
+    ] {
+        let metadata =
+            json!({"uid": "a", "annotations": {"opgen/old": "a"}, "finalizers": ["old"]});
+        let earlier = json!({"kind": kind, "metadata": metadata});
+        let mut later = earlier.clone();
+        json_patch::merge(&mut later, &change);
+        let stored = |object| Stored([(kind.to_owned(), object)].into());
+        let changes = stored(earlier).changes_until(stored(later));
+        assert_eq!(changes.is_empty(), is_allowed, "{kind} {change}");
+    }
+}

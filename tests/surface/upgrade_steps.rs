@@ -32,6 +32,7 @@ fn an_upgrade_leaves_out_the_steps_that_do_not_apply() {
     project.opgen("delete webhook --kind Shop --force").ok();
     std::fs::remove_dir_all(project.root.join(".github")).unwrap();
     let printed = project.opgen("upgrade").ok().stderr;
+    assert_has(&printed, &["Sync once with Argo CD"]);
     assert_lacks(printed, &[OF_0_2_0, "OPGEN_GIT_URL"]);
 }
 
