@@ -3,13 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    CLUSTER, bench,
-    support::{
-        local::faults::{Fault, Traffic, Verb},
-        operators::config_map,
-        workshop::*,
-        *,
-    },
+    bench,
+    support::{operators::config_map, workshop::*, *},
 };
 
 #[test]
@@ -122,21 +117,4 @@ fn an_optional_kind_can_come_go_and_come_again() {
         space.wait_ready("task/a");
         assert_eq!(bench.operator.probe("/readyz").0, 200);
     }
-}
-
-#[test]
-fn an_optional_kind_that_cannot_be_listed_does_not_stop_the_operator() {
-    let lists = Traffic::of(&[Verb::List]).to("configmaps");
-    let (bench, _proxy, fault) = Bench::behind(CLUSTER.new_space(), "optional-maps", |it| {
-        it.inject(Fault::Status(500), lists)
-    });
-    bench.ask("a", json!({}));
-    bench.wait_seen("a", "absent");
-    bench.operator.wait_until_ready();
-    assert_has(
-        bench.operator.log(),
-        &["cannot list configmaps", "doing without it"],
-    );
-    drop(fault);
-    bench.wait_seen("a", "installed");
 }

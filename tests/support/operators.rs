@@ -69,6 +69,10 @@ pub fn login(password: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"password": password}})
 }
 
+pub fn roster(name: &str, spec: Value) -> Value {
+    custom("annex", "Roster", name, spec)
+}
+
 pub fn myapp(name: &str, spec: Value) -> Value {
     custom("apps", "MyApp", name, spec)
 }

@@ -192,6 +192,13 @@ impl Running {
         until(|| self.log(), |log| log.contains(text));
     }
 
+    /// It may have ended already. Its log stays.
+    pub fn kill(&mut self) {
+        if self.process.exit_status().is_none() {
+            self.signal("KILL");
+        }
+    }
+
     pub fn signal(&self, signal: &str) {
         let kill = format!("kill -s {signal} {}", self.process.id());
         Outcome::of(Command::new("sh").args(["-c", &kill])).ok();

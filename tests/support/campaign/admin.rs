@@ -26,7 +26,8 @@ pub struct Admin {
     cast: Cast,
     pub ledgers: Api<DynamicObject>,
     pub maps: Api<DynamicObject>,
-    secrets: Api<DynamicObject>,
+    pub secrets: Api<DynamicObject>,
+    pub entries: Api<DynamicObject>,
     deployments: Api<DynamicObject>,
     pods: Api<DynamicObject>,
     accounts: Api<DynamicObject>,
@@ -53,6 +54,7 @@ impl Admin {
             accounts: api("", "ServiceAccount"),
             maps: api("", "ConfigMap"),
             secrets: api("", "Secret"),
+            entries: api("annex.example.com", "Entry"),
             leases: Api::namespaced(client.clone(), namespace),
         }
     }
@@ -62,6 +64,7 @@ impl Admin {
         for api in [&self.ledgers, &self.maps, &self.secrets] {
             history.follow(api).await;
         }
+        set_level(&self.entries, "Low").await;
         if self.cast == Cast::Journal {
             history.follow(&self.deployments).await;
             history.follow(&self.pods).await;
@@ -106,10 +109,13 @@ impl Admin {
         };
         for (api, name) in [
             (&self.maps, "main"),
+            (&self.maps, "listed"),
             (&self.maps, "extra"),
             (&self.secrets, "password"),
         ] {
-            if let Some(stray) = latest(&versions, name).filter(|it| is_gone(it.ledger_uid())) {
+            let is_stray =
+                |child: &&Version| is_gone(child.ledger_uid()) && !child.awaits_adoption();
+            if let Some(stray) = latest(&versions, name).filter(is_stray) {
                 let uid = stray.object["metadata"]["uid"].as_str().map(str::to_owned);
                 let only_it = Preconditions {
                     uid,
@@ -152,6 +158,11 @@ impl Admin {
         };
         wait_for(async || kinds.iter().all(is_marked)).await;
     }
+}
+
+pub async fn set_level(entries: &Api<DynamicObject>, level: &str) {
+    let entry = custom("annex", "Entry", "entry", json!({"level": level}));
+    apply(entries, entry).await;
 }
 
 fn core(kind: &str, name: &str) -> Value {

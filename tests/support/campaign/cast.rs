@@ -20,12 +20,20 @@ impl Cast {
     /// Those that faults are aimed at, the owner's twice as often.
     pub fn resources(self) -> &'static [&'static str] {
         match self {
-            Self::Ledger => &["ledgers", "ledgers", "configmaps", "secrets", "leases"],
+            Self::Ledger => &[
+                "ledgers",
+                "ledgers",
+                "configmaps",
+                "secrets",
+                "entries",
+                "leases",
+            ],
             Self::Journal => &[
                 "journals",
                 "journals",
                 "configmaps",
                 "secrets",
+                "entries",
                 "leases",
                 "deployments",
                 "pods",

@@ -15,6 +15,9 @@ use kube::{
 };
 use serde_json::{Value, json};
 
+/// The annotation of a restored child. It holds the uid that its mark named, if it had one.
+pub const RESTORED_FROM: &str = "restored-from";
+
 #[derive(Clone)]
 pub struct Version {
     /// One etcd holds every kind here, so this orders them all.
@@ -84,6 +87,16 @@ impl Version {
             (_, Value::Null) => &metadata["ownerReferences"][0]["uid"],
             (_, marked) => marked,
         }
+    }
+
+    pub fn is_restored(&self) -> bool {
+        self.object["metadata"]["annotations"][RESTORED_FROM].is_string()
+    }
+
+    /// Whether it is a restored child that no Ledger has asked for since.
+    pub fn awaits_adoption(&self) -> bool {
+        let former = &self.object["metadata"]["annotations"][RESTORED_FROM];
+        self.is_restored() && (self.ledger_uid().is_null() || self.ledger_uid() == former)
     }
 
     pub fn is_going(&self) -> bool {

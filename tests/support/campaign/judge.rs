@@ -22,6 +22,8 @@ pub struct Record {
     pub has_late_writes: bool,
     /// Since the last edit.
     pub has_logged_failure: bool,
+    /// Whether a leader gave up the Lease although it could still list some kind.
+    pub has_resigned_needlessly: bool,
     pub unsettled: Option<String>,
     pub logs: String,
 }
@@ -42,7 +44,10 @@ pub fn violations(record: &Record) -> Vec<String> {
     let mut uids = Vec::from_iter(ledgers.map(Version::ledger_uid));
     uids.dedup();
     for uid in uids {
-        let life = Vec::from_iter(record.versions.iter().filter(|it| it.ledger_uid() == uid));
+        let is_its_own =
+            |version: &&Version| version.ledger_uid() == uid && !version.awaits_adoption();
+        let life = Vec::from_iter(record.versions.iter().filter(is_its_own));
+        found.extend(ready_though_refused(&life));
         found.extend(deleted_by_an_older_spec(&life));
         found.extend(taken_back(&life));
         // These two promises assume that no write lands after its sender has given it up.
@@ -58,6 +63,9 @@ pub fn violations(record: &Record) -> Vec<String> {
     if fails && !record.has_logged_failure {
         found.push("silent: the failure was not logged".to_owned());
     }
+    if record.has_resigned_needlessly {
+        found.push("stopped: the Lease was given up for the outage of a kind".to_owned());
+    }
     found
 }
 
@@ -72,6 +80,8 @@ pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
     let ready = condition(object, "Ready");
     let reason = if fails {
         "ReconcileError"
+    } else if wanted["refused"] == true {
+        "Invalid"
     } else {
         "Reconciled"
     };
@@ -97,24 +107,29 @@ pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
             return Some(format!("{name} is still there"));
         }
     }
-    ["main", "extra", "password"].into_iter().find_map(|name| {
-        let is_right = match (latest(name), wants(wanted, name)) {
-            (None, is_wanted) => !is_wanted,
-            (Some(_), false) => fails,
-            (Some(child), true) => {
-                Some(child.ledger_uid()) == ledger.map(Version::ledger_uid)
-                    && (name == "password" || *value(child) == wanted["value"])
-            }
-        };
-        (!is_right).then(|| format!("the child {name} does not fit {wanted}"))
-    })
+    ["main", "listed", "extra", "password"]
+        .into_iter()
+        .find_map(|name| {
+            let is_right = match (latest(name), wants(wanted, name)) {
+                // An early return leaves the password as it finds it.
+                _ if name == "password" && wanted["early"] == true => true,
+                (None, is_wanted) => !is_wanted,
+                (Some(child), false) => fails || child.awaits_adoption(),
+                (Some(child), true) => {
+                    Some(child.ledger_uid()) == ledger.map(Version::ledger_uid)
+                        && (name == "password" || *value(child) == wanted["value"])
+                }
+            };
+            (!is_right).then(|| format!("the child {name} does not fit {wanted}"))
+        })
 }
 
 fn wants(spec: &Value, child: &str) -> bool {
     match child {
-        "main" => !spec.is_null(),
+        "main" | "listed" => !spec.is_null(),
+        "password" => spec["password"] == true || spec["early"] == true,
         "scrap" | "lodger" => spec.is_null() || spec["extra"] == true,
-        _ => spec[child] == true,
+        _ => spec[child] == true && spec["early"] != true,
     }
 }
 
@@ -180,7 +195,7 @@ fn deleted_although_wanted(record: &Record) -> Option<String> {
 fn deleted_by_an_older_spec(life: &[&Version]) -> Option<String> {
     let mut versions = life.iter().enumerate();
     let (_, wrong) = versions.find(|(index, child)| {
-        if !child.is_deletion || !["extra", "password"].contains(&child.name()) {
+        if !child.is_deletion || !["listed", "extra", "password"].contains(&child.name()) {
             return false;
         }
         let uid = |it: &Version| it.object["metadata"]["uid"].clone();
@@ -207,6 +222,8 @@ fn taken_back(life: &[&Version]) -> Option<String> {
         reached = match specs.find(|it| it.object["spec"]["value"] == *value(map)) {
             _ if map.is_deletion => 0,
             Some(spec) => generation(spec),
+            // It is adopted with the value of the backup.
+            None if reached == 0 && map.is_restored() => 0,
             None => {
                 return Some(format!(
                     "reverted: to {} after generation {reached}",
@@ -247,4 +264,18 @@ fn ready_too_early(life: &[&Version]) -> Option<String> {
         let is_applied = since.any(|it| *value(it) == life[edited].object["spec"]["value"]);
         (!is_applied).then(|| format!("ready too early: at generation {claimed}"))
     })
+}
+
+/// `Ready=True` for a spec that asks for a child which the server refuses.
+fn ready_though_refused(life: &[&Version]) -> Option<String> {
+    let wrong = ledgers(life).find(|ledger| {
+        let ready = condition(&ledger.object, "Ready");
+        ledger.object["spec"]["refused"] == true
+            && ready["status"] == "True"
+            && ready["observedGeneration"] == generation(ledger)
+    })?;
+    Some(format!(
+        "lost a failure: ready at generation {}",
+        generation(wrong)
+    ))
 }

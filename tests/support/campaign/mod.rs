@@ -2,6 +2,7 @@
 //! promises of docs/guarantees.md.
 
 mod admin;
+mod backup;
 mod cast;
 mod history;
 mod judge;

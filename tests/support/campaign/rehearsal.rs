@@ -1,6 +1,9 @@
 //! Plays one schedule, in a namespace of its own.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
@@ -8,7 +11,8 @@ use serde_json::{Value, json};
 use tokio::{task::JoinSet, time::sleep};
 
 use super::{
-    admin::{Admin, POLL, unless_absent, wait_for},
+    admin::{Admin, POLL, set_level, unless_absent, wait_for},
+    backup::lose_and_restore,
     cast::Cast,
     history::{AuditTail, History},
     judge::{Edit, Record, unsettled},
@@ -17,7 +21,7 @@ use super::{
 use crate::support::{
     Account, Running,
     local::{
-        faults::{Fault, FaultProxy, Verb},
+        faults::{Fault, FaultProxy, Traffic, Verb},
         unique_name,
     },
     seconds,
@@ -41,6 +45,8 @@ pub struct Rehearsal<'a> {
     edits: Vec<Edit>,
     failures_before_last_edit: usize,
     held_for: Duration,
+    /// The resources whose lists a fault has been aimed at.
+    unlistable: BTreeSet<&'static str>,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -53,6 +59,7 @@ impl<'a> Rehearsal<'a> {
             edits: Vec::new(),
             failures_before_last_edit: 0,
             held_for: Duration::ZERO,
+            unlistable: BTreeSet::new(),
             account,
             cast,
             speed,
@@ -82,10 +89,17 @@ impl<'a> Rehearsal<'a> {
         }
         // The last steps get a while under the faults. Then those that are left are lifted.
         let _ = tokio::time::timeout(seconds(45) / self.speed, faults.join_all()).await;
+        set_level(&admin.entries, "Low").await;
         let unsettled = self.settle(&admin, &history, &mut audit).await;
 
         let all = || self.retired.iter().chain(&self.replicas);
         let has_logged_failure = self.logged_failures() > self.failures_before_last_edit;
+        let watched = [self.cast.resources()[0], "configmaps", "secrets", "entries"];
+        let has_resigned_needlessly = all()
+            .any(|replica| replica.log().contains("giving up the lease"))
+            && !watched
+                .iter()
+                .all(|resource| self.unlistable.contains(resource));
         let logs = all().map(|it| format!("A replica's log ends:\n{}\n", it.process.log_tail(25)));
         let logs = logs.collect();
         self.replicas.clear();
@@ -101,6 +115,7 @@ impl<'a> Rehearsal<'a> {
             held_for: self.held_for,
             has_late_writes,
             has_logged_failure,
+            has_resigned_needlessly,
             unsettled,
             logs,
         }
@@ -167,6 +182,32 @@ impl<'a> Rehearsal<'a> {
                 let old = std::mem::replace(&mut self.replicas[leader], successor);
                 self.retired.push(old);
             }
+            Step::Restore => {
+                self.retired.append(&mut self.replicas);
+                // One that was told to terminate may still be draining.
+                self.retired.iter_mut().for_each(Running::kill);
+                lose_and_restore(admin).await;
+                self.replicas = vec![self.launch(0), self.launch(1)];
+            }
+            Step::Undecodable { lasts } => {
+                let (entries, lasts) = (admin.entries.clone(), *lasts / self.speed);
+                set_level(&entries, "Unheard").await;
+                faults.spawn(async move {
+                    sleep(lasts).await;
+                    set_level(&entries, "High").await;
+                });
+            }
+            Step::Outage { resource, lasts } => {
+                self.unlistable.insert(resource);
+                let traffic = Traffic::of(&[Verb::List, Verb::Watch]).to(resource);
+                let fail = |proxy: &FaultProxy| proxy.inject(Fault::Status(500), traffic.clone());
+                let injections = self.proxies.each_ref().map(fail);
+                let lasts = *lasts / self.speed;
+                faults.spawn(async move {
+                    sleep(lasts).await;
+                    drop(injections);
+                });
+            }
             Step::Inject {
                 on_leader,
                 fault,
@@ -181,6 +222,14 @@ impl<'a> Rehearsal<'a> {
                 };
                 if traffic.has(Verb::Get) || traffic.has(Verb::Write) {
                     self.held_for += held;
+                }
+                if traffic.has(Verb::List) {
+                    let resources = self.cast.resources();
+                    let is_target = |resource: &&&str| traffic.clone().to(resource) == *traffic;
+                    match resources.iter().find(is_target) {
+                        Some(resource) => drop(self.unlistable.insert(resource)),
+                        None => self.unlistable.extend(resources),
+                    }
                 }
                 let proxy = &self.proxies[if *on_leader { leader } else { 1 - leader }];
                 let injection = proxy.inject(fault, traffic.clone());

@@ -27,6 +27,17 @@ pub enum Step {
     /// The leader is started again at once.
     Kill,
     Terminate,
+    /// Neither replica can list or watch one kind, as when its conversion webhook is broken.
+    Outage {
+        resource: &'static str,
+        lasts: Duration,
+    },
+    /// The listed Entry has a value that the operator's type lacks.
+    Undecodable {
+        lasts: Duration,
+    },
+    /// While no replica runs, everything is deleted and restored from a backup, with new uids.
+    Restore,
     Inject {
         on_leader: bool,
         fault: Fault,
@@ -41,7 +52,16 @@ pub struct Spec {
     password: bool,
     extra: bool,
     takes: Duration,
-    fails: bool,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Ending {
+    #[default]
+    Done,
+    Fails,
+    ReturnsEarly,
+    IgnoresRefusal,
 }
 
 impl Schedule {
@@ -52,7 +72,7 @@ impl Schedule {
         for index in 0..random.usize(8..=14) {
             let pause = pick(&mut random, &[0, 100, 1000, 2000, 3000, 8000]);
             // It starts with a fault as often as with an object.
-            let step = match random.u8(..if index < 2 { 13 } else { 20 }) {
+            let step = match random.u8(..if index < 2 { 13 } else { 23 }) {
                 0..6 => Step::draw_fault(&mut random, cast),
                 6..13 => {
                     spec.edit(&mut random);
@@ -62,7 +82,12 @@ impl Schedule {
                 14..16 => Step::Delete,
                 16 => Step::DeleteChild,
                 17 => Step::Kill,
-                _ => Step::Terminate,
+                18..20 => Step::Terminate,
+                20 => Step::draw_outage(&mut random, cast),
+                21 => Step::Undecodable {
+                    lasts: seconds(pick(&mut random, &[5, 20, 45])),
+                },
+                _ => Step::Restore,
             };
             steps.push((Duration::from_millis(pause), step));
         }
@@ -71,6 +96,14 @@ impl Schedule {
 }
 
 impl Step {
+    fn draw_outage(random: &mut Rng, cast: Cast) -> Self {
+        let resources = [cast.resources()[0], "configmaps", "secrets", "entries"];
+        Self::Outage {
+            resource: resources[random.usize(..resources.len())],
+            lasts: seconds(pick(random, &[45, 80])),
+        }
+    }
+
     fn draw_fault(random: &mut Rng, cast: Cast) -> Self {
         let (fault, traffic) = Fault::draw(random.u64(..), cast.resources(), seconds(6));
         Self::Inject {
@@ -85,7 +118,12 @@ impl Step {
 impl Spec {
     /// Few values, so that a spec often returns to an earlier one.
     fn edit(&mut self, random: &mut Rng) {
-        self.fails = random.u8(..10) == 0;
+        self.ending = match random.u8(..10) {
+            0 => Ending::Fails,
+            1 | 2 => Ending::ReturnsEarly,
+            3 => Ending::IgnoresRefusal,
+            _ => Ending::Done,
+        };
         self.takes = seconds(pick(random, &[0, 0, 0, 3]));
         match random.u8(..4) {
             0 => self.password = !self.password,
@@ -100,7 +138,9 @@ impl Spec {
             "password": self.password,
             "extra": self.extra,
             "millis": (self.takes / speed).as_millis() as u64,
-            "fails": self.fails,
+            "fails": self.ending == Ending::Fails,
+            "early": self.ending == Ending::ReturnsEarly,
+            "refused": self.ending == Ending::IgnoresRefusal,
         })
     }
 }
