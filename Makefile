@@ -63,7 +63,7 @@ test-ecosystem: ## Before Prometheus, cert-manager, kstatus, OLM's validators an
 # These tests use what Kubernetes 1.29 lacks: admission policies, selectable fields, or `kubectl apply --subresource`.
 TOO_NEW := a_server_that_refuses_a_version_on_create a_refusal_is_shown_as_it_would_be a_parent_names_the_child_that_never \
 	awkward_and_representative_crds the_documented_example_does_what conditions_of_the_author_and_of_other \
-	the_operator_can_change_only the_policies_leave_an_installer the_policy_lets_the_operator
+	the_operator_can_change_only the_policies_leave_an_installer the_policy_lets_the_operator a_child_that_cannot_be_deleted_keeps
 
 test-versions: ## test-cluster on the oldest and the newest Kubernetes, with a current etcd; needs Go
 	scripts/with-kubernetes oldest $(MAKE) test-cluster ONLY='$(TOO_NEW:%=--skip %) $(ONLY)'

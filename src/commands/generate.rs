@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_description_length: Option<usize>,
 
+    /// Drop the permissions that remain for former finalizers of these kinds, once no object holds them
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    retire_finalizers: Vec<String>,
+
     /// Also have a throwaway local API server judge the CRDs and samples
     #[arg(long)]
     server_check: bool,
@@ -102,7 +106,8 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
         .map(|it| crds_at(&root, it))
         .transpose()?;
 
-    let (mut description, executable, fingerprint) = describe(project, must_build)?;
+    let (mut description, executable, fingerprint) =
+        describe(project, must_build, &args.retire_finalizers)?;
     if args.server_check {
         lint::report(project, lint::ask_server(project, &description)?)?;
     }
@@ -118,6 +123,12 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
     manifests::write(project, &mut description)?;
     let advice = manifests::advice::on_webhooks(&description, !project.has_new_runtime());
     advice.into_iter().for_each(ui::note);
+    for kind in description.kinds_with_former_rules() {
+        ui::note(format!(
+            "the role still lets the {kind} controller release its former finalizers; once this build \
+             has run in every cluster, run `opgen gen --retire-finalizers {kind}`"
+        ));
+    }
 
     if args.check {
         return check(project).map(|()| executable);
@@ -136,7 +147,7 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
 
 /// Plans what a plain `gen` would write, for a command that adds to it.
 pub fn stage(project: &mut Project) -> Result<Description> {
-    let (mut description, ..) = describe(project, false)?;
+    let (mut description, ..) = describe(project, false, &[])?;
     manifests::write(project, &mut description)?;
     Ok(description)
 }
@@ -145,6 +156,7 @@ pub fn stage(project: &mut Project) -> Result<Description> {
 fn describe(
     project: &Project,
     must_build: bool,
+    retired: &[String],
 ) -> Result<(Description, Option<PathBuf>, Option<Fingerprint>)> {
     let root = project.staged.root();
     let (mut fingerprint, mut executable) = (None, None);
@@ -162,9 +174,31 @@ fn describe(
         ui::status("Fresh", "the code has not changed, so it was not built");
         project.description()?
     };
+    require_controllers(&description, retired)?;
+    // A record that cannot be read is what this command is run to replace.
+    description.keep_former_rules(&project.description().unwrap_or_default(), retired);
     description.normalize();
     lint::report(project, lint::findings(project, &description)?)?;
     Ok((description, executable, fingerprint))
+}
+
+fn require_controllers(description: &Description, kinds: &[String]) -> Result<()> {
+    let known = Vec::from_iter(
+        description
+            .controllers
+            .iter()
+            .map(|controller| &controller.kind),
+    );
+    match kinds.iter().find(|kind| !known.contains(kind)) {
+        Some(kind) => {
+            let cure = format!("name one of these:{}", listed(known));
+            Err(Error::new(
+                format!("{kind} has no controller, and so no finalizers to retire"),
+                cure,
+            ))
+        }
+        None => Ok(()),
+    }
 }
 
 fn crds_at(root: &Path, revision: &str) -> Result<Vec<serde_json::Value>> {

@@ -3,6 +3,7 @@
 pub mod config;
 pub mod description;
 pub mod flag;
+pub mod former_rules;
 pub mod names;
 pub mod rule;
 pub mod verify;

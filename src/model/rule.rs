@@ -29,6 +29,9 @@ pub struct Rule {
     /// Whether it also holds in the namespaces that are read without being watched.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub reads_by_name: bool,
+    /// Whether only objects that an earlier release left with a finalizer need it.
+    #[serde(default, rename = "former", skip_serializing_if = "Not::not")]
+    pub is_former: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -210,7 +210,7 @@ fn a_child_that_was_read_elsewhere_or_failed_to_apply_is_not_pruned() {
     let (space, _account, _operator) = start(&LAB, "");
     space.apply(&trial(
         "t",
-        &["password-once read", &map("watched"), &map("refused")],
+        &["stamp read", &map("watched"), &map("refused")],
     ));
     space.wait_ready("trial/t");
     let mut invalid = config_map("refused", "v");
@@ -219,7 +219,7 @@ fn a_child_that_was_read_elsewhere_or_failed_to_apply_is_not_pruned() {
         "t",
         &["peek read", "watch watched", &format!("try {invalid}")],
     ));
-    space.wait_ready("trial/t");
+    space.wait_reason("trial/t", "Invalid", "cannot apply ConfigMap refused");
     assert_eq!(
         space.names("secrets,configmaps"),
         ["read", "refused", "watched"]

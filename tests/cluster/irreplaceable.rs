@@ -91,3 +91,36 @@ fn a_child_that_is_applied_after_it_was_created_once_can_be_pruned() {
     }
     assert_eq!(space.names("secrets"), [""; 0]);
 }
+
+#[test]
+fn a_child_whose_own_child_cannot_be_made_again_is_kept() {
+    let (space, _account, _operator) = start(&LAB, "");
+    let keeper = apply(&trial("keeper", &["password-once password"]));
+    run_script(&space, &[&keeper, &apply(&trial("plain", &[]))]);
+    run_script(&space, &[]);
+    assert_eq!(space.names("trials"), ["keeper", "t"]);
+}
+
+#[test]
+fn the_author_can_have_a_generated_password_pruned() {
+    let space = crate::CLUSTER.new_space();
+    let _operator =
+        Account::new(&LAB, &space).launch_with(&space.name, "", &[("PRUNE_SECRETS", "yes")]);
+    run_script(&space, &["password-once password"]);
+    run_script(&space, &[]);
+    assert_eq!(space.names("secrets"), [""; 0]);
+}
+
+#[test]
+fn doctor_lists_the_unused_children_of_an_install() {
+    let (space, _account, _operator) = start(&LAB, "");
+    run_script(&space, &["password-once forsaken"]);
+    run_script(&space, &[]);
+    let mut doctor = LAB.project.command(env!("CARGO_BIN_EXE_opgen"));
+    let outcome = Outcome::of(
+        doctor
+            .arg("doctor")
+            .env("KUBECONFIG", space.kubectl.kubeconfig()),
+    );
+    outcome.failed(&[&format!("kubectl delete secret forsaken -n {}", space.name)]);
+}

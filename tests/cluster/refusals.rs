@@ -102,3 +102,68 @@ fn a_child_in_another_namespace_that_stays_terminating_is_reported() {
         "cannot apply RoleBinding reader",
     );
 }
+
+#[test]
+fn apply_all_applies_the_rest_lets_the_revoked_binding_go_and_reports_the_failure() {
+    let grants = Grants::start("all");
+    grants.delete_the_namespace_and_revoke_the_user();
+    grants.home.wait_reason(
+        "roster/r",
+        "ReconcileError",
+        "cannot apply RoleBinding reader",
+    );
+    assert!(!grants.has_cluster_binding());
+    grants.home.run("delete rolebinding reader");
+    grants.home.wait_for("rolebinding/reader");
+}
+
+#[test]
+fn a_refusal_that_is_dismissed_by_its_reason_is_no_failure() {
+    let grants = Grants::start("dismiss");
+    grants.delete_the_namespace_and_revoke_the_user();
+    grants.home.wait_ready("roster/r");
+}
+
+#[test]
+fn a_child_that_cannot_be_deleted_keeps_no_other_from_being_pruned() {
+    let (space, _account, _operator) = crate::start(&LAB, "");
+    let [a, b] = ["a", "b"].map(|name| apply(&config_map(name, "v")));
+    space.apply(&trial("t", &[&a, &b]));
+    space.wait_ready("trial/t");
+    space.refuse(
+        "configmaps",
+        "DELETE",
+        "oldObject.metadata.name == 'a'",
+        "it is protected",
+    );
+    until(
+        || {
+            space
+                .attempt("delete configmap a --dry-run=server", "")
+                .is_err()
+        },
+        |is_refused| *is_refused,
+    );
+    space.apply(&trial("t", &[]));
+    space.wait_reason("trial/t", "Invalid", "cannot delete ConfigMap a");
+    assert_eq!(space.names("configmaps"), ["a"]);
+}
+
+#[test]
+fn a_pruned_child_that_a_finalizer_holds_keeps_its_owner_unready() {
+    let (space, _account, _operator) = crate::start(&LAB, "");
+    space.apply(&trial("t", &[&apply(&config_map("m", "v"))]));
+    space.wait_ready("trial/t");
+    space.patch(
+        "configmap/m",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    );
+    space.apply(&trial("t", &[]));
+    space.wait_reason(
+        "trial/t",
+        "ChildNotReady",
+        "ConfigMap m: it is pruned, but a finalizer",
+    );
+    space.patch("configmap/m", json!({"metadata": {"finalizers": null}}));
+    space.wait_ready("trial/t");
+}

@@ -51,13 +51,13 @@ fn a_list_that_is_never_answered_at_start_up_is_named_and_tried_again() {
 }
 
 #[test]
-fn a_leader_whose_list_is_never_answered_gives_up_the_lease_until_it_is() {
+fn a_leader_that_can_list_no_kind_gives_up_the_lease_until_it_can() {
     let space = CLUSTER.new_space();
     let it = Behind::replica(&space);
     space.apply(&trial("first", &[]));
     space.wait_ready("trial/first");
-    let hanging = it.inject(HalfOpen, &[List], "trials");
-    let expiring = it.inject(Expire, &[Watch], "trials");
+    let hanging = it.proxy.inject(HalfOpen, Traffic::of(&[List]));
+    let expiring = it.proxy.inject(Expire, Traffic::of(&[Watch]));
     it.operator
         .wait_for_log("cannot list trials.lab.example.com");
     space.wait("lease/lab-operator", |it| {

@@ -110,7 +110,7 @@ fn a_child_is_not_pruned_for_what_a_stale_watch_of_another_kind_shows() {
     let space = CLUSTER.new_space();
     let it = unhurried(&space);
     space.apply(&config_map("flag", "up"));
-    let script = ["stop-without flag", "password-once password"];
+    let script = ["stop-without flag", &map("v")];
     space.apply(&trial("t", &script));
     space.wait_ready("trial/t");
     pause(&space, &it.operator, "t", &[], &script);

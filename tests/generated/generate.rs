@@ -161,3 +161,42 @@ fn the_crd_of_an_unregistered_kind_is_removed() {
             .any(|path| path.ends_with("myapps.yaml"))
     );
 }
+
+#[test]
+fn gen_keeps_what_former_finalizers_need_until_they_are_retired() {
+    let project = Project::init("former-finalizers", "--kind MyApp");
+    let controller = "src/controllers/my_app.rs";
+    let (scaffold, plain_role) = (
+        project.read(controller),
+        project.read("config/rbac/role.yaml"),
+    );
+    let parameter = "_: opgen_runtime::Manages<k8s_openapi::api::core::v1::Secret>";
+    let cleanup = format!(".cleanup(|_: Arc<MyApp>, {parameter}| async {{ Ok(()) }})");
+    project.replace(
+        controller,
+        "Controller::typed(reconcile)",
+        &format!("Controller::typed(reconcile){cleanup}"),
+    );
+    project.opgen("gen").ok();
+
+    project.write(controller, &scaffold);
+    assert_has(
+        project.opgen("gen").ok().stderr,
+        &["opgen gen --retire-finalizers MyApp"],
+    );
+    let role = yaml_documents(&project.read("config/rbac/role.yaml")).remove(0);
+    let verbs = |resource: &str| {
+        let mut rules = items(&role["rules"]).iter();
+        let rule = rules.find(|rule| items(&rule["resources"]).contains(&resource.into()));
+        rule.unwrap()["verbs"].to_string()
+    };
+    assert_eq!(verbs("myapps"), r#"["get","list","patch","watch"]"#);
+    assert_eq!(verbs("secrets"), r#"["delete","get","list","patch"]"#);
+    project.opgen("gen --check").ok();
+
+    project
+        .opgen("gen --retire-finalizers Other")
+        .failed(&["Other has no controller", "MyApp"]);
+    project.opgen("gen --retire-finalizers MyApp").ok();
+    assert_eq!(project.read("config/rbac/role.yaml"), plain_role);
+}

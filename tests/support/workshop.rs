@@ -36,7 +36,12 @@ pub fn role_of(controller: &str) -> Vec<Value> {
     let role = roles.entry(controller.to_owned()).or_insert_with(|| {
         let _ = std::fs::remove_file(project.root.join(".opgen/fingerprint"));
         let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
-        Outcome::of(command.arg("gen").env("CONTROLLER", controller)).ok();
+        Outcome::of(
+            command
+                .args(["gen", "--retire-finalizers=Task"])
+                .env("CONTROLLER", controller),
+        )
+        .ok();
         project.read("config/rbac/role.yaml")
     });
     items(&yaml_documents(role)[0]["rules"]).to_vec()

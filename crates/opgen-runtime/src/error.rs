@@ -1,7 +1,16 @@
-use std::{fmt, ops::Deref, time::Duration};
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use serde::Serialize;
-use serde_json::Value;
+
+use crate::partial_status::PartialStatus;
 
 pub(crate) const TERMINATING: &str = "NamespaceTerminating";
 pub(crate) const GONE: &str = "Gone";
@@ -27,11 +36,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// # Guarantees
 ///
-/// When the reconciler returns one, nothing is pruned. Retries start after 5 ms and double up to
-/// 1,000 s, or up to 10 s for a request that the API server finds forbidden or invalid. A change
-/// cuts the delay to 2 s at most.
-///
-/// # Caveats
+/// - When the reconciler returns one, nothing is pruned, and the status names the children that it did not
+///   get to.
+/// - An error of a child or of a read is reported even if the reconciler ignores it, unless it is
+///   [dismissed](Self::dismiss). After an error of a read, nothing is pruned.
+/// - Retries start after 5 ms and double up to 1,000 s, or up to 10 s for a request that the API server
+///   finds forbidden or invalid. A change cuts the delay to 2 s at most.
 ///
 /// It does not implement [`std::error::Error`], as `?` could then not convert those that do. For
 /// anyhow's errors and boxed ones, see [`OrRetry`].
@@ -46,14 +56,16 @@ pub struct Error {
 }
 
 /// What the author has added to an error.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Details {
     /// Apart from the runtime's own reason, which decides what happens next.
     pub reason: Option<String>,
     pub retry_after: Option<Duration>,
-    pub status: Value,
+    pub status: PartialStatus,
     /// The HTTP status, if this is the API server's answer.
     pub code: Option<u16>,
+    /// Shared with the copy that the reconcile keeps.
+    is_dismissed: Option<Arc<AtomicBool>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,15 +124,59 @@ impl Error {
         self
     }
 
-    /// Stores these fields of the status with the error. Those that `status` leaves out keep their
-    /// values, or get those of [`status_on_error`](crate::Controller::status_on_error).
+    /// Stores the fields that `status` names with the error. The others keep their values, or get those of
+    /// [`status_on_error`](crate::Controller::status_on_error), which also says what a struct names.
     #[must_use]
     pub fn status(mut self, status: impl Serialize) -> Self {
-        match serde_json::to_value(status) {
+        match PartialStatus::of(&status) {
             Ok(status) => self.details.status = status,
             Err(error) => self.message += &format!("; its status does not serialize: {error}"),
         }
         self
+    }
+
+    /// Says that a handle's error is expected, if it has this `reason`. It is then not reported, and holds up
+    /// no pruning. Any other error is given back, to be passed on with `?`.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::ConfigMap;
+    /// use opgen_runtime::{Owns, Result};
+    ///
+    /// async fn offer_defaults(maps: &Owns<ConfigMap>, defaults: ConfigMap) -> Result<()> {
+    ///     if let Err(error) = maps.apply(defaults).await {
+    ///         // The user has made their own.
+    ///         error.dismiss("NameConflict")?;
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub fn dismiss(self, reason: &str) -> Result<()> {
+        if self.reason != reason || self.class == Class::Stale {
+            return Err(self);
+        }
+        if let Some(is_dismissed) = &self.details.is_dismissed {
+            is_dismissed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// A copy that learns when this error is dismissed.
+    pub(crate) fn dismissible_copy(&mut self) -> Self {
+        self.details.is_dismissed.get_or_insert_default();
+        self.copy()
+    }
+
+    pub(crate) fn copy(&self) -> Self {
+        Self {
+            message: self.message.clone(),
+            details: self.details.clone(),
+            ..*self
+        }
+    }
+
+    pub(crate) fn is_dismissed(&self) -> bool {
+        let is_dismissed = self.details.is_dismissed.as_ref();
+        is_dismissed.is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub(crate) fn new(class: Class, reason: &'static str, message: impl fmt::Display) -> Self {
@@ -140,6 +196,15 @@ impl Error {
     /// A write named a version that the server no longer has.
     pub(crate) fn outdated() -> Self {
         Self::new(Class::Stale, OUTDATED, "it has changed or gone")
+    }
+
+    /// A kind is installed, or may be, but the API server does not show its objects.
+    pub(crate) fn unavailable(plural: &str, why: &str) -> Self {
+        Self::new(
+            Class::Waiting,
+            "Unavailable",
+            format!("waiting for {plural} to answer: {why}"),
+        )
     }
 
     pub(crate) fn out_of_scope(message: impl fmt::Display) -> Self {

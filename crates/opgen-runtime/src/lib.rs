@@ -76,6 +76,7 @@ mod outcome;
 mod panics;
 mod parameter;
 mod params;
+mod partial_status;
 mod password;
 mod pod_template;
 mod preview;

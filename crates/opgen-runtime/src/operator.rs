@@ -179,11 +179,11 @@ impl Operator {
     /// # Guarantees
     ///
     /// - Nothing is reconciled until the cluster serves every declared kind and grants every declared
-    ///   permission, and the caches are filled. Until then `/readyz` says what is missing.
+    ///   permission, and each cache is filled or known not to answer. Until then `/readyz` says what is missing.
     /// - With `--leader-elect`, the reconcilers and leader tasks of a replica that has not renewed
     ///   its Lease for 10 s send no further write. Another replica takes over after 15 s.
-    /// - A new leader reconciles nothing until it has listed every kind again, and one that cannot
-    ///   list a kind for 30 s gives up the Lease.
+    /// - A new leader reads no kind until it has listed it again. One that can list no kind at all for
+    ///   30 s gives up the Lease.
     /// - On SIGTERM, running reconciles get 25 s to finish, and webhooks are served until their Service has
     ///   stopped sending requests.
     ///

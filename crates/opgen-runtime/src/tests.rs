@@ -52,6 +52,7 @@ pub fn environment() -> Environment {
         operator: Arc::new(OperatorSettings {
             name: OPERATOR,
             identity: String::new(),
+            install: String::new(),
             namespace: String::new(),
             states: Default::default(),
             read_at_start_up: Default::default(),

@@ -6,6 +6,7 @@ mod leftovers;
 mod objects;
 mod permissions;
 mod problem;
+mod unused;
 mod webhooks;
 
 pub use objects::object_tree;
@@ -40,6 +41,9 @@ pub fn install(
     }
     problems.extend(attempt("the installs", || {
         installs::problems(api, config, description)
+    }));
+    problems.extend(attempt("the unused children", || {
+        unused::problems(api, config, description)
     }));
     problems.extend(attempt("the webhooks", || {
         webhooks::problems(api, config, &live_crds)

@@ -33,6 +33,8 @@ pub struct Node {
     events: Vec<String>,
     children: Vec<Node>,
     #[serde(skip)]
+    unused: Option<Problem>,
+    #[serde(skip)]
     cure: &'static str,
 }
 
@@ -81,13 +83,16 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
             .unwrap_or_default()
         {
             let is_retired = candidate.kind == "ReplicaSet" && object["spec"]["replicas"] == 0;
-            for owner in list(&object["metadata"]["ownerReferences"])
+            let metadata = &object["metadata"];
+            let owners = list(&metadata["ownerReferences"])
                 .iter()
-                .filter(|_| !is_retired)
-            {
+                .map(|owner| &owner["uid"]);
+            // A child of `Manages` has a label in place of a reference.
+            let owners = owners.chain(metadata["labels"].get("opgen/owner-uid"));
+            for owner in owners.filter(|_| !is_retired) {
                 index
                     .children
-                    .entry(text(&owner["uid"]).to_owned())
+                    .entry(text(owner).to_owned())
                     .or_default()
                     .push((candidate, object.clone()));
             }
@@ -160,6 +165,7 @@ impl OwnerIndex<'_> {
                 .collect(),
             reason,
             children,
+            unused: super::unused::problem(&resource.kind, object),
             cure: cure.unwrap_or_default(),
         }
     }
@@ -233,7 +239,8 @@ impl Node {
                 self.cure,
             )
         });
-        own.chain(self.children.iter().flat_map(Self::blockers))
+        own.chain(self.unused.clone())
+            .chain(self.children.iter().flat_map(Self::blockers))
             .collect()
     }
 

@@ -7,7 +7,7 @@ use crate::diagnostic::Result;
 pub const FINALIZER_CURE: &str = "run the operator that set the finalizer, so that it can clean up; to skip \
     the cleanup, remove the finalizer with `kubectl edit`";
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Problem {
     pub check: &'static str,
     pub cause: String,

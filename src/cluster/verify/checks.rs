@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use opgen_runtime::offline::Loss;
 use opgen_testkit::local::Process;
 use serde_json::Value;
 
@@ -136,8 +137,9 @@ impl Harness<'_> {
                     (!is_restored).then(|| format!("{title}: an edit of {pointer} stayed")),
                 );
             }
-            // Deleting a claim destroys data, and an operator may rightly not replace it.
-            if child.resource.kind != "PersistentVolumeClaim" {
+            // An operator may rightly not replace data that somebody has destroyed.
+            let loss = Loss::of(&child.resource.group, &child.resource.kind, &child.value);
+            if !loss.is_some_and(Loss::is_of_stored_data) {
                 let old = api.get(&path)?["metadata"]["uid"].clone();
                 api.send("DELETE", &path, &Value::Null)?;
                 let is_back = eventually(self, &path, |it| {

@@ -62,10 +62,10 @@ pub fn add(
             &expected::OWNING,
             !child.kind.is_namespaced,
         );
-        [
-            rule.because(&format!("{handle}<{}>", child.manifest.kind)),
-            on_owner,
-        ]
+        let is_job = child.group == "batch" && child.manifest.kind == "Job";
+        let for_jobs = is_job.then(|| own("", "patch").because("The record of completed Jobs"));
+        let rule = rule.because(&format!("{handle}<{}>", child.manifest.kind));
+        [rule, on_owner].into_iter().chain(for_jobs)
     });
     if let Some(controller) = description.controllers.last_mut() {
         controller

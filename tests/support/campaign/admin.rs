@@ -179,7 +179,10 @@ fn paused_deployment(name: &str) -> Value {
 
 async fn apply(api: &Api<DynamicObject>, object: Value) -> DynamicObject {
     let name = object["metadata"]["name"].as_str().unwrap();
-    let (params, patch) = (PatchParams::apply("campaign"), Patch::Apply(&object));
+    let (params, patch) = (
+        PatchParams::apply("campaign").force(),
+        Patch::Apply(&object),
+    );
     api.patch(name, &params, &patch).await.unwrap()
 }
 

@@ -108,7 +108,7 @@ fn comparable(object: &Value) -> Value {
         "annotations": metadata["annotations"].as_object().cloned().unwrap_or_default(),
         "ownerReferences": Vec::from_iter(owners.map(|it| [&it["kind"], &it["name"]])),
     });
-    let theirs = json!({"deployment.kubernetes.io/revision": null, "opgen/applied-hash": null});
+    let theirs = json!({"deployment.kubernetes.io/revision": null, "opgen/applied-hash": null, "opgen/created-once": null});
     json_patch::merge(
         &mut comparable,
         &json!({"status": null, "metadata": {"annotations": theirs}}),

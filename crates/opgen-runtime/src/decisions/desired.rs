@@ -13,7 +13,7 @@ use crate::{
     names::hex_digest,
     object::{
         APPLIED_HASH, Key, MANAGED_BY, Object,
-        mark::{Mark, OWNER, OWNER_UID},
+        mark::{CREATED_ONCE, Mark, OWNER, OWNER_UID},
     },
 };
 
@@ -72,6 +72,10 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
     body.sort_all_objects();
     let hash = hex_digest(body.to_string().as_bytes(), 12);
     body["metadata"]["annotations"][APPLIED_HASH] = hash.into();
+    // It is not in the hash, which must stay as earlier releases stored it.
+    if kind.is("", "Secret") && body["metadata"]["annotations"][CREATED_ONCE].is_null() {
+        body["metadata"]["annotations"][CREATED_ONCE] = "false".into();
+    }
     Ok(body)
 }
 

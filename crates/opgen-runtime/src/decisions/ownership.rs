@@ -8,7 +8,7 @@ use crate::{
     kind::Kind,
     object::{
         Key, MANAGED_BY, Object, Owner,
-        mark::{OWNER, OWNER_UID},
+        mark::{OWNER, OWNER_UID, RETAINED},
     },
 };
 
@@ -19,7 +19,7 @@ pub(crate) enum Ownership {
     /// The owner controls it, but it lacks the operator's label, and so is not cached.
     Unlabelled,
     /// This operator applied it, and `kubectl delete --cascade=orphan` or an edit has left it
-    /// without a controller.
+    /// without a controller. Or its mark names this owner as it was before a restore gave it a new uid.
     Orphan,
 }
 
@@ -38,6 +38,11 @@ impl Ownership {
         };
         let is_namesake =
             |its: &Owner| owner_kind.is(&its.group, &its.kind) && *its.name == *owner.key.name;
+        let is_restored = |its: &Owner| {
+            its.marked_namespace.as_deref() == Some(&*owner.key.namespace)
+                && live.labelled
+                && live.value()["metadata"]["annotations"][RETAINED] != *its.uid
+        };
         match &live.owner {
             Some(its) if its.uid == owner.uid && live.labelled => Ok(Self::Child),
             Some(its) if its.uid == owner.uid => Ok(Self::Unlabelled),
@@ -50,6 +55,7 @@ impl Ownership {
                 );
                 Err(Error::new(Class::Waiting, "Waiting", message))
             }
+            Some(its) if is_namesake(its) && is_restored(its) => Ok(Self::Orphan),
             Some(its) => Err(conflict(&match &its.marked_namespace {
                 Some(namespace) => format!(
                     "belongs to the {} {} with the uid {} (if that has gone, remove the annotation \

@@ -46,20 +46,9 @@ impl ChildrenInUse {
         self.kept.insert((kind.qualified_plural(), key.clone()));
     }
 
-    /// Those of an owner's `children` to delete once a reconcile has run to its end.
-    pub fn to_prune(
-        &self,
-        kind: &Kind,
-        mut children: Vec<Arc<Object>>,
-        prunes_claims: bool,
-    ) -> Vec<Arc<Object>> {
-        let holds_data = kind.is("", "PersistentVolumeClaim") && !prunes_claims;
-        children.retain(|child| {
-            let is_wanted = self.get(kind, &child.key).is_some()
-                || (self.kept).contains(&(kind.qualified_plural(), child.key.clone()));
-            !holds_data && !is_wanted && !child.deleting
-        });
-        children
+    /// The others are pruned once the reconcile has run to its end.
+    pub fn is_asked_for(&self, kind: &Kind, key: &Key) -> bool {
+        self.get(kind, key).is_some() || self.kept.contains(&(kind.qualified_plural(), key.clone()))
     }
 }
 
@@ -67,16 +56,15 @@ impl ChildrenInUse {
 mod tests {
     use k8s_openapi::api::{
         autoscaling::{v1, v2},
-        core::v1::{ConfigMap, PersistentVolumeClaim, Secret},
+        core::v1::{ConfigMap, Secret},
     };
     use serde_json::json;
 
     use super::*;
     use crate::tests::named;
 
-    fn prunes(in_use: &ChildrenInUse, kind: &Kind, prunes_claims: bool) -> bool {
-        let pruned = in_use.to_prune(kind, vec![named("a", json!({}))], prunes_claims);
-        !pruned.is_empty()
+    fn prunes(in_use: &ChildrenInUse, kind: &Kind) -> bool {
+        !in_use.is_asked_for(kind, &Key::new("home", "a"))
     }
 
     #[test]
@@ -92,7 +80,7 @@ mod tests {
             let key = Key::new(namespace, name);
             let mut kept = ChildrenInUse::default();
             kept.keep(kind, &key);
-            assert_eq!(prunes(&kept, &map, false), is_pruned, "{key}");
+            assert_eq!(prunes(&kept, &map), is_pruned, "{key}");
             for seen in [
                 Seen::NotFound,
                 Seen::Present(child.clone()),
@@ -100,7 +88,7 @@ mod tests {
             ] {
                 let mut in_use = ChildrenInUse::default();
                 in_use.set(kind, key.clone(), seen);
-                assert_eq!(prunes(&in_use, &map, false), is_pruned, "{key}");
+                assert_eq!(prunes(&in_use, &map), is_pruned, "{key}");
             }
         }
     }
@@ -112,27 +100,6 @@ mod tests {
             &Kind::of::<v1::HorizontalPodAutoscaler>(),
             &Key::new("home", "a"),
         );
-        assert!(!prunes(
-            &in_use,
-            &Kind::of::<v2::HorizontalPodAutoscaler>(),
-            false
-        ));
-    }
-
-    #[test]
-    fn a_persistent_volume_claim_goes_only_on_request() {
-        let (in_use, claim) = (
-            ChildrenInUse::default(),
-            Kind::of::<PersistentVolumeClaim>(),
-        );
-        assert!(!prunes(&in_use, &claim, false));
-        assert!(prunes(&in_use, &claim, true));
-    }
-
-    #[test]
-    fn a_child_that_is_being_deleted_is_not_deleted_again() {
-        let going = named("a", json!({"deletionTimestamp": "2027-01-01T00:00:00Z"}));
-        let pruned = ChildrenInUse::default().to_prune(&Kind::of::<Secret>(), vec![going], false);
-        assert!(pruned.is_empty());
+        assert!(!prunes(&in_use, &Kind::of::<v2::HorizontalPodAutoscaler>()));
     }
 }

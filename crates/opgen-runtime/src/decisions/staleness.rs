@@ -6,14 +6,16 @@ use super::status::condition_of;
 use crate::json::items;
 
 /// After this many reconciles in a row were overtaken, each from caches that had just caught up,
-/// the changes are taken for ones that never stop, such as a heartbeat in an annotation.
+/// changes to the owner's own metadata are taken for ones that never stop, such as a heartbeat.
 const RUNS_UNTIL_CEASELESS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Edit {
     None,
-    /// To the owner's labels, annotations or status, or to another object that was read.
+    /// To the owner's labels, annotations or status.
     Other,
+    /// To another object that was read. It may ask for the child again, however often it changes.
+    Input,
     /// To what the owner asks for, or it is now being deleted.
     Spec,
 }
@@ -126,10 +128,11 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_deleted_by_an_old_spec_and_other_edits_only_put_it_off() {
+    fn nothing_is_deleted_by_an_old_spec_or_input_and_other_edits_only_put_it_off() {
         for (edit, expected) in [
             (Edit::None, [Proceed, Proceed, Proceed, Proceed]),
             (Edit::Other, [StartAgain, Wait, Proceed, Proceed]),
+            (Edit::Input, [StartAgain, Wait, Wait, Wait]),
             (Edit::Spec, [StartAgain, Wait, Wait, Wait]),
         ] {
             assert_eq!([1, 2, 3, 100].map(|runs| Verdict::of(edit, runs)), expected);

@@ -1,6 +1,9 @@
 //! One controller's caches, and which of its objects a change in one of them concerns.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 
@@ -17,6 +20,7 @@ use crate::{
     },
     controller::Spec,
     error::Result,
+    json::items,
     kind::Kind,
     object::Key,
     reconcile::settings::ChangeFilter,
@@ -28,6 +32,8 @@ pub(super) struct Watches {
     dependencies: Mutex<Dependencies>,
     /// For each cached object that has lost any.
     children_lost: Mutex<HashMap<Key, u64>>,
+    /// The objects that had the `orphan` finalizer. It may be gone again before they are reconciled.
+    orphaning: Mutex<HashSet<Key>>,
 }
 
 impl Watches {
@@ -38,6 +44,7 @@ impl Watches {
             reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
+            orphaning: Mutex::default(),
         }
     }
 
@@ -51,6 +58,13 @@ impl Watches {
                 let concerned = watches.concerned(index, scope, change);
                 if !concerned.is_empty() && matters(change, scope, &filters) {
                     concerned.iter().for_each(|key| changed.notify(key, change));
+                }
+            });
+            // Those that did not read the kind may still have children of it to prune.
+            let (reconciled, waking) = (self.reconciled.clone(), queue.clone());
+            cache.subscribe_to_recoveries(move || {
+                for object in reconciled.list("") {
+                    waking.wake(&object.key, Priority::Backlog);
                 }
             });
             let (watches, queue) = (self.clone(), queue.clone());
@@ -70,6 +84,7 @@ impl Watches {
                 if change.is_removal && self.reconciled.get(&changed.key).is_none() {
                     self.children_lost.lock().remove(&changed.key);
                 }
+                self.note_orphaning(change);
                 vec![changed.key.clone()]
             }
             Scope::Children | Scope::Managed => {
@@ -83,6 +98,21 @@ impl Watches {
                 self.dependencies.lock().readers(index, change)
             }
         }
+    }
+
+    fn note_orphaning(&self, change: Change) {
+        let object = change.object;
+        if change.is_removal {
+            self.orphaning.lock().remove(&object.key);
+        } else if object.deleting
+            && items(&object.value()["metadata"]["finalizers"]).contains(&"orphan".into())
+        {
+            self.orphaning.lock().insert(object.key.clone());
+        }
+    }
+
+    pub fn saw_orphaning(&self, owner: &Key) -> bool {
+        self.orphaning.lock().contains(owner)
     }
 
     fn count_lost_child(&self, owner: &Key) {

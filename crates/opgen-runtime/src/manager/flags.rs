@@ -215,6 +215,7 @@ impl Flags {
         OperatorSettings {
             name: operator.name,
             identity: identity.to_owned(),
+            install: self.install(operator.name, &share.own_namespace),
             namespace: share.own_namespace.clone(),
             states: std::mem::take(&mut operator.states),
             read_at_start_up: Default::default(),
@@ -231,6 +232,17 @@ impl Flags {
             (None, Some(selector)) => format!("{operator}-{}", hex_digest(selector.as_bytes(), 4)),
             (None, None) => operator.to_owned(),
         }
+    }
+
+    /// A hash of the Lease's namespace and name, which finalizers carry. `--watch-selector` is left out of
+    /// it, so that an object which moves to another shard is released there.
+    fn install(&self, operator: &str, own_namespace: &str) -> String {
+        let namespace = self
+            .leader_election_namespace
+            .as_deref()
+            .unwrap_or(own_namespace);
+        let name = self.leader_election_id.as_deref().unwrap_or(operator);
+        hex_digest(format!("{namespace}/{name}").as_bytes(), 4)
     }
 
     pub fn webhook_options(&self) -> ServerOptions {
@@ -298,6 +310,20 @@ mod tests {
         ];
         for (arguments, expected) in cases {
             assert_eq!(flags(arguments).lease_name("shop"), expected);
+        }
+    }
+
+    /// It is in the names of stored finalizers.
+    #[test]
+    fn an_install_is_known_by_its_lease_and_not_by_its_shard() {
+        let cases: [(&[&str], &str); 4] = [
+            (&[], "60ed1e58"),
+            (&["--watch-selector=shard=a"], "60ed1e58"),
+            (&["--leader-election-id=east"], "5786b739"),
+            (&["--leader-election-namespace=away"], "e2468d50"),
+        ];
+        for (arguments, expected) in cases {
+            assert_eq!(flags(arguments).install("shop", "home"), expected);
         }
     }
 

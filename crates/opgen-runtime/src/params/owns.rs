@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::seam::Scope,
-    error::Result,
+    error::{Class, Result},
     kind::KubeObject,
     object::Object,
     parameter::Parameter,
@@ -64,18 +64,19 @@ use crate::{
 ///   they are applied, immutable, assigned by the cluster or `spec.replicas`.
 /// - Fields that others add to a child stay. Applied fields that others change are repaired, more
 ///   and more slowly if they keep changing them.
+/// - What cannot be made again is never pruned or replaced, unless you call
+///   [`Controller::always_prune`](crate::Controller::always_prune), which lists what that is.
+/// - A child that is refused is reported, whatever becomes of the error.
 ///
-/// # Caveats
+/// `Ok` says that the reconcile ran to its end. To stop early, return
+/// [`Outcome::waiting`](crate::Outcome::waiting). Of a child's metadata only the name, namespace, labels,
+/// annotations and finalizers are applied. Its status and its nulls are left out.
 ///
-/// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
-///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
+/// # Limits of Kubernetes
+///
 /// - Reads come from a cache, which shows the last reconcile's writes but can lag behind those of
 ///   others.
 /// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
-/// - A PersistentVolumeClaim is pruned only with
-///   [`Controller::prune_claims`](crate::Controller::prune_claims).
-/// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
-///   Its status and its nulls are left out.
 pub struct Owns<K> {
     pub(super) children: Children,
     kind: PhantomData<fn() -> K>,
@@ -98,10 +99,44 @@ impl<K: KubeObject> Owns<K> {
     /// The same, but it can leave a field to an autoscaler, or replace the child when an immutable field
     /// changes.
     pub async fn apply_with(&self, desired: K, options: ApplyOptions) -> Result<K> {
-        let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::Apply(options))
-            .await?
-            .typed()
+        self.write(desired, Mode::Apply(options)).await
+    }
+
+    /// Applies each child, though some are refused, and returns those that were not.
+    ///
+    /// The reconcile goes on, so what it no longer asks for is still pruned. It then fails with the refusals.
+    /// A loop over `apply(..).await?` would stop at the first, and leave a revoked binding in place.
+    ///
+    /// ```
+    /// use k8s_openapi::api::rbac::v1::RoleBinding;
+    /// use opgen_runtime::{Owns, Result};
+    /// # fn binding_for(_: &String) -> RoleBinding { RoleBinding::default() }
+    ///
+    /// async fn grant(users: &[String], bindings: &Owns<RoleBinding>) -> Result<()> {
+    ///     bindings.apply_all(users.iter().map(binding_for)).await?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// It fails only if the reconcile has to start again. Pass that on with `?`.
+    pub fn apply_all<Desired: IntoIterator<Item = K>>(
+        &self,
+        children: Desired,
+    ) -> impl Future<Output = Result<Vec<K>>> + Send + use<'_, K, Desired> {
+        // Collected first, so that the future does not hold the author's iterator, which need not be `Send`.
+        let children = Vec::from_iter(children);
+        async move {
+            let mut applied = Vec::new();
+            for desired in children {
+                match self.apply(desired).await {
+                    Ok(child) => applied.push(child),
+                    Err(error) if error.class == Class::Stale => return Err(error),
+                    // The reconcile has noted it.
+                    Err(_) => {}
+                }
+            }
+            Ok(applied)
+        }
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
@@ -119,15 +154,20 @@ impl<K: KubeObject> Owns<K> {
     /// }
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// Use the result, not `desired`. The child is never repaired, and one that somebody deletes is
-    /// created again, with new data.
+    /// Use the result, not `desired`. The child is never repaired or pruned: it goes with its owner, or by
+    /// [`delete`](Self::delete). One that somebody deletes is created again, with new data.
     pub async fn create_once(&self, desired: K) -> Result<K> {
-        let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::CreateOnce)
-            .await?
-            .typed()
+        self.write(desired, Mode::CreateOnce).await
+    }
+
+    async fn write(&self, desired: K, mode: Mode) -> Result<K> {
+        let key = self.children.named(desired.meta());
+        let written = match serde_json::to_value(desired) {
+            Ok(desired) => apply(&self.children, desired, mode).await,
+            Err(error) => Err(error.into()),
+        };
+        self.children
+            .note_writing(&key, written.and_then(|child| child.typed()))
     }
 
     /// Reads a child from the cache, which also keeps it from being pruned.
@@ -135,19 +175,23 @@ impl<K: KubeObject> Owns<K> {
     /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
     /// after all, the reconcile starts again instead of overwriting it.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        let child = self.children.get(name)?;
-        child.as_deref().map(Object::typed).transpose()
+        self.children.reach.decoded(name, self.children.get(name))
     }
 
     /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
     pub fn list(&self) -> Result<Vec<K>> {
-        let children = self.children.list()?;
-        children.iter().map(|child| child.typed()).collect()
+        let decode =
+            |children: Vec<Arc<Object>>| children.iter().map(|child| child.typed()).collect();
+        self.children
+            .reach
+            .note_reading("", self.children.list().and_then(decode))
     }
 
     /// Keeps a child from being pruned without changing it.
     pub fn keep(&self, name: &str) -> Result<()> {
-        self.children.get(name).map(drop)
+        self.children
+            .reach
+            .note_reading(name, self.children.get(name).map(drop))
     }
 
     /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
@@ -173,7 +217,7 @@ impl<K: KubeObject> Owns<K> {
 
 /// Boxed and not generic, so that the author's crate does not compile this future on every edit.
 fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Result<Arc<Object>>> {
-    Box::pin(children::apply(children, desired, mode))
+    Box::pin(children::apply_and_mark(children, desired, mode))
 }
 
 impl<K: KubeObject> KindParam for Owns<K> {

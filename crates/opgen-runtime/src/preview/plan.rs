@@ -307,12 +307,13 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     if action == Action::Change && fields.is_empty() {
         return None;
     }
+    let stored = change.stored();
     let impact = Impact {
         kind,
-        before: &before,
+        before: &stored,
         after: &after,
         removal: change.removal,
-        status: &change.status_before(),
+        status: &stored["status"],
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 

@@ -64,9 +64,17 @@ impl Registry {
         self.check()?;
         for spec in &mut self.controllers {
             let crd = self.crds.iter().find(|crd| crd.kind == *spec.kind());
-            spec.complete(crd.map(|crd| {
-                caught_now(crd.build).map_or(StatusShape::Untouched, |crd| StatusShape::of(&crd))
-            }));
+            // `gen` reports a CRD that cannot be built.
+            let built = crd.map(|crd| caught_now(crd.build));
+            let shape = built.as_ref().map(|built| {
+                built
+                    .as_ref()
+                    .map_or(StatusShape::Untouched, StatusShape::of)
+            });
+            spec.complete(shape);
+            if matches!(built, Some(Ok(_))) && !spec.settings.status.is_written() {
+                spec.require_no_status()?;
+            }
             spec.check()?;
         }
         for webhook in &mut self.webhooks {

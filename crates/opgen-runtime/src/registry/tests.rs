@@ -164,3 +164,36 @@ fn mistakes_that_compile_are_named() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_status_that_the_operators_own_crd_cannot_store_is_refused() {
+    #[derive(
+        kube::CustomResource,
+        Clone,
+        Debug,
+        serde::Deserialize,
+        serde::Serialize,
+        schemars::JsonSchema,
+    )]
+    #[kube(group = "example.com", version = "v1", kind = "Flat", namespaced)]
+    struct FlatSpec {}
+
+    async fn reports(_: Arc<Flat>) -> Result<serde_json::Value> {
+        Ok(json!({"phase": "Up"}))
+    }
+    let complete = |controller| {
+        crate::Operator::new("shop")
+            .crd::<Flat>()
+            .controller::<Flat>(controller)
+            .0
+            .completed()
+    };
+    assert!(complete(Controller::new(idle)).is_ok());
+    for controller in [
+        Controller::new(reports),
+        Controller::new(idle).status_on_error(json!({"phase": "Down"})),
+    ] {
+        let error = complete(controller).err().unwrap();
+        assert!(error.message.contains("no status subresource"), "{error}");
+    }
+}

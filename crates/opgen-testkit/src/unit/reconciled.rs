@@ -207,7 +207,7 @@ fn steady(value: &mut Value, parent: &str) {
             "resourceVersion",
             "uid",
         ],
-        "annotations" => &["opgen/applied-hash", "opgen/owner"],
+        "annotations" => &["opgen/applied-hash", "opgen/created-once", "opgen/owner"],
         "labels" => &["opgen/owner-uid"],
         "conditions" => &["lastTransitionTime"],
         _ => &[],

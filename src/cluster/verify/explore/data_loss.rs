@@ -1,4 +1,4 @@
-//! Whether an object has lost what cannot be made again: a claim, or a value that was generated.
+//! Whether an object has lost what cannot be made again: a claim or the like, or a value that was generated.
 
 use super::{
     draw::pointer,
@@ -41,7 +41,7 @@ fn endangered<'a>(
     earlier.children.iter().filter(|(title, old)| {
         let new = now.children.get(*title);
         let has_changed = match &*old.kind {
-            "PersistentVolumeClaim" => new.is_none_or(|it| it.uid != old.uid),
+            _ if old.holds_data => new.is_none_or(|it| it.uid != old.uid),
             "Secret" => new.is_none_or(|it| it.fields["data"] != old.fields["data"]),
             _ => false,
         };
@@ -80,6 +80,7 @@ mod tests {
                 kind: kind.to_string(),
                 name: name.to_string(),
                 uid: uid.to_string(),
+                holds_data: *kind == "PersistentVolumeClaim",
                 fields: flow(&format!("data: {{{data}}}")),
                 ..Child::default()
             };

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use opgen_runtime::offline::{Loss, UNUSED};
 use serde_json::Value;
 
 use super::{
@@ -181,6 +182,7 @@ impl View<'_> {
 
     fn child(&self, entry: &Entry, uids: &[&str]) -> Child {
         let kind = &entry.resource.kind;
+        let loss = Loss::of(&entry.resource.group, kind, &entry.value);
         let mut owners = (entry.owners.iter()).filter_map(|it| self.transcript.reconcile_of(it));
         Child {
             kind: kind.clone(),
@@ -188,13 +190,29 @@ impl View<'_> {
             uid: entry.uid.clone(),
             fields: authored_fields(&entry.value, uids),
             intent: self.transcript.intent_for(&entry.uid),
+            holds_data: loss.is_some_and(Loss::is_of_stored_data),
+            // The runtime labels what it keeps, and what descends from that stays with it.
             may_linger: entry.is_claim()
+                || self.is_kept_unused(entry)
                 || inventory::is_finished_job(&entry.value)
                 || owners.any(|it| it.never_pruned.contains(kind)),
             // The operator may have edited it since, to make it grow.
             is_made_by_kubernetes: entry.is_claim()
                 && entry.value["metadata"]["annotations"]["opgen/applied-hash"].is_null(),
         }
+    }
+
+    fn is_kept_unused(&self, entry: &Entry) -> bool {
+        let owner_of = |entry: &&Entry| {
+            let owner = self
+                .members
+                .iter()
+                .find(|member| entry.owners.contains(&member.uid));
+            owner.map(Arc::as_ref)
+        };
+        // Owner references can form a circle.
+        let mut ancestry = std::iter::successors(Some(entry), owner_of).take(self.members.len());
+        ancestry.any(|entry| entry.value["metadata"]["labels"][UNUSED].is_string())
     }
 
     fn trouble(&self) -> Option<Trouble> {

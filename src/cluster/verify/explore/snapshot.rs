@@ -11,8 +11,9 @@ use crate::{
 };
 
 /// They differ with the owner's uid, or with its history.
-const UNCOMPARED: [&str; 5] = [
+const UNCOMPARED: [&str; 6] = [
     "opgen/applied-hash",
+    "opgen/created-once",
     "opgen/owner",
     "ownerReferences",
     "lastTransitionTime",
@@ -73,6 +74,8 @@ pub struct Child {
     pub intent: Intent,
     /// The author has asked that it stay, or it is a Job that has done its work.
     pub may_linger: bool,
+    /// Whether it is a claim or the like, whose data a new one of its name would lack.
+    pub holds_data: bool,
     /// A claim of a StatefulSet, which counts only as data.
     pub is_made_by_kubernetes: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use crate::{
@@ -10,11 +11,12 @@ use crate::{
         seam::{Scope, View},
     },
     decisions::pruning::Seen,
-    error::Result,
+    error::{Class, Result, TERMINATING},
     kind::Kind,
     object::{Key, Object},
     parameter::Parameter,
     reconcile::{
+        failures::Attempt,
         location::{require_ownable, require_watched},
         reach::Reach,
         session::Session,
@@ -24,7 +26,7 @@ use crate::{
 /// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
     session: Arc<Session>,
-    pub(super) reach: Reach,
+    pub reach: Reach,
     pub(super) view: View,
 }
 
@@ -83,6 +85,25 @@ impl Children {
         Ok(existing
             .filter(|it| it.is_marked() == self.are_marked())
             .collect())
+    }
+
+    /// Where the author means a child to be, whether or not it may be there.
+    pub fn named(&self, child: &ObjectMeta) -> Key {
+        let namespace = child.namespace.as_deref().unwrap_or(&self.reach.namespace);
+        Key::new(namespace, child.name.as_deref().unwrap_or_default())
+    }
+
+    /// Passes on how a write to a child ended, and keeps an error for the report.
+    pub fn note_writing<T>(&self, key: &Key, mut result: Result<T>) -> Result<T> {
+        // Only the owner's own namespace takes the owner with it, and so ends the failure.
+        if let Err(error) = &mut result
+            && error.reason == TERMINATING
+            && key.namespace != *self.session.namespace()
+        {
+            error.class = Class::Blocked;
+        }
+        self.session
+            .note_attempt(Attempt::Write, self.kind(), key, result)
     }
 
     /// All of them, without keeping any from being pruned.

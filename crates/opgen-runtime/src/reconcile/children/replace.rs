@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{delete::delete_found, lookup::Children};
+use super::{delete::delete_found, lookup::Children, loss::forbidden_loss};
 use crate::{
     cluster::seam::Dependents,
     decisions::{
@@ -52,15 +52,13 @@ async fn require_replaceable(
 ) -> Result<()> {
     let (session, kind) = (children.session(), children.kind());
     require_dry_run(children)?;
-    let policy = &live.value()["spec"]["persistentVolumeClaimRetentionPolicy"];
-    let takes_claims_along = dependents == Dependents::Deleted && policy["whenDeleted"] == "Delete";
-    if (kind.is("", "PersistentVolumeClaim") || takes_claims_along)
-        && !session.controller.prunes_claims
-    {
-        return Err(Error::terminal(
-            "an immutable field has changed, and replacing it would destroy its data; \
-             undo the change, or call Controller::prune_claims",
-        ));
+    if let Some(loss) = forbidden_loss(session, kind, live, dependents) {
+        return Err(Error::terminal(format!(
+            "an immutable field has changed, and replacing it would {}; \
+             undo the change, or call Controller::always_prune::<{}>",
+            loss.consequence(),
+            kind.name()
+        )));
     }
     if dependents == Dependents::Orphaned && !adopts_pods(body, &live.value()) {
         return Err(Error::terminal(

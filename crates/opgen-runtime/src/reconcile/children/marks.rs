@@ -1,0 +1,66 @@
+//! What the runtime notes on a child for later reconciles and for people: how it was made, and that it
+//! is kept though unused.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    apply::{Mode, apply},
+    lookup::Children,
+};
+use crate::{
+    cluster::{api::stale_if_outdated, seam::View},
+    error::Result,
+    object::{
+        Object,
+        mark::{CREATED_ONCE, UNUSED},
+    },
+    reconcile::session::Session,
+};
+
+/// Applies a child or creates it once, and sees to it that its annotation says which.
+pub(crate) async fn apply_and_mark(
+    children: &Children,
+    mut desired: Value,
+    mode: Mode,
+) -> Result<Arc<Object>> {
+    let is_once = matches!(mode, Mode::CreateOnce);
+    let mark = json!({"metadata": {"annotations": {CREATED_ONCE: is_once.then_some("true")}}});
+    // The author may have copied the annotations of another child.
+    if is_once || !desired["metadata"]["annotations"][CREATED_ONCE].is_null() {
+        json_patch::merge(&mut desired, &mark);
+    }
+    let child = apply(children, desired, mode).await?;
+    if child.deleting || child.is_created_once == is_once {
+        return Ok(child);
+    }
+    // An earlier release made it, or the author has changed between `apply` and `create_once`.
+    let session = children.session();
+    let marked = session.cluster.annotate(&children.view, &child, mark).await;
+    let marked = marked.map_err(|error| {
+        let action = format!(
+            "cannot annotate {} {}",
+            children.kind().name(),
+            child.key.name
+        );
+        stale_if_outdated(error).while_doing(action)
+    })?;
+    session.note_written_child(children.kind(), marked.clone());
+    Ok(marked)
+}
+
+/// Sets or removes the label that `opgen doctor` and people find unused children by.
+pub(super) async fn label_as_unused(
+    session: &Session,
+    view: &View,
+    child: &Object,
+    is_unused: bool,
+) -> Result<Arc<Object>> {
+    let patch = json!({"metadata": {"labels": {UNUSED: is_unused.then_some("true")}}});
+    let labelled = session.cluster.merge(view, child, None, patch).await;
+    labelled.map_err(|error| {
+        let action = format!("cannot label {} {}", view.kind.name(), child.key.name);
+        stale_if_outdated(error).while_doing(action)
+    })
+}
