@@ -33,7 +33,7 @@ impl ThirdParty {
         space.apply(&custom("third", "Sensor", "door", json!({})));
         let account = Account::powerless(&ANNEX, &space);
         account.grant(Some(&space.name), &["role", "leader_election"], |_| true);
-        let operator = launch(&account);
+        let operator = launch(&account, "senses");
         space.apply(&roster("reader", json!({"action": "read"})));
         space.wait_ready("roster/reader");
         Self {
@@ -72,10 +72,11 @@ impl ThirdParty {
     }
 }
 
-fn launch(account: &Account) -> Running {
+fn launch(account: &Account, controller: &str) -> Running {
     let namespace = &account.space.name;
     let flags = format!("--leader-elect --leader-election-namespace={namespace}");
-    let variables = [("CONTROLLER", "senses,strict"), ("OPGEN_TIMER_SPEED", "2")];
+    let controllers = format!("{controller},strict");
+    let variables = [("CONTROLLER", &*controllers), ("OPGEN_TIMER_SPEED", "2")];
     account.launch_with(namespace, &flags, &variables)
 }
 
@@ -120,7 +121,7 @@ fn a_restart_during_the_outage_of_an_optional_kind_prunes_nothing() {
     let list = "get --raw /apis/third.example.com/v2/sensors --request-timeout=3s";
     until(|| third.space.attempt(list, "").is_err(), |is_out| *is_out);
 
-    third.operator = launch(&third.account);
+    third.operator = launch(&third.account, "senses");
     third.assert_only_the_reader_waits();
     assert_eq!(uid(&third.space.get("configmap/door")), child);
 }
@@ -156,5 +157,42 @@ fn an_optional_kind_that_cannot_be_listed_is_not_taken_for_one_that_is_not_insta
         if code == 500 {
             bench.operator.wait_until_ready();
         }
+    }
+}
+
+#[test]
+fn a_kind_whose_api_service_is_down_at_start_up_is_waited_for_and_stops_no_other_controller() {
+    for controller in ["senses", "needs-sensors"] {
+        let mut third = ThirdParty::start();
+        third.operator.signal("TERM");
+        third.operator.wait_for_log("stopped");
+        let space = &third.space;
+        space.run("delete crd sensors.third.example.com");
+        until(
+            || space.names("apiservices"),
+            |names| !names.concat().contains("third"),
+        );
+        space.apply(&json!({
+            "apiVersion": "apiregistration.k8s.io/v1",
+            "kind": "APIService",
+            "metadata": {"name": "v2.third.example.com"},
+            "spec": {
+                "group": "third.example.com",
+                "version": "v2",
+                "service": {"namespace": space.name, "name": "absent"},
+                "insecureSkipTLSVerify": true,
+                "groupPriorityMinimum": 100,
+                "versionPriority": 100,
+            },
+        }));
+        space.run("wait --for=condition=Available=false apiservice/v2.third.example.com");
+
+        third.operator = launch(&third.account, controller);
+        space.wait_reason("roster/reader", "Unavailable", "sensors.third.example.com");
+        space.apply(&custom("annex", "Strict", "unrelated", json!({})));
+        space.wait("strict/unrelated", |strict| {
+            condition(strict, "Ready")["status"] == "True"
+        });
+        assert_eq!(space.names("configmaps"), ["door"]);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    CLUSTER, start, start_annex,
+    CLUSTER, start_annex,
     support::{
         local::{
             ScratchDir,
@@ -106,11 +106,12 @@ fn a_child_stays_if_its_input_asks_for_it_again_during_the_third_overtaken_recon
 
 #[test]
 fn a_deleted_object_that_does_not_decode_is_cleaned_up_once_its_field_is_corrected() {
-    let (space, _account, _operator) = start(&LAB, "");
+    let space = CLUSTER.new_space();
     let mut gadget = custom("lab", "Gadget", "g", json!({"address": "banana"}));
     gadget["metadata"]["finalizers"] = json!(["legacy.example.com/finalizer"]);
     space.create_all([gadget]);
     space.run("delete gadget/g --wait=false");
+    let _operator = Account::new(&LAB, &space).run("");
     let names_the_cure =
         |event: &String| event.contains("spec.address") && event.contains("its cleanup can run");
     until(

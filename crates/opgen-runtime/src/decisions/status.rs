@@ -111,12 +111,11 @@ fn is_unchanged_copy(condition: &Value, status: &Value) -> bool {
     is_copy(condition, stored) && fields.all(is_as_stored)
 }
 
-/// Whether the author began with a copy of the `stored` status, as it has what only the runtime writes.
+/// Whether the author began with a copy of the `stored` status, as it has all that only the runtime writes.
 pub(crate) fn is_changed_copy(status: &Value, stored: &Value) -> bool {
     let ready = json!("Ready");
-    let generation = &stored["observedGeneration"];
-    !generation.is_null() && status["observedGeneration"] == *generation
-        || is_copy(condition_of(status, &ready), condition_of(stored, &ready))
+    status["observedGeneration"] == stored["observedGeneration"]
+        && is_copy(condition_of(status, &ready), condition_of(stored, &ready))
 }
 
 impl StatusShape {

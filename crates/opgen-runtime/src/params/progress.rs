@@ -54,7 +54,8 @@ pub struct Progress<K> {
 impl<K: KubeObject + HasStatus<Status: Serialize>> Progress<K> {
     /// Stores the fields that `status` names, and its conditions by type. The others keep their values.
     ///
-    /// A changed copy of the stored status names every field. Any other does not name those that
+    /// A changed copy of the stored status, known by its `Ready` condition, names every field. Any other does
+    /// not name those that
     /// `..Default::default()` fills in, as with [`status_on_error`](crate::Controller::status_on_error).
     pub async fn write(&self, status: &K::Status) -> Result<()> {
         write(&self.session, PartialStatus::of(status)?)

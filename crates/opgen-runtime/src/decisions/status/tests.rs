@@ -268,3 +268,19 @@ fn what_the_server_refuses_of_a_condition_is_left_out() {
         assert_eq!(found, expected.map(patch), "{field}");
     }
 }
+
+#[test]
+fn a_status_is_a_copy_only_if_it_has_all_that_the_runtime_wrote() {
+    let ready = condition("Ready", "True", EARLIER);
+    let stored = json!({"id": "a", "observedGeneration": 2, "conditions": [ready]});
+    for (status, expected) in [
+        (
+            json!({"id": "", "observedGeneration": 2, "conditions": [ready]}),
+            true,
+        ),
+        (json!({"id": "", "observedGeneration": 2}), false),
+        (json!({"id": "", "conditions": [ready]}), false),
+    ] {
+        assert_eq!(is_changed_copy(&status, &stored), expected, "{status}");
+    }
+}
