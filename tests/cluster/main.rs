@@ -25,6 +25,7 @@ mod managed;
 mod outages;
 mod outside;
 mod partial_status;
+mod overrides;
 mod plan;
 mod powers;
 mod priority;

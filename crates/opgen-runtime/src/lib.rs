@@ -106,7 +106,7 @@ pub use operator::Operator;
 pub use outcome::{IntoOutcome, Outcome, condition};
 pub use params::*;
 pub use password::random_password;
-pub use pod_template::{PodConfig, PodTemplateOverride, roll_on_change};
+pub use pod_template::{PodConfig, PodPrivilege, PodTemplateOverride, roll_on_change};
 pub use reconcile::children::ApplyOptions;
 pub use rule::Rule;
 pub use task::Task;

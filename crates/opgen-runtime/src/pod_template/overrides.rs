@@ -1,16 +1,22 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Display};
 
-use k8s_openapi::{DeepMerge, api::core::v1::PodTemplateSpec};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{
+    privileges::{Gain, PodPrivilege, gains},
+    strategic_merge::patched,
+};
 use crate::error::{Class, Error, Result};
 
 /// Part of a pod template, for a field of your spec in which users adjust the pods that you make. It adds
 /// three lines to the CRD, where a `PodTemplateSpec` adds thousands.
 ///
-/// Lists are merged as `kubectl patch` merges them, such as containers and variables by name.
+/// It is a strategic merge patch, as `kubectl patch` takes: containers and variables are merged by name, `null`
+/// removes a field, and `$patch`, `$retainKeys` and `$setElementOrder` work. New items of a list go after yours.
+/// The API server does not check the field, so a mistake is reported in the object's status.
 ///
 /// ```
 /// use k8s_openapi::api::core::v1::PodTemplateSpec;
@@ -27,11 +33,12 @@ use crate::error::{Class, Error, Result};
 /// # Ok::<_, opgen_runtime::Error>(())
 /// ```
 ///
-/// # Caveats
+/// # Guarantees
 ///
-/// The API server does not check the field: a mistake is reported in the object's status. Users can set any
-/// field of the pod, its service account and security context too, but remove none. Set what must hold after
-/// merging.
+/// Users cannot give the pod a [`PodPrivilege`] that your template does not, unless you allow it.
+///
+/// They can choose the image and the command, so they can use whatever your template grants. And as whoever may
+/// create a pod, they can mount the Secrets of its namespace. If a field must have your value, set it after merging.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct PodTemplateOverride(Map<String, Value>);
@@ -39,70 +46,72 @@ pub struct PodTemplateOverride(Map<String, Value>);
 impl PodTemplateOverride {
     /// The labels that `template` has keep their values, so that its selector still matches.
     ///
-    /// Fails with the reason `InvalidOverride`, and changes nothing, for a field that pods do not have or a
-    /// value of the wrong type.
+    /// Fails with the reason `InvalidOverride`, and changes nothing, for a field that pods do not have, a value of
+    /// the wrong type, or any [`PodPrivilege`] that `template` lacks.
     pub fn merge_into(&self, template: &mut PodTemplateSpec) -> Result<()> {
-        let invalid = |why: String| {
-            let message = format!("the override of the pod template is wrong: {why}");
-            Error::new(Class::Terminal, "InvalidOverride", message)
-        };
-        let given = Value::Object(self.0.clone());
-        let wishes = PodTemplateSpec::deserialize(&given).map_err(|it| invalid(it.to_string()))?;
-        let mut wishes = serde_json::to_value(wishes)?;
-        if let Some(path) = first_unknown(&given, &wishes) {
-            let path = path.trim_start_matches('.');
+        self.merge_into_allowing(template, &[])
+    }
+
+    /// As [`merge_into`](Self::merge_into), but users may give the pod these privileges.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::PodTemplateSpec;
+    /// use opgen_runtime::{PodPrivilege, PodTemplateOverride};
+    /// use serde_json::{from_value, json};
+    ///
+    /// let mut template = PodTemplateSpec::default();
+    /// let wishes: PodTemplateOverride = from_value(json!({"spec": {"serviceAccountName": "backup"}}))?;
+    /// assert!(wishes.merge_into(&mut template).is_err());
+    /// wishes.merge_into_allowing(&mut template, &[PodPrivilege::ServiceAccount])?;
+    /// # Ok::<_, opgen_runtime::Error>(())
+    /// ```
+    pub fn merge_into_allowing(
+        &self,
+        template: &mut PodTemplateSpec,
+        allowed: &[PodPrivilege],
+    ) -> Result<()> {
+        self.check_fields().map_err(invalid)?;
+        let ours = serde_json::to_value(&template)?;
+        let merged = patched(ours.clone(), &self.0).map_err(invalid)?;
+        let mut merged = PodTemplateSpec::deserialize(merged).map_err(invalid)?;
+
+        let mut gains = gains(&ours, &serde_json::to_value(&merged)?).into_iter();
+        if let Some(Gain { field, privilege }) =
+            gains.find(|gain| !allowed.contains(&gain.privilege))
+        {
             return Err(invalid(format!(
-                "pods have no field {path}; correct or remove it"
+                "it may not change {field}, as this operator does not allow PodPrivilege::{privilege:?}; take that out"
             )));
         }
-        mark_unset(&mut wishes, &given);
-        let mut merged = template.clone();
-        merged.merge_from(serde_json::from_value(wishes)?);
-        let mut merged = serde_json::to_value(merged)?;
-        restore_unset(&mut merged, &serde_json::to_value(&template)?);
-
-        let labels = template.metadata.as_ref().and_then(|it| it.labels.clone());
-        *template = serde_json::from_value(merged)?;
-        if let (Some(metadata), Some(labels)) = (&mut template.metadata, labels) {
+        if let Some(labels) = template
+            .metadata
+            .take()
+            .and_then(|metadata| metadata.labels)
+        {
+            let metadata = merged.metadata.get_or_insert_default();
             metadata.labels.get_or_insert_default().extend(labels);
         }
+        *template = merged;
         Ok(())
     }
-}
 
-/// k8s-openapi gives a required field that is left out its zero, which would overwrite ours. These two stand
-/// for such a field during the merge.
-const UNSET_TEXT: &str = "\0";
-const UNSET_NUMBER: i32 = i32::MIN;
-
-fn mark_unset(decoded: &mut Value, given: &Value) {
-    match decoded {
-        Value::Object(fields) => {
-            (fields.iter_mut()).for_each(|(name, it)| mark_unset(it, &given[name]))
+    /// It looks at the override alone, so that a path in the error is the user's own.
+    fn check_fields(&self) -> Result<(), String> {
+        let given = patched(Value::Null, &self.0)?;
+        let kept = PodTemplateSpec::deserialize(&given).and_then(serde_json::to_value);
+        match first_unknown(&given, &kept.map_err(|error| error.to_string())?) {
+            Some(path) => {
+                let path = path.trim_start_matches('.');
+                Err(format!("pods have no field {path}; correct or remove it"))
+            }
+            None => Ok(()),
         }
-        Value::Array(items) => {
-            (items.iter_mut().enumerate()).for_each(|(at, it)| mark_unset(it, &given[at]))
-        }
-        Value::String(_) if given.is_null() => *decoded = UNSET_TEXT.into(),
-        Value::Number(_) if given.is_null() => *decoded = UNSET_NUMBER.into(),
-        _ => {}
     }
 }
 
-/// A merge leaves our list entries in their places.
-fn restore_unset(merged: &mut Value, ours: &Value) {
-    let ours_or = |zero: Value| if ours.is_null() { zero } else { ours.clone() };
-    match merged {
-        Value::Object(fields) => {
-            (fields.iter_mut()).for_each(|(name, it)| restore_unset(it, &ours[name]))
-        }
-        Value::Array(items) => {
-            (items.iter_mut().enumerate()).for_each(|(at, it)| restore_unset(it, &ours[at]))
-        }
-        _ if *merged == UNSET_TEXT => *merged = ours_or("".into()),
-        _ if *merged == UNSET_NUMBER => *merged = ours_or(0.into()),
-        _ => {}
-    }
+fn invalid(why: impl Display) -> Error {
+    let message = format!("the override of the pod template is wrong: {why}");
+    Error::new(Class::Terminal, "InvalidOverride", message)
 }
 
 /// k8s-openapi drops what it does not know, without a word.
@@ -133,83 +142,4 @@ impl JsonSchema for PodTemplateOverride {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::{from_value, json};
-
-    use super::*;
-
-    fn merged(wishes: Value) -> Result<Value> {
-        let app = json!({"name": "app", "image": "a", "env": [{"name": "A", "value": "1"}]});
-        let template =
-            json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [app]}});
-        let mut template = from_value(template)?;
-        from_value::<PodTemplateOverride>(wishes)?.merge_into(&mut template)?;
-        Ok(json!(template))
-    }
-
-    #[test]
-    fn lists_merge_by_name_and_the_selectors_labels_stay() {
-        let limits = |cpu| json!({"limits": {"cpu": cpu}});
-        let b = json!({"name": "B", "value": "2"});
-        let sidecar = json!({"name": "sidecar", "image": "s"});
-        let found = merged(json!({
-            "metadata": {"labels": {"app": "other", "team": "a"}},
-            "spec": {"containers": [sidecar, {"name": "app", "env": [b], "resources": limits(json!(1))}]},
-        }));
-        let env = json!([{"name": "A", "value": "1"}, b]);
-        let app = json!({"name": "app", "image": "a", "env": env, "resources": limits(json!("1"))});
-        let labels = json!({"app": "web", "team": "a"});
-        assert_eq!(
-            found.unwrap(),
-            json!({"metadata": {"labels": labels}, "spec": {"containers": [app, sidecar]}})
-        );
-    }
-
-    #[test]
-    fn a_required_field_that_is_left_out_keeps_our_value() {
-        let pod = |probe: Value, mounts: Value| {
-            let app = json!({"name": "app", "readinessProbe": {"httpGet": probe}, "volumeMounts": mounts});
-            json!({"spec": {"containers": [app]}})
-        };
-        let logs = json!({"name": "logs", "mountPath": "/logs"});
-        let ours = pod(
-            json!({"port": "web"}),
-            json!([logs, {"name": "data", "mountPath": "/data"}]),
-        );
-        let wishes = pod(
-            json!({"path": "/x"}),
-            json!([{"mountPath": "/data", "readOnly": true}]),
-        );
-        let mut template = from_value(ours).unwrap();
-        from_value::<PodTemplateOverride>(wishes)
-            .unwrap()
-            .merge_into(&mut template)
-            .unwrap();
-        let data = json!({"name": "data", "mountPath": "/data", "readOnly": true});
-        assert_eq!(
-            json!(template),
-            pod(json!({"port": "web", "path": "/x"}), json!([logs, data]))
-        );
-    }
-
-    #[test]
-    fn a_mistake_is_named() {
-        for (spec, expected) in [
-            (json!({"nodeSelectr": {}}), "no field spec.nodeSelectr;"),
-            (
-                json!({"containers": [{"name": "app", "imag": "b"}]}),
-                "spec.containers[0].imag;",
-            ),
-            (
-                json!({"nodeSelector": "ssd"}),
-                "invalid type: string \"ssd\", expected a map",
-            ),
-        ] {
-            let error = merged(json!({"spec": spec})).unwrap_err();
-            assert!(
-                error.reason == "InvalidOverride" && error.message.contains(expected),
-                "{error}"
-            );
-        }
-    }
-}
+mod tests;
