@@ -3,7 +3,7 @@
 use std::{path::Path, thread::sleep, time::Duration};
 
 use kube::Client;
-use opgen_runtime::offline::find_cluster;
+use opgen_runtime::offline::{connect, find_cluster};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
@@ -38,7 +38,7 @@ impl ApiClient {
         config.read_timeout = Some(Duration::from_secs(30));
         config.default_retry = false;
         let place = format!("context {context} ({})", config.cluster_url);
-        let client = runtime.block_on(async { Client::try_from(config) });
+        let client = runtime.block_on(async { connect(config) });
         let client = client.context_and_cure(format!("cannot use {place}"), CURE)?;
         Ok(Self {
             runtime,

@@ -33,7 +33,7 @@ use crate::{
 pub use crate::{
     decisions::irreplaceable::Loss,
     json::text,
-    kubeconfig::find_cluster,
+    kubeconfig::{connect, find_cluster},
     manifest::{defaulted, objects_in, yaml_complaint},
     object::mark::UNUSED,
     sandbox::offline::Call,
