@@ -163,3 +163,23 @@ fn a_pod_from_before_its_defaulter_and_a_namespace_without_its_validator_can_go(
     drop(desk);
     space.run(&format!("delete namespace {} --timeout=90s", space.name));
 }
+
+#[test]
+fn what_a_webhook_writes_during_a_dry_run_is_a_dry_run() {
+    let space = CLUSTER.new_space();
+    let _desk = serve(&space);
+    space.create_all([config_map("register", ""), config_map("vacancy", "")]);
+    let mut guest = labelled(config_map("guest", ""), "checked");
+    guest["metadata"]["annotations"] = json!({"register": "register"});
+    let entry = || space.get("configmap/register")["data"]["guest"].clone();
+
+    let strict = "create --dry-run=server --warnings-as-errors -f -";
+    let warned = space.attempt(strict, &guest.to_string()).unwrap_err();
+    assert_eq!(entry(), Value::Null);
+    space.get("configmap/vacancy");
+    assert_has(warned, &["the register has", "was here"]);
+
+    space.create_all([guest]);
+    assert_eq!(entry(), "was here");
+    space.wait_gone("configmap/vacancy");
+}

@@ -20,6 +20,7 @@ mod finalizers;
 mod granting;
 mod import;
 mod irreplaceable;
+mod leaks;
 mod limits;
 mod managed;
 mod outages;

@@ -52,9 +52,10 @@ fn a_command_runs_in_a_container() {
     ask(&"x".repeat(300_000), &["wc", "-c"]);
     bench.wait_seen("a", "0|300000\n|");
     ask("", &["ls", "/nowhere"]);
-    bench
+    let failed = bench
         .space
-        .wait_reason("task/a", "ReconcileError", "/p exited with 1: ls: /nowhere");
+        .wait_reason("task/a", "ReconcileError", "/p exited with 1");
+    assert_lacks(failed["status"].to_string(), &["/nowhere"]);
     ask("", &["yes"]);
     bench
         .space

@@ -324,9 +324,7 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     };
     let earlier = fields.iter().filter(|it| mask.hides_part_of(&it.after));
     for mut value in Vec::from_iter(earlier.map(|it| it.before.clone())) {
-        each_text(&mut value, &mut |text| {
-            redactor.learn_value(text.as_bytes())
-        });
+        each_text(&mut value, &mut |text| redactor.learn_only_whole(text));
     }
     let mask = Mask {
         redactor: &redactor,

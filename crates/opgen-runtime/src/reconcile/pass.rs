@@ -34,7 +34,8 @@ pub(crate) struct Reconciler {
 impl Reconciler {
     pub async fn run(&self, session: &Arc<Session>, metrics: &ControllerMetrics) -> Requeue {
         transcript::began(session);
-        let requeue = self.run_if_ours(session, metrics).await;
+        let redactor = session.record().redactor.handle();
+        let requeue = redactor.scope(self.run_if_ours(session, metrics)).await;
         transcript::ended(session, requeue);
         requeue
     }

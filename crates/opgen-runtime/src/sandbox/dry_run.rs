@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{
     backend::{Action, Backend, Presence, Request},
-    gate::gated,
     journal::SharedJournal,
     local, raw_client,
 };
@@ -16,6 +15,7 @@ use crate::cluster::exec::{Command, ExecOutput};
 use crate::{
     cluster::{
         api::{Api, collection},
+        gate::gated,
         seam::Reply,
     },
     engine::Served,

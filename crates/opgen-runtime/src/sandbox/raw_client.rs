@@ -1,4 +1,4 @@
-//! Notes what the author's own requests would change, and the Secrets that they read.
+//! Notes what the author's own requests would change.
 
 use std::{sync::Arc, time::Instant};
 
@@ -11,12 +11,9 @@ use kube::{
 use serde_json::{Value, json};
 use tower::service_fn;
 
-use super::{
-    gate::ResourcePath,
-    journal::{SharedJournal, Verb, Write},
-};
+use super::journal::{SharedJournal, Verb, Write};
 use crate::{
-    cluster::{api::Api, seam::Dependents},
+    cluster::{api::Api, gate::ResourcePath, seam::Dependents},
     json::{items, text},
     kind::Kind,
     object::{Key, Object},
@@ -38,28 +35,15 @@ async fn send(
     let is_a_change = |it: &ResourcePath| {
         !method.is_safe() && it.plural != "events" && !it.plural.ends_with("reviews")
     };
-    let is_a_watch = request
-        .uri()
-        .query()
-        .is_some_and(|it| it.contains("watch="));
-    let has_secrets = |it: &ResourcePath| (it.group, it.plural) == ("", "secrets") && !is_a_watch;
-    let Some(target) = ResourcePath::of(&path).filter(|it| is_a_change(it) || has_secrets(it))
-    else {
+    let Some(target) = ResourcePath::of(&path).filter(is_a_change) else {
         return api.client.send(request).await;
     };
     let (head, body) = api.client.send(request).await?.into_parts();
     let body = body.collect_bytes().await?;
     if head.status.is_success() {
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if has_secrets(&target) {
-            for secret in items(&answer["items"]).iter().chain([&answer]) {
-                (journal.lock().raw_secrets).learn(&kind_of(&target, "Secret"), || secret.clone());
-            }
-        }
-        if is_a_change(&target) {
-            let writes = writes(&api, &method, &target, answer).await;
-            journal.lock().writes.extend(writes);
-        }
+        let writes = writes(&api, &method, &target, answer).await;
+        journal.lock().writes.extend(writes);
     }
     Ok(Response::from_parts(head, Body::from(body)))
 }

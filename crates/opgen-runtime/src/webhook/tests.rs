@@ -323,3 +323,17 @@ async fn an_async_validator_refuses_by_a_terminal_error_and_is_undecided_by_any_
     let update = response(&webhooks, json!({"object": secret, "oldObject": secret}));
     assert_eq!(update, json!({"allowed": true}));
 }
+
+#[tokio::test]
+async fn findings_repeat_no_value_of_the_secret_under_review() {
+    let webhooks = served([Webhook::validation(|_: &Change<Secret>| {
+        let mut findings = Findings::default();
+        findings.error("data[hunter2]", "hunter2 is weak");
+        findings.warn("hunter2 is old");
+        findings
+    })]);
+    let secret = json!({"data": {"a": "aHVudGVyMg=="}});
+    let found = response(&webhooks, json!({"object": secret}));
+    assert_eq!(found["allowed"], false);
+    assert!(!found.to_string().contains("hunter2"), "{found}");
+}

@@ -383,6 +383,17 @@ async fn an_error_or_a_panic_is_reported_without_the_secret() {
 }
 
 #[tokio::test]
+async fn a_generated_password_is_redacted_before_it_is_stored() {
+    async fn reconcile(_: Arc<Shop>) -> Result<()> {
+        let password = opgen_runtime::random_password()?;
+        Err(Error::retry(format!("cannot set {password}")))
+    }
+    let mut env = env(Controller::typed(reconcile));
+    let run = env.reconcile(&shop("a", &[])).await.unwrap();
+    assert_eq!(run.error().unwrap().message, "cannot set [redacted]");
+}
+
+#[tokio::test]
 async fn a_state_comes_from_the_test_a_default_or_a_marked_start_up_function() {
     #[derive(clap::Args)]
     struct Args {

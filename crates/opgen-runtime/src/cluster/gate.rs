@@ -1,11 +1,14 @@
-//! Every request of a plan passes here, and leaves as a read or a dry run, or not at all.
+//! Every request of a plan passes here, and leaves as a read or a dry run, or not at all. So does every write of
+//! a webhook that is reviewing a dry run.
 
-use http::{Method, Request, Uri, header};
-use kube::{Client, client::Body};
+use http::{Method, Request, Response, Uri, header};
+use kube::{Client, client::Body, core::Status};
 use serde_json::{Value, json};
 use tower::service_fn;
 
-use super::backend::refusal;
+tokio::task_local! {
+    static IS_REVIEWING_DRY_RUN: bool;
+}
 
 /// The subresources that are known to change nothing when read, and to honour a dry run.
 const HARMLESS: [&str; 10] = [
@@ -26,19 +29,48 @@ pub(crate) fn gated(client: Client) -> Client {
     let namespace = client.default_namespace().to_owned();
     let service = service_fn(move |request: Request<Body>| {
         let client = client.clone();
-        async move {
-            let (head, body) = request.into_parts();
-            let request = Request::from_parts(head, body.collect_bytes().await?.to_vec());
-            let request = as_dry_run(request).map_err(|why| refusal(403, "Forbidden", &why))?;
-            client.send(request.map(Body::from)).await
-        }
+        async move { send_as_dry_run(&client, request, "a plan").await }
     });
     Client::new(service, namespace)
 }
 
+/// Runs a webhook's `work`, and lets the clients that it uses know whether that is for a dry run.
+pub(crate) fn reviewing<F: Future>(is_dry_run: bool, work: F) -> impl Future<Output = F::Output> {
+    IS_REVIEWING_DRY_RUN.scope(is_dry_run, work)
+}
+
+pub(crate) fn is_reviewing_dry_run() -> bool {
+    IS_REVIEWING_DRY_RUN.try_with(|is_dry_run| *is_dry_run) == Ok(true)
+}
+
+/// Unlike a plan, a webhook may read any subresource, as it must decide a dry run as it does a real request.
+pub(crate) async fn send_for_review(
+    client: &Client,
+    request: Request<Body>,
+) -> kube::Result<Response<Body>> {
+    if request.method().is_safe() && !request.headers().contains_key(header::UPGRADE) {
+        return client.send(request).await;
+    }
+    send_as_dry_run(client, request, "a webhook that reviews a dry run").await
+}
+
+async fn send_as_dry_run(
+    client: &Client,
+    request: Request<Body>,
+    sender: &str,
+) -> kube::Result<Response<Body>> {
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, body.collect_bytes().await?.to_vec());
+    let request = as_dry_run(request).map_err(|why| {
+        let refusal = Status::failure(&format!("{sender} {why}"), "Forbidden");
+        kube::Error::Api(refusal.with_code(403).into())
+    })?;
+    client.send(request.map(Body::from)).await
+}
+
 /// The parts of a path to a collection or an object. Those that it lacks are empty.
 #[derive(Debug, PartialEq)]
-pub(super) struct ResourcePath<'a> {
+pub(crate) struct ResourcePath<'a> {
     pub group: &'a str,
     pub version: &'a str,
     pub namespace: &'a str,
@@ -74,7 +106,7 @@ impl<'a> ResourcePath<'a> {
 
 fn as_dry_run(mut request: Request<Vec<u8>>) -> Result<Request<Vec<u8>>, String> {
     let path = request.uri().path().to_owned();
-    let refused = |why: &str| format!("a plan sends no request to {path}, as {why}");
+    let refused = |why: &str| format!("sends no request to {path}, as {why}");
     // The server decodes and cleans a path before it routes it.
     let is_disguised = ["%2f", "%2e", "//"]
         .iter()
