@@ -59,7 +59,7 @@ use crate::{
 /// - The write causes no reconcile of this object, unless it changes its own spec, and no conflict with
 ///   its status.
 ///
-/// # Caveats
+/// # Undoing and repeating an edit
 ///
 /// An edit is not undone when you stop making it: do that in a cleanup function. Nor does somebody
 /// else's change cause a reconcile, unless you read the object through [`Watches`](crate::Watches) or

@@ -46,8 +46,6 @@ use crate::{
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
-/// # Caveats
-///
 /// A condition keeps its `lastTransitionTime` until its `status` changes. For the object being reconciled,
 /// use [`Progress`](crate::Progress).
 pub struct EditsStatus<K> {

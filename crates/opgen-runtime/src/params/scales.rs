@@ -38,7 +38,7 @@ use crate::{
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
-/// # Caveats
+/// # Cost
 ///
 /// Every call reads the scale. For a child of yours, set `replicas` in what you apply.
 pub struct Scales<K> {
