@@ -31,6 +31,7 @@ mod plan;
 mod powers;
 mod priority;
 mod process;
+mod readiness;
 mod reading;
 mod refusals;
 mod renamed;

@@ -112,7 +112,7 @@ fn a_workload_that_can_make_no_pod_says_why_or_where_to_look() {
     waits(
         "Deployment",
         "web",
-        "ChildFailed",
+        "ChildNotReady",
         "serviceaccount \"none\" not found",
     );
 }

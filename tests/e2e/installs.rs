@@ -75,7 +75,7 @@ fn the_operator_runs_where_pods_are_restricted_and_says_why_nginx_does_not() {
     space.apply(&myapp("web", json!({})));
     space.wait_reason(
         "myapp/web",
-        "ChildFailed",
+        "ChildNotReady",
         "violates PodSecurity \"restricted:latest\"",
     );
     uninstall(Helm4, &space);

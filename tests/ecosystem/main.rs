@@ -5,6 +5,7 @@ mod support;
 
 mod bundle;
 mod gitops;
+mod kstatus;
 mod prometheus;
 mod statuses;
 mod workflows;

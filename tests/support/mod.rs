@@ -7,6 +7,7 @@ pub mod author;
 pub mod behind;
 pub mod campaign;
 pub mod charts;
+pub mod children;
 mod cluster;
 pub mod desk;
 pub mod differential;

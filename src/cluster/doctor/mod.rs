@@ -4,6 +4,7 @@ mod crds;
 mod installs;
 mod leftovers;
 mod objects;
+mod outdated_pods;
 mod permissions;
 mod problem;
 mod unused;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Problem, problem::FINALIZER_CURE};
+use super::{Problem, outdated_pods::why_not_replaced, problem::FINALIZER_CURE};
 use crate::{
     cluster::{self, ApiClient, Readiness, Resource, condition},
     diagnostic::{Error, Result},
@@ -35,7 +35,7 @@ pub struct Node {
     #[serde(skip)]
     unused: Option<Problem>,
     #[serde(skip)]
-    cure: &'static str,
+    cure: String,
 }
 
 #[derive(Default)]
@@ -117,11 +117,11 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
             .or_default()
             .push(event);
     }
-    Ok(index.node(resource, &root))
+    Ok(index.node(resource, &root, &Value::Null))
 }
 
 impl OwnerIndex<'_> {
-    fn node(&mut self, resource: &Resource, object: &Value) -> Node {
+    fn node(&mut self, resource: &Resource, object: &Value, owner: &Value) -> Node {
         let uid = text(&object["metadata"]["uid"]);
         let is_new = self.visited.insert(uid.to_owned());
         let children = self
@@ -129,7 +129,9 @@ impl OwnerIndex<'_> {
             .remove(uid)
             .filter(|_| is_new)
             .unwrap_or_default();
-        let (reason, cure) = why_unready(resource, object).unzip();
+        let (reason, cure) = why_unready(resource, object)
+            .map(|(why, cure)| why_not_replaced(owner, object).unwrap_or((why, cure.to_owned())))
+            .unzip();
         // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
         let is_replaced = |it: &Value| {
             reason.is_none() && it["kind"] == "Pod" && it["status"]["phase"] == "Failed"
@@ -137,7 +139,7 @@ impl OwnerIndex<'_> {
         let children: Vec<Node> = children
             .iter()
             .filter(|(_, it)| !is_replaced(it))
-            .map(|(resource, it)| self.node(resource, it))
+            .map(|(resource, it)| self.node(resource, it, object))
             .collect();
         let mut events = self.events.remove(uid).unwrap_or_default();
         events.sort_by_key(|it| {
@@ -236,7 +238,7 @@ impl Node {
             Problem::new(
                 "blocked",
                 format!("{} {}: {why}", self.kind, self.name),
-                self.cure,
+                &self.cure,
             )
         });
         own.chain(self.unused.clone())

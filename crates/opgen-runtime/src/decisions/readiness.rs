@@ -1,95 +1,80 @@
 //! Whether a child has reached what its spec asks for. `opgen doctor` asks here too.
+//!
+//! Nothing is ready that kstatus, the library behind Flux's and Helm's waits, calls in progress.
+
+mod conditions;
+mod pod;
+mod state;
+mod stateful_set;
+mod workloads;
 
 use serde_json::Value;
 
-use crate::names::WORKLOAD_LIMIT;
-
-/// The state of one child. Its text is shown on the owner, after the child's kind and name.
-///
-/// ```
-/// use k8s_openapi::api::core::v1::ConfigMap;
-/// use opgen_runtime::Readiness;
-///
-/// /// For `Controller::readiness`.
-/// fn has_bundle(map: &ConfigMap) -> Readiness {
-///     match &map.data {
-///         Some(data) if data.contains_key("ca.crt") => Readiness::Ready,
-///         _ => Readiness::Pending("no CA bundle has been injected".to_owned()),
-///     }
-/// }
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Readiness {
-    /// It has reached what its spec asks for.
-    Ready,
-    /// It is on its way, for this reason. The owner is `Reconciling`.
-    Pending(String),
-    /// It will not get there without help, for this reason. The owner is `Stalled`.
-    Failed(String),
-}
-
-use Readiness::{Failed, Pending, Ready};
+pub use self::state::Readiness;
+use self::{
+    Readiness::{Failed, Pending, Ready},
+    conditions::{explanation, find},
+};
 
 /// Judges `object` by the conventions of its kind. `has_status` says whether the kind has a status
 /// subresource: silence from a kind without one means nothing.
 pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Readiness {
     let (spec, status) = (&object["spec"], &object["status"]);
+    let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
+    if is_custom && has_status && !is_passive(group, kind) && is_silent(status) {
+        return never_reported();
+    }
     let observed = status["observedGeneration"].as_i64();
-    let never_reported = || Pending("it has never reported a status".to_owned());
-    let outdated = observed.is_some() && observed < object["metadata"]["generation"].as_i64();
-    let custom = group.contains('.') && !group.ends_with(".k8s.io");
+    let generations = observed.zip(object["metadata"]["generation"].as_i64());
+    // A restored object can have a status that is ahead of its generation.
+    if generations.is_some_and(|(observed, generation)| observed != generation) {
+        return Pending("its controller has not yet seen the latest change".to_owned());
+    }
+    if let Some(stalled) = find(status, "Stalled", "True") {
+        return Failed(explanation(stalled));
+    }
 
-    let name = object["metadata"]["name"].as_str().unwrap_or_default();
-    // Unlike a Deployment, these kinds tell only in Events why a pod was refused.
-    let hinted = |readiness| match readiness {
-        Pending(why) if has_no_pod(kind, spec, status) => Pending(format!(
-            "{why}, and it has created no pod; its Events say why (kubectl describe {} {name})",
-            kind.to_lowercase()
-        )),
-        other => other,
-    };
-
-    match (group, kind) {
-        _ if is_passive(group, kind) => by_conditions(status),
-        ("apps", "StatefulSet")
-            if name.len() > WORKLOAD_LIMIT
-                && observed.is_some()
-                && has_no_pod(kind, spec, status) =>
+    let by_kind = match (group, kind) {
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+        | ("", "ReplicationController")
+            if observed.is_none() =>
         {
-            Failed(format!(
-                "it can create no pod, as its name has {} characters and a label of its pods leaves \
-                 room for {WORKLOAD_LIMIT}; name it with `workload_name`",
-                name.len()
-            ))
+            // A Deployment whose ReplicaSet is refused has only this condition.
+            let refusal = find(status, "Progressing", "False");
+            refusal.map_or_else(never_reported, |refusal| Pending(explanation(refusal)))
         }
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet") if observed.is_none() => {
-            never_reported()
-        }
-        _ if custom && has_status && is_silent(status) => never_reported(),
-        _ if outdated => Pending("its controller has not yet seen the latest change".to_owned()),
-        ("apps", "Deployment") => deployment(spec, status),
-        ("apps", "StatefulSet") => hinted(stateful_set(spec, status)),
-        ("apps", "DaemonSet") => hinted(daemon_set(spec, status)),
-        ("batch", "Job") => hinted(job(spec, status)),
+        ("apps", "Deployment") => workloads::deployment(object),
+        ("apps", "StatefulSet") => stateful_set::judge(object),
+        ("apps", "DaemonSet") => workloads::daemon_set(object),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
+        ("batch", "Job") => workloads::job(object),
+        ("", "Pod") => pod::judge(object),
         ("", "PersistentVolumeClaim") => claim(status),
         ("", "Service") => service(spec, status),
-        ("", "Pod") if status["phase"] == "Succeeded" => Ready,
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(status),
         _ => by_conditions(status),
+    };
+    match (by_kind, find(status, "Reconciling", "True")) {
+        (Ready, Some(reconciling)) => Pending(explanation(reconciling)),
+        (by_kind, _) => by_kind,
     }
 }
 
 /// The same for a kind whose status may never be written.
 pub(crate) fn judge_once_reported(group: &str, kind: &str, object: &Value) -> Readiness {
-    match is_silent(&object["status"]) {
-        true => Ready,
-        false => judge(group, kind, true, object),
+    if is_silent(&object["status"]) {
+        return Ready;
     }
+    judge(group, kind, true, object)
+}
+
+fn never_reported() -> Readiness {
+    Pending("it has never reported a status".to_owned())
 }
 
 /// Some CRDs default `observedGeneration` to -1.
 fn is_silent(status: &Value) -> bool {
-    status["observedGeneration"] == -1 || status.as_object().is_none_or(|it| it.is_empty())
+    status["observedGeneration"] == -1 || status.as_object().is_none_or(|fields| fields.is_empty())
 }
 
 /// Configuration that has a status subresource, which its reader writes only if asked to.
@@ -112,83 +97,6 @@ fn is_passive(group: &str, kind: &str) -> bool {
     }
 }
 
-fn has_no_pod(kind: &str, spec: &Value, status: &Value) -> bool {
-    let none = |fields: &[&str]| fields.iter().all(|it| count(status, it) == 0);
-    match kind {
-        "StatefulSet" => spec["replicas"] != 0 && none(&["replicas"]),
-        "DaemonSet" => none(&["currentNumberScheduled", "numberAvailable"]),
-        _ => {
-            let has_started = status["startTime"].is_string() && spec["suspend"] != true;
-            has_started
-                && none(&["active", "succeeded", "failed", "terminating"])
-                && status["uncountedTerminatedPods"]
-                    .as_object()
-                    .is_none_or(|it| it.is_empty())
-        }
-    }
-}
-
-fn deployment(spec: &Value, status: &Value) -> Readiness {
-    if let Some(failure) = find(status, "ReplicaFailure", "True") {
-        return Failed(explanation(failure));
-    }
-    if let Some(stuck) = find(status, "Progressing", "False") {
-        return Failed(explanation(stuck));
-    }
-    let wanted = spec["replicas"].as_i64().unwrap_or(1);
-    if spec["paused"] == true && wanted > 0 && count(status, "replicas") == 0 {
-        return Pending("it is paused, and so creates no pod".to_owned());
-    }
-    rollout(
-        wanted,
-        count(status, "availableReplicas"),
-        count(status, "updatedReplicas") < wanted || count(status, "replicas") > wanted,
-    )
-}
-
-fn stateful_set(spec: &Value, status: &Value) -> Readiness {
-    let wanted = spec["replicas"].as_i64().unwrap_or(1);
-    let strategy = &spec["updateStrategy"];
-    let to_update = match strategy["type"].as_str() {
-        Some("OnDelete") => 0,
-        _ => wanted - count(&strategy["rollingUpdate"], "partition"),
-    };
-    rollout(
-        wanted,
-        count(status, "availableReplicas"),
-        count(status, "updatedReplicas") < to_update || count(status, "replicas") > wanted,
-    )
-}
-
-fn daemon_set(spec: &Value, status: &Value) -> Readiness {
-    let wanted = count(status, "desiredNumberScheduled");
-    let updates_itself = spec["updateStrategy"]["type"] != "OnDelete";
-    rollout(
-        wanted,
-        count(status, "numberAvailable"),
-        updates_itself && count(status, "updatedNumberScheduled") < wanted,
-    )
-}
-
-fn rollout(wanted: i64, available: i64, replacing_pods: bool) -> Readiness {
-    if available < wanted {
-        Pending(format!("{available} of {wanted} pods are available"))
-    } else if replacing_pods {
-        Pending("old pods are still being replaced".to_owned())
-    } else {
-        Ready
-    }
-}
-
-fn job(spec: &Value, status: &Value) -> Readiness {
-    match find(status, "Failed", "True") {
-        Some(failure) => Failed(explanation(failure)),
-        None if find(status, "Complete", "True").is_some() => Ready,
-        None if spec["suspend"] == true => Pending("it is suspended".to_owned()),
-        None => Pending("it has not completed".to_owned()),
-    }
-}
-
 fn claim(status: &Value) -> Readiness {
     match status["phase"].as_str() {
         Some("Bound") => Ready,
@@ -204,10 +112,18 @@ fn service(spec: &Value, status: &Value) -> Readiness {
     Ready
 }
 
-fn by_conditions(status: &Value) -> Readiness {
-    if let Some(stalled) = find(status, "Stalled", "True") {
-        return Failed(explanation(stalled));
+fn definition(status: &Value) -> Readiness {
+    let unestablished = find(status, "Established", "False");
+    let refusal = find(status, "NamesAccepted", "False")
+        .or(unestablished.filter(|condition| condition["reason"] != "Installing"));
+    match refusal {
+        Some(refusal) => Failed(explanation(refusal)),
+        None if find(status, "Established", "True").is_some() => Ready,
+        None => Pending("it is not established".to_owned()),
     }
+}
+
+fn by_conditions(status: &Value) -> Readiness {
     let unsettled = [
         ("Ready", "False"),
         ("Ready", "Unknown"),
@@ -219,27 +135,6 @@ fn by_conditions(status: &Value) -> Readiness {
         Some(condition) => Pending(explanation(condition)),
         None => Ready,
     }
-}
-
-fn find<'a>(status: &'a Value, type_: &str, state: &str) -> Option<&'a Value> {
-    let mut conditions = status["conditions"].as_array()?.iter();
-    conditions.find(|condition| condition["type"] == type_ && condition["status"] == state)
-}
-
-fn explanation(condition: &Value) -> String {
-    let text = |field: &str| condition[field].as_str().filter(|text| !text.is_empty());
-    match text("message").or(text("reason")) {
-        Some(text) => text.to_owned(),
-        None => format!(
-            "its {} condition is {}",
-            text("type").unwrap_or_default(),
-            text("status").unwrap_or_default()
-        ),
-    }
-}
-
-fn count(object: &Value, field: &str) -> i64 {
-    object[field].as_i64().unwrap_or(0)
 }
 
 #[cfg(test)]

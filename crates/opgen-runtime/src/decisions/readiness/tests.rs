@@ -33,6 +33,8 @@ fn with_condition(type_: &str, status: &str, message: &str) -> Value {
 #[test]
 fn a_deployment_is_ready_once_only_new_pods_are_left() {
     let three = || json!({"replicas": 3});
+    let mut late = with_condition("Progressing", "False", "late");
+    late["conditions"][0]["reason"] = "ProgressDeadlineExceeded".into();
     let cases = [
         (three(), json!({}), SILENT),
         (three(), json!({"observedGeneration": 1}), OUTDATED),
@@ -54,13 +56,9 @@ fn a_deployment_is_ready_once_only_new_pods_are_left() {
         (
             three(),
             with_condition("ReplicaFailure", "True", "quota"),
-            "failed: quota",
+            "pending: quota",
         ),
-        (
-            three(),
-            with_condition("Progressing", "False", "late"),
-            "failed: late",
-        ),
+        (three(), late, "failed: late"),
     ];
     assert_judged("apps", "Deployment", true, &cases);
 }
@@ -81,9 +79,57 @@ fn a_stateful_set_need_not_update_the_pods_that_its_strategy_holds_back() {
         (spec(json!({})), pods(3, 3, 3), READY),
         (partitioned(), pods(3, 0, 3), REPLACING),
         (partitioned(), pods(3, 1, 3), READY),
-        (spec(json!({"type": "OnDelete"})), pods(3, 0, 3), READY),
+        (spec(json!({"type": "OnDelete"})), pods(3, 3, 3), READY),
     ];
     assert_judged("apps", "StatefulSet", true, &cases);
+}
+
+#[test]
+fn the_pod_that_holds_up_a_stateful_set_is_named_where_the_counts_show_it() {
+    let plain = json!({});
+    let parallel = json!({"podManagementPolicy": "Parallel"});
+    let from_five = json!({"ordinals": {"start": 5}});
+    let partitioned = json!({"updateStrategy": {"rollingUpdate": {"partition": 1}}});
+    // The counts are of the pods that exist, are ready, are current and are updated.
+    for (spec, counts, update_revision, cure) in [
+        (&plain, [1, 0, 1, 0], "new", Some("delete pod db-0")),
+        (&plain, [2, 1, 2, 0], "new", Some("delete pod db-1")),
+        (&plain, [3, 2, 2, 0], "new", Some("delete pod db-2")),
+        (&plain, [3, 2, 2, 2], "old", Some("delete pod db-2")),
+        (&from_five, [3, 2, 2, 0], "new", Some("delete pod db-7")),
+        (
+            &plain,
+            [3, 2, 3, 0],
+            "new",
+            Some("get pods -l 'app=db,controller-revision-hash!=new'"),
+        ),
+        (&plain, [1, 0, 1, 1], "old", None),
+        (&plain, [3, 2, 2, 1], "new", None),
+        (&plain, [2, 2, 2, 0], "new", None),
+        (&parallel, [3, 2, 2, 0], "new", None),
+        (&partitioned, [1, 0, 1, 0], "new", None),
+    ] {
+        let [existing, ready, current, updated] = counts;
+        let status = json!({
+            "observedGeneration": 2,
+            "replicas": existing,
+            "readyReplicas": ready,
+            "availableReplicas": ready,
+            "currentReplicas": current,
+            "updatedReplicas": updated,
+            "currentRevision": "old",
+            "updateRevision": update_revision,
+        });
+        let mut set = json!({"metadata": {"name": "db"}, "spec": spec, "status": status});
+        set["spec"]["replicas"] = 3.into();
+        set["spec"]["selector"] = json!({"matchLabels": {"app": "db"}});
+        let Readiness::Pending(why) = judge("apps", "StatefulSet", true, &set) else {
+            panic!("{set} is not pending");
+        };
+        let command = why.split_once("(kubectl ");
+        let command = command.map(|(_, command)| command.trim_end_matches(')'));
+        assert_eq!(command, cure, "{set}");
+    }
 }
 
 #[test]
@@ -92,6 +138,7 @@ fn a_daemon_set_is_ready_with_a_new_pod_on_each_of_its_nodes() {
         json!({
             "observedGeneration": 2,
             "desiredNumberScheduled": wanted,
+            "currentNumberScheduled": wanted,
             "updatedNumberScheduled": updated,
             "numberAvailable": available,
         })
@@ -108,7 +155,8 @@ fn a_daemon_set_is_ready_with_a_new_pod_on_each_of_its_nodes() {
         (
             json!({"updateStrategy": {"type": "OnDelete"}}),
             nodes(2, 1, 2),
-            READY,
+            "pending: 1 of 2 pods are outdated, and with the strategy OnDelete each is replaced only \
+             once it is deleted",
         ),
     ];
     assert_judged("apps", "DaemonSet", true, &cases);
