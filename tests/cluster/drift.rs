@@ -1,8 +1,8 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    start,
-    support::{operators::*, *},
+    bench, start,
+    support::{children::*, operators::*, workshop::provide_storage, *},
 };
 
 #[test]
@@ -186,4 +186,95 @@ fn a_conflict_over_the_runtimes_own_marks_slows_down_too() {
             condition(it, "Ready")["reason"] == "FieldConflict"
         });
     }
+}
+
+#[test]
+fn a_claim_that_somebody_has_grown_keeps_its_size_until_a_larger_one_is_asked_for() {
+    let bench = bench("applies");
+    let space = &bench.space;
+    provide_storage(space, 1, true);
+    let mut wanted = claim("data", &space.name, "1Gi");
+    bench.ask_for(&[&wanted], "");
+    space.wait_ready("task/a");
+    let size = || space.get("pvc/data")["spec"]["resources"]["requests"]["storage"].clone();
+
+    let writes = bench.account.settled_writes();
+    let grown = json!({"spec": {"resources": {"requests": {"storage": "2Gi"}}}});
+    let grow = || space.patch("pvc/data", grown.clone());
+    assert_eq!(bench.account.writes_after(grow), writes);
+    wanted["metadata"]["labels"] = json!({"team": "red"});
+    assert_eq!(bench.settle_on(&[&wanted], "")["status"], "True");
+    assert_eq!(size(), "2Gi");
+
+    bench.settle_on(&[&claim("data", &space.name, "3Gi")], "");
+    assert_eq!(size(), "3Gi");
+}
+
+fn account_with(pull_secrets: &[&str]) -> Value {
+    let secrets = Vec::from_iter(pull_secrets.iter().map(|name| json!({"name": name})));
+    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "runner"}, "imagePullSecrets": secrets})
+}
+
+const PULL_SECRET_WAS_RESET: &str = "Warning FieldReset: ServiceAccount runner: reset .imagePullSecrets, \
+    which field manager \"registry\" had set";
+
+fn add_a_pull_secret(space: &Space) {
+    let added = account_with(&["ours", "theirs"]);
+    space.patch("serviceaccount/runner --field-manager=registry", added);
+}
+
+#[test]
+fn an_entry_that_is_removed_from_an_atomic_list_is_named_in_an_event() {
+    let bench = bench("applies");
+    let space = &bench.space;
+    bench.settle_on(&[&account_with(&["ours"])], "");
+    bench.account.writes_after(|| add_a_pull_secret(space));
+    assert_eq!(
+        space.get("serviceaccount/runner")["imagePullSecrets"],
+        json!([{"name": "ours"}])
+    );
+    assert_has(space.events("a").concat(), &[PULL_SECRET_WAS_RESET]);
+}
+
+#[test]
+fn an_entry_that_goes_with_a_change_of_the_authors_is_named_too() {
+    let mut bench = bench("applies");
+    bench.settle_on(&[&account_with(&["ours"])], "");
+    bench.kill();
+    add_a_pull_secret(&bench.space);
+    bench.ask_for(&[&account_with(&["ours", "new"])], "");
+    bench.restart();
+    bench.space.wait_ready("task/a");
+    assert_has(bench.space.events("a").concat(), &[PULL_SECRET_WAS_RESET]);
+}
+
+#[test]
+fn a_child_with_one_variable_twice_is_stalled_and_not_retried() {
+    let bench = bench("applies");
+    let sound = workload("Deployment", "w", 0);
+    let mut faulty = sound.clone();
+    faulty["spec"]["template"]["spec"]["containers"][0]["env"] =
+        json!([{"name": "MODE", "value": "a"}, {"name": "MODE", "value": "b"}]);
+    // The first round creates the child, and the second updates it.
+    for _ in 0..2 {
+        bench.ask_for(&[&faulty], "");
+        let cause = "duplicate entries for key [name=\"MODE\"]";
+        let task = bench.space.wait_reason("task/a", "Invalid", cause);
+        assert_eq!(condition(&task, "Stalled")["status"], "True");
+        bench.account.settled_writes();
+        bench.settle_on(&[&sound], "");
+    }
+}
+
+#[test]
+fn a_child_that_is_applied_twice_with_different_content_is_stalled() {
+    let bench = bench("applies");
+    let (one, other) = (config_map("m", "one"), config_map("m", "other"));
+    assert_eq!(bench.settle_on(&[&one, &one], "")["status"], "True");
+    bench.ask_for(&[&one, &other], "");
+    let task = bench
+        .space
+        .wait_reason("task/a", "AppliedTwice", "ConfigMap m");
+    assert_eq!(condition(&task, "Stalled")["status"], "True");
+    assert_eq!(bench.writes_to("configmaps"), ["patch configmaps m 201"]);
 }

@@ -69,14 +69,18 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
         fold_string_data(&mut body);
     }
     drop_nulls(&mut body);
-    body.sort_all_objects();
-    let hash = hex_digest(body.to_string().as_bytes(), 12);
-    body["metadata"]["annotations"][APPLIED_HASH] = hash.into();
+    body["metadata"]["annotations"][APPLIED_HASH] = hash_of(&mut body).into();
     // It is not in the hash, which must stay as earlier releases stored it.
     if kind.is("", "Secret") && body["metadata"]["annotations"][CREATED_ONCE].is_null() {
         body["metadata"]["annotations"][CREATED_ONCE] = "false".into();
     }
     Ok(body)
+}
+
+/// Of a body that does not have its hash yet. This sorts its fields.
+pub(super) fn hash_of(body: &mut Value) -> String {
+    body.sort_all_objects();
+    hex_digest(body.to_string().as_bytes(), 12)
 }
 
 /// The server moves `stringData` into `data`, where we would own nothing and see no drift.

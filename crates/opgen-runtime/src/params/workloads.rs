@@ -91,13 +91,12 @@ impl Owns<StatefulSet> {
     ///
     /// # Guarantees
     ///
-    /// A smaller size fails with the reason `VolumeCannotShrink`, and changes nothing. If a claim cannot
-    /// grow, as its storage class does not allow it, the StatefulSet stays as it is.
+    /// A smaller size fails with the reason `VolumeCannotShrink`, and changes nothing. No claim grows unless a
+    /// dry run shows that the server would accept the new StatefulSet, and a change to another immutable field
+    /// still needs [`ApplyOptions::replace`]. If a claim cannot grow, as its storage class does not allow it,
+    /// the StatefulSet stays as it is.
     ///
-    /// # Caveats
-    ///
-    /// It does not wait for the storage to follow the claims. The replacement brings along any other
-    /// immutable field that changes with the size.
+    /// The storage driver resizes each volume afterwards, and reports that on its claim.
     pub async fn apply_growing(
         &self,
         desired: StatefulSet,

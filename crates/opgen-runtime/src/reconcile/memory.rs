@@ -1,6 +1,6 @@
 //! What is remembered about an object between reconciles. A healthy one needs nothing, and none of
-//! it matters for correctness: losing it costs at most a repeated Event or write, or that a child which is
-//! being replaced starts with the replicas that the author gives.
+//! it matters for correctness: losing it costs at most a repeated Event or write. What a replacement must
+//! keep is also stored in the owner's status, where that has conditions.
 
 use std::{sync::Arc, time::Duration};
 

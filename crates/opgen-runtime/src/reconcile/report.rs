@@ -31,6 +31,8 @@ pub(super) async fn success(
 ) -> Result<(Ending, Requeue)> {
     session.record().conclusion.note_outcome(&outcome);
     let is_cut_short = outcome.waiting_for.is_some();
+    let mut removed = children::finished_replacements(session, outcome.waiting_for.is_none());
+    removed.extend(outcome.removed_conditions);
     let mut status = outcome.status;
     let unready = session.controller.status.has_conditions().then(|| {
         let stored = [&session.owner_value, &*owner::latest(session).1];
@@ -60,7 +62,7 @@ pub(super) async fn success(
         summary
     };
     session.record().conclusion.is_unready = summary.phase != Phase::Ready;
-    let has_changed = write(session, authored, &summary, outcome.removed_conditions).await?;
+    let has_changed = write(session, authored, &summary, removed).await?;
     let publish_wait_after = log_and_publish(session, &summary, has_changed).await;
     let timers = [outcome.requeue_after, conflict.map(|it| it.retry_after)];
     Ok(requeue::after_success(timers, publish_wait_after))

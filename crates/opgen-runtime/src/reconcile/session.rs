@@ -1,6 +1,6 @@
 //! What the handles of one reconcile share, and what it has learnt so far.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
@@ -49,6 +49,8 @@ pub(super) struct Record {
     pub failures: Failures,
     /// What the reconciler returned, if the reconcile failed nonetheless.
     pub returned: Option<Outcome<Value>>,
+    /// The hash of each child that this reconcile has applied, by qualified plural.
+    pub applied_hashes: HashMap<(String, Key), String>,
     /// Judging a child means parsing it, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
     pub field_conflict: Option<FieldConflict>,
@@ -93,6 +95,7 @@ impl Session {
                 children: ChildrenInUse::default(),
                 failures: Failures::default(),
                 returned: None,
+                applied_hashes: HashMap::new(),
                 readiness: Vec::new(),
                 field_conflict: None,
                 redactor,

@@ -1,6 +1,7 @@
 //! An owner's children: reading, applying, judging and deleting them.
 
 mod apply;
+mod carried_over;
 mod delete;
 mod lookup;
 mod loss;
@@ -17,6 +18,7 @@ mod volumes;
 mod with_owner;
 
 pub(crate) use apply::Mode;
+pub(super) use carried_over::finished_replacements;
 pub(crate) use delete::delete;
 pub(crate) use lookup::Children;
 pub(crate) use marks::apply_and_mark;
