@@ -26,7 +26,7 @@ fn run_studio(space: &Space) -> Running {
 }
 
 /// With the controller's own role, and the right to edit a Task.
-fn workshop(space: &Space, controller: &str) -> Planner {
+pub fn workshop(space: &Space, controller: &str) -> Planner {
     let (account, mut rules) = (Account::powerless(&WORKSHOP, space), role_of(controller));
     rules.push(
         json!({"apiGroups": ["workshop.example.com"], "resources": ["tasks"], "verbs": ["patch"]}),

@@ -95,6 +95,20 @@ fn a_service_is_replaced_though_it_holds_its_own_node_port_and_address() {
 }
 
 #[test]
+fn a_plan_shows_a_replacement_under_a_full_quota() {
+    let bench = bench("deploys");
+    let space = &bench.space;
+    let spec = |app| json!({"action": "replace", "target": app});
+    bench.ask("a", spec("old"));
+    space.wait_ready("task/a");
+    set_quota(space, "count/deployments.apps", "1", "1");
+    bench.kill();
+    let plan = crate::plan::workshop(space, "deploys").plan("", Some(&task("a", spec("new"))));
+    assert_eq!(plan.0["problems"], json!([]));
+    assert_has(plan.lines().concat(), &["replace Deployment a"]);
+}
+
+#[test]
 fn a_replacement_keeps_its_size_though_the_operator_restarts() {
     let mut bench = bench("deploys");
     let space = bench.space.clone();

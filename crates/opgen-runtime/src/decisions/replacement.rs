@@ -11,6 +11,7 @@ use super::{managed_fields::within, quantity::is_larger};
 use crate::{
     error::{Class, Error, Result},
     json::{items, text},
+    kind::Kind,
 };
 
 /// Whether the server refused an update for changing what cannot change. A policy's refusal is not that:
@@ -94,11 +95,12 @@ pub(crate) fn other_immutable_change(desired: &Value, live: &Value) -> Option<&'
     }
 }
 
-/// The body of a Service without the addresses and node ports that `live` holds. A dry run would find
-/// them taken, but they are free once `live` has gone.
-pub(crate) fn without_held_allocations(mut body: Value, live: &Value) -> Value {
+/// `body` without the addresses and node ports that `live` holds, if that is a Service. A dry run would
+/// find them taken, but they are free once `live` has gone.
+pub(crate) fn without_held_allocations(kind: &Kind, mut body: Value, live: &Value) -> Value {
     let old = &live["spec"];
-    let Some(Value::Object(spec)) = body.get_mut("spec") else {
+    let spec = body.get_mut("spec").filter(|_| kind.is("", "Service"));
+    let Some(Value::Object(spec)) = spec else {
         return body;
     };
     let held_ports = items(&old["ports"]).iter().map(|port| &port["nodePort"]);

@@ -77,10 +77,8 @@ pub(super) async fn require_replaceable(
 /// A dry run, which overlooks what the server refuses only because `live` is still there.
 async fn require_acceptable(children: &Children, live: &Object, body: &Value) -> Result<()> {
     let (cluster, kind) = (&children.session().cluster, children.kind());
-    let (mut body, old) = (body.clone(), live.value());
-    if kind.is("", "Service") {
-        body = without_held_allocations(body, &old);
-    }
+    let old = live.value();
+    let body = without_held_allocations(kind, body.clone(), &old);
     match cluster.check_create(kind, &live.key, &body).await {
         Err(kube::Error::Api(refusal)) if fits_in_place_of(&refusal, kind, &old) => Ok(()),
         Err(error) => Err(Error::from(error).while_doing("its replacement would be refused")),
