@@ -62,8 +62,8 @@ use crate::{
 ///   Event.
 /// - The fields of a child's former writer, such as the operator that this one replaces, go unless
 ///   they are applied, immutable, assigned by the cluster or `spec.replicas`.
-/// - Fields that others add to a child stay. Applied fields that others change are repaired, more
-///   and more slowly if they keep changing them.
+/// - Fields that others add to a child stay, except entries of an atomic list that you set; that reset is
+///   an Event. Applied fields that others change are repaired, more and more slowly if they keep changing them.
 /// - What cannot be made again is never pruned or replaced, unless you call
 ///   [`Controller::always_prune`](crate::Controller::always_prune), which lists what that is.
 /// - A child that is refused is reported, whatever becomes of the error.
@@ -71,12 +71,7 @@ use crate::{
 /// `Ok` says that the reconcile ran to its end. To stop early, return
 /// [`Outcome::waiting`](crate::Outcome::waiting). Of a child's metadata only the name, namespace, labels,
 /// annotations and finalizers are applied. Its status and its nulls are left out.
-///
-/// # Limits of Kubernetes
-///
-/// - Reads come from a cache, which shows the last reconcile's writes but can lag behind those of
-///   others.
-/// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
+/// Reads come from a cache, which shows the last reconcile's writes but can lag behind those of others.
 pub struct Owns<K> {
     pub(super) children: Children,
     kind: PhantomData<fn() -> K>,
