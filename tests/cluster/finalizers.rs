@@ -185,4 +185,5 @@ fn the_children_of_a_manages_that_was_removed_are_pruned_or_go_with_their_owner(
         || space.names("secrets -l opgen/unused"),
         |names| *names == ["deleted", "living"],
     );
+    wait_for_finalizers(&space, "roster/living", &[]);
 }

@@ -84,12 +84,20 @@ fn a_secret_of_an_earlier_release_is_kept_until_a_reconcile_shows_how_it_is_made
 }
 
 #[test]
-fn a_child_that_is_applied_after_it_was_created_once_can_be_pruned() {
-    let (space, _account, _operator) = start(&LAB, "");
-    for script in [&["password-once password"][..], &["stamp password"], &[]] {
-        run_script(&space, script);
+fn a_child_that_is_both_created_once_and_applied_settles_and_is_kept() {
+    let (space, account, _operator) = start(&LAB, "");
+    let applied = apply(&login("hunter22"));
+    for script in [
+        ["password-once login", &applied],
+        [&applied, "password-once login"],
+    ] {
+        run_script(&space, &script);
+        let writes = account.settled_writes();
+        let poke = format!("annotate --overwrite trial/t at={}", writes.len());
+        assert_eq!(account.writes_after(|| space.run(&poke)), writes);
     }
-    assert_eq!(space.names("secrets"), [""; 0]);
+    run_script(&space, &[]);
+    assert_eq!(space.names("secrets"), ["login"]);
 }
 
 #[test]

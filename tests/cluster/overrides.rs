@@ -58,7 +58,7 @@ fn patches() -> Vec<Value> {
         app(json!({"readinessProbe": {"$retainKeys": ["httpGet"], "periodSeconds": 1}})),
         pod(json!({"containers": [{"name": "helper", "$patch": "delete"}]})),
         pod(json!({"$setElementOrder/containers": [{"name": "helper"}, {"name": "app"}]})),
-        pod(json!({"nodeSelector": {"disk": "ssd"}})),
+        pod(json!({"nodeSelector": {"disk": "ssd", "pool": null}})),
         pod(json!({"nodeSelector": {"pool": null}})),
         pod(json!({"nodeSelector": {"$patch": "replace", "disk": "ssd"}})),
         pod(json!({"tolerations": [{"key": "b", "operator": "Exists"}]})),

@@ -167,3 +167,15 @@ fn a_pruned_child_that_a_finalizer_holds_keeps_its_owner_unready() {
     space.patch("configmap/m", json!({"metadata": {"finalizers": null}}));
     space.wait_ready("trial/t");
 }
+
+#[test]
+fn what_is_built_from_the_result_of_apply_all_outlives_a_refused_update() {
+    let (space, _account, _operator) = crate::start(&LAB, "");
+    let mut map = config_map("m", "v");
+    space.apply(&trial("t", &[&format!("apply-all-with-copies [{map}]")]));
+    space.wait_ready("trial/t");
+    map["data"] = json!({"not a key": "v"});
+    space.apply(&trial("t", &[&format!("apply-all-with-copies [{map}]")]));
+    space.wait_reason("trial/t", "Invalid", "cannot apply ConfigMap m");
+    assert_eq!(space.names("secrets"), ["m"]);
+}

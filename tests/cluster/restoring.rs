@@ -75,3 +75,32 @@ fn managed_children_outlive_an_owner_that_is_deleted_with_cascade_orphan() {
     space.wait_ready("roster/r");
     assert_eq!(space.get("secret/r")["data"], password);
 }
+
+#[test]
+fn a_child_that_an_earlier_release_retained_is_not_taken_for_a_restored_one() {
+    let bench = bench("manages");
+    let space = &bench.space;
+    bench.ask(
+        "a",
+        json!({"target": "data", "value": "precious", "flag": true}),
+    );
+    space.wait_ready("task/a");
+    space.run("delete task a");
+    space.run("annotate configmap data opgen/retained-");
+    bench.ask("a", json!({"target": "data"}));
+    space.wait_reason("task/a", "NameConflict", "data");
+}
+
+#[test]
+fn a_restored_owner_adopts_children_of_a_kind_that_may_be_retained() {
+    let mut bench = bench("manages");
+    let space = bench.space.clone();
+    bench.ask("a", json!({"target": "data"}));
+    space.wait_ready("task/a");
+    let backup = ["configmap/data", "task/a"].map(|object| space.get(object));
+    space.run("delete task a");
+    bench.kill();
+    space.create_all(backup.map(restored));
+    bench.restart();
+    space.wait_ready("task/a");
+}

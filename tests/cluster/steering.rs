@@ -158,3 +158,16 @@ fn a_pause_by_annotation_stops_a_repair_that_is_under_way() {
     bench.open_gate();
     assert_eq!(bench.writes_to("configmaps"), ["patch configmaps map 201"]);
 }
+
+#[test]
+fn a_filter_of_changes_does_not_hide_that_an_object_is_resumed() {
+    let space = crate::CLUSTER.new_space();
+    let (account, _operator) = crate::start_annex(&space, "filters");
+    let mut paused = operators::roster("r", json!({}));
+    paused["metadata"]["annotations"] = json!({"paused": "yes"});
+    space.apply(&paused);
+    space.wait("roster/r", |roster| !condition(roster, "Paused").is_null());
+    account.settled_writes();
+    space.run("annotate roster/r paused-");
+    space.wait_ready("roster/r");
+}

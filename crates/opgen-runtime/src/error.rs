@@ -13,6 +13,8 @@ use serde::Serialize;
 use crate::partial_status::PartialStatus;
 
 pub(crate) const TERMINATING: &str = "NamespaceTerminating";
+pub(crate) const UNAVAILABLE: &str = "Unavailable";
+pub(crate) const INVALID_OBJECT: &str = "InvalidObject";
 pub(crate) const GONE: &str = "Gone";
 pub(crate) const OUTDATED: &str = "Outdated";
 
@@ -202,7 +204,7 @@ impl Error {
     pub(crate) fn unavailable(plural: &str, why: &str) -> Self {
         Self::new(
             Class::Waiting,
-            "Unavailable",
+            UNAVAILABLE,
             format!("waiting for {plural} to answer: {why}"),
         )
     }

@@ -37,6 +37,11 @@ impl PartialStatus {
         self.fields.is_null()
     }
 
+    /// Whether it has values, all of which look like defaults. It would then never change a stored status.
+    pub fn has_only_unnamed_values(&self) -> bool {
+        has_value(&self.fields) && !has_value(&self.fields_over(&self.fields))
+    }
+
     /// Every field, named or not.
     pub fn all_fields(&self) -> &Value {
         &self.fields
@@ -63,6 +68,13 @@ impl Naming {
                 naming.drop_unnamed(field, &stored[name]);
             }
         }
+    }
+}
+
+fn has_value(fields: &Value) -> bool {
+    match fields {
+        Value::Object(fields) => fields.values().any(has_value),
+        other => !other.is_null(),
     }
 }
 
@@ -310,6 +322,16 @@ mod tests {
             over(Inner::default(), &json!({"id": "a"})),
             json!({"size": 0})
         );
+    }
+
+    #[test]
+    fn a_struct_that_looks_wholly_like_its_default_is_known() {
+        let is_idle = |status: PartialStatus| status.has_only_unnamed_values();
+        assert!(is_idle(PartialStatus::of(&Status::default()).unwrap()));
+        assert!(!is_idle(
+            PartialStatus::of(&json!({"is_up": false})).unwrap()
+        ));
+        assert!(!is_idle(PartialStatus::default()));
     }
 
     #[test]

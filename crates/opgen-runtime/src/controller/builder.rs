@@ -40,7 +40,7 @@ use crate::{
 /// - An object whose children and status are as they should be causes no write. Only a child
 ///   with a field that the API server drops is applied once more by each new leader.
 ///
-/// # Caveats
+/// # What it asks of a reconciler
 ///
 /// - A reconciler can be stopped at any `.await`, and can run again when nothing has changed. It must
 ///   give the same result when it is repeated.
@@ -119,7 +119,8 @@ impl<K: KubeObject> Controller<K> {
     /// # Guarantees
     ///
     /// - The finalizer is stored before the reconciler's future is first polled for an object.
-    /// - No other operator, and no install that [`only`](Self::only) divides from this one, releases it.
+    /// - No other operator, and no install that [`only`](Self::only) divides from this one, releases
+    ///   the finalizer that this release adds by default.
     /// - A later release that has no cleanup function takes the finalizer off again.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
@@ -387,9 +388,8 @@ impl<K: KubeObject> Controller<K> {
     /// let controller = Controller::new(reconcile).dry_run_safe();
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// Nothing checks it. A call to a database, to a cloud or through a client of your own really happens.
+    /// It is off by default, as the runtime cannot see a call to a database, to a cloud or through a client of
+    /// your own. With it, a preview really makes those.
     pub fn dry_run_safe(mut self) -> Self {
         self.spec.is_dry_run_safe = true;
         self

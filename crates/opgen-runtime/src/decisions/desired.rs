@@ -61,6 +61,7 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
     }
     metadata["labels"][MANAGED_BY] = parent.operator.into();
     metadata["annotations"][APPLIED_HASH] = Value::Null;
+    let created_once = metadata["annotations"][CREATED_ONCE].take();
 
     body.remove("status");
     body.insert("metadata".to_owned(), metadata);
@@ -69,10 +70,13 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
         fold_string_data(&mut body);
     }
     drop_nulls(&mut body);
-    body["metadata"]["annotations"][APPLIED_HASH] = hash_of(&mut body).into();
     // It is not in the hash, which must stay as earlier releases stored it.
-    if kind.is("", "Secret") && body["metadata"]["annotations"][CREATED_ONCE].is_null() {
-        body["metadata"]["annotations"][CREATED_ONCE] = "false".into();
+    let mark = created_once
+        .as_str()
+        .or(kind.is("", "Secret").then_some("false"));
+    body["metadata"]["annotations"][APPLIED_HASH] = hash_of(&mut body).into();
+    if let Some(mark) = mark {
+        body["metadata"]["annotations"][CREATED_ONCE] = mark.into();
     }
     Ok(body)
 }

@@ -25,7 +25,16 @@ pub(crate) enum Ownership {
 
 impl Ownership {
     /// Fails, and says whose it is, if `live` must be left alone.
-    pub fn of(kind: &Kind, live: &Object, owner_kind: &Kind, owner: &Object) -> Result<Self> {
+    ///
+    /// Release 0.2.0 did not note that it had retained a child. So if a namesake's child `may_be_retained`,
+    /// it is not taken for a restored one.
+    pub fn of(
+        kind: &Kind,
+        live: &Object,
+        owner_kind: &Kind,
+        owner: &Object,
+        may_be_retained: bool,
+    ) -> Result<Self> {
         let conflict = |whose: &str| {
             let message = format!("an object of that name exists and {whose}; it is left alone");
             Error::new(Class::Blocked, "NameConflict", message)
@@ -41,6 +50,7 @@ impl Ownership {
         let is_restored = |its: &Owner| {
             its.marked_namespace.as_deref() == Some(&*owner.key.namespace)
                 && live.labelled
+                && !may_be_retained
                 && live.value()["metadata"]["annotations"][RETAINED] != *its.uid
         };
         match &live.owner {
@@ -161,6 +171,7 @@ mod tests {
                 &live,
                 &Kind::of::<Deployment>(),
                 &owner,
+                false,
             );
             match (found, expected) {
                 (Ok(found), Ok(expected)) => assert_eq!(found, expected, "{metadata}"),

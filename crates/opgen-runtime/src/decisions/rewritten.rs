@@ -17,11 +17,13 @@ use super::{
 };
 use crate::{
     json::same,
-    object::{APPLIED_HASH, Object},
+    object::{APPLIED_HASH, Object, mark::CREATED_ONCE},
 };
 
 /// Each one doubles the hashes to try.
 const MOST_DIFFERING_PARTS: usize = 10;
+/// The search runs on a thread that other reconciles share, so a large child gets fewer tries.
+const MOST_BYTES_HASHED: usize = 8 << 20;
 
 /// A field of the object or of one of its maps, such as `spec.template` or `metadata.labels`.
 type Part<'a> = Vec<&'a str>;
@@ -42,7 +44,11 @@ pub(crate) fn with_rewritten_parts(body: &Value, live: &Object) -> Option<Value>
     if differing.len() > MOST_DIFFERING_PARTS {
         return None;
     }
+    let tries = MOST_BYTES_HASHED / wanted.to_string().len();
+    // The usual case comes first: the author has changed all that differs.
     let changed_by_author = subsets(&differing)
+        .rev()
+        .take(tries)
         .find(|changed| hash_of(&mut with_parts(&wanted, changed, &stored)) == last_hash)?;
 
     let is_rewritten = |part: &&Part| {
@@ -63,6 +69,7 @@ pub(crate) fn with_rewritten_parts(body: &Value, live: &Object) -> Option<Value>
 fn without_hash(mut object: Value) -> Value {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.remove(APPLIED_HASH);
+        annotations.remove(CREATED_ONCE);
     }
     object
 }
@@ -115,7 +122,7 @@ fn differing_parts<'a>(wanted: &'a Value, stored: &'a Value) -> Vec<Part<'a>> {
     parts
 }
 
-fn subsets<T>(all: &[T]) -> impl Iterator<Item = Vec<&T>> {
+fn subsets<T>(all: &[T]) -> impl DoubleEndedIterator<Item = Vec<&T>> {
     (0..1_usize << all.len()).map(move |bits| {
         let chosen = all.iter().enumerate();
         let chosen = chosen.filter(|(index, _)| bits >> index & 1 == 1);

@@ -21,9 +21,9 @@ use crate::{
     controller::Spec,
     error::Result,
     json::items,
-    kind::Kind,
-    object::Key,
-    reconcile::settings::ChangeFilter,
+    object::{Key, Object},
+    panics::caught_now,
+    reconcile::settings::{ChangeFilter, ControllerSettings},
 };
 
 pub(super) struct Watches {
@@ -49,14 +49,18 @@ impl Watches {
     }
 
     /// From now on, tells `queue` of every change that passes the filters of its kind.
-    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, filters: &[(Kind, ChangeFilter)]) {
+    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, controller: &Arc<ControllerSettings>) {
         for (index, (view, cache)) in self.views.0.iter().enumerate() {
-            let filters = filters.iter().filter(|(kind, _)| *kind == view.kind);
+            let filters = controller
+                .change_filters
+                .iter()
+                .filter(|(kind, _)| *kind == view.kind);
             let filters = Vec::from_iter(filters.map(|(_, filter)| filter.clone()));
             let (watches, changed, scope) = (self.clone(), queue.clone(), view.scope);
+            let controller = controller.clone();
             cache.subscribe(move |change| {
                 let concerned = watches.concerned(index, scope, change);
-                if !concerned.is_empty() && matters(change, scope, &filters) {
+                if !concerned.is_empty() && matters(change, scope, &filters, &controller) {
                     concerned.iter().for_each(|key| changed.notify(key, change));
                 }
             });
@@ -142,16 +146,29 @@ impl Watches {
 }
 
 /// No filter hides what the runtime's own promises rest on: an object that comes, goes or is being
-/// deleted, and a new generation of one that is reconciled.
-fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
+/// deleted, and a change to what the runtime does for one that is reconciled.
+fn matters(
+    change: Change,
+    scope: Scope,
+    filters: &[ChangeFilter],
+    controller: &ControllerSettings,
+) -> bool {
     let (Some(old), new) = (
         change.previous.filter(|_| !filters.is_empty()),
         change.object,
     ) else {
         return true;
     };
+    let standing = |object: &Object| {
+        let finalizers = object.value()["metadata"]["finalizers"].clone();
+        (
+            object.generation(),
+            finalizers,
+            caught_now(|| controller.works_on(object)),
+        )
+    };
     old.deleting != new.deleting
-        || scope == Scope::Reconciled && old.generation() != new.generation()
+        || scope == Scope::Reconciled && standing(old) != standing(new)
         || filters.iter().any(|filter| filter(old, new))
 }
 
@@ -161,7 +178,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tests::{controller_reference, named};
+    use crate::{
+        kind::Kind,
+        tests::{controller_reference, named},
+    };
 
     #[test]
     fn a_childs_change_concerns_its_controller_if_that_is_of_our_kind() {

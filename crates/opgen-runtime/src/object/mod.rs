@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::text::{Packer, Text};
 use crate::{
-    error::{Class, Error, Result},
+    error::{Class, Error, INVALID_OBJECT, Result},
     kind::{Kind, KubeObject},
 };
 
@@ -22,8 +22,6 @@ pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub(crate) const OPERATOR_NAME: &str = "app.kubernetes.io/name";
 /// Holds a hash of what was last applied to a child.
 pub(crate) const APPLIED_HASH: &str = "opgen/applied-hash";
-
-const INVALID_OBJECT: &str = "InvalidObject";
 
 /// Namespace and name. The namespace of a cluster-scoped object is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -72,8 +72,7 @@ pub struct Edits<K> {
 impl<K: KubeObject> Edits<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, read(&self.reach, name).await)
     }
 
     /// Stores what `change` makes of `object`, and returns the result. `None` if the object has gone.

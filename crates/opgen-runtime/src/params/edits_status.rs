@@ -9,7 +9,6 @@ use super::{
 use crate::{
     error::Result,
     kind::KubeObject,
-    object::Object,
     parameter::Parameter,
     reconcile::{caller::Caller, edit::Part, reach::Reach, session::Session},
 };
@@ -56,8 +55,7 @@ pub struct EditsStatus<K> {
 impl<K: KubeObject> EditsStatus<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, read(&self.reach, name).await)
     }
 
     /// Stores what `change` makes of the status of `object`, and returns the result. `None` if the

@@ -97,7 +97,8 @@ impl<K: KubeObject> Owns<K> {
         self.write(desired, Mode::Apply(options)).await
     }
 
-    /// Applies each child, though some are refused, and returns those that were not.
+    /// Applies each child, though some are refused, and returns them as the server has them. So one that was
+    /// refused is as it was before, and is not ready, or it is left out if it does not exist.
     ///
     /// The reconcile goes on, so what it no longer asks for is still pruned. It then fails with the refusals.
     /// A loop over `apply(..).await?` would stop at the first, and leave a revoked binding in place.
@@ -113,7 +114,8 @@ impl<K: KubeObject> Owns<K> {
     /// }
     /// ```
     ///
-    /// It fails only if the reconcile has to start again. Pass that on with `?`.
+    /// It fails if the reconcile has to start again, and for any refusal in a cleanup function, which would
+    /// otherwise let its object go. Pass that on with `?`.
     pub fn apply_all<Desired: IntoIterator<Item = K>>(
         &self,
         children: Desired,
@@ -121,14 +123,23 @@ impl<K: KubeObject> Owns<K> {
         // Collected first, so that the future does not hold the author's iterator, which need not be `Send`.
         let children = Vec::from_iter(children);
         async move {
-            let mut applied = Vec::new();
+            let (mut applied, mut first_refusal) = (Vec::new(), None);
             for desired in children {
+                let key = self.children.named(desired.meta());
                 match self.apply(desired).await {
                     Ok(child) => applied.push(child),
                     Err(error) if error.class == Class::Stale => return Err(error),
-                    // The reconcile has noted it.
-                    Err(_) => {}
+                    // The reconcile has noted it. What the author builds from the result must not take the
+                    // child for absent.
+                    Err(error) => {
+                        let existing = self.children.existing(&key);
+                        applied.extend(existing.and_then(|child| child.typed().ok()));
+                        first_refusal.get_or_insert(error);
+                    }
                 }
+            }
+            if let Some(refusal) = first_refusal.filter(|_| self.children.owner_is_deleted()) {
+                return Err(refusal);
             }
             Ok(applied)
         }

@@ -167,9 +167,13 @@ impl Comparison<'_> {
         }
     }
 
-    /// A new container is held against one that sets nothing, and so inherits from the author's pod.
+    /// A new container is held against one of the author's that has been removed. If there is none, it is held
+    /// against one that sets nothing, and so inherits from the author's pod.
     fn container(&mut self, list: &str, merged: &Value) {
+        let is_removed = |ours: &&Value| named(&self.merged_pod[list], &ours["name"]).is_null();
+        let removed = items(&self.our_pod[list]).iter().find(is_removed);
         let ours = named(&self.our_pod[list], &merged["name"]);
+        let ours = removed.filter(|_| ours.is_null()).unwrap_or(ours);
         let place = format!("spec.{list}[{}]", text(&merged["name"]));
         for (field, privilege, is_gain) in CONTEXT_FIELDS {
             let field = format!("/securityContext{field}");

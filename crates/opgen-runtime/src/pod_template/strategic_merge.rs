@@ -54,6 +54,7 @@ pub(super) fn patched(original: Value, patch: &Map<String, Value>) -> Result<Val
         let merged = match change {
             Value::Null => continue,
             Value::Object(_) if current.is_null() && change[PATCH] == "delete" => continue,
+            Value::Object(change) if is_whole_node_selector(name, change) => change.clone().into(),
             Value::Object(change) => patched(current, change)?,
             Value::Array(changes) => patched_list(name, current, changes)?.into(),
             scalar => scalar.clone(),
@@ -73,6 +74,15 @@ pub(super) fn patched(original: Value, patch: &Map<String, Value>) -> Result<Val
         }
     }
     Ok(fields.into())
+}
+
+/// kubectl would merge it. But it has always replaced the author's here, and merging a stored one would move
+/// pods, or leave them with no node. One with a null or a directive is meant as a patch.
+fn is_whole_node_selector(name: &str, change: &Map<String, Value>) -> bool {
+    name == "nodeSelector"
+        && change
+            .iter()
+            .all(|(key, value)| !is_directive(key) && !value.is_null())
 }
 
 enum Directive {

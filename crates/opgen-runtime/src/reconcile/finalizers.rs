@@ -23,6 +23,14 @@ use crate::{
 /// How long an install leaves a shared finalizer to the install whose object it may be.
 const HEAD_START: Duration = Duration::from_secs(30);
 
+/// On an owner whose children may be retained. A restore brings it back under another uid.
+const FIRST_UID: &str = "opgen/first-uid";
+
+pub(super) fn is_restored(session: &Session) -> bool {
+    let first_uid = session.owner_value["metadata"]["annotations"][FIRST_UID].as_str();
+    first_uid.is_some_and(|uid| *uid != *session.owner.uid)
+}
+
 pub(super) fn holder(session: &Session) -> Holder<'_> {
     session.controller.holder(&session.operator)
 }
@@ -71,10 +79,13 @@ pub(super) async fn hold(session: &Session, former_kinds: &[ManagedKind]) -> Res
         .as_ref()
         .map(|_| holder.name(Purpose::Managed));
     let wanted = Vec::from_iter(cleanup.into_iter().chain(managed));
-    let annotations = json!({
+    let mut annotations = json!({
         holder.distinct_name(Purpose::Cleanup): holder.chosen.filter(|_| controller.has_cleanup),
         holder.distinct_name(Purpose::Managed): managed_kinds,
     });
+    if !controller.retention.is_empty() && !is_restored(session) {
+        annotations[FIRST_UID] = (*session.owner.uid).into();
+    }
     let former = held.iter().map(|held| &held.name);
     let former = Vec::from_iter(former.filter(|name| !wanted.contains(name)).cloned());
     match owner::set_finalizers(session, &wanted, &former, &annotations).await {

@@ -43,7 +43,7 @@ pub(super) async fn write_status(
 
 /// Merges `fields` into the status, and leaves `Ready` and `observedGeneration` as they are.
 pub(crate) async fn write_part(session: &Session, mut fields: Value) -> Result<bool> {
-    session.record().redactor.redact_conditions(&mut fields);
+    session.redact_status(&mut fields);
     write_status(session, Authored::Partial(fields), Report::default()).await
 }
 

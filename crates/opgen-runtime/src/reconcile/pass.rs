@@ -98,6 +98,10 @@ impl Reconciler {
         if let Some(is_paused) = &session.controller.is_paused
             && is_paused(&session.owner)?
         {
+            // It gets no first finalizer while it is paused, but a former one is still exchanged.
+            if !finalizers::held(session).is_empty() {
+                finalizers::hold(session, &finalizers::former_kinds(session)).await?;
+            }
             return report::pause(session).await;
         }
         // An object that does not decode gets no finalizer, as no cleanup could ever take it off.
@@ -139,6 +143,9 @@ impl Reconciler {
                     Some(error) => Err(error),
                     None => report::success(session, outcome).await,
                 };
+            }
+            if let Some(unknown) = session.record().failures.of_reads() {
+                return Err(unknown);
             }
             // It may have been holding the object for something that a cache does not show yet.
             if !session.record().evidence.watched.is_empty() {

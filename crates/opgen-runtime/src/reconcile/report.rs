@@ -38,7 +38,7 @@ pub(super) async fn success(
         let stored = [&session.owner_value, &*owner::latest(session).1];
         own_unready(&status, stored.map(|it| &it["status"]))
     });
-    session.record().redactor.redact_conditions(&mut status);
+    session.redact_status(&mut status);
     let authored = match status {
         Value::Object(fields) => Authored::Whole(fields),
         _ => Authored::Partial(Value::Null),
@@ -212,7 +212,7 @@ fn status_for(session: &Session, error: &Error) -> (Authored, Vec<String>) {
             json_patch::merge(&mut status, &named);
         }
     }
-    session.record().redactor.redact_conditions(&mut fields);
+    session.redact_status(&mut fields);
     match fields {
         Value::Object(fields) if is_whole => (Authored::Whole(fields), removed),
         fields => (Authored::Partial(fields), removed),

@@ -213,6 +213,12 @@ impl Session {
         self.record().redactor.redact(text)
     }
 
+    /// What the stored status says already may be another writer's, and stays as it is.
+    pub(super) fn redact_status(&self, status: &mut Value) {
+        let stored = &self.owner_value["status"];
+        self.record().redactor.redact_new_messages(status, stored);
+    }
+
     /// Every handle reports what it reads: a Secret's values are then redacted, and a child is kept.
     pub(crate) fn note_read(&self, kind: &Kind, object: &Object) {
         let mut record = self.record();

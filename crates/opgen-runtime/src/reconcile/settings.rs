@@ -106,6 +106,10 @@ impl ControllerSettings {
         self.managed.iter().any(|(kind, _)| is_it(kind))
     }
 
+    pub fn retains(&self, kind: &Kind) -> bool {
+        self.retention.iter().any(|(retained, _)| retained == kind)
+    }
+
     pub fn never_prunes(&self, kind: &Kind) -> bool {
         is_among(kind, &self.never_pruned)
     }

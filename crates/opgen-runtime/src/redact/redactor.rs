@@ -142,12 +142,8 @@ impl Redactor {
         self.redact_with(reason, "Redacted")
     }
 
-    /// Redacts the conditions of a status, and its other messages.
-    pub fn redact_conditions(&self, status: &mut Value) {
-        self.redact_new_messages(status, &Value::Null);
-    }
-
-    /// The same, but what `stored` already says is somebody else's, and stays.
+    /// Redacts the conditions of a status, and its other messages. What `stored` already says is somebody
+    /// else's, and stays.
     pub fn redact_new_messages(&self, status: &mut Value, stored: &Value) {
         if self.knows_no_value() {
             return;

@@ -66,7 +66,7 @@ fn a_condition_keeps_its_form() {
     let mut redactor = Redactor::default();
     redactor.learn(&Kind::of::<Secret>(), || holding(&["hunter2"]));
     let mut status = json!({"conditions": [{"reason": "Nothunter2", "message": "not hunter2"}, 1]});
-    redactor.redact_conditions(&mut status);
+    redactor.redact_new_messages(&mut status, &json!(null));
     assert_eq!(
         status,
         json!({"conditions": [{"reason": "NotRedacted", "message": "not [redacted]"}, 1]})
@@ -214,7 +214,7 @@ fn a_message_of_the_authors_status_is_blanked_and_its_data_is_not() {
     let status =
         |word: &str| json!({"user": "shop", "lastError": word, "nodes": [{"message": word}]});
     let mut written = status("shop");
-    redactor.redact_conditions(&mut written);
+    redactor.redact_new_messages(&mut written, &json!(null));
     assert_eq!(written, status("[redacted]"));
 }
 

@@ -14,6 +14,7 @@ use crate::{
     kind::{Kind, qualified},
     panics::caught_now,
     params::needs::{Needs, distinct},
+    partial_status::PartialStatus,
     reconcile::{access::Access, states::States},
     rule::Rule,
     task::{Task, When},
@@ -185,7 +186,14 @@ impl Registry {
                     "{kind} has two controllers, which would undo each other's work; merge them"
                 )));
             }
-            if let Err(error) = &spec.settings.status_on_error {
+            let on_error = spec.settings.status_on_error.as_ref();
+            if on_error.is_ok_and(PartialStatus::has_only_unnamed_values) {
+                return Err(Error::terminal(format!(
+                    "the {kind} controller's status_on_error names no field, as each has its empty value; \
+                     name those to set with `json!`, as in `json!({{\"ready\": false}})`"
+                )));
+            }
+            if let Err(error) = on_error {
                 return Err(Error::terminal(format!(
                     "the {kind} controller's status_on_error does not serialize: {error}"
                 )));

@@ -1,7 +1,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Authored, Report, StatusShape};
+use super::{Authored, Report, StatusShape, is_changed_copy};
 use crate::{
     decisions::summary::{Phase, Summary},
     json::items,

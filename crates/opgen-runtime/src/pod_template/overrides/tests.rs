@@ -221,3 +221,33 @@ fn the_selectors_labels_cannot_be_removed() {
         assert_eq!(found["metadata"]["labels"], json!({"app": "web"}));
     }
 }
+
+#[test]
+fn a_node_selector_replaces_the_authors_as_in_earlier_releases() {
+    let mut template =
+        from_value(json!({"spec": {"containers": [], "nodeSelector": {"pool": "a"}}})).unwrap();
+    let wishes = json!({"spec": {"nodeSelector": {"disk": "ssd"}}});
+    from_value::<PodTemplateOverride>(wishes)
+        .unwrap()
+        .merge_into(&mut template)
+        .unwrap();
+    assert_eq!(
+        json!(template)["spec"]["nodeSelector"],
+        json!({"disk": "ssd"})
+    );
+}
+
+#[test]
+fn a_container_under_a_new_name_is_held_to_the_one_that_it_replaces() {
+    let containers =
+        json!([{"name": "app", "$patch": "delete"}, {"name": "renamed", "image": "x"}]);
+    let patch: PodTemplateOverride =
+        from_value(json!({"spec": {"containers": containers}})).unwrap();
+    let error = patch.merge_into(&mut hardened()).unwrap_err();
+    assert!(
+        error
+            .message
+            .contains("containers[renamed].securityContext"),
+        "{error}"
+    );
+}

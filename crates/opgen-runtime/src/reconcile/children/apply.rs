@@ -30,7 +30,7 @@ use crate::{
     json::text,
     object::{APPLIED_HASH, Key, Object},
     reconcile::{
-        confirm, events,
+        confirm, events, finalizers,
         session::{FieldConflict, Session},
         transcript,
     },
@@ -212,7 +212,14 @@ impl Applying<'_> {
 
     async fn try_update(&mut self, live: Arc<Object>) -> Result<Arc<Object>> {
         let (session, kind) = (self.session, self.children.kind());
-        let ownership = Ownership::of(kind, &live, &session.controller.kind, &session.owner)?;
+        let may_be_retained = session.controller.retains(kind) && !finalizers::is_restored(session);
+        let ownership = Ownership::of(
+            kind,
+            &live,
+            &session.controller.kind,
+            &session.owner,
+            may_be_retained,
+        )?;
         if ownership != Ownership::Child && self.must_put_off_repair(&live).await? {
             return Ok(live);
         }

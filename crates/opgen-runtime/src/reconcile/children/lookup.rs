@@ -11,7 +11,7 @@ use crate::{
         seam::{Scope, View},
     },
     decisions::pruning::Seen,
-    error::{Class, Result, TERMINATING},
+    error::{Class, Error, INVALID_OBJECT, Result, TERMINATING, UNAVAILABLE},
     kind::Kind,
     object::{Key, Object},
     parameter::Parameter,
@@ -93,6 +93,17 @@ impl Children {
         Key::new(namespace, child.name.as_deref().unwrap_or_default())
     }
 
+    /// The owner's child of that name, without asking for it.
+    pub fn existing(&self, named: &Key) -> Option<Arc<Object>> {
+        let key = self.key(&named.namespace, &named.name).ok()?;
+        let child = self.current(&key).ok()?;
+        child.filter(|child| child.is_owned_by(&self.session.owner))
+    }
+
+    pub fn owner_is_deleted(&self) -> bool {
+        self.session.owner.deleting
+    }
+
     /// Passes on how a write to a child ended, and keeps an error for the report.
     pub fn note_writing<T>(&self, key: &Key, mut result: Result<T>) -> Result<T> {
         // Only the owner's own namespace takes the owner with it, and so ends the failure.
@@ -101,6 +112,13 @@ impl Children {
             && key.namespace != *self.session.namespace()
         {
             error.class = Class::Blocked;
+        }
+        // A write also tells the author what the child is, and these leave that unknown.
+        let is_unknown = |error: &Error| [UNAVAILABLE, INVALID_OBJECT].contains(&error.reason);
+        if result.as_ref().is_err_and(is_unknown) {
+            return self
+                .session
+                .note_attempt(Attempt::Read, self.kind(), key, result);
         }
         self.session
             .note_attempt(Attempt::Write, self.kind(), key, result)

@@ -14,10 +14,11 @@ use crate::{
         seam::{Scope, View},
         selection::Selection,
     },
+    decisions::finalizers::Purpose,
     error::{Error, Result},
     kind::Kind,
     object::{Object, mark::OWNER_UID},
-    reconcile::{session::Session, settings::ControllerSettings},
+    reconcile::{finalizers, session::Session, settings::ControllerSettings},
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -107,7 +108,9 @@ impl ManagedKind {
             listed => listed.map_err(|error| {
                 let plural = kind.qualified_plural();
                 Error::from(error).while_doing(format!(
-                    "cannot list {plural}, which an earlier release managed"
+                    "cannot list {plural}, which an earlier release managed (to leave them, remove the \
+                     annotation {})",
+                    finalizers::holder(session).distinct_name(Purpose::Managed)
                 ))
             })?,
         };

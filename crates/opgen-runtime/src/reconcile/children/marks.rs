@@ -19,23 +19,26 @@ use crate::{
     reconcile::session::Session,
 };
 
-/// Applies a child or creates it once, and sees to it that its annotation says which.
+/// Applies a child or creates it once. A child that `create_once` has ever been given keeps that mark, as a
+/// later apply may well carry its generated data along.
 pub(crate) async fn apply_and_mark(
     children: &Children,
     mut desired: Value,
     mode: Mode,
 ) -> Result<Arc<Object>> {
-    let is_once = matches!(mode, Mode::CreateOnce);
+    let existing = children.current(&children.key_of(&desired)?)?;
+    let is_once =
+        matches!(mode, Mode::CreateOnce) || existing.is_some_and(|child| child.is_created_once);
     let mark = json!({"metadata": {"annotations": {CREATED_ONCE: is_once.then_some("true")}}});
     // The author may have copied the annotations of another child.
     if is_once || !desired["metadata"]["annotations"][CREATED_ONCE].is_null() {
         json_patch::merge(&mut desired, &mark);
     }
     let child = apply(children, desired, mode).await?;
-    if child.deleting || child.is_created_once == is_once {
+    if child.deleting || child.is_created_once || !is_once {
         return Ok(child);
     }
-    // An earlier release made it, or the author has changed between `apply` and `create_once`.
+    // An earlier release made it, or it has been applied before.
     let session = children.session();
     let marked = session.cluster.annotate(&children.view, &child, mark).await;
     let marked = marked.map_err(|error| {

@@ -33,7 +33,7 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
                 .cache(view)?
                 .require_readable(&child.key.namespace);
             let pruned = match readable {
-                Ok(()) => prune_one(session, view, &child).await.map(drop),
+                Ok(()) => prune_one(session, view, &child).await,
                 Err(error) => Err(error),
             };
             carry_on(session, view, &child, pruned)?;
@@ -61,13 +61,12 @@ fn carry_on(session: &Session, view: &View, child: &Object, result: Result<()>) 
     Ok(())
 }
 
-/// Returns whether the child is still there and still the owner's.
-async fn prune_one(session: &Session, view: &View, child: &Arc<Object>) -> Result<bool> {
+async fn prune_one(session: &Session, view: &View, child: &Arc<Object>) -> Result<()> {
     if child.deleting {
-        return Ok(false);
+        return Ok(());
     }
     if let Some(loss) = forbidden_loss(session, &view.kind, child, Dependents::Deleted) {
-        return keep(session, view, child, loss).await.map(|()| true);
+        return keep(session, view, child, loss).await;
     }
     if send(session, view, child.clone(), Dependents::Deleted).await? {
         session.record().conclusion.pruned.push(child.uid.clone());
@@ -77,7 +76,7 @@ async fn prune_one(session: &Session, view: &View, child: &Arc<Object>) -> Resul
         );
         events::send(session, Event::new(EventType::Normal, "Pruned", note)).await;
     }
-    Ok(false)
+    Ok(())
 }
 
 pub(super) async fn keep(session: &Session, view: &View, child: &Object, loss: Loss) -> Result<()> {
@@ -97,7 +96,8 @@ pub(super) async fn keep(session: &Session, view: &View, child: &Object, loss: L
     Ok(())
 }
 
-/// The owner forgets a kind that is no longer managed once it has no child of it.
+/// The owner forgets a kind that is no longer managed once it has no child of it that it would delete. So
+/// the permissions for that kind can then be retired.
 async fn prune_former_kinds(session: &Session) -> Result<()> {
     let former = finalizers::former_kinds(session);
     if former.is_empty() {
@@ -107,17 +107,17 @@ async fn prune_former_kinds(session: &Session) -> Result<()> {
     for kind in former {
         let (view, mut has_children) = (kind.view(), false);
         for child in kind.children(session).await? {
-            if session
+            let is_asked_for = session
                 .record()
                 .children
-                .is_asked_for(&view.kind, &child.key)
-            {
+                .is_asked_for(&view.kind, &child.key);
+            if is_asked_for || session.controller.never_prunes(&view.kind) {
                 has_children = true;
                 continue;
             }
             let pruned = prune_one(session, &view, &child).await;
-            has_children |= !matches!(pruned, Ok(false));
-            carry_on(session, &view, &child, pruned.map(drop))?;
+            has_children |= pruned.is_err();
+            carry_on(session, &view, &child, pruned)?;
         }
         remaining.extend(has_children.then_some(kind));
     }

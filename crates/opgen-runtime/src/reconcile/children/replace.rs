@@ -57,7 +57,11 @@ pub(super) async fn require_replaceable(
 ) -> Result<()> {
     let (session, kind) = (children.session(), children.kind());
     require_dry_run(children)?;
-    if let Some(loss) = forbidden_loss(session, kind, live, dependents) {
+    // An earlier release did not note how a Secret was made, but this one is being applied.
+    let is_applied_secret = kind.is("", "Secret") && !live.is_created_once;
+    if let Some(loss) =
+        forbidden_loss(session, kind, live, dependents).filter(|_| !is_applied_secret)
+    {
         return Err(Error::terminal(format!(
             "an immutable field has changed, and replacing it would {}; \
              undo the change, or call Controller::always_prune::<{}>",
