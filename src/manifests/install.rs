@@ -22,6 +22,7 @@ use crate::{
     model::{
         config::Config,
         description::{Description, Port},
+        former_rules::FINALIZER,
     },
     project::Project,
 };
@@ -118,7 +119,7 @@ fn finalized(description: &Description) -> BTreeSet<String> {
         };
         // The runtime of opgen 0.1.0 gives no reasons.
         controller.rules.iter().filter(move |it| {
-            it.reason == "The finalizer"
+            it.reason == FINALIZER
                 || it.reason.is_empty() && it.verbs.contains("patch") && is_own(&it.resource)
         })
     });

@@ -69,8 +69,9 @@ fn another_owners_child_is_a_conflict_whether_retained_or_not() {
         json!({"target": "data", "value": "precious", "flag": true}),
     );
     space.wait_ready("task/a");
-    let child = space.get("configmap/data");
     let claim = |name: &str| {
+        let child = space.get("configmap/data");
+        assert_eq!(child["data"]["key"], "precious");
         for action in ["manage", "own"] {
             bench.ask(name, json!({"target": "data", "action": action}));
             space.wait_reason(&format!("task/{name}"), "NameConflict", "data");

@@ -13,8 +13,13 @@ const CHILD_KINDS: &str = "deployments,services,statefulsets,persistentvolumecla
     namespaces,jobs,priorityclasses";
 const CHILDREN: &str = "--all-namespaces --selector app.kubernetes.io/managed-by=released-operator";
 
-/// Secret children, which include all those of `create_once`, and owners of Jobs of `run_once`.
-const MAY_GAIN_ANNOTATIONS: [(&str, &str); 2] = [("Secret", "secrets"), ("Database", "databases")];
+/// Secret children, which include all those of `create_once`, the owner of Jobs of `run_once` and of children of
+/// `Manages`, and the one whose finalizer the author has named.
+const MAY_GAIN_ANNOTATIONS: [(&str, &str); 3] = [
+    ("Secret", "secrets"),
+    ("Database", "databases"),
+    ("Tenant", "tenants"),
+];
 /// Kinds that are not the operator's own, and those that `only` divides.
 const MAY_SWAP_FINALIZER: [(&str, &str); 4] = [
     ("Database", "databases"),
@@ -86,7 +91,7 @@ fn undo_allowed_changes(earlier: &Value, later: &mut Value) {
         && let Some(Value::Object(annotations)) = after.get_mut("annotations")
     {
         annotations
-            .retain(|key, _| !key.starts_with("opgen/") || before["annotations"][key].is_string());
+            .retain(|key, _| !is_the_runtimes(key) || before["annotations"][key].is_string());
         if annotations.is_empty() {
             after.remove("annotations");
         }
@@ -149,4 +154,9 @@ fn only_a_new_annotation_of_opgens_or_a_swapped_finalizer_is_allowed() {
         let changes = stored(earlier).changes_until(stored(later));
         assert_eq!(changes.is_empty(), is_allowed, "{kind} {change}");
     }
+}
+
+fn is_the_runtimes(annotation: &str) -> bool {
+    let prefixes = ["opgen/", "cleanup.opgen/", "managed.opgen/"];
+    prefixes.iter().any(|prefix| annotation.starts_with(prefix))
 }

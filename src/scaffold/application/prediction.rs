@@ -10,7 +10,7 @@ use crate::{
     crd::schema::{Keyword, Schema, SchemaBuf, edit, shapes_in},
     diagnostic::Result,
     formats::json::list,
-    model::{config::Api, description::Description, rule::Rule},
+    model::{config::Api, description::Description, former_rules::FINALIZER, rule::Rule},
     rust::values::Type,
     scaffold::expected,
 };
@@ -50,7 +50,7 @@ pub fn add(
     };
     let rules = operator.children.iter().flat_map(|child| {
         let (handle, on_owner) = match child.is_managed() {
-            true => ("Manages", own("", "patch").because("The finalizer")),
+            true => ("Manages", own("", "patch").because(FINALIZER)),
             false => (
                 "Owns",
                 own("/finalizers", "update").because("Owner references on children"),

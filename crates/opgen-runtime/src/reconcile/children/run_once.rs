@@ -87,9 +87,10 @@ async fn set_ttl(jobs: &Children, key: &Key, ttl: Value) -> Result<()> {
     if let Some(job) = job.filter(|it| it.value()["spec"][TTL].is_null()) {
         let patched = (session.cluster).merge(&jobs.view, &job, None, json!({"spec": {TTL: ttl}}));
         let action = format!("cannot set the TTL of Job {}", key.name);
-        patched
+        let patched = patched
             .await
             .map_err(|error| stale_if_outdated(error).while_doing(action))?;
+        session.note_written_child(jobs.kind(), patched);
     }
     Ok(())
 }
