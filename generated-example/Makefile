@@ -36,11 +36,18 @@ FIXTURES = $(addprefix --filename=,$(call MANIFESTS_IN,config/fixtures))
 APPLY = $(KUBECTL) apply --server-side --force-conflicts
 # kubectl gives up on a CRD so new that it has no conditions, so this may need a second try.
 AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established -f config/crd/bases
+# Copies manifests, but leaves out the admission policies if the server has none, as before Kubernetes 1.30.
+SERVED = { kinds=$$($(KUBECTL) get --raw /apis/admissionregistration.k8s.io/v1) || exit; \
+	case $$kinds in *ValidatingAdmissionPolicy*) cat ;; *) awk '{ object = object $$0 "\n" } \
+		/^kind: ValidatingAdmissionPolicy/ { skip = 1 } \
+		/^---$$/ { if (!skip) printf "%s", object; object = ""; skip = 0 } \
+		END { if (!skip) printf "%s", object }' ;; esac; }
+INSTALLED = $(KUBECTL) kustomize config/default | $(SERVED)
 
 .DEFAULT_GOAL := help
 .PHONY: help manifests generate refresh dev verify fmt lint test test-e2e smoke-test build run docker-build \
 	docker-push docker-buildx kind-load build-installer install uninstall deploy undeploy \
-	delete-objects fixtures bundle bundle-build bundle-push catalog-build catalog-push
+	sole-install delete-objects fixtures bundle bundle-build bundle-push catalog-build catalog-push
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -83,7 +90,7 @@ fixtures:
 	$(if $(FIXTURES),@$(APPLY) $(FIXTURES) 2>/dev/null || { sleep 2; $(APPLY) $(FIXTURES); })
 
 smoke-test: ## Check that a deployed operator makes the samples Ready
-	$(KUBECTL) get -k config/default -l control-plane=controller-manager -o yaml \
+	$(INSTALLED) | $(KUBECTL) get -f - -l control-plane=controller-manager -o yaml \
 		| $(KUBECTL) rollout status --timeout=3m -f -
 	@[ -n "$(SAMPLES)" ] || exit 0; set -e; \
 	$(KUBECTL) apply $(SAMPLES); \
@@ -159,13 +166,34 @@ uninstall: delete-objects ## Remove the CRDs, and with them every object of thei
 	$(if $(CRDS),$(KUBECTL) delete --ignore-not-found -k config/crd)
 
 deploy: build-installer ## Install the CRDs and the operator, with IMG
-	$(APPLY) -f dist/install.yaml
+	@$(SERVED) <dist/install.yaml >dist/served.yaml
+	@cmp -s dist/install.yaml dist/served.yaml || echo "warning: this server has no ValidatingAdmissionPolicy, so" \
+		"nothing limits how the operator changes its webhook configurations and CRDs. Use Kubernetes 1.30 or" \
+		"later, or the chart with webhooks.certificates=certManager." >&2
+	$(APPLY) -f dist/served.yaml
 
 undeploy: delete-objects ## Remove the operator, the CRDs and every object of their kinds
-	$(KUBECTL) delete --ignore-not-found --timeout=$(DELETE_TIMEOUT) -k config/default
+	@manifests=$$($(INSTALLED)) && [ -n "$$manifests" ] && printf '%s\n' "$$manifests" \
+		| $(KUBECTL) delete --ignore-not-found --timeout=$(DELETE_TIMEOUT) -f -
+
+# The CRDs and their objects belong to every install of this operator in the cluster.
+sole-install:
+	@[ -n "$(CRDS)" ] || exit 0; \
+	manifests=$$($(KUBECTL) kustomize config/default) || exit; \
+	ours=$$(printf '%s\n' "$$manifests" | awk '/^kind: / { kind = $$2 } /^  name: / { name = $$2 } \
+		/^  namespace: / && kind == "Deployment" { print $$2 "/" name }'); \
+	all=$$(for label in opgen/operator app.kubernetes.io/name; do \
+		$(KUBECTL) get deployments -A -l $$label=$(NAME),control-plane=controller-manager \
+			-o 'jsonpath={range .items[*]}{.metadata.namespace}/{.metadata.name}{"\n"}{end}' || exit; done) || exit; \
+	others=$$(echo "$$all" | grep -vxF "$$ours" | sort -u); \
+	[ -z "$$others" ] || { \
+		printf '%s\n' "Nothing was removed, as these installs use the same CRDs and would lose their objects:" \
+			"$$others" "Uninstall them first, or remove this operator and its namespace but not the CRDs:" \
+			"  kubectl delete --ignore-not-found -k config/default -l opgen/operator=$(NAME)" >&2; \
+		exit 1; }
 
 # Objects go first, while the operator can still release their finalizers.
-delete-objects:
+delete-objects: sole-install
 	@[ -n "$(CRDS)" ] || exit 0; \
 	crds=$$($(KUBECTL) get --ignore-not-found -k config/crd -o 'jsonpath={..metadata.name}') || exit; \
 	kinds=$$(echo $$crds | tr ' ' ,); \

@@ -42,7 +42,7 @@ jobs:
         with:
           fetch-depth: 0
       - uses: Swatinem/rust-cache@v2
-      - run: cargo install --locked --git "$OPGEN_GIT_URL" opgen
+      - run: cargo install --locked --git "$OPGEN_GIT_URL" --tag v0.3.0 opgen
       - run: opgen gen --check
       - if: github.event_name == 'pull_request'
         run: opgen gen --against "$BASE"
@@ -58,7 +58,7 @@ jobs:
         with:
           fetch-depth: 0
       - uses: Swatinem/rust-cache@v2
-      - run: cargo install --locked --git "$OPGEN_GIT_URL" opgen
+      - run: cargo install --locked --git "$OPGEN_GIT_URL" --tag v0.3.0 opgen
       - if: hashFiles('config/samples/**') != ''
         run: opgen verify --explore
       - if: hashFiles('config/samples/**') != '' && github.event_name == 'pull_request'

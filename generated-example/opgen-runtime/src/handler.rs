@@ -25,6 +25,8 @@ pub trait Handler<K, Params>: Send + Sync + 'static {
     #[doc(hidden)]
     type Returned;
     #[doc(hidden)]
+    const RETURNS_STATUS: bool = false;
+    #[doc(hidden)]
     fn declare(needs: &mut Needs);
     #[doc(hidden)]
     fn call(&self, session: &Arc<Session>) -> Result<Running>;
@@ -40,6 +42,7 @@ where
     Params: ParamList,
 {
     type Returned = Output;
+    const RETURNS_STATUS: bool = Output::HAS_STATUS;
 
     fn declare(needs: &mut Needs) {
         Params::declare(needs);

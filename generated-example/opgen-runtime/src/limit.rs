@@ -22,9 +22,9 @@ pub struct Limit {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) names: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    namespace: Option<String>,
+    pub(crate) namespace: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    own_namespace: bool,
+    pub(crate) own_namespace: bool,
 }
 
 impl Limit {

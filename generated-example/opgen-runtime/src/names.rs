@@ -19,8 +19,6 @@ pub(crate) const WORKLOAD_LIMIT: usize = 52;
 /// assert_eq!(child_name("my.app", "service"), "my-app-service-582a27ce");
 /// ```
 ///
-/// # Caveats
-///
 /// The result has up to 63 characters. For a StatefulSet or a CronJob, use [`workload_name`].
 pub fn child_name(owner: &str, suffix: &str) -> String {
     name_within(LABEL_LIMIT, owner, suffix)

@@ -33,9 +33,11 @@ use crate::{
     webhook::direct::Review,
 };
 pub use crate::{
+    decisions::irreplaceable::Loss,
     json::text,
-    kubeconfig::find_cluster,
+    kubeconfig::{connect, find_cluster},
     manifest::{defaulted, objects_in, yaml_complaint},
+    object::mark::UNUSED,
     sandbox::offline::Call,
 };
 
@@ -94,6 +96,7 @@ impl OfflineOperator {
         let settings = OperatorSettings {
             name: operator.name,
             identity: "unit-test".to_owned(),
+            install: "unit-test".to_owned(),
             namespace: NAMESPACE.to_owned(),
             states: std::mem::take(&mut operator.states),
             read_at_start_up: Default::default(),
@@ -235,7 +238,7 @@ impl OfflineOperator {
         self.require_states(&runner.needs.states)?;
         let mut stored = world.give(kind, object, NAMESPACE)?;
         if is_deleted && !stored.deleting {
-            let mut finalizers = runner.finalizers(world.operator);
+            let mut finalizers = runner.finalizers(&self.sandbox.operator);
             if finalizers.is_empty() {
                 return Err(Error::terminal(format!(
                     "the {} controller has no cleanup; Kubernetes deletes its children",

@@ -34,8 +34,6 @@ use crate::{
 /// }
 /// ```
 ///
-/// # Caveats
-///
 /// `opgen gen` runs the code that builds this, with no cluster. That code must register the same
 /// things wherever it runs, and should connect to nothing: that is for [`Task::start_up`].
 #[must_use]
@@ -153,8 +151,6 @@ impl Operator {
     /// # }
     /// ```
     ///
-    /// # Caveats
-    ///
     /// It can be dropped at any `.await`. Without `--leader-elect`, every replica runs it.
     pub fn leader_task<Work>(self, task: impl Fn(Client) -> Work + Send + Sync + 'static) -> Self
     where
@@ -181,15 +177,13 @@ impl Operator {
     /// # Guarantees
     ///
     /// - Nothing is reconciled until the cluster serves every declared kind and grants every declared
-    ///   permission, and the caches are filled. Until then `/readyz` says what is missing.
+    ///   permission, and each cache is filled or known not to answer. Until then `/readyz` says what is missing.
     /// - With `--leader-elect`, the reconcilers and leader tasks of a replica that has not renewed
     ///   its Lease for 10 s send no further write. Another replica takes over after 15 s.
-    /// - A new leader reconciles nothing until it has listed every kind again, and one that cannot
-    ///   list a kind for 30 s gives up the Lease.
+    /// - A new leader reads no kind until it has listed it again. A kind that does not answer stops
+    ///   only the reconciles that read it.
     /// - On SIGTERM, running reconciles get 25 s to finish, and webhooks are served until their Service has
     ///   stopped sending requests.
-    ///
-    /// # Caveats
     ///
     /// It installs a panic hook, and a `tracing` subscriber and rustls provider unless there are some.
     /// For `--help`, `--version` or a wrong flag it ends the process.

@@ -27,8 +27,6 @@ use crate::error::Result;
 /// }
 /// ```
 ///
-/// # Caveats
-///
 /// A status replaces the stored one, after `waiting` too, except that conditions are merged by type.
 /// `()` leaves the stored fields as they are. Under
 /// [`write_status`](crate::Controller::write_status) it is a plain merge patch instead.
@@ -42,7 +40,8 @@ pub struct Outcome<S = ()> {
 }
 
 impl<S> Outcome<S> {
-    /// The reconcile ran to its end. Children that it did not apply, read or keep are pruned.
+    /// The reconcile ran to its end. Children that it did not apply, read or keep are pruned,
+    /// unless they cannot be made again.
     pub fn done(status: S) -> Self {
         Self {
             status,
@@ -88,16 +87,22 @@ impl<S> Outcome<S> {
 )]
 pub trait IntoOutcome {
     #[doc(hidden)]
+    const HAS_STATUS: bool = false;
+    #[doc(hidden)]
     fn into_outcome(self) -> Result<Outcome<Value>>;
 }
 
 impl<S: Serialize> IntoOutcome for S {
+    const HAS_STATUS: bool = size_of::<S>() > 0;
+
     fn into_outcome(self) -> Result<Outcome<Value>> {
         Outcome::done(self).into_outcome()
     }
 }
 
 impl<S: Serialize> IntoOutcome for Outcome<S> {
+    const HAS_STATUS: bool = size_of::<S>() > 0;
+
     fn into_outcome(self) -> Result<Outcome<Value>> {
         Ok(Outcome {
             status: serde_json::to_value(self.status)?,
@@ -119,11 +124,9 @@ impl<S: Serialize> IntoOutcome for Outcome<S> {
 ///
 /// A false `Ready` that you make here keeps the object from being ready, with your reason and message.
 ///
-/// # Caveats
-///
-/// A true `Ready`, one that is copied from the stored status, `Reconciling` and `Stalled` are ignored. A
-/// condition that you stop returning stays, until [`Outcome::remove_condition`]. Secrets are redacted from
-/// it as from errors. On a kind that is not
+/// A true `Ready`, `Reconciling` and `Stalled` are the runtime's to set, and are ignored. A condition that
+/// you hand back unchanged keeps its generation. One that you stop returning stays, until
+/// [`Outcome::remove_condition`]. Secrets are redacted from it as from errors. On a kind that is not
 /// registered with [`Operator::crd`](crate::Operator::crd), it is written just as it is.
 pub fn condition(type_: &str, holds: bool, reason: &str, message: impl Display) -> Condition {
     condition_at(Timestamp::now(), type_, holds, reason, message)

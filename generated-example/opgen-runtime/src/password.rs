@@ -2,7 +2,10 @@
 
 use ring::rand::{SystemRandom, generate};
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    redact::Redactor,
+};
 
 const LENGTH: usize = 32;
 
@@ -15,10 +18,9 @@ const LENGTH: usize = 32;
 /// # Ok::<(), opgen_runtime::Error>(())
 /// ```
 ///
-/// # Caveats
-///
 /// Each call gives another. Store it with [`Owns::create_once`](crate::Owns::create_once), and use the
-/// Secret that this returns: `apply` would change the password in every reconcile.
+/// Secret that this returns: `apply` would change the password in every reconcile. It is redacted as a Secret's
+/// values are, even before it is stored.
 pub fn random_password() -> Result<String> {
     let mut password = String::with_capacity(LENGTH);
     while password.len() < LENGTH {
@@ -30,6 +32,9 @@ pub fn random_password() -> Result<String> {
             .into_iter()
             .filter(u8::is_ascii_alphanumeric);
         password.extend(fitting.map(char::from).take(LENGTH - password.len()));
+    }
+    if let Some(mut redactor) = Redactor::current() {
+        redactor.learn_value(password.as_bytes());
     }
     Ok(password)
 }

@@ -25,10 +25,9 @@ use crate::{kind::Kind, limit::Limit};
 /// # }
 /// ```
 ///
-/// # Caveats
-///
-/// Nothing checks the rules against the calls. What is read through the client triggers no reconcile
-/// and is not redacted, and what is written through it is neither repaired nor pruned.
+/// A call that no rule allows fails with the reason `Forbidden`. What is read through the client triggers no
+/// reconcile, and what is written through it is no child, so it is neither repaired nor pruned. Secrets and
+/// tokens that pass through it are redacted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use]

@@ -44,7 +44,7 @@ type Start = Box<dyn Fn(&Caller) -> Result<BoxFuture<'static, Result<AnyState>>>
 /// the values of the Secrets that it read blanked out. A delete or an eviction fails if the object has changed
 /// since it was read.
 ///
-/// # Caveats
+/// # Namespaces and caches
 ///
 /// Its handles have no namespace until they get one from `in_namespace` or a [`Limit`]; without one,
 /// `Watches::list` covers all. `Watches` may not yet show the task's own writes.
@@ -92,7 +92,7 @@ impl Task {
     ///
     /// It sends no write once the Lease has run out.
     ///
-    /// # Caveats
+    /// # Cancellation
     ///
     /// It can be dropped at any `.await`. Without `--leader-elect`, every replica runs it.
     pub fn on_leader<Params: TaskParams, F>(function: F) -> Self
@@ -159,7 +159,9 @@ impl Task {
 
     /// Runs it once. A failure is a sentence, with the values of the Secrets that it read blanked out.
     pub(crate) async fn attempt(&self, caller: &Caller) -> Result<AnyState, String> {
-        let problem = match caught(async { (self.start)(caller)?.await }).await {
+        let redactor = caller.redactor().handle();
+        let work = caught(async { (self.start)(caller)?.await });
+        let problem = match redactor.scope(work).await {
             Ok(Ok(value)) => {
                 if let When::StartUp(_) = self.when {
                     let read = &caller.operator().read_at_start_up;

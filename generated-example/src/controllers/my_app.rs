@@ -8,16 +8,14 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
 use kube::{ResourceExt, api::ObjectMeta};
 use opgen_runtime::{Controller, Owns, Result, child_name, label_value};
+use serde_json::json;
 
 use crate::api::apps::v1::my_app::{MyApp, MyAppPhase, MyAppStatus};
 
 pub fn controller() -> Controller<MyApp> {
     Controller::typed(reconcile)
         .dry_run_safe() // `render` and `plan` run it. Take this off once it calls another system.
-        .status_on_error(MyAppStatus {
-            status: Some(MyAppPhase::Failed),
-            ..Default::default()
-        })
+        .status_on_error(json!({"status": MyAppPhase::Failed}))
 }
 
 /// The parameters are this controller's watches and permissions: add one, then run `opgen gen`.

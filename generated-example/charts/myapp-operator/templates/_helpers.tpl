@@ -146,6 +146,43 @@ Some clusters add terms of their own, and Helm 4 refuses an upgrade that would r
 {{- end -}}
 {{- end -}}
 
+{{/* The admission policies that the operator's patches need, as JSON. */}}
+{{- define "myapp-operator.policies" -}}
+{{- $webhooks := (include "myapp-operator.values" . | fromJson).webhooks -}}
+{{- $policies := dict -}}
+{{- if $webhooks.enabled -}}
+{{- $policies = (.Files.Get "files/bundle.yaml" | fromYaml).webhooks.policies -}}
+{{- end -}}
+{{- toJson (ternary (omit $policies "ca-bundle") $policies (eq $webhooks.certificates "certManager")) -}}
+{{- end -}}
+
+{{/*
+Says "yes" only if the server is known to have no admission policies. `helm template` knows of no kinds, and
+without --kube-version some builds of Helm claim 1.20.
+*/}}
+{{- define "myapp-operator.hasNoAdmissionPolicies" -}}
+{{- $kinds := .Capabilities.APIVersions -}}
+{{- $group := "admissionregistration.k8s.io/v1" -}}
+{{- $isOld := semverCompare ">=1.21.0-0 <1.30.0-0" .Capabilities.KubeVersion.Version -}}
+{{- $areKindsKnown := $kinds.Has (printf "%s/ValidatingWebhookConfiguration" $group) -}}
+{{- if and (or $isOld $areKindsKnown) (not ($kinds.Has (printf "%s/ValidatingAdmissionPolicy" $group))) -}}
+yes
+{{- end -}}
+{{- end -}}
+
+{{/* What the operator can do on such a server. Empty if it needs no policy. */}}
+{{- define "myapp-operator.unconfinedWarning" -}}
+{{- $policies := include "myapp-operator.policies" . | fromJson -}}
+{{- if hasKey $policies "ca-bundle" -}}
+WARNING: this server has no ValidatingAdmissionPolicy, so nothing limits how the operator changes its webhook
+configurations, which amounts to control of the cluster. Set webhooks.certificates=certManager to take that
+permission away, or move to Kubernetes 1.30 or later and upgrade this release.
+{{- else if $policies -}}
+WARNING: this server has no ValidatingAdmissionPolicy, so nothing limits how the operator changes the CRDs that it
+converts. To limit that, move to Kubernetes 1.30 or later and upgrade this release.
+{{- end -}}
+{{- end -}}
+
 {{/* Takes root and a CRD's name. Says "yes" if it exists and is not this release's. */}}
 {{- define "myapp-operator.isForeignCrd" -}}
 {{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .name -}}

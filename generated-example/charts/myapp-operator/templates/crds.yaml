@@ -11,6 +11,16 @@
 {{- $annotations := $metadata.annotations | default dict }}
 {{- if $values.crds.keep }}
 {{- $_ := set $annotations "helm.sh/resource-policy" "keep" }}
+{{- /* Argo CD and Flux's Kustomization prune whatever Helm's policy says. */}}
+{{- $argo := "argocd.argoproj.io/sync-options" }}
+{{- $options := list }}
+{{- range get $annotations $argo | default (get $values.commonAnnotations $argo) | nospace | splitList "," | compact }}
+{{- if not (hasPrefix "Prune=" .) }}
+{{- $options = append $options . }}
+{{- end }}
+{{- end }}
+{{- $_ = set $annotations $argo (append $options "Prune=false" | join ",") }}
+{{- $_ = set $annotations "kustomize.toolkit.fluxcd.io/prune" "disabled" }}
 {{- end }}
 {{- $conversion := dict }}
 {{- if has $metadata.name ($webhooks.convertedCrds | default list) }}

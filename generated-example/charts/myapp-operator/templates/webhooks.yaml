@@ -59,6 +59,38 @@ kind: Secret
 {{- include "myapp-operator.grant" (dict "root" . "name" $configuration "rules" $rules) }}
 {{- end }}
 
+{{- $policies := include "myapp-operator.policies" . | fromJson }}
+{{- if include "myapp-operator.hasNoAdmissionPolicies" . }}
+{{- with include "myapp-operator.unconfinedWarning" . }}
+{{- range splitList "\n" . }}
+# {{ . }}
+{{- end }}
+{{- end }}
+{{- else }}
+{{- range $purpose, $spec := $policies }}
+{{- $name := printf "%s-%s" $configuration $purpose }}
+{{- if eq $purpose "ca-bundle" }}
+{{- $_ := set (first $spec.matchConstraints.resourceRules) "resourceNames" (list $configuration) }}
+{{- end }}
+{{- range $spec.matchConditions }}
+{{- $_ := set . "expression" (replace "myapp-operator-controller-manager" (include "myapp-operator.serviceAccount" $) .expression) }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "myapp-operator.metadata" (dict "root" $ "name" $name) }}
+spec:
+  {{- toYaml $spec | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "myapp-operator.metadata" (dict "root" $ "name" $name) }}
+spec:
+  policyName: {{ quote $name }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}
+
 {{- range $kind, $entries := $webhooks.configurations }}
 {{- $live := dict }}
 {{- range (lookup "admissionregistration.k8s.io/v1" $kind "" $configuration).webhooks }}
@@ -69,6 +101,11 @@ kind: Secret
 {{- if $values.watchNamespaces }}
 {{- $watched := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" $values.watchNamespaces }}
 {{- $_ := set . "namespaceSelector" (dict "matchExpressions" (list $watched)) }}
+{{- end }}
+{{- /* Objects with the operator's label have an entry of their own, which skips only its namespace. */}}
+{{- if hasPrefix "labelled." .name }}
+{{- $home := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list $.Release.Namespace) }}
+{{- $_ := set .namespaceSelector "matchExpressions" (append .namespaceSelector.matchExpressions $home | uniq) }}
 {{- end }}
 {{- with include "myapp-operator.namespaceSelector" (dict "wanted" (.namespaceSelector | default dict) "live" (get $live .name | default dict)) }}
 {{- $_ := set $entry "namespaceSelector" (fromJson .) }}

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, time::timeout};
 
 use super::{
+    api::Api,
     freshness::{Doubt, Freshness},
     selection::{Keeps, Selection},
     store::Store,
@@ -60,6 +61,7 @@ pub(crate) struct Cache {
     store: Mutex<Store>,
     subscribers: Mutex<Vec<Subscriber>>,
     gap_subscribers: Mutex<Vec<GapSubscriber>>,
+    recovery_subscribers: Mutex<Vec<GapSubscriber>>,
     progress: Notify,
 }
 
@@ -92,6 +94,7 @@ impl Cache {
             store: Mutex::default(),
             subscribers: Mutex::default(),
             gap_subscribers: Mutex::default(),
+            recovery_subscribers: Mutex::default(),
             progress: Notify::new(),
         }
     }
@@ -134,19 +137,34 @@ impl Cache {
         feeds.map(list).collect()
     }
 
+    /// What the server has of it now. Nothing is stored.
+    pub async fn ask(&self, api: &Api) -> kube::Result<Vec<Arc<Object>>> {
+        let mut found = Vec::new();
+        for (namespace, params) in self.lists_for(&Key::new("", "")) {
+            found.extend(
+                api.list_all(&self.kind, namespace, params, self.selection.keeps)
+                    .await?,
+            );
+        }
+        Ok(found)
+    }
+
     fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Feed> {
         let fits = move |it: &str| it.is_empty() || namespace.is_empty() || it == namespace;
         self.feeds.iter().filter(move |it| fits(&it.namespace))
     }
 
-    /// Fails while the server refuses to show `namespace`. A kind that has gone, and whose objects
-    /// were seen to go, is known to have none.
+    /// Fails while the server refuses or fails to show `namespace`. A kind that has gone, and whose
+    /// objects were seen to go, is known to have none.
     pub fn require_readable(&self, namespace: &str) -> Result<()> {
         for feed in self.feeds_of(namespace) {
             let refusal = feed.freshness.lock().refusal.clone();
             let is_empty = || self.store.lock().list(&feed.namespace).next().is_none();
             if let Some(refusal) = refusal.filter(|it| it.code != 404 || !is_empty()) {
                 return Err(Error::new(Class::Blocked, "Forbidden", refusal.message));
+            }
+            if let Some(why) = &feed.freshness.lock().outage {
+                return Err(Error::unavailable(&self.kind.qualified_plural(), why));
             }
         }
         Ok(())
@@ -163,6 +181,16 @@ impl Cache {
         self.gap_subscribers.lock().push(Box::new(subscriber));
     }
 
+    /// Calls `subscriber` when its kind answers again after an outage.
+    pub fn subscribe_to_recoveries(&self, subscriber: impl Fn() + Send + Sync + 'static) {
+        self.recovery_subscribers.lock().push(Box::new(subscriber));
+    }
+
+    /// Whether no part of it can be listed.
+    pub fn is_out(&self) -> bool {
+        self.all_feeds(|freshness| freshness.outage.is_some())
+    }
+
     /// Empties it, as its kind is not installed. Nobody waits for it until [`resume`](Self::resume).
     pub fn suspend(&self) {
         self.list("").into_iter().for_each(|it| self.remove(it));
@@ -171,16 +199,19 @@ impl Cache {
         }
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.all_feeds(|freshness| freshness.may_be_absent && freshness.refusal.is_some())
+    }
+
     pub fn resume(&self) {
         for feed in &self.feeds {
             self.update(feed, Freshness::resume);
         }
     }
 
-    /// Returns once it has been filled.
+    /// Returns once it has been filled, or its kind is known not to answer.
     pub async fn synced(&self) {
-        self.until(|| self.all_feeds(|it| it.last_whole_list > 0))
-            .await;
+        self.until(|| self.all_feeds(Freshness::is_settled)).await;
     }
 
     pub fn is_behind(&self) -> bool {
@@ -220,6 +251,7 @@ impl Cache {
             let (cached, freshness) = (self.get(key), feed.freshness.lock());
             freshness.last_whole_list > earlier_lists
                 || freshness.refusal.is_some()
+                || freshness.outage.is_some()
                 || echo.is_in(cached.as_deref(), freshness.revision)
         };
         for round in 1.. {
@@ -256,8 +288,18 @@ impl Cache {
 
     /// Changes what is known of `feed`, and wakes those who wait for that.
     pub(super) fn update(&self, feed: &Feed, change: impl FnOnce(&mut Freshness)) {
-        change(&mut feed.freshness.lock());
+        let mut freshness = feed.freshness.lock();
+        let was_out = freshness.outage.is_some();
+        change(&mut freshness);
+        let has_recovered = was_out && freshness.outage.is_none();
+        drop(freshness);
         self.progress.notify_waiters();
+        if has_recovered {
+            self.recovery_subscribers
+                .lock()
+                .iter()
+                .for_each(|subscriber| subscriber());
+        }
     }
 
     pub fn put(&self, object: &Arc<Object>) {

@@ -10,7 +10,12 @@ use super::{
     seam::{Scope, View},
     selection::{Keeps, Selection},
 };
-use crate::{exploring::is_one_of_many, limit::Limit, object::MANAGED_BY};
+use crate::{
+    exploring::is_one_of_many,
+    kind::Kind,
+    limit::Limit,
+    object::{MANAGED_BY, Object},
+};
 
 /// Hands out caches, so that controllers that want the same objects share one watch.
 pub(crate) struct Caches {
@@ -98,8 +103,8 @@ impl Caches {
         &self.caches
     }
 
-    /// Returns once each has all that the server had when this was called. Owners are listed last,
-    /// so that a child is never missing because of a deletion that its owner's list does not show.
+    /// Returns once each has all that the server had when this was called, or its kind does not answer.
+    /// Owners are listed last, so that a child is never missing because of a deletion that its owner's list does not show.
     pub async fn catch_up(&self) {
         let is_reconciled = |cache: &&_| self.reconciled.iter().any(|it| Arc::ptr_eq(it, cache));
         let (owners, others): (Vec<_>, Vec<_>) = self.caches.iter().partition(is_reconciled);
@@ -108,4 +113,13 @@ impl Caches {
             join_all(caches.iter().map(|it| it.caught_up())).await;
         }
     }
+}
+
+/// What `caches` have with `owner` as its controller.
+pub(crate) fn dependents_in(caches: &[Arc<Cache>], owner: &Object) -> Vec<(Kind, Arc<Object>)> {
+    let dependents = caches.iter().flat_map(|cache| {
+        let owned = cache.owned_by(owner).into_iter();
+        owned.map(|dependent| (cache.kind.clone(), dependent))
+    });
+    dependents.collect()
 }

@@ -10,13 +10,13 @@ use std::future::poll_fn;
 use http::{Request, Response};
 use kube::{
     Config,
-    client::{Body, ClientBuilder, DynBody},
+    client::{Body, DynBody},
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, Service, layer::layer_fn, util::BoxService};
 
-use crate::error::with_causes;
+use crate::{error::with_causes, kubeconfig::client_builder};
 
 pub(crate) type Answer = Response<Box<DynBody>>;
 type Pool = BoxService<Request<Body>, Answer, BoxError>;
@@ -58,7 +58,7 @@ fn pool(config: &Config) -> kube::Result<Pool> {
     // kube hands its stack of services only to a layer.
     let taken = Mutex::new(None);
     let take = layer_fn(|stack: Pool| *taken.lock() = Some(stack));
-    ClientBuilder::try_from(config.clone())?.with_layer(&take);
+    client_builder(config.clone())?.with_layer(&take);
     let stack = taken.into_inner();
     stack.ok_or_else(|| kube::Error::Service("kube made no client".into()))
 }

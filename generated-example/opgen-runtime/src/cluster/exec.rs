@@ -2,12 +2,14 @@
 
 //! Runs a command in a container, over a websocket.
 
+use http::{HeaderValue, Request, header::SEC_WEBSOCKET_PROTOCOL};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::AttachParams;
+use kube::{Client, api::AttachParams, client::Body};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     time::timeout,
 };
+use tower::service_fn;
 
 use super::api::{Api, READ_TIMEOUT, no_answer};
 use crate::{object::Key, timers::scaled};
@@ -35,12 +37,25 @@ pub struct ExecOutput {
 
 impl Api {
     pub async fn exec(&self, pod: &Key, command: Command<'_>) -> kube::Result<ExecOutput> {
-        let pods = kube::Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
+        let has_input = !command.stdin.is_empty();
+        let client = if has_input {
+            offering_only_version_5(self.client.clone())
+        } else {
+            self.client.clone()
+        };
+        let pods = kube::Api::<Pod>::namespaced(client, &pod.namespace);
         let params = AttachParams::default().container(command.container);
-        let params = params.stdin(!command.stdin.is_empty());
+        let params = params.stdin(has_input);
         let (arguments, limit) = (command.arguments.to_vec(), scaled(READ_TIMEOUT));
         let connected = timeout(limit, pods.exec(&pod.name, arguments, &params)).await;
-        let mut process = connected.map_err(|_| no_answer(limit))??;
+        let mut process = match connected.map_err(|_| no_answer(limit))? {
+            Err(error) if has_input && is_refused_handshake(&error) => {
+                return Err(failure(
+                    "it was not started, as a command with input needs Kubernetes 1.30, whose protocol can end the input",
+                ));
+            }
+            connected => connected?,
+        };
 
         let (stdin, status) = (process.stdin(), process.take_status());
         let feeding = async {
@@ -74,6 +89,26 @@ impl Api {
             stderr,
         })
     }
+}
+
+/// Version 4 of the protocol can end the input only by closing the connection, which loses the exit code of a
+/// command that has run. A server that knows no later one now refuses the handshake, before the command starts.
+fn offering_only_version_5(client: Client) -> Client {
+    let namespace = client.default_namespace().to_owned();
+    let service = service_fn(move |mut request: Request<Body>| {
+        let version = HeaderValue::from_static("v5.channel.k8s.io");
+        request
+            .headers_mut()
+            .insert(SEC_WEBSOCKET_PROTOCOL, version);
+        let client = client.clone();
+        async move { client.send(request).await }
+    });
+    Client::new(service, namespace)
+}
+
+/// A 403 for a missing permission, unlike this one, says why.
+fn is_refused_handshake(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 403 && status.message.is_empty())
 }
 
 async fn read(stream: Option<impl AsyncRead + Unpin>) -> kube::Result<Vec<u8>> {

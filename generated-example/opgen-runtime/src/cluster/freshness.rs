@@ -53,6 +53,8 @@ pub(super) struct Freshness {
     /// Of the last whole list. A server that is always slow is not one that cannot be seen.
     pub slowest_page: Duration,
     pub refusal: Option<Refusal>,
+    /// Why lists keep failing, until one has ended. Its readers are told so instead of being held up.
+    pub outage: Option<String>,
     /// Its kind is optional, so that a 404 is no problem.
     pub may_be_absent: bool,
     /// Every change up to this one has been announced.
@@ -71,6 +73,7 @@ impl Freshness {
             furthest_page: 0,
             slowest_page: Duration::ZERO,
             refusal: None,
+            outage: None,
             may_be_absent: false,
             revision: 0,
             deliveries: 0,
@@ -82,6 +85,7 @@ impl Freshness {
     pub fn suspend(&mut self) {
         let (code, message) = (404, "its kind is not installed".to_owned());
         (self.refusal, self.may_be_absent) = (Some(Refusal { code, message }), true);
+        self.outage = None;
     }
 
     /// Nobody waits for it until its first page has come.
@@ -104,16 +108,35 @@ impl Freshness {
         self.behind_since.get_or_insert_with(Instant::now);
     }
 
-    /// A refused watch is not: waiting would not help, and its readers are told instead.
+    /// Whether its readers should wait for a list. They do not if the server refuses it or keeps failing,
+    /// as that would hold up every reconcile of their controller.
     pub fn is_behind(&self) -> bool {
-        self.behind_since.is_some() && self.refusal.is_none()
+        self.behind_since.is_some() && self.refusal.is_none() && self.outage.is_none()
+    }
+
+    /// Whether it has been listed, or is known not to answer.
+    pub fn is_settled(&self) -> bool {
+        self.last_whole_list > 0 || self.outage.is_some()
     }
 
     pub fn blind_for(&self) -> Duration {
-        let since = self.behind_since.filter(|_| self.is_behind());
-        since.map_or(Duration::ZERO, |it| {
-            it.elapsed().saturating_sub(2 * self.slowest_page)
+        let since = self.behind_since.filter(|_| self.refusal.is_none());
+        since.map_or(Duration::ZERO, |since| {
+            since.elapsed().saturating_sub(2 * self.slowest_page)
         })
+    }
+
+    /// Notes a list that has failed. It is an outage once there has been no progress for `grace`.
+    pub fn list_failed(&mut self, why: &str, grace: Duration) {
+        if self.outage.is_some()
+            || self
+                .behind_since
+                .is_some_and(|since| since.elapsed() >= grace)
+        {
+            self.outage = Some(why.to_owned());
+            // An optional kind that fails to answer no longer reads as empty.
+            self.refusal.take_if(|refusal| refusal.code == 404);
+        }
     }
 
     pub fn begin_list(&mut self) {
@@ -138,7 +161,9 @@ impl Freshness {
     pub fn end_list(&mut self, revision: u64) {
         (self.revision, self.last_whole_list) = (revision, self.lists_begun);
         self.furthest_page = 0;
-        self.behind_since.take_if(|_| self.wanted.is_none());
+        if self.wanted.is_none() {
+            (self.behind_since, self.outage) = (None, None);
+        }
     }
 
     pub fn delivered(&mut self, revision: u64) {

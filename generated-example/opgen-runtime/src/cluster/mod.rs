@@ -9,6 +9,7 @@ pub(crate) mod connections;
 #[cfg(feature = "exec")]
 pub(crate) mod exec;
 pub(crate) mod freshness;
+pub(crate) mod gate;
 pub(crate) mod seam;
 pub(crate) mod selection;
 mod store;

@@ -11,9 +11,9 @@ use kube::{
 };
 use serde_json::Value;
 
-use super::cache::Cache;
 #[cfg(feature = "exec")]
 use super::exec::{Command, ExecOutput};
+use super::{cache::Cache, selection::Selection};
 use crate::{
     error::Result,
     kind::Kind,
@@ -143,8 +143,16 @@ pub(crate) trait Cluster: Send + Sync {
         false
     }
 
-    /// False for an optional kind that is not installed.
-    fn serves(&self, kind: &Kind) -> bool;
+    /// False for an optional kind that is not installed. Fails while the server does not say whether it is.
+    fn serves(&self, kind: &Kind) -> Result<bool>;
+
+    /// Whether the object was seen being deleted with `--cascade=orphan`.
+    fn saw_orphaning(&self) -> bool {
+        false
+    }
+
+    /// What any of the operator's caches has with `owner` as its controller.
+    fn cached_dependents(&self, owner: &Object) -> Vec<(Kind, Arc<Object>)>;
 
     /// A kind or its subresources are not what they were found to be.
     fn doubt_discovery(&self);
@@ -167,6 +175,13 @@ pub(crate) trait Cluster: Send + Sync {
 
     /// What the server has of a view for `query`.
     fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>>;
+
+    /// What the server has of a kind that the controller does not declare.
+    fn list_uncached<'a>(
+        &'a self,
+        kind: &'a Kind,
+        selection: Selection,
+    ) -> Reply<'a, Vec<Arc<Object>>>;
 
     /// Fails if the server would refuse to create `body` once its name is free.
     fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()>;
@@ -196,6 +211,16 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
+    /// A merge patch of the runtime's own notes on a child, which no preview or unit test shows.
+    fn annotate<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Object,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>> {
+        self.merge(view, target, None, patch)
+    }
+
     /// To whichever version of `target` the server has, unless that has another status.
     fn replace_status<'a>(
         &'a self,
@@ -204,12 +229,13 @@ pub(crate) trait Cluster: Send + Sync {
         status: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// To exactly this version. It may be what lets a deleted object go.
+    /// A merge patch of the finalizers and annotations, to exactly this version. It may be what lets a
+    /// deleted object go.
     fn set_finalizers<'a>(
         &'a self,
         view: &'a View,
         target: &'a Arc<Object>,
-        finalizers: &[&str],
+        patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
     /// Of exactly this version.

@@ -33,6 +33,8 @@ const WATCH_GRACE: Duration = Duration::from_secs(10);
 const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long watches may keep failing before a list takes their place.
 const FAILING_FOR_AT_MOST: Duration = Duration::from_secs(20);
+/// How long lists may keep failing before the reconciles that do not read the kind go on without it.
+const OUTAGE_AFTER: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(3);
 const SAME_PROBLEM_LOGGED_EVERY: Duration = Duration::from_secs(60);
@@ -287,17 +289,25 @@ impl Watcher<'_> {
             }),
             _ => None,
         };
-        // Reconcilers do without an optional kind until it has been listed.
-        let is_unused = self.feed.freshness.lock().is_awaited();
-        if !is_unused {
-            self.cache
-                .update(self.feed, |it| it.refusal = refusal.clone());
-        }
-        if code(error) == Some(404) && self.feed.freshness.lock().may_be_absent {
+        let (is_optional, is_awaited) = {
+            let freshness = self.feed.freshness.lock();
+            (freshness.may_be_absent, freshness.is_awaited())
+        };
+        let is_absent = is_optional && code(error) == Some(404);
+        self.cache.update(self.feed, |freshness| {
+            // No reconcile reads an optional kind before it has been listed or found to be out.
+            if !is_awaited {
+                freshness.refusal = refusal.clone();
+            }
+            if verb == "list" && !is_absent && (refusal.is_none() || is_awaited) {
+                freshness.list_failed(&explain(error), scaled(OUTAGE_AFTER));
+            }
+        });
+        if is_absent {
             return;
         }
         // A short outage of the API server is no refusal: turning unready would only add to it.
-        if matches!(code(error), Some(400..=404 | 500)) && (!is_unused || refusal.is_some()) {
+        if matches!(code(error), Some(400..=404 | 500)) && (!is_optional || refusal.is_some()) {
             return self.health.report(&self.topic, vec![message]);
         }
         let logged = &mut self.trouble().logged;

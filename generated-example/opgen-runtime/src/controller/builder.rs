@@ -15,6 +15,7 @@ use crate::{
     kind::{Kind, KubeObject},
     object::Object,
     params::needs::Needs,
+    partial_status::PartialStatus,
     reconcile::settings::Predicate,
     rule::Rule,
 };
@@ -41,7 +42,7 @@ use crate::{
 /// - An object whose children and status are as they should be causes no write. Only a child
 ///   with a field that the API server drops is applied once more by each new leader.
 ///
-/// # Caveats
+/// # What it asks of a reconciler
 ///
 /// - A reconciler can be stopped at any `.await`, and can run again when nothing has changed. It must
 ///   give the same result when it is repeated.
@@ -62,8 +63,10 @@ impl<K: KubeObject> Controller<K> {
         let mut needs = Needs::new(Kind::of::<K>());
         H::declare(&mut needs);
         let reconcile = Box::new(move |session: &_| reconcile.call(session));
+        let mut spec = Spec::new(Kind::of::<K>(), needs, reconcile);
+        spec.returns_status = H::RETURNS_STATUS;
         Self {
-            spec: Spec::new(Kind::of::<K>(), needs, reconcile),
+            spec,
             kind: PhantomData,
         }
     }
@@ -117,12 +120,10 @@ impl<K: KubeObject> Controller<K> {
     ///
     /// # Guarantees
     ///
-    /// The finalizer is stored before the reconciler's future is first polled for an object.
-    ///
-    /// # Caveats
-    ///
-    /// Before you remove a cleanup function, take its finalizer off the existing objects: nothing else
-    /// will.
+    /// - The finalizer is stored before the reconciler's future is first polled for an object.
+    /// - No other operator, and no install that [`only`](Self::only) divides from this one, releases
+    ///   the finalizer that this release adds by default.
+    /// - A later release that has no cleanup function takes the finalizer off again.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
         self.spec
@@ -133,9 +134,10 @@ impl<K: KubeObject> Controller<K> {
     }
 
     /// Names the finalizer of [`cleanup`](Self::cleanup), to take over from an operator that set
-    /// one. The default is `<plural>.<group>/cleanup`.
+    /// one. It is used as it is, so give each install its own. The default is `<plural>.<group>/cleanup` for
+    /// the operator's own kinds, and `cleanup.opgen/<operator>` for others.
     pub fn finalizer(mut self, name: &str) -> Self {
-        name.clone_into(&mut self.spec.settings.finalizer);
+        self.spec.settings.finalizer = Some(name.to_owned());
         self
     }
 
@@ -181,9 +183,7 @@ impl<K: KubeObject> Controller<K> {
     /// let controller = Controller::new(reconcile).ready_until_reported::<Dashboard>();
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// Where the kind has a controller, the owner can be ready for a moment before that first reports.
+    /// Use it only for such a kind: where one is sure to report, the owner would be ready for a moment before.
     /// Of this and [`readiness`](Self::readiness) for one kind, the later call counts.
     pub fn ready_until_reported<C: KubeObject>(mut self) -> Self {
         let check =
@@ -194,7 +194,11 @@ impl<K: KubeObject> Controller<K> {
     }
 
     /// Sets these fields when a reconcile fails, so that a phase such as `Running` does not outlive
-    /// its truth. Fields that `status` leaves out keep their values.
+    /// its truth. Fields that `status` does not name keep their values.
+    ///
+    /// `json!` names just what it has. A struct cannot leave a field out, so it does not name those that
+    /// `..Default::default()` fills in: `None`, and a bare `""`, `0`, `false`, empty list or map, or first
+    /// variant of an enum.
     ///
     /// ```
     /// # use std::sync::Arc;
@@ -208,7 +212,7 @@ impl<K: KubeObject> Controller<K> {
     /// let controller = Controller::new(reconcile).status_on_error(json!({"phase": "Failed"}));
     /// ```
     pub fn status_on_error(mut self, status: impl Serialize) -> Self {
-        self.spec.settings.status_on_error = serde_json::to_value(status).map_err(Error::from);
+        self.spec.settings.status_on_error = PartialStatus::of(&status).map_err(Error::from);
         self
     }
 
@@ -219,9 +223,33 @@ impl<K: KubeObject> Controller<K> {
         self
     }
 
-    /// Prunes PersistentVolumeClaims like any other child, which destroys their data.
+    /// Prunes and replaces PersistentVolumeClaims, and the children that take claims with them, like any
+    /// other child. That destroys their data.
     pub fn prune_claims(mut self) -> Self {
         self.spec.settings.prunes_claims = true;
+        self
+    }
+
+    /// Prunes and replaces children of kind `C` although they cannot be made again, and whatever goes with
+    /// them.
+    ///
+    /// Without it, these go only with their owner or by `delete`: children of `create_once`, claims and
+    /// whatever takes claims with it, volumes, snapshots, Namespaces and CRDs.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # #[derive(kube::CustomResource, Clone, Debug, serde::Deserialize, serde::Serialize)]
+    /// # #[kube(group = "example.com", version = "v1", kind = "App", namespaced, schema = "disabled")]
+    /// # pub struct AppSpec {  }
+    /// # async fn reconcile(_: Arc<App>) -> opgen_runtime::Result<()> { Ok(()) }
+    /// use k8s_openapi::api::core::v1::Secret;
+    /// use opgen_runtime::Controller;
+    ///
+    /// // The generated password of a user who is taken out of the spec must go.
+    /// let controller = Controller::new(reconcile).always_prune::<Secret>();
+    /// ```
+    pub fn always_prune<C: KubeObject>(mut self) -> Self {
+        self.spec.settings.always_pruned.push(Kind::of::<C>());
         self
     }
 
@@ -263,10 +291,8 @@ impl<K: KubeObject> Controller<K> {
     /// # }
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// It is still pruned while the owner lives, unless you also call [`never_prune`](Self::never_prune).
-    /// Afterwards it is a `NameConflict` for every owner, until its annotation `opgen/owner` is removed.
+    /// While the owner lives, the child is pruned as any other is. Once retained, it is a `NameConflict` for
+    /// every owner, until its annotation `opgen/owner` is removed.
     pub fn retain_when<C: KubeObject>(mut self, is_retained: fn(&K, &C) -> bool) -> Self {
         let retains = move |owner: &Object, child: &Object| {
             Ok(is_retained(&owner.decode_reconciled()?, &child.typed()?))
@@ -311,10 +337,12 @@ impl<K: KubeObject> Controller<K> {
     /// # }
     /// ```
     ///
-    /// # Caveats
+    /// # Guarantees
     ///
-    /// An object that stops being ours keeps its children, its status and our finalizer, and is cleaned
-    /// up when it is deleted.
+    /// - An object that stops being ours keeps its children, its status and our finalizer, and is cleaned
+    ///   up when it is deleted.
+    /// - The finalizers carry a hash of the Lease's namespace and name. So installs that share a kind each
+    ///   clean up only their own objects, and one that is installed again with the same Lease still does.
     pub fn only(mut self, is_ours: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
         self.spec.settings.is_ours = Some(predicate(is_ours));
         self
@@ -362,9 +390,8 @@ impl<K: KubeObject> Controller<K> {
     /// let controller = Controller::new(reconcile).dry_run_safe();
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// Nothing checks it. A call to a database, to a cloud or through a client of your own really happens.
+    /// It is off by default, as the runtime cannot see a call to a database, to a cloud or through a client of
+    /// your own. With it, a preview really makes those.
     pub fn dry_run_safe(mut self) -> Self {
         self.spec.is_dry_run_safe = true;
         self

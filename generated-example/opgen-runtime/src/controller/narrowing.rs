@@ -40,9 +40,8 @@ impl<K: KubeObject> Controller<K> {
     /// # }
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// A parameter that watches opens one watch for each name.
+    /// Under a role that is limited to names, Kubernetes lets a parameter watch only one name at a time, so it
+    /// opens a watch for each.
     pub fn limit<P: KindParam>(mut self, limit: Limit) -> Self {
         self.spec
             .settings
@@ -89,12 +88,11 @@ impl<K: KubeObject> Controller<K> {
     /// version. `W` is the controller's own kind, or that of an `Owns`, `Manages` or `Watches`.
     ///
     /// An object that comes, goes or starts being deleted always causes one, and so does a new
-    /// generation of the controller's own kind.
+    /// generation of the controller's own kind, and a change to its finalizers or to what
+    /// [`paused_when`](Self::paused_when) or [`only`](Self::only) say of it.
     ///
-    /// # Caveats
-    ///
-    /// What you filter out is not acted on until the next reconcile: a child's drift and readiness, and
-    /// an annotation that pauses or resumes. `matters` runs on the watch, so keep it quick.
+    /// What you filter out, such as a child's drift, is acted on in the next reconcile. `matters` runs on the
+    /// watch, so keep it quick.
     pub fn changes_matter<W: KubeObject>(mut self, matters: fn(&W, &W) -> bool) -> Self {
         let filter = move |old: &Object, new: &Object| match (old.decode(), new.decode()) {
             (Ok(old), Ok(new)) => caught_now(|| matters(&old, &new)).unwrap_or_else(|_| {

@@ -22,6 +22,7 @@ pub(crate) struct Spec {
     pub reconciler: Reconciler,
     pub settings: ControllerSettings,
     pub needs: Needs,
+    pub returns_status: bool,
     pub writes_foreign_status: bool,
     pub concurrency: Option<usize>,
     pub is_dry_run_safe: bool,
@@ -43,6 +44,7 @@ impl Spec {
             },
             settings: ControllerSettings::new(kind),
             needs,
+            returns_status: false,
             writes_foreign_status: false,
             concurrency: None,
             is_dry_run_safe: false,
@@ -74,6 +76,8 @@ impl Spec {
     /// Settles what depends on the operator's other registrations. `own_status` is that of the
     /// kind's CRD, if the operator ships one.
     pub fn complete(&mut self, own_status: Option<StatusShape>) {
+        self.settings.is_own_kind = own_status.is_some();
+        self.settings.has_cleanup = self.reconciler.cleanup.is_some();
         self.settings.status = match own_status {
             Some(shape) => shape,
             None if self.writes_foreign_status => StatusShape::Foreign,
@@ -83,6 +87,17 @@ impl Spec {
             (self.needs).verbs_on_owner("/status", &["patch"], "The status");
         }
         self.settings.views = self.needs.views();
+        let views = &self.settings.views;
+        let makes_jobs = |view: &View| view.scope.has_children() && view.kind.is("batch", "Job");
+        if self.settings.is_own_kind && views.iter().any(makes_jobs) {
+            self.needs
+                .verbs_on_owner("", &["patch"], "The record of completed Jobs");
+        }
+        let managed = views.iter().filter(|view| view.scope == Scope::Managed);
+        let limit_of = |view| self.needs.limit_of(view, &self.settings.access);
+        self.settings.managed = managed
+            .map(|view| (view.kind.clone(), limit_of(view)))
+            .collect();
         self.settings.access.optional_kinds = self.needs.kinds(true).cloned().collect();
     }
 
@@ -93,6 +108,19 @@ impl Spec {
             let kind = self.kind().name();
             Err(Error::terminal(format!("the {kind} controller {fault}")))
         })
+    }
+
+    /// For a kind whose CRD is this operator's, and has no status subresource.
+    pub fn require_no_status(&self) -> Result<()> {
+        let on_error = self.settings.status_on_error.as_ref();
+        if !self.returns_status && on_error.is_ok_and(|status| status.is_null()) {
+            return Ok(());
+        }
+        let kind = self.kind().name();
+        Err(Error::terminal(format!(
+            "the {kind} controller gives a status, but the CRD has no status subresource to store it in; \
+             add `status = \"{kind}Status\"` to the type's `#[kube(..)]`, or return `()`"
+        )))
     }
 
     fn progress_fault(&self) -> Option<String> {

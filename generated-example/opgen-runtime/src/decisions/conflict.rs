@@ -5,7 +5,14 @@
 use kube::core::Status;
 use serde_json::{Map, Value};
 
-use super::managed_fields::{Step, first_lost};
+use super::{
+    field_path::{FieldPath, listed},
+    managed_fields::{Step, first_lost, owned_fields},
+};
+use crate::{
+    json::{items, same, text},
+    object::Object,
+};
 
 /// Says who keeps changing what, from an object that still has its `managedFields`.
 pub(crate) fn describe_conflict(body: &Value, live: &Value, operator: &str) -> String {
@@ -31,6 +38,62 @@ pub(crate) fn describe_conflict(body: &Value, live: &Value, operator: &str) -> S
         manager.unwrap_or("unknown"),
         if path.is_empty() { "it" } else { &path }
     )
+}
+
+/// Whether `body` sets a field that `live` has and we do not own, so that an apply may undo what
+/// another manager wrote. Only a read of the whole object can tell whose it is.
+pub(crate) fn may_reset_fields(body: &Value, live: &Object) -> bool {
+    // A former writer's fields are meant to go.
+    if live.owned_fields.is_none() || live.has_former_writer {
+        return false;
+    }
+    let stored = live.value();
+    first_lost(&overlap(body, &stored), &owned_fields(live), &stored).is_some()
+}
+
+/// `wanted` without the fields and the named list entries that are new.
+fn overlap(wanted: &Value, stored: &Value) -> Value {
+    match wanted {
+        Value::Object(fields) => {
+            let present = fields.iter().filter(|(name, _)| !stored[name].is_null());
+            Value::from_iter(present.map(|(name, field)| (name, overlap(field, &stored[name]))))
+        }
+        Value::Array(entries) => {
+            let present = entries.iter().filter_map(|entry| {
+                if entry["name"].is_null() {
+                    return Some(entry.clone());
+                }
+                let mut stored = items(stored).iter();
+                let namesake = stored.find(|other| other["name"] == entry["name"])?;
+                Some(overlap(entry, namesake))
+            });
+            Value::Array(present.collect())
+        }
+        _ => wanted.clone(),
+    }
+}
+
+/// Says whose fields an apply has changed or removed. `before` still has its `managedFields`.
+pub(crate) fn describe_reset(before: &Value, after: &Value, operator: &str) -> Option<String> {
+    let is_reset = |path: &&FieldPath| {
+        let was_changed = |old| path.value_in(after).is_none_or(|new| !same(old, new));
+        path.value_in(before).is_some_and(was_changed)
+    };
+    let mut resets = Vec::new();
+    for entry in items(&before["metadata"]["managedFields"]) {
+        if entry["manager"] == operator || entry["subresource"] == "status" {
+            continue;
+        }
+        let theirs = FieldPath::all_in(&entry["fieldsV1"]);
+        let reset = Vec::from_iter(theirs.iter().filter(is_reset).map(FieldPath::label));
+        if !reset.is_empty() {
+            let (fields, manager) = (listed(&reset), text(&entry["manager"]));
+            resets.push(format!(
+                "reset {fields}, which field manager {manager:?} had set"
+            ));
+        }
+    }
+    (!resets.is_empty()).then(|| resets.join("; "))
 }
 
 /// Somebody who edits the key of a list entry, such as a port's number, makes the entry theirs. An

@@ -15,7 +15,7 @@ use crate::{
     names::hex_digest,
     object::{
         APPLIED_HASH, Key, MANAGED_BY, Object,
-        mark::{Mark, OWNER, OWNER_UID},
+        mark::{CREATED_ONCE, Mark, OWNER, OWNER_UID},
     },
 };
 
@@ -63,6 +63,7 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
     }
     metadata["labels"][MANAGED_BY] = parent.operator.into();
     metadata["annotations"][APPLIED_HASH] = Value::Null;
+    let created_once = metadata["annotations"][CREATED_ONCE].take();
 
     body.remove("status");
     body.insert("metadata".to_owned(), metadata);
@@ -71,10 +72,21 @@ pub(crate) fn child_body(parent: &Parent, kind: &Kind, key: &Key, desired: Value
         fold_string_data(&mut body);
     }
     drop_nulls(&mut body);
-    body.sort_all_objects();
-    let hash = hex_digest(body.to_string().as_bytes(), 12);
-    body["metadata"]["annotations"][APPLIED_HASH] = hash.into();
+    // It is not in the hash, which must stay as earlier releases stored it.
+    let mark = created_once
+        .as_str()
+        .or(kind.is("", "Secret").then_some("false"));
+    body["metadata"]["annotations"][APPLIED_HASH] = hash_of(&mut body).into();
+    if let Some(mark) = mark {
+        body["metadata"]["annotations"][CREATED_ONCE] = mark.into();
+    }
     Ok(body)
+}
+
+/// Of a body that does not have its hash yet. This sorts its fields.
+pub(super) fn hash_of(body: &mut Value) -> String {
+    body.sort_all_objects();
+    hex_digest(body.to_string().as_bytes(), 12)
 }
 
 /// The server moves `stringData` into `data`, where we would own nothing and see no drift.

@@ -7,12 +7,19 @@
 //! field takes it from us. So a child is in order when its annotation holds the hash of what we
 //! want, and we still own every field of that.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde_json::Value;
 
-use super::{field_set::all_of, managed_fields::first_lost};
-use crate::object::{APPLIED_HASH, Object, text::Text};
+use super::{
+    field_set::{all_of, reaches},
+    managed_fields::{first_lost, owned_fields},
+    quantity::is_larger,
+};
+use crate::{
+    kind::Kind,
+    object::{APPLIED_HASH, Object, text::Text},
+};
 
 /// How a child differs from what is wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +72,39 @@ pub(crate) fn all_fields_of(body: &Value) -> Text {
 }
 
 fn owns_all(body: &Value, live: &Object) -> bool {
-    let fields = live.owned_fields.as_ref();
-    let fields = fields.and_then(|fields| serde_json::from_str(&fields.get()).ok());
-    fields.is_some_and(|fields| first_lost(body, &fields, &live.value()).is_none())
+    let fields = owned_fields(live);
+    !fields.is_null() && first_lost(body, &fields, &live.value()).is_none()
+}
+
+/// `body` without the size of a claim or a volume that somebody else has made larger. Storage cannot
+/// shrink, so that is no drift, and the size is left to them until the author asks for more.
+pub(crate) fn without_outgrown_size<'a>(
+    kind: &Kind,
+    body: &'a Value,
+    live: &Object,
+) -> Cow<'a, Value> {
+    let path: &[&str] = match (kind.group(), kind.name()) {
+        ("", "PersistentVolumeClaim") => &["spec", "resources", "requests", "storage"],
+        ("", "PersistentVolume") => &["spec", "capacity", "storage"],
+        _ => return Cow::Borrowed(body),
+    };
+    let size_in = |object: &Value| path.iter().fold(object, |value, name| &value[name]).clone();
+    if reaches(&owned_fields(live), path) || !is_larger(&size_in(&live.value()), &size_in(body)) {
+        return Cow::Borrowed(body);
+    }
+    let mut body = body.clone();
+    remove_with_empty_parents(&mut body, path);
+    Cow::Owned(body)
+}
+
+fn remove_with_empty_parents(object: &mut Value, path: &[&str]) {
+    let (Value::Object(fields), [name, rest @ ..]) = (object, path) else {
+        return;
+    };
+    if let Some(field) = fields.get_mut(*name) {
+        remove_with_empty_parents(field, rest);
+        if field.as_object().is_none_or(|inner| inner.is_empty()) {
+            fields.remove(*name);
+        }
+    }
 }

@@ -32,6 +32,10 @@ pub(super) fn is_lasting(kind: &Kind, path: &[&str]) -> bool {
             return ASSIGNED_KEYS.iter().any(|it| key.starts_with(it));
         }
         ["spec", field] => *field,
+        ["spec", "resources", "requests", "storage"] => {
+            return kind.is("", "PersistentVolumeClaim");
+        }
+        ["spec", "capacity", "storage"] => return kind.is("", "PersistentVolume"),
         ["type" | "immutable"] => return kind.is("", "Secret") || kind.is("", "ConfigMap"),
         ["secrets"] => return kind.is("", "ServiceAccount"),
         _ => return false,

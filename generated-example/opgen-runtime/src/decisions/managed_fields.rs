@@ -4,7 +4,17 @@
 
 use serde_json::{Map, Value};
 
-use crate::json::{items, same};
+use crate::{
+    json::{items, same},
+    object::Object,
+};
+
+/// The set of this operator's apply. Null if it has none.
+pub(super) fn owned_fields(object: &Object) -> Value {
+    let fields = object.owned_fields.as_ref();
+    let fields = fields.and_then(|fields| serde_json::from_str(&fields.get()).ok());
+    fields.unwrap_or_default()
+}
 
 pub(super) enum Step<'a> {
     Field(&'a str),
@@ -115,7 +125,8 @@ fn lost_behind<'a>(
     Some(path)
 }
 
-fn within(part: &Value, whole: &Value) -> bool {
+/// Whether `whole` has all that `part` has. It may have more fields, such as defaults.
+pub(super) fn within(part: &Value, whole: &Value) -> bool {
     match part {
         Value::Object(fields) => fields.iter().all(|(name, it)| within(it, &whole[name])),
         _ => same(part, whole),

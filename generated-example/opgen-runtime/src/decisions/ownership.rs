@@ -10,7 +10,7 @@ use crate::{
     kind::Kind,
     object::{
         Key, MANAGED_BY, Object, Owner,
-        mark::{OWNER, OWNER_UID},
+        mark::{OWNER, OWNER_UID, RETAINED},
     },
 };
 
@@ -21,13 +21,22 @@ pub(crate) enum Ownership {
     /// The owner controls it, but it lacks the operator's label, and so is not cached.
     Unlabelled,
     /// This operator applied it, and `kubectl delete --cascade=orphan` or an edit has left it
-    /// without a controller.
+    /// without a controller. Or its mark names this owner as it was before a restore gave it a new uid.
     Orphan,
 }
 
 impl Ownership {
     /// Fails, and says whose it is, if `live` must be left alone.
-    pub fn of(kind: &Kind, live: &Object, owner_kind: &Kind, owner: &Object) -> Result<Self> {
+    ///
+    /// Release 0.2.0 did not note that it had retained a child. So if a namesake's child `may_be_retained`,
+    /// it is not taken for a restored one.
+    pub fn of(
+        kind: &Kind,
+        live: &Object,
+        owner_kind: &Kind,
+        owner: &Object,
+        may_be_retained: bool,
+    ) -> Result<Self> {
         let conflict = |whose: &str| {
             let message = format!("an object of that name exists and {whose}; it is left alone");
             Error::new(Class::Blocked, "NameConflict", message)
@@ -40,6 +49,12 @@ impl Ownership {
         };
         let is_namesake =
             |its: &Owner| owner_kind.is(&its.group, &its.kind) && *its.name == *owner.key.name;
+        let is_restored = |its: &Owner| {
+            its.marked_namespace.as_deref() == Some(&*owner.key.namespace)
+                && live.labelled
+                && !may_be_retained
+                && live.value()["metadata"]["annotations"][RETAINED] != *its.uid
+        };
         match &live.owner {
             Some(its) if its.uid == owner.uid && live.labelled => Ok(Self::Child),
             Some(its) if its.uid == owner.uid => Ok(Self::Unlabelled),
@@ -52,6 +67,7 @@ impl Ownership {
                 );
                 Err(Error::new(Class::Waiting, "Waiting", message))
             }
+            Some(its) if is_namesake(its) && is_restored(its) => Ok(Self::Orphan),
             Some(its) => Err(conflict(&match &its.marked_namespace {
                 Some(namespace) => format!(
                     "belongs to the {} {} with the uid {} (if that has gone, remove the annotation \

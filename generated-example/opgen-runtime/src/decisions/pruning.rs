@@ -48,19 +48,8 @@ impl ChildrenInUse {
         self.kept.insert((kind.qualified_plural(), key.clone()));
     }
 
-    /// Those of an owner's `children` to delete once a reconcile has run to its end.
-    pub fn to_prune(
-        &self,
-        kind: &Kind,
-        mut children: Vec<Arc<Object>>,
-        prunes_claims: bool,
-    ) -> Vec<Arc<Object>> {
-        let holds_data = kind.is("", "PersistentVolumeClaim") && !prunes_claims;
-        children.retain(|child| {
-            let is_wanted = self.get(kind, &child.key).is_some()
-                || (self.kept).contains(&(kind.qualified_plural(), child.key.clone()));
-            !holds_data && !is_wanted && !child.deleting
-        });
-        children
+    /// The others are pruned once the reconcile has run to its end.
+    pub fn is_asked_for(&self, kind: &Kind, key: &Key) -> bool {
+        self.get(kind, key).is_some() || self.kept.contains(&(kind.qualified_plural(), key.clone()))
     }
 }

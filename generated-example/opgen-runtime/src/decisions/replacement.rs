@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt, Status};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::{managed_fields::within, quantity::is_larger};
 use crate::{
     error::{Class, Error, Result},
-    json::items,
+    json::{items, text},
+    kind::Kind,
 };
 
 /// Whether the server refused an update for changing what cannot change. A policy's refusal is not that:
@@ -65,23 +67,60 @@ pub(crate) fn has_grown(desired: &Value, live: &Value) -> Result<bool> {
     Ok(has_grown)
 }
 
-pub(crate) fn is_larger(quantity: &Value, other: &Value) -> bool {
-    bytes(quantity)
-        .zip(bytes(other))
-        .is_some_and(|(one, other)| one > other)
+/// An immutable field of a StatefulSet, other than the size of a volume, in which the two differ.
+pub(crate) fn other_immutable_change(desired: &Value, live: &Value) -> Option<&'static str> {
+    let (wanted, stored) = (&desired["spec"], &live["spec"]);
+    let is_parallel = |spec: &Value| spec["podManagementPolicy"] == "Parallel";
+    let [new_claims, old_claims] =
+        [wanted, stored].map(|spec| items(&spec["volumeClaimTemplates"]));
+    let is_alike = |(new, old): (&Value, &Value)| {
+        let mut spec = new["spec"].clone();
+        json_patch::merge(&mut spec, &json!({"resources": null}));
+        new["metadata"]["name"] == old["metadata"]["name"] && within(&spec, &old["spec"])
+    };
+    let selector_of = |spec: &Value| {
+        let selector = LabelSelector::deserialize(&spec["selector"]).ok();
+        selector.and_then(|selector| Selector::try_from(selector).ok())
+    };
+    if text(&wanted["serviceName"]) != text(&stored["serviceName"]) {
+        Some("spec.serviceName")
+    } else if selector_of(wanted) != selector_of(stored) {
+        Some("spec.selector")
+    } else if is_parallel(wanted) != is_parallel(stored) {
+        Some("spec.podManagementPolicy")
+    } else if new_claims.len() != old_claims.len()
+        || !new_claims.iter().zip(old_claims).all(is_alike)
+    {
+        Some("spec.volumeClaimTemplates")
+    } else {
+        None
+    }
 }
 
-fn bytes(quantity: &Value) -> Option<f64> {
-    let text = quantity.as_str()?;
-    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
-    let power = |prefixes: [&str; 6], unit: &str| prefixes.iter().position(|it| *it == unit);
-    let factor = match &text[number.len()..] {
-        "" => 1.0,
-        "m" => 1e-3,
-        unit => match unit.strip_suffix('i') {
-            Some(unit) => 1024_f64.powi(power(["K", "M", "G", "T", "P", "E"], unit)? as i32 + 1),
-            None => 1000_f64.powi(power(["k", "M", "G", "T", "P", "E"], unit)? as i32 + 1),
-        },
+/// `body` without the addresses and node ports that `live` holds, if that is a Service. A dry run would
+/// find them taken, but they are free once `live` has gone.
+pub(crate) fn without_held_allocations(kind: &Kind, mut body: Value, live: &Value) -> Value {
+    let old = &live["spec"];
+    let spec = body.get_mut("spec").filter(|_| kind.is("", "Service"));
+    let Some(Value::Object(spec)) = spec else {
+        return body;
     };
-    Some((number.parse::<f64>().ok()? * factor).round())
+    let held_ports = items(&old["ports"]).iter().map(|port| &port["nodePort"]);
+    let held_ports = Vec::from_iter(held_ports.chain([&old["healthCheckNodePort"]]));
+    // Any other type may have no node port, and the dry run has to say so.
+    let type_ = spec.get("type").map(text).unwrap_or_default();
+    if ["NodePort", "LoadBalancer"].contains(&type_) {
+        spec.retain(|name, port| name != "healthCheckNodePort" || !held_ports.contains(&&*port));
+        let ports = spec.get_mut("ports").and_then(Value::as_array_mut);
+        for port in ports.into_iter().flatten().filter_map(Value::as_object_mut) {
+            port.retain(|name, port| name != "nodePort" || !held_ports.contains(&&*port));
+        }
+    }
+    let first = spec.get("clusterIP").into_iter();
+    let mut addresses = first.chain(spec.get("clusterIPs").map(items).unwrap_or_default());
+    if addresses.any(|address| address != "None" && items(&old["clusterIPs"]).contains(address)) {
+        spec.remove("clusterIP");
+        spec.remove("clusterIPs");
+    }
+    body
 }

@@ -8,14 +8,16 @@ use super::status::condition_of;
 use crate::json::items;
 
 /// After this many reconciles in a row were overtaken, each from caches that had just caught up,
-/// the changes are taken for ones that never stop, such as a heartbeat in an annotation.
+/// changes to the owner's own metadata are taken for ones that never stop, such as a heartbeat.
 const RUNS_UNTIL_CEASELESS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Edit {
     None,
-    /// To the owner's labels, annotations or status, or to another object that was read.
+    /// To the owner's labels, annotations or status.
     Other,
+    /// To another object that was read. It may ask for the child again, however often it changes.
+    Input,
     /// To what the owner asks for, or it is now being deleted.
     Spec,
 }

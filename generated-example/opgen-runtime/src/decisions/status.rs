@@ -101,6 +101,25 @@ fn is_copy(condition: &Value, stored: &Value) -> bool {
         && (has_generation(condition) || !has_generation(stored))
 }
 
+/// Whether `condition` is handed back just as `status` has it. It then says nothing of a newer generation.
+fn is_unchanged_copy(condition: &Value, status: &Value) -> bool {
+    let stored = condition_of(status, &condition["type"]);
+    let mut fields = condition.as_object().into_iter().flatten();
+    // The author's type may fill in a text or a time that the writer left out, but no generation.
+    let is_as_stored = |(name, value): (&String, &Value)| {
+        stored[name] == *value
+            || stored[name].is_null() && (value == "" || name == "lastTransitionTime")
+    };
+    is_copy(condition, stored) && fields.all(is_as_stored)
+}
+
+/// Whether the author began with a copy of the `stored` status, as it has all that only the runtime writes.
+pub(crate) fn is_changed_copy(status: &Value, stored: &Value) -> bool {
+    let ready = json!("Ready");
+    status["observedGeneration"] == stored["observedGeneration"]
+        && is_copy(condition_of(status, &ready), condition_of(stored, &ready))
+}
+
 impl StatusShape {
     pub fn of(crd: &CustomResourceDefinition) -> Self {
         let version = serde_json::to_value(crd.spec.versions.first()).unwrap_or_default();
@@ -228,7 +247,7 @@ impl StatusShape {
         }
         if let Some(schema) = self.conditions() {
             let mut updates = items(&fields["conditions"]).to_vec();
-            updates.retain(|it| !is_the_runtimes(it));
+            updates.retain(|update| !is_the_runtimes(update) && !is_unchanged_copy(update, &live));
             let mut stored = items(&live["conditions"]).to_vec();
             if let Some(summary) = report.summary {
                 updates.extend(conditions_for(summary, now));

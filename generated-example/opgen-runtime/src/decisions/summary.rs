@@ -11,6 +11,7 @@ use crate::{
 };
 
 const NAMED_CHILDREN: usize = 3;
+const NAMED_UNPRUNED: usize = 5;
 const MESSAGE_LIMIT: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,6 +73,21 @@ impl Summary {
             subject: reason.to_owned(),
             ..Self::authored(Phase::Waiting, reason, message, redactor)
         }
+    }
+
+    /// Adds the children that the reconcile did not get to. Any of them may be one that has to go.
+    pub fn naming_unpruned(mut self, children: &[String], redactor: &Redactor) -> Self {
+        if children.is_empty() {
+            return self;
+        }
+        let mut names = children[..children.len().min(NAMED_UNPRUNED)].join(", ");
+        if children.len() > NAMED_UNPRUNED {
+            names += &format!(" and {} more", children.len() - NAMED_UNPRUNED);
+        }
+        let names = clipped(&redactor.redact(&names), MESSAGE_LIMIT / 2);
+        let ending = format!("; neither applied nor pruned yet: {names}");
+        self.message = clipped(&self.message, MESSAGE_LIMIT - ending.len()) + &ending;
+        self
     }
 
     /// Of a reconcile that left a child unrepaired, because another manager keeps changing it.

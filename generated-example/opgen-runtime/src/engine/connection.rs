@@ -26,7 +26,11 @@ pub(crate) struct Connection {
     pub discovery_doubted: Notify,
     /// The kinds that only optional parameters use.
     pub optional_kinds: Mutex<Vec<(Kind, Served)>>,
-    /// Asks for those to be looked for again.
+    /// Those of them of which discovery does not say whether they are installed, and why.
+    pub undiscovered_kinds: Mutex<Vec<(Kind, String)>>,
+    /// Those of every controller, task and webhook.
+    pub caches: Mutex<Vec<Arc<Cache>>>,
+    /// Asks for the optional kinds to be looked for again.
     pub presence_doubted: Notify,
 }
 
@@ -46,6 +50,8 @@ impl Connection {
             kinds_with_status: Mutex::default(),
             discovery_doubted: Notify::new(),
             optional_kinds: Mutex::default(),
+            undiscovered_kinds: Mutex::default(),
+            caches: Mutex::default(),
             presence_doubted: Notify::new(),
         }
     }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use kube::api::{DeleteParams, LogParams, Preconditions};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     connection::{Connection, Served},
@@ -22,10 +22,11 @@ use crate::{
     cluster::{
         api::{Api, code},
         cache::{Cache, Echo},
+        caches::dependents_in,
         seam::{Cluster, Dependents, Query, Reply, Scope, View},
-        selection::{Keeps, both},
+        selection::{Keeps, Selection, both},
     },
-    error::Result,
+    error::{Error, Result},
     kind::Kind,
     object::{Key, Object},
 };
@@ -246,8 +247,21 @@ impl Cluster for Live {
             || self.connection.has_optional(kind, Served::WithStatus)
     }
 
-    fn serves(&self, kind: &Kind) -> bool {
-        !self.connection.has_optional(kind, Served::No)
+    fn serves(&self, kind: &Kind) -> Result<bool> {
+        let undiscovered = self.connection.undiscovered_kinds.lock();
+        match undiscovered.iter().find(|(unknown, _)| unknown == kind) {
+            Some((_, why)) => Err(Error::unavailable(&kind.qualified_plural(), why)),
+            None => Ok(!self.connection.has_optional(kind, Served::No)),
+        }
+    }
+
+    fn saw_orphaning(&self) -> bool {
+        let reconciled = self.reconciled.as_ref();
+        reconciled.is_some_and(|(object, watches)| watches.saw_orphaning(object))
+    }
+
+    fn cached_dependents(&self, owner: &Object) -> Vec<(Kind, Arc<Object>)> {
+        dependents_in(&self.connection.caches.lock(), owner)
     }
 
     fn doubt_discovery(&self) {
@@ -298,6 +312,14 @@ impl Cluster for Live {
 
     fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>> {
         Box::pin(self.ask_for(view, query, Keeps::Everything))
+    }
+
+    fn list_uncached<'a>(
+        &'a self,
+        kind: &'a Kind,
+        selection: Selection,
+    ) -> Reply<'a, Vec<Arc<Object>>> {
+        Box::pin(async move { Cache::new(kind.clone(), selection).ask(self.api()).await })
     }
 
     fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()> {
@@ -355,9 +377,8 @@ impl Cluster for Live {
         &'a self,
         view: &'a View,
         target: &'a Arc<Object>,
-        finalizers: &[&str],
+        patch: Value,
     ) -> Reply<'a, Arc<Object>> {
-        let patch = json!({"metadata": {"finalizers": finalizers}});
         let merging = self.api().merge(&view.kind, target, None, patch);
         Box::pin(async move {
             if !target.deleting {

@@ -2,7 +2,10 @@
 
 //! One controller's caches, and which of its objects a change in one of them concerns.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 
@@ -19,9 +22,10 @@ use crate::{
     },
     controller::Spec,
     error::Result,
-    kind::Kind,
-    object::Key,
-    reconcile::settings::ChangeFilter,
+    json::items,
+    object::{Key, Object},
+    panics::caught_now,
+    reconcile::settings::{ChangeFilter, ControllerSettings},
 };
 
 pub(super) struct Watches {
@@ -30,6 +34,8 @@ pub(super) struct Watches {
     dependencies: Mutex<Dependencies>,
     /// For each cached object that has lost any.
     children_lost: Mutex<HashMap<Key, u64>>,
+    /// The objects that had the `orphan` finalizer. It may be gone again before they are reconciled.
+    orphaning: Mutex<HashSet<Key>>,
 }
 
 impl Watches {
@@ -40,19 +46,31 @@ impl Watches {
             reconciled,
             dependencies: Mutex::default(),
             children_lost: Mutex::default(),
+            orphaning: Mutex::default(),
         }
     }
 
     /// From now on, tells `queue` of every change that passes the filters of its kind.
-    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, filters: &[(Kind, ChangeFilter)]) {
+    pub fn notify(self: &Arc<Self>, queue: &Arc<Queue>, controller: &Arc<ControllerSettings>) {
         for (index, (view, cache)) in self.views.0.iter().enumerate() {
-            let filters = filters.iter().filter(|(kind, _)| *kind == view.kind);
+            let filters = controller
+                .change_filters
+                .iter()
+                .filter(|(kind, _)| *kind == view.kind);
             let filters = Vec::from_iter(filters.map(|(_, filter)| filter.clone()));
             let (watches, changed, scope) = (self.clone(), queue.clone(), view.scope);
+            let controller = controller.clone();
             cache.subscribe(move |change| {
                 let concerned = watches.concerned(index, scope, change);
-                if !concerned.is_empty() && matters(change, scope, &filters) {
+                if !concerned.is_empty() && matters(change, scope, &filters, &controller) {
                     concerned.iter().for_each(|key| changed.notify(key, change));
+                }
+            });
+            // Those that did not read the kind may still have children of it to prune.
+            let (reconciled, waking) = (self.reconciled.clone(), queue.clone());
+            cache.subscribe_to_recoveries(move || {
+                for object in reconciled.list("") {
+                    waking.wake(&object.key, Priority::Backlog);
                 }
             });
             let (watches, queue) = (self.clone(), queue.clone());
@@ -72,6 +90,7 @@ impl Watches {
                 if change.is_removal && self.reconciled.get(&changed.key).is_none() {
                     self.children_lost.lock().remove(&changed.key);
                 }
+                self.note_orphaning(change);
                 vec![changed.key.clone()]
             }
             Scope::Children | Scope::Managed => {
@@ -85,6 +104,21 @@ impl Watches {
                 self.dependencies.lock().readers(index, change)
             }
         }
+    }
+
+    fn note_orphaning(&self, change: Change) {
+        let object = change.object;
+        if change.is_removal {
+            self.orphaning.lock().remove(&object.key);
+        } else if object.deleting
+            && items(&object.value()["metadata"]["finalizers"]).contains(&"orphan".into())
+        {
+            self.orphaning.lock().insert(object.key.clone());
+        }
+    }
+
+    pub fn saw_orphaning(&self, owner: &Key) -> bool {
+        self.orphaning.lock().contains(owner)
     }
 
     fn count_lost_child(&self, owner: &Key) {
@@ -114,15 +148,28 @@ impl Watches {
 }
 
 /// No filter hides what the runtime's own promises rest on: an object that comes, goes or is being
-/// deleted, and a new generation of one that is reconciled.
-fn matters(change: Change, scope: Scope, filters: &[ChangeFilter]) -> bool {
+/// deleted, and a change to what the runtime does for one that is reconciled.
+fn matters(
+    change: Change,
+    scope: Scope,
+    filters: &[ChangeFilter],
+    controller: &ControllerSettings,
+) -> bool {
     let (Some(old), new) = (
         change.previous.filter(|_| !filters.is_empty()),
         change.object,
     ) else {
         return true;
     };
+    let standing = |object: &Object| {
+        let finalizers = object.value()["metadata"]["finalizers"].clone();
+        (
+            object.generation(),
+            finalizers,
+            caught_now(|| controller.works_on(object)),
+        )
+    };
     old.deleting != new.deleting
-        || scope == Scope::Reconciled && old.generation() != new.generation()
+        || scope == Scope::Reconciled && standing(old) != standing(new)
         || filters.iter().any(|filter| filter(old, new))
 }

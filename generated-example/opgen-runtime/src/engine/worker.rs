@@ -63,14 +63,17 @@ impl Worker {
         let concurrency = spec.concurrency.unwrap_or(default_concurrency);
         let metrics = ControllerMetrics::new(&name, concurrency);
         let watches = Arc::new(Watches::new(&spec, caches));
-        let (controller, queue) = (spec.settings, Arc::new(Queue::new(metrics.clone())));
-        watches.notify(&queue, &controller.change_filters);
+        let (controller, queue) = (
+            Arc::new(spec.settings),
+            Arc::new(Queue::new(metrics.clone())),
+        );
+        watches.notify(&queue, &controller);
         (connection.controllers.lock()).push((watches.reconciled.clone(), queue.clone()));
         Arc::new(Self {
             name,
             reconciler: spec.reconciler,
             operator,
-            controller: Arc::new(controller),
+            controller,
             connection,
             watches,
             queue,

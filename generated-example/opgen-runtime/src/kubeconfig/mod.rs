@@ -4,6 +4,7 @@
 //!
 //! kube's own loader fails on a missing file in `KUBECONFIG`, and reads the proxy variables by other rules.
 
+mod credentials;
 mod proxy;
 
 use std::{
@@ -16,6 +17,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::config::{Cluster, Config, Kubeconfig};
 use tokio_rustls::rustls::pki_types::{CertificateDer, pem::PemObject};
 
+pub(crate) use self::credentials::client_builder;
+pub use self::credentials::connect;
 use crate::error::with_causes;
 
 /// The user's cluster, or else the pod's, with the name of its context. A `file` stands in for
@@ -66,12 +69,12 @@ fn merged(files: &[PathBuf]) -> Result<Kubeconfig, String> {
     if present.peek().is_none() {
         return Err(format!("there is no kubeconfig at {files:?}"));
     }
-    let merged = present.try_fold(Kubeconfig::default(), |all, file| {
-        let mut next = Kubeconfig::read_from(file)?;
+    present.try_fold(Kubeconfig::default(), |all, file| {
+        let next = Kubeconfig::read_from(file);
+        let mut next = next.map_err(|error| credentials::of_unreadable(file, &error))?;
         next.current_context.take_if(|it| it.is_empty());
-        all.merge(next)
-    });
-    merged.map_err(|error| with_causes(&error))
+        all.merge(next).map_err(|error| with_causes(&error))
+    })
 }
 
 /// kube refreshes an OIDC token too, but saves nothing. A provider that replaces the refresh token at each use
@@ -120,7 +123,7 @@ fn of_cluster(cluster: &Cluster) -> Result<Config, Box<dyn std::error::Error>> {
         false if authority.is_some() || skips_verification => format!("https://{server}"),
         false => format!("http://{server}"),
     };
-    let mut config = Config::new(server.parse()?);
+    let mut config = Config::new(without_login(&server).parse()?);
     if let Some(pem) = authority {
         let certificates = CertificateDer::pem_slice_iter(&pem).map(|it| it.map(|it| it.to_vec()));
         config.root_cert = Some(certificates.collect::<Result<_, _>>()?);
@@ -134,4 +137,12 @@ fn of_cluster(cluster: &Cluster) -> Result<Config, Box<dyn std::error::Error>> {
     let proxy = proxy.map(|it| it.parse().map_err(|_| "the proxy's address is not a URL"));
     config.proxy_url = proxy.transpose()?;
     Ok(config)
+}
+
+/// kube does not send a `user:password@` in the address, and messages and metrics show the address.
+fn without_login(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host_start..])
 }

@@ -112,6 +112,8 @@ impl Manager {
             webhooks.push(Served::new(webhook, environment));
         }
 
+        *connection.caches.lock() = caches.all().to_vec();
+
         let manager = Self {
             flags,
             api,

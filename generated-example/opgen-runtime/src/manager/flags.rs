@@ -217,6 +217,7 @@ impl Flags {
         OperatorSettings {
             name: operator.name,
             identity: identity.to_owned(),
+            install: self.install(operator.name, &share.own_namespace),
             namespace: share.own_namespace.clone(),
             states: std::mem::take(&mut operator.states),
             read_at_start_up: Default::default(),
@@ -233,6 +234,17 @@ impl Flags {
             (None, Some(selector)) => format!("{operator}-{}", hex_digest(selector.as_bytes(), 4)),
             (None, None) => operator.to_owned(),
         }
+    }
+
+    /// A hash of the Lease's namespace and name, which finalizers carry. `--watch-selector` is left out of
+    /// it, so that an object which moves to another shard is released there.
+    fn install(&self, operator: &str, own_namespace: &str) -> String {
+        let namespace = self
+            .leader_election_namespace
+            .as_deref()
+            .unwrap_or(own_namespace);
+        let name = self.leader_election_id.as_deref().unwrap_or(operator);
+        hex_digest(format!("{namespace}/{name}").as_bytes(), 4)
     }
 
     pub fn webhook_options(&self) -> ServerOptions {

@@ -5,7 +5,10 @@
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, prelude::*, registry};
 
-use super::flags::{Flags, Format};
+use super::{
+    flags::{Flags, Format},
+    redacted_log::{RedactedFields, RedactedJson},
+};
 
 pub(super) type AnyLayer = Box<dyn Layer<Registry> + Send + Sync>;
 
@@ -23,8 +26,11 @@ pub(super) fn start_with(flags: &Flags, traces: AnyLayer) {
 fn log(flags: &Flags) -> AnyLayer {
     let log = fmt::layer().with_writer(std::io::stderr).with_target(false);
     match flags.log_format {
-        Format::Text => log.boxed(),
-        Format::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
+        Format::Text => log.fmt_fields(RedactedFields).boxed(),
+        Format::Json => {
+            let json = log.json().flatten_event(true).with_span_list(false);
+            json.with_writer(|| RedactedJson).boxed()
+        }
     }
 }
 

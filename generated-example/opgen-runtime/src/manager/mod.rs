@@ -13,6 +13,7 @@ mod migrate;
 mod optional_kind;
 mod plan;
 mod preflight;
+mod redacted_log;
 mod render;
 mod run;
 mod sight;

@@ -14,6 +14,7 @@ use super::discovery::Resources;
 use crate::{
     cluster::{api::Api, cache::Cache, watcher},
     engine::{Connection, Served, Worker},
+    error::Result,
     health::Health,
     kind::Kind,
     timers::scaled,
@@ -33,13 +34,24 @@ pub(super) struct OptionalKind {
 }
 
 impl OptionalKind {
-    /// `known` is dropped once the kind is found to be absent, or its caches are filled.
+    /// `known` is dropped once the kind is found to be absent or not to answer, or its caches are filled.
     pub async fn follow(self, known: oneshot::Sender<()>) {
         let (mut known, plural) = (Some(known), self.kind.qualified_plural());
-        self.mark_absent();
-        let mut served = self.look().await;
+        self.caches.iter().for_each(|cache| cache.suspend());
+        let mut served = match self.ask().await {
+            Ok(served) => served,
+            Err(error) => {
+                self.connection
+                    .undiscovered_kinds
+                    .lock()
+                    .push((self.kind.clone(), error.message));
+                drop(known.take());
+                self.look().await
+            }
+        };
         loop {
             if served == Served::No {
+                self.mark_absent();
                 tracing::info!("{plural} is not installed; doing without it until it is");
                 drop(known.take());
                 served = self.change_from(Served::No).await;
@@ -63,9 +75,6 @@ impl OptionalKind {
                 now = self.change_from(served) => now,
                 never = watching => never,
             };
-            if served == Served::No {
-                self.mark_absent();
-            }
         }
     }
 
@@ -79,6 +88,10 @@ impl OptionalKind {
         kinds.retain(|(kind, _)| *kind != self.kind);
         kinds.push((self.kind.clone(), served));
         drop(kinds);
+        self.connection
+            .undiscovered_kinds
+            .lock()
+            .retain(|(kind, _)| *kind != self.kind);
         self.workers
             .iter()
             .for_each(|it| it.kind_changed(&self.kind));
@@ -99,12 +112,18 @@ impl OptionalKind {
         }
     }
 
+    async fn ask(&self) -> Result<Served> {
+        Ok(Resources::beside(&self.api, &self.kind)
+            .await?
+            .serves(&self.kind))
+    }
+
     /// Only the server's own word counts: no answer is not an absence.
     async fn look(&self) -> Served {
         let mut has_warned = false;
         loop {
-            match Resources::beside(&self.api, &self.kind).await {
-                Ok(resources) => return resources.serves(&self.kind),
+            match self.ask().await {
+                Ok(served) => return served,
                 Err(_) if has_warned => {}
                 Err(error) => {
                     let plural = self.kind.qualified_plural();

@@ -4,7 +4,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -34,6 +37,8 @@ pub(super) struct Preflight {
     reported_on: Vec<Kind>,
     /// Their permissions matter only while they are served.
     optional_kinds: Vec<Kind>,
+    /// Whether the last check left out kinds whose API group did not answer.
+    has_unanswered: AtomicBool,
     server: String,
     permissions: BTreeSet<Permission>,
 }
@@ -57,6 +62,7 @@ impl Preflight {
             kinds: Vec::new(),
             reported_on: Vec::new(),
             optional_kinds,
+            has_unanswered: AtomicBool::new(false),
             server,
             permissions: BTreeSet::new(),
         }
@@ -148,7 +154,7 @@ impl Preflight {
                 .iter()
                 .filter(|it| !with_status.contains(it));
             let problems = Vec::from_iter(missing.map(missing_subresource));
-            let is_in_order = problems.is_empty();
+            let is_in_order = problems.is_empty() && !self.has_unanswered.load(Ordering::Relaxed);
             health.report("subresources", problems);
             if is_in_order {
                 connection.discovery_doubted.notified().await;
@@ -172,7 +178,9 @@ impl Preflight {
                     && it.resource.split('/').next() == Some(&kind.resource.plural)
             };
             if self.permissions.iter().any(is_on_it)
-                && Resources::beside(api, kind).await?.serves(kind) == Served::No
+                && !discover(api, kind)
+                    .await?
+                    .is_some_and(|found| found.serves(kind) != Served::No)
             {
                 self.permissions.retain(|it| !is_on_it(it));
             }
@@ -187,9 +195,13 @@ impl Preflight {
         for kind in &self.kinds {
             let version = &kind.resource.api_version;
             if !served.contains_key(version) {
-                served.insert(version, Resources::beside(api, kind).await?);
+                served.insert(version, discover(api, kind).await?);
             }
-            let found = served.get(version).map_or(Served::No, |it| it.serves(kind));
+            // The reconciles that use it will wait for it, and the others need not.
+            let Some(Some(resources)) = served.get(version) else {
+                continue;
+            };
+            let found = resources.serves(kind);
             if found == Served::No {
                 problems.push(format!(
                     "the cluster does not serve {} in {version}; install its CRD ({})",
@@ -200,6 +212,8 @@ impl Preflight {
                 with_status.push(kind.clone());
             }
         }
+        self.has_unanswered
+            .store(served.values().any(Option::is_none), Ordering::Relaxed);
         Ok((problems, with_status))
     }
 
@@ -231,6 +245,21 @@ impl Preflight {
                 format!("missing permission to {verbs} {resource} {scope}; {cure}")
             });
         lines.collect()
+    }
+}
+
+/// `None` if the server answers, but not for that API group, as when its APIService is down.
+async fn discover(api: &Api, kind: &Kind) -> Result<Option<Resources>, Error> {
+    match Resources::beside(api, kind).await {
+        Ok(resources) => Ok(Some(resources)),
+        Err(error)
+            if kind.group().contains('.') && error.details.code.is_none_or(|code| code >= 500) =>
+        {
+            in_time(api.client.list_core_api_versions())
+                .await
+                .map(|_| None)
+        }
+        Err(error) => Err(error),
     }
 }
 

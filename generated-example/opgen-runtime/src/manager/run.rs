@@ -33,11 +33,9 @@ use crate::{
     metrics,
     registry::Registry,
     task::{Task, When},
-    timers::scaled,
     webhook,
 };
 
-const OPTIONAL_KIND_WAIT: Duration = Duration::from_secs(20);
 /// Leaves time to release the lease within a pod's 30 s of grace.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
@@ -114,6 +112,7 @@ impl Manager {
         tokio::spawn(preflight.follow_subresources(api, health, self.connection.clone()));
         tokio::spawn(sight::report(
             self.caches.all().to_vec(),
+            self.optional_kinds.clone(),
             self.health.clone(),
         ));
         self.health.hold(preflight::TOPIC, "filling the caches");
@@ -133,7 +132,7 @@ impl Manager {
         }
     }
 
-    /// Returns once it is known whether an optional kind is there, or it has had its time.
+    /// Returns once it is known whether an optional kind is there, or that it does not answer.
     async fn follow(&self, kind: &Kind) {
         let caches = self.caches.all().iter().filter(|it| it.kind == *kind);
         let optional = OptionalKind {
@@ -146,17 +145,12 @@ impl Manager {
         };
         let (sender, known) = oneshot::channel();
         tokio::spawn(optional.follow(sender));
-        if tokio::time::timeout(scaled(OPTIONAL_KIND_WAIT), known)
-            .await
-            .is_err()
-        {
-            let plural = kind.qualified_plural();
-            tracing::warn!("{plural} does not answer; doing without it until it does");
-        }
+        // The sender is only ever dropped.
+        let _ = known.await;
     }
 
     /// A leader that loses the lease drops its work and stands again; its endpoints stay up. One
-    /// that cannot see the cluster hands the lease on, and stands again once it can.
+    /// that can list no kind at all hands the lease on, and stands again once it can.
     async fn campaign(&self, stop: Stop) {
         let lease = self.flags.lease_name(self.api.operator);
         let (identity, namespace) = (&self.identity, self.lease_namespace());
@@ -168,6 +162,7 @@ impl Manager {
             metrics::set_leading(&lease, false);
             let standing = async {
                 join_all(caches.iter().map(|cache| cache.caught_up())).await;
+                sight::regained(caches).await;
                 elector.acquire().await;
             };
             tokio::select! {
@@ -188,8 +183,8 @@ impl Manager {
             tokio::select! {
                 biased;
                 () = elector.keep() => tracing::warn!("lost the lease, so all work has stopped"),
-                kinds = sight::lost(caches) => {
-                    tracing::warn!("giving up the lease, as this replica cannot see {kinds}");
+                () = sight::lost(caches) => {
+                    tracing::warn!("giving up the lease, as this replica can list no kind at all");
                     metrics::set_leading(&lease, false);
                     elector.release().await;
                 }

@@ -35,8 +35,6 @@ use crate::{
 /// static ROTATIONS: opgen_runtime::Counter = opgen_runtime::Counter::new("vault-rotations", "");
 /// ```
 ///
-/// # Caveats
-///
 /// Each replica has its own values. A metric whose name is taken is logged and left out.
 pub struct Counter(Definition<Counters>);
 

@@ -2,6 +2,7 @@
 
 //! An object as the caches keep it: the few fields that the engine needs, and the rest as text.
 
+mod field_path;
 pub(crate) mod mark;
 pub(crate) mod received;
 pub(crate) mod text;
@@ -13,8 +14,7 @@ use serde_json::Value;
 
 use self::text::{Packer, Text};
 use crate::{
-    error::{Class, Error, Result},
-    json::without_position,
+    error::{Class, Error, INVALID_OBJECT, Result},
     kind::{Kind, KubeObject},
 };
 
@@ -73,6 +73,8 @@ pub(crate) struct Object {
     /// Whether it carries this operator's label.
     pub labelled: bool,
     pub applied_hash: Option<Box<str>>,
+    pub is_created_once: bool,
+    pub is_unused: bool,
     /// The `fieldsV1` that this operator owns through server-side apply.
     pub owned_fields: Option<Text>,
     /// Whether another entry of `managedFields` owns the hash or the owner reference.
@@ -80,6 +82,17 @@ pub(crate) struct Object {
     pub json: Text,
     /// Where `json` has them.
     labels: Range<u32>,
+    /// Of the finalizers that end in `/cleanup`, those that `managedFields` attributes to a controller.
+    cleanup_finalizers: Box<[(Box<str>, AddedBy)]>,
+}
+
+/// Who put a finalizer on an object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum AddedBy {
+    ThisOperator,
+    AnotherController,
+    /// It came with a manifest or a backup, or somebody added it by hand.
+    Unknown,
 }
 
 /// Makes the objects of one cache small.
@@ -109,22 +122,53 @@ impl Object {
 
     /// For a handle to return: the error names the object.
     pub fn typed<K: KubeObject>(&self) -> Result<K> {
-        self.decode().map_err(|error| {
-            Error::from(error).while_doing(format!("cannot decode {} {}", K::kind(&()), self.key))
-        })
+        self.decode()
+            .map_err(|error| self.undecodable(&K::kind(&()), &error))
+    }
+
+    fn undecodable(&self, kind: &str, error: &serde_json::Error) -> Error {
+        let cause = field_path::explain(&self.json.get(), error);
+        Error::new(
+            Class::Blocked,
+            INVALID_OBJECT,
+            format!("cannot decode {kind} {}: {cause}", self.key),
+        )
     }
 
     /// For a reconciler's first parameter.
     pub fn decode_reconciled<K: DeserializeOwned>(&self) -> Result<K> {
-        let decoded = self.decode().or_else(|error| {
-            // A CRD may let the spec be left out, which kube's types do not.
-            let mut object = self.value().as_object().cloned().unwrap_or_default();
-            match object.insert("spec".to_owned(), Value::Object(Default::default())) {
-                None => serde_json::from_str(&Value::Object(object).to_string()),
-                Some(_) => Err(error),
-            }
-        });
-        decoded.map_err(undecodable)
+        self.decode().or_else(|error| match self.with_empty_spec() {
+            Some(text) => serde_json::from_str(&text).map_err(|error| self.unfit(&text, &error)),
+            None => Err(self.unfit(&self.json.get(), &error)),
+        })
+    }
+
+    /// A CRD may let the spec be left out, which kube's types do not. `None` if it has one.
+    fn with_empty_spec(&self) -> Option<String> {
+        let mut object = self.value().as_object().cloned().unwrap_or_default();
+        let old = object.insert("spec".to_owned(), Value::Object(Default::default()));
+        old.is_none().then(|| Value::Object(object).to_string())
+    }
+
+    fn unfit(&self, text: &str, error: &serde_json::Error) -> Error {
+        let cause = field_path::explain(text, error);
+        let purpose = if self.deleting {
+            ", so that its cleanup can run"
+        } else {
+            ""
+        };
+        let message = format!(
+            "the object does not fit the operator's type: {cause}; correct that with `kubectl edit`{purpose}"
+        );
+        Error::new(Class::Terminal, INVALID_OBJECT, message)
+    }
+
+    pub fn finalizer_added_by(&self, finalizer: &str) -> AddedBy {
+        let found = self
+            .cleanup_finalizers
+            .iter()
+            .find(|(name, _)| **name == *finalizer);
+        found.map_or(AddedBy::Unknown, |(_, added_by)| *added_by)
     }
 
     /// Null only for JSON nested more deeply than serde_json reads.
@@ -184,10 +228,4 @@ impl Object {
     pub fn is_owned_by(&self, owner: &Object) -> bool {
         self.owner.as_ref().is_some_and(|its| its.uid == owner.uid)
     }
-}
-
-fn undecodable(error: serde_json::Error) -> Error {
-    let cause = without_position(&error);
-    let message = format!("the object does not fit the operator's type: {cause}");
-    Error::new(Class::Terminal, "InvalidObject", message)
 }

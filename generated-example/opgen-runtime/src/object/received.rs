@@ -11,8 +11,8 @@ use serde::{
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
-    APPLIED_HASH, Key, MANAGED_BY, Object, Owner,
-    mark::{Mark, OWNER},
+    APPLIED_HASH, AddedBy, Key, MANAGED_BY, Object, Owner,
+    mark::{CREATED_ONCE, Mark, OWNER, UNUSED},
 };
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -24,6 +24,15 @@ pub(crate) struct Received {
     managed_by: Option<Box<str>>,
     /// The `fieldsV1` of each manager that uses server-side apply.
     applied: Vec<(Box<str>, Box<str>)>,
+    finalizer_managers: Vec<FinalizerManager>,
+}
+
+/// The entry of `managedFields` that owns one finalizer.
+struct FinalizerManager {
+    finalizer: Box<str>,
+    manager: Box<str>,
+    /// A tool that creates or restores the object owns its content too.
+    owns_only_metadata: bool,
 }
 
 impl Object {
@@ -37,7 +46,16 @@ impl Received {
         let (ours, others): (Vec<_>, Vec<_>) =
             self.applied.into_iter().partition(|it| *it.0 == *operator);
         let owner = self.object.owner.as_ref();
+        let attributed = self.finalizer_managers.into_iter().filter_map(|entry| {
+            let is_controller = entry.owns_only_metadata && !entry.manager.starts_with("kubectl");
+            if *entry.manager == *operator {
+                Some((entry.finalizer, AddedBy::ThisOperator))
+            } else {
+                is_controller.then_some((entry.finalizer, AddedBy::AnotherController))
+            }
+        });
         Object {
+            cleanup_finalizers: attributed.collect(),
             has_former_writer: self.object.has_former_writer
                 || others.iter().any(|it| has_our_marks(&it.1, owner)),
             labelled: self.managed_by.as_deref() == Some(operator),
@@ -70,6 +88,11 @@ impl Received {
             .managers
             .iter()
             .filter(|it| it.subresource.is_empty());
+        let finalizers: Vec<Box<str>> = read(&kept, "finalizers").unwrap_or_default();
+        let cleanups = finalizers.iter().filter(|name| name.ends_with("/cleanup"));
+        let finalizer_managers =
+            cleanups.filter_map(|name| managers.clone().find_map(|entry| entry.owning(name)));
+        let finalizer_managers = finalizer_managers.collect();
         let applied = managers.clone().filter(|it| it.operation == "Apply");
         let mut updated =
             (managers.filter(|it| it.operation != "Apply")).filter_map(|it| it.fields_v1);
@@ -78,6 +101,7 @@ impl Received {
         let labels_at = json.find(label_text).unwrap_or_default();
         Ok(Self {
             managed_by: text(&labels, MANAGED_BY),
+            finalizer_managers,
             applied: applied
                 .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
                 .collect(),
@@ -89,6 +113,9 @@ impl Received {
                 has_former_writer: updated.any(|it| has_our_marks(it.get(), owner.as_ref())),
                 owner,
                 applied_hash: text(&annotations, APPLIED_HASH),
+                is_created_once: text(&annotations, CREATED_ONCE).as_deref() == Some("true"),
+                is_unused: labels.contains_key(UNUSED),
+                cleanup_finalizers: Box::default(),
                 labelled: false,
                 owned_fields: None,
                 json: json.as_str().into(),
@@ -189,6 +216,22 @@ struct Manager<'a> {
     subresource: Cow<'a, str>,
     #[serde(borrow)]
     fields_v1: Option<&'a RawValue>,
+}
+
+impl Manager<'_> {
+    fn owning(&self, finalizer: &str) -> Option<FinalizerManager> {
+        let fields = self.fields_v1?.get();
+        fields
+            .contains(&format!(r#""v:\"{finalizer}\"""#))
+            .then(|| {
+                let parts: Fields = serde_json::from_str(fields).unwrap_or_default();
+                FinalizerManager {
+                    finalizer: finalizer.into(),
+                    manager: (*self.manager).into(),
+                    owns_only_metadata: parts.len() == 1,
+                }
+            })
+    }
 }
 
 #[derive(Deserialize)]

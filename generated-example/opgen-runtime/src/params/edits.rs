@@ -61,7 +61,7 @@ use crate::{
 /// - The write causes no reconcile of this object, unless it changes its own spec, and no conflict with
 ///   its status.
 ///
-/// # Caveats
+/// # Undoing and repeating an edit
 ///
 /// An edit is not undone when you stop making it: do that in a cleanup function. Nor does somebody
 /// else's change cause a reconcile, unless you read the object through [`Watches`](crate::Watches) or
@@ -74,8 +74,7 @@ pub struct Edits<K> {
 impl<K: KubeObject> Edits<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, read(&self.reach, name).await)
     }
 
     /// Stores what `change` makes of `object`, and returns the result. `None` if the object has gone.

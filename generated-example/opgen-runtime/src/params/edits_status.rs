@@ -11,7 +11,6 @@ use super::{
 use crate::{
     error::Result,
     kind::KubeObject,
-    object::Object,
     parameter::Parameter,
     reconcile::{caller::Caller, edit::Part, reach::Reach, session::Session},
 };
@@ -48,8 +47,6 @@ use crate::{
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
-/// # Caveats
-///
 /// A condition keeps its `lastTransitionTime` until its `status` changes. For the object being reconciled,
 /// use [`Progress`](crate::Progress).
 pub struct EditsStatus<K> {
@@ -60,8 +57,7 @@ pub struct EditsStatus<K> {
 impl<K: KubeObject> EditsStatus<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, read(&self.reach, name).await)
     }
 
     /// Stores what `change` makes of the status of `object`, and returns the result. `None` if the

@@ -30,9 +30,8 @@ use crate::{
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
-/// # Caveats
-///
-/// A reason is cut to 128 bytes, and a note to 1,024. A new leader does not know what the last one published.
+/// A reason is cut to 128 bytes and a note to 1,024, which is all that the API server takes. A new leader may
+/// repeat an Event of the last one.
 pub struct Events(Arc<Session>);
 
 impl Events {

@@ -36,32 +36,44 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// A replica that has lost the Lease starts no command. No shell reads the arguments.
+/// A replica that has lost the Lease starts no command. No shell reads the arguments. One that writes
+/// more than 8 MiB to a stream fails, so that it cannot use up the operator's memory.
 ///
-/// # Caveats
+/// # Limits of Kubernetes
 ///
-/// - Kubernetes cannot pin a command to a uid, so it runs in whichever pod has the name.
+/// - A command cannot be pinned to a uid, so it runs in whichever pod has the name.
 /// - The arguments are in the API server's audit log. Pass secrets as `stdin`.
-/// - A command may go on after its reconcile has timed out, and may write up to 8 MiB to each stream.
+/// - A command cannot be cancelled, and its exit code is not kept. If the connection breaks or the reconcile times
+///   out, it may go on, and the next reconcile runs it again. Use [`Owns::run_once`](crate::Owns::run_once) for
+///   what must not.
 pub struct Exec(Reach);
 
 impl Exec {
-    /// Returns the standard output of `command`. Fails, with its standard error, unless it exits with 0.
+    /// Returns the standard output of `command`, and fails unless it exits with 0.
+    ///
+    /// Its standard error may hold secrets that only the pod knows, so that is logged at the level `debug` and is
+    /// not in the error. [`output`](Self::output) returns it.
     pub async fn run(&self, pod: &str, container: &str, command: &[&str]) -> Result<String> {
         let output = self.output(pod, container, command, b"").await?;
         if output.exit_code == 0 {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        Err(Error::retry(format!(
-            "{} in Pod {} exited with {}: {}",
+        let failure = format!(
+            "{} in Pod {} exited with {}",
             command.first().unwrap_or(&""),
             self.0.key(pod)?,
             output.exit_code,
-            String::from_utf8_lossy(&output.stderr).trim_end()
+        );
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        tracing::debug!("{failure}: {}", self.0.caller.redact(stderr.trim_end()));
+        Err(Error::retry(format!(
+            "{failure}; with --log-level=debug the operator logs its standard error"
         )))
     }
 
     /// Gives `command` its standard input, and returns how it ended, whatever its exit code.
+    ///
+    /// Input needs Kubernetes 1.30. On an older server it fails, and the command does not start.
     pub async fn output(
         &self,
         pod: &str,

@@ -44,12 +44,9 @@ use crate::{
 ///
 /// - No object is cached and the kind is never listed whole, so memory does not grow with the objects that
 ///   exist. One watch of their metadata tells what has changed.
-/// - The values of a Secret are redacted, as with [`Reads`](crate::Reads).
-///
-/// # Caveats
-///
-/// Every call is a request. When that watch has to be replaced, every object that follows something is
-/// reconciled.
+/// - When that watch has to be replaced, every object that follows something is reconciled, so no change
+///   is missed.
+/// - It has the guarantees of [`Reads`](crate::Reads), and every call is a request too.
 pub struct Follows<K> {
     reach: Reach,
     kind: PhantomData<fn() -> K>,
@@ -58,8 +55,7 @@ pub struct Follows<K> {
 impl<K: KubeObject> Follows<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = follow(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, follow(&self.reach, name).await)
     }
 
     /// The same handle for another namespace that is watched, or named by `--read-namespace`.
@@ -77,7 +73,7 @@ fn follow<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Ar
         let view = View::new(reach.kind().clone(), Scope::Followed);
         require_watched(cluster.cache(&view)?, &key)?;
         cluster.depend_on(&view, Query::of(key.clone()))?;
-        reach.read(&key).await
+        reach.read_input(&key).await
     })
 }
 

@@ -33,7 +33,8 @@ const DEFAULT_LIMIT: i64 = 1 << 20;
 ///     let last_line = LogParams { tail_lines: Some(1), ..Default::default() };
 ///     let line = logs.read(&app.spec.pod_name, last_line).await?;
 ///     if line.contains("FATAL") {
-///         return Err(Error::retry(line).reason("Crashed"));
+///         // The line itself may hold a secret that only the pod knows.
+///         return Err(Error::retry("its log ends in a fatal error").reason("Crashed"));
 ///     }
 ///     Ok(())
 /// }

@@ -45,14 +45,17 @@ use crate::{
 /// - The owner gets the finalizer `managed.opgen/<operator>` before its first child is made. When it is deleted, its
 ///   cleanup function runs, and then these children are deleted, but for those that
 ///   [`Controller::retain_when`](crate::Controller::retain_when) keeps.
+/// - With `--cascade=orphan` they stay, and a new owner adopts them. So does an owner that is restored from a
+///   backup with a new uid.
 /// - Another owner's child, retained or not, is a `NameConflict`, for `Owns` too.
-///
-/// # Caveats
-///
-/// - Only the operator deletes them. They stay if somebody removes the finalizer, or if their namespace is no
-///   longer watched, and they go although the owner is deleted with `--cascade=orphan`.
 /// - A child changes between `Owns` and `Manages` when it is next applied or given to `create_once`.
-/// - Before you remove the last `Manages` of a controller, take that finalizer off the existing objects.
+/// - If a later release drops the parameter, it still prunes these children and deletes them with their owner.
+///
+/// # Limits of Kubernetes
+///
+/// Only the operator can delete them, so they stay if somebody removes the finalizer, or if their namespace is
+/// no longer watched. Kubernetes keeps no record of `--cascade=orphan`: while no replica runs, first give the
+/// owner the annotation `opgen/cascade: orphan`.
 pub struct Manages<K>(Owns<K>);
 
 impl<K> std::ops::Deref for Manages<K> {

@@ -39,17 +39,15 @@ use crate::{
 /// The operator starts without the kind, and looks for it every 5 s. When it comes or goes, every object
 /// of the controller is reconciled. A reconcile that was given `None` prunes nothing of that kind.
 ///
-/// # Caveats
-///
-/// It is also `None` for a kind that is registered but has not answered yet, as when its API service is down.
-/// The start-up waits 20 s for that.
+/// A kind that does not answer is never taken for one that is not installed. While it cannot be listed, the
+/// handle's calls fail. While the server does not even say whether it is installed, the controller waits.
 impl<P: KindParam> Param for Option<P> {
     fn declare(needs: &mut Needs) {
         needs.optionally(P::declare);
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let is_served = session.finds_served(&P::parameter().kind);
+        let is_served = session.finds_served(&P::parameter().kind)?;
         is_served.then(|| P::extract(session)).transpose()
     }
 }
@@ -57,7 +55,7 @@ impl<P: KindParam> Param for Option<P> {
 /// A task keeps what it was given until it starts again.
 impl<P: KindParam + TaskParam> TaskParam for Option<P> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let is_served = caller.finds_served(&P::parameter().kind);
+        let is_served = caller.finds_served(&P::parameter().kind)?;
         is_served.then(|| P::for_caller(caller)).transpose()
     }
 }

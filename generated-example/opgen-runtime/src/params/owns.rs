@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     cluster::seam::Scope,
-    error::Result,
+    error::{Class, Result},
     kind::KubeObject,
     object::Object,
     parameter::Parameter,
@@ -64,20 +64,16 @@ use crate::{
 ///   Event.
 /// - The fields of a child's former writer, such as the operator that this one replaces, go unless
 ///   they are applied, immutable, assigned by the cluster or `spec.replicas`.
-/// - Fields that others add to a child stay. Applied fields that others change are repaired, more
-///   and more slowly if they keep changing them.
+/// - Fields that others add to a child stay, except entries of an atomic list that you set; that reset is
+///   an Event. Applied fields that others change are repaired, more and more slowly if they keep changing them.
+/// - What cannot be made again is never pruned or replaced, unless you call
+///   [`Controller::always_prune`](crate::Controller::always_prune), which lists what that is.
+/// - A child that is refused is reported, whatever becomes of the error.
 ///
-/// # Caveats
-///
-/// - Returning `Ok` early prunes the children that the reconcile had not got to. Return
-///   [`Outcome::waiting`](crate::Outcome::waiting) instead.
-/// - Reads come from a cache, which shows the last reconcile's writes but can lag behind those of
-///   others.
-/// - A list that is atomic, or that another's entry makes invalid, is reset to yours.
-/// - A PersistentVolumeClaim is pruned only with
-///   [`Controller::prune_claims`](crate::Controller::prune_claims).
-/// - Of a child's metadata only the name, namespace, labels, annotations and finalizers are applied.
-///   Its status and its nulls are left out.
+/// `Ok` says that the reconcile ran to its end. To stop early, return
+/// [`Outcome::waiting`](crate::Outcome::waiting). Of a child's metadata only the name, namespace, labels,
+/// annotations and finalizers are applied. Its status and its nulls are left out.
+/// Reads come from a cache, which shows the last reconcile's writes but can lag behind those of others.
 pub struct Owns<K> {
     pub(super) children: Children,
     kind: PhantomData<fn() -> K>,
@@ -100,10 +96,55 @@ impl<K: KubeObject> Owns<K> {
     /// The same, but it can leave a field to an autoscaler, or replace the child when an immutable field
     /// changes.
     pub async fn apply_with(&self, desired: K, options: ApplyOptions) -> Result<K> {
-        let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::Apply(options))
-            .await?
-            .typed()
+        self.write(desired, Mode::Apply(options)).await
+    }
+
+    /// Applies each child, though some are refused, and returns them as the server has them. So one that was
+    /// refused is as it was before, and is not ready, or it is left out if it does not exist.
+    ///
+    /// The reconcile goes on, so what it no longer asks for is still pruned. It then fails with the refusals.
+    /// A loop over `apply(..).await?` would stop at the first, and leave a revoked binding in place.
+    ///
+    /// ```
+    /// use k8s_openapi::api::rbac::v1::RoleBinding;
+    /// use opgen_runtime::{Owns, Result};
+    /// # fn binding_for(_: &String) -> RoleBinding { RoleBinding::default() }
+    ///
+    /// async fn grant(users: &[String], bindings: &Owns<RoleBinding>) -> Result<()> {
+    ///     bindings.apply_all(users.iter().map(binding_for)).await?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// It fails if the reconcile has to start again, and for any refusal in a cleanup function, which would
+    /// otherwise let its object go. Pass that on with `?`.
+    pub fn apply_all<Desired: IntoIterator<Item = K>>(
+        &self,
+        children: Desired,
+    ) -> impl Future<Output = Result<Vec<K>>> + Send + use<'_, K, Desired> {
+        // Collected first, so that the future does not hold the author's iterator, which need not be `Send`.
+        let children = Vec::from_iter(children);
+        async move {
+            let (mut applied, mut first_refusal) = (Vec::new(), None);
+            for desired in children {
+                let key = self.children.named(desired.meta());
+                match self.apply(desired).await {
+                    Ok(child) => applied.push(child),
+                    Err(error) if error.class == Class::Stale => return Err(error),
+                    // The reconcile has noted it. What the author builds from the result must not take the
+                    // child for absent.
+                    Err(error) => {
+                        let existing = self.children.existing(&key);
+                        applied.extend(existing.and_then(|child| child.typed().ok()));
+                        first_refusal.get_or_insert(error);
+                    }
+                }
+            }
+            if let Some(refusal) = first_refusal.filter(|_| self.children.owner_is_deleted()) {
+                return Err(refusal);
+            }
+            Ok(applied)
+        }
     }
 
     /// Creates a child if there is none, and otherwise returns the existing one unchanged. For
@@ -121,15 +162,20 @@ impl<K: KubeObject> Owns<K> {
     /// }
     /// ```
     ///
-    /// # Caveats
-    ///
-    /// Use the result, not `desired`. The child is never repaired, and one that somebody deletes is
-    /// created again, with new data.
+    /// Use the result, not `desired`. The child is never repaired or pruned: it goes with its owner, or by
+    /// [`delete`](Self::delete). One that somebody deletes is created again, with new data.
     pub async fn create_once(&self, desired: K) -> Result<K> {
-        let desired = serde_json::to_value(desired)?;
-        apply(&self.children, desired, Mode::CreateOnce)
-            .await?
-            .typed()
+        self.write(desired, Mode::CreateOnce).await
+    }
+
+    async fn write(&self, desired: K, mode: Mode) -> Result<K> {
+        let key = self.children.named(desired.meta());
+        let written = match serde_json::to_value(desired) {
+            Ok(desired) => apply(&self.children, desired, mode).await,
+            Err(error) => Err(error.into()),
+        };
+        self.children
+            .note_writing(&key, written.and_then(|child| child.typed()))
     }
 
     /// Reads a child from the cache, which also keeps it from being pruned.
@@ -137,19 +183,23 @@ impl<K: KubeObject> Owns<K> {
     /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
     /// after all, the reconcile starts again instead of overwriting it.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        let child = self.children.get(name)?;
-        child.as_deref().map(Object::typed).transpose()
+        self.children.reach.decoded(name, self.children.get(name))
     }
 
     /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
     pub fn list(&self) -> Result<Vec<K>> {
-        let children = self.children.list()?;
-        children.iter().map(|child| child.typed()).collect()
+        let decode =
+            |children: Vec<Arc<Object>>| children.iter().map(|child| child.typed()).collect();
+        self.children
+            .reach
+            .note_reading("", self.children.list().and_then(decode))
     }
 
     /// Keeps a child from being pruned without changing it.
     pub fn keep(&self, name: &str) -> Result<()> {
-        self.children.get(name).map(drop)
+        self.children
+            .reach
+            .note_reading(name, self.children.get(name).map(drop))
     }
 
     /// Starts deleting a child, if the owner has one of that name. [`get`](Self::get) returns
@@ -175,7 +225,7 @@ impl<K: KubeObject> Owns<K> {
 
 /// Boxed and not generic, so that the author's crate does not compile this future on every edit.
 fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Result<Arc<Object>>> {
-    Box::pin(children::apply(children, desired, mode))
+    Box::pin(children::apply_and_mark(children, desired, mode))
 }
 
 impl<K: KubeObject> KindParam for Owns<K> {

@@ -5,13 +5,13 @@ use std::{marker::PhantomData, sync::Arc};
 use futures::future::BoxFuture;
 use kube::core::object::HasStatus;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::{needs::Needs, param::Param};
 use crate::{
     error::Result,
     kind::{Kind, KubeObject},
-    reconcile::{owner::write_part, session::Session},
+    partial_status::PartialStatus,
+    reconcile::{owner::write_progress, session::Session},
 };
 
 /// Writes the status of the object being reconciled part-way, so that it outlives a later failure.
@@ -47,25 +47,27 @@ use crate::{
 /// `Ready` and `observedGeneration` stay as they are. The write causes no reconcile and no conflict
 /// with the last one, and nothing is sent if nothing would change.
 ///
-/// # Caveats
-///
-/// The status that the reconciler returns still replaces the stored one, so it must have these fields
-/// too.
+/// The status that the reconciler returns is whole, so give it these fields too.
 pub struct Progress<K> {
     session: Arc<Session>,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject + HasStatus<Status: Serialize>> Progress<K> {
-    /// Stores the fields that `status` sets, and its conditions by type. The others keep their values.
+    /// Stores the fields that `status` names, and its conditions by type. The others keep their values.
+    ///
+    /// A changed copy of the stored status, known by its `Ready` condition, names every field. Any other does
+    /// not name those that
+    /// `..Default::default()` fills in, as with [`status_on_error`](crate::Controller::status_on_error).
     pub async fn write(&self, status: &K::Status) -> Result<()> {
-        let fields = serde_json::to_value(status)?;
-        write(&self.session, fields).await.map(drop)
+        write(&self.session, PartialStatus::of(status)?)
+            .await
+            .map(drop)
     }
 }
 
-fn write(session: &Session, fields: Value) -> BoxFuture<'_, Result<bool>> {
-    Box::pin(write_part(session, fields))
+fn write(session: &Session, status: PartialStatus) -> BoxFuture<'_, Result<bool>> {
+    Box::pin(write_progress(session, status))
 }
 
 impl<K: KubeObject> Param for Progress<K> {

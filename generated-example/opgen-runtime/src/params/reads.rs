@@ -18,7 +18,7 @@ use crate::{
 
 /// Reads objects of kind `K` by name, straight from the API server.
 ///
-/// Grants only `get` and caches nothing. A change to the object does not trigger a reconcile; use
+/// Grants only `get`. Every call is a request. A change to the object does not trigger a reconcile; use
 /// [`Follows`](crate::Follows) for that.
 ///
 /// ```
@@ -41,12 +41,8 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// The values of a Secret that it returns are blanked out of this reconcile's conditions and Events, if they
-/// have four characters or more.
-///
-/// # Caveats
-///
-/// Every call is a request. A part of a value, such as the password in a URL, is not recognised.
+/// - The values of a Secret that it returns, and their parts, are blanked out of conditions, Events and the log.
+/// - Before a child is deleted, the object is read again. If it could not be read, nothing is deleted.
 pub struct Reads<K> {
     reach: Reach,
     kind: PhantomData<fn() -> K>,
@@ -55,8 +51,7 @@ pub struct Reads<K> {
 impl<K: KubeObject> Reads<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = read(&self.reach, name).await?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reach.decoded(name, read(&self.reach, name).await)
     }
 
     /// The same handle for another namespace.
@@ -68,7 +63,7 @@ impl<K: KubeObject> Reads<K> {
 }
 
 fn read<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
-    Box::pin(async move { reach.read(&reach.key(name)?).await })
+    Box::pin(async move { reach.read_input(&reach.key(name)?).await })
 }
 
 impl<K: KubeObject> KindParam for Reads<K> {

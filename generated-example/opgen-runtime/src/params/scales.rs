@@ -40,7 +40,7 @@ use crate::{
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
 ///
-/// # Caveats
+/// # Cost
 ///
 /// Every call reads the scale. For a child of yours, set `replicas` in what you apply.
 pub struct Scales<K> {
@@ -51,7 +51,7 @@ pub struct Scales<K> {
 impl<K: KubeObject> Scales<K> {
     /// The scale of the object of that name.
     pub async fn get(&self, name: &str) -> Result<Option<Scale>> {
-        read(&self.reach, name).await
+        self.reach.note_reading(name, read(&self.reach, name).await)
     }
 
     /// Sets the replicas of `object`, and not of a new one of its name. False if it has gone.

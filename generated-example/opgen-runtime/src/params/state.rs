@@ -37,7 +37,7 @@ use crate::{
 ///
 /// If no value of type `T` was given, the operator does not start and `opgen gen` fails.
 ///
-/// # Caveats
+/// # Lifetime
 ///
 /// There is one value for each type. Each replica has its own, and loses it when it restarts.
 pub struct State<T>(Arc<T>);

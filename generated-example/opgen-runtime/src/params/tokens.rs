@@ -44,7 +44,7 @@ use crate::{
 ///
 /// The token is redacted as a Secret's values are.
 ///
-/// # Caveats
+/// # Limits of Kubernetes
 ///
 /// Every call makes a new token, so applying one to a Secret writes that Secret in every reconcile.
 pub struct Tokens(Reach);

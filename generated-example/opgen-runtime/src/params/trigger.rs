@@ -37,7 +37,7 @@ use crate::{
 /// A reconcile begins after the call, even if one is under way. Many calls may share one. If `K` has no
 /// controller, the operator does not start and `opgen gen` fails.
 ///
-/// # Caveats
+/// # Several replicas
 ///
 /// Only the leader reconciles, so on another replica it does nothing. A new leader reconciles every object.
 pub struct Trigger<K> {

@@ -13,7 +13,7 @@ use crate::{
         cache::Cache,
         seam::{Query, Scope, View},
     },
-    error::Result,
+    error::{Class, Error, Result},
     kind::KubeObject,
     object::{Key, Object},
     parameter::Parameter,
@@ -44,12 +44,15 @@ use crate::{
 ///
 /// # Guarantees
 ///
-/// No change is missed between a read and the end of the reconcile. Before a child is deleted, or a
-/// cleanup lets its object go, what was read is compared with the API server.
+/// - No change is missed between a read and the end of the reconcile.
+/// - The cache can lag behind the API server. So before a child is deleted, or a cleanup lets its object go,
+///   what was read is compared with the server.
+/// - While the kind cannot be listed, a call fails with the reason `Unavailable`. Reconciles that make none
+///   go on.
 ///
-/// # Caveats
+/// # Memory
 ///
-/// The cache can lag behind the API server, and holds every object of the kind. To hold fewer, see
+/// The cache holds every object of the kind. To hold fewer, see
 /// [`Controller::watch_labels`](crate::Controller::watch_labels). To hold only their metadata, take
 /// `Watches<PartialObjectMeta<K>>`. For Secrets, prefer [`Follows`](crate::Follows).
 pub struct Watches<K> {
@@ -60,12 +63,12 @@ pub struct Watches<K> {
 impl<K: KubeObject> Watches<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        let found = self.reader.get(name)?;
-        found.as_deref().map(Object::typed).transpose()
+        self.reader.reach.decoded(name, self.reader.get(name))
     }
 
     /// The objects in the namespace of the object being reconciled; all of them if either kind is
-    /// cluster-scoped. One that does not decode is logged and left out.
+    /// cluster-scoped. One that does not decode is left out: the reconcile then deletes nothing, and its
+    /// status names that object.
     pub fn list(&self) -> Result<Vec<K>> {
         self.list_matching(Selector::default())
     }
@@ -100,10 +103,14 @@ impl<K: KubeObject> Watches<K> {
 
     /// The same for any selector, such as a `LabelSelector` of the spec after `try_into`.
     pub fn list_matching(&self, selector: Selector) -> Result<Vec<K>> {
-        let (caller, found) = (&self.reader.reach.caller, self.reader.list(selector)?);
+        let found = self
+            .reader
+            .reach
+            .note_reading("", self.reader.list(selector))?;
         let decoded = found.iter().filter_map(|object| {
-            (object.typed())
-                .inspect_err(|error| tracing::warn!("{}", caller.redact(&error.message)))
+            let decoded = object.typed();
+            decoded
+                .map_err(|error| self.reader.note_undecodable(object, error))
                 .ok()
         });
         Ok(decoded.collect())
@@ -156,6 +163,16 @@ impl Reader {
         found.retain(|it| query.selects(it));
         self.reach.caller.note_watched(&self.view, query, &found);
         Ok(found)
+    }
+
+    fn note_undecodable(&self, object: &Object, mut error: Error) {
+        let caller = &self.reach.caller;
+        // A change to that object runs the reconcile again, so there is no need to poll.
+        error.class = Class::Terminal;
+        if caller.session().is_none() {
+            tracing::warn!("{}", caller.redact(&error.message));
+        }
+        let _ = caller.note_reading::<()>(&self.view.kind, &object.key, Err(error));
     }
 
     /// Registers before the caller reads, so that no change falls between the two.

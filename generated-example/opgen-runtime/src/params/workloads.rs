@@ -37,24 +37,26 @@ impl Owns<Job> {
     ///
     /// # Guarantees
     ///
-    /// A Job that was seen to complete does not run again, whether its TTL or somebody removes it: the TTL
-    /// is set only once the condition is stored. One that has failed stays, until `input` changes or
-    /// somebody deletes it.
+    /// - A Job that was seen to complete does not run again, whether its TTL or somebody removes it, nor for an
+    ///   owner that is restored from a backup. The TTL is set only once the owner has the record.
+    /// - A Job is not pruned before that, and one that has failed stays until `input` changes or somebody
+    ///   deletes it.
+    /// - On a kind that is not the operator's own, the Job is the only record, and never gets its TTL.
     ///
-    /// # Caveats
-    ///
-    /// - Only the latest input is remembered. A new one deletes the Job of the last, finished or not, and
-    ///   waits until its pods have gone.
-    /// - If the kind cannot hold that condition, the Job is the only record, and never gets its TTL.
-    /// - The hash is not salted, so keep passwords out of `input`.
+    /// Only the latest input is remembered. A new one deletes the Job of the last, finished or not, and waits
+    /// until its pods have gone. Whoever can list Jobs sees the hash, so `input` is a version or the like, and
+    /// never a password.
     pub async fn run_once(
         &self,
         condition: &str,
         input: &(impl Serialize + Sync + ?Sized),
         job: Job,
     ) -> Result<bool> {
-        self.run_job(condition, to_value(input)?, to_value(job)?)
-            .await
+        let key = self.children.named(&job.metadata);
+        let has_completed = self
+            .run_job(condition, to_value(input)?, to_value(job)?)
+            .await;
+        self.children.note_writing(&key, has_completed)
     }
 
     fn run_job<'a>(
@@ -93,21 +95,22 @@ impl Owns<StatefulSet> {
     ///
     /// # Guarantees
     ///
-    /// A smaller size fails with the reason `VolumeCannotShrink`, and changes nothing. If a claim cannot
-    /// grow, as its storage class does not allow it, the StatefulSet stays as it is.
+    /// A smaller size fails with the reason `VolumeCannotShrink`, and changes nothing. No claim grows unless a
+    /// dry run shows that the server would accept the new StatefulSet, and a change to another immutable field
+    /// still needs [`ApplyOptions::replace`]. If a claim cannot grow, as its storage class does not allow it,
+    /// the StatefulSet stays as it is.
     ///
-    /// # Caveats
-    ///
-    /// It does not wait for the storage to follow the claims. The replacement brings along any other
-    /// immutable field that changes with the size.
+    /// The storage driver resizes each volume afterwards, and reports that on its claim.
     pub async fn apply_growing(
         &self,
         desired: StatefulSet,
         claims: &Edits<PersistentVolumeClaim>,
         options: ApplyOptions,
     ) -> Result<StatefulSet> {
+        let key = self.children.named(&desired.metadata);
         let applying =
             children::apply_growing(&self.children, &claims.reach, to_value(desired)?, options);
-        applying.boxed().await?.typed()
+        let applied = applying.boxed().await.and_then(|set| set.typed());
+        self.children.note_writing(&key, applied)
     }
 }

@@ -40,7 +40,7 @@ pub(crate) const CONFIG_HASH: &str = "opgen/config-hash";
 /// A Secret's data is hashed with its uid as the key. So whoever can read the pods but not that uid cannot
 /// test guesses of a password against the annotation.
 ///
-/// # Caveats
+/// # What to pass
 ///
 /// Pass each Secret as a handle returned it: one without a uid is an error. A Secret that is deleted and
 /// created again rolls the pods. A second call replaces the first.

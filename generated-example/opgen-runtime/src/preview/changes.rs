@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     kind::Kind,
-    object::{APPLIED_HASH, Object},
+    object::{APPLIED_HASH, Object, mark::CREATED_ONCE},
     sandbox::journal::{Id, Verb, Write},
 };
 
@@ -78,8 +78,9 @@ impl Change {
         (self.before.as_ref()).map_or(Value::Null, |it| self.comparable(it.value()))
     }
 
-    pub fn status_before(&self) -> Value {
-        (self.before.as_ref()).map_or(Value::Null, |it| it.value()["status"].take())
+    /// The same, with its status and the runtime's annotations.
+    pub fn stored(&self) -> Value {
+        self.before.as_deref().map_or(Value::Null, Object::value)
     }
 
     /// Null for one that is deleted.
@@ -97,7 +98,7 @@ impl Change {
             "apiVersion": self.kind.resource.api_version,
             "kind": self.kind.name(),
             "metadata": {
-                "annotations": {APPLIED_HASH: null},
+                "annotations": {APPLIED_HASH: null, CREATED_ONCE: null},
                 "creationTimestamp": null,
                 "generation": null,
                 "resourceVersion": null,

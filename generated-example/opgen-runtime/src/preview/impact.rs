@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     cluster::seam::Dependents,
+    decisions::irreplaceable::Loss,
     json::{items, same},
     kind::Kind,
     sandbox::journal::Verb,
@@ -57,24 +58,19 @@ impl Impact<'_> {
 
     pub fn destroys_data(self) -> bool {
         let (old, new) = (&self.before["spec"], &self.after["spec"]);
-        let deletes_claims = |spec: &Value, when: &str| {
-            spec["persistentVolumeClaimRetentionPolicy"][when] == "Delete"
-                && !items(&old["volumeClaimTemplates"]).is_empty()
-        };
-        match (self.kind.group(), self.kind.name()) {
-            _ if self.before.is_null() => false,
-            ("apps", "StatefulSet") if self.takes_dependents() => {
-                deletes_claims(old, "whenDeleted")
+        if self.removal.is_some() {
+            let loss = Loss::of(self.kind.group(), self.kind.name(), self.before);
+            match loss.filter(|_| !self.before.is_null()) {
+                Some(Loss::ItsClaims) if !self.takes_dependents() => {}
+                // It is removed for a new input, or once it is known to have run.
+                None | Some(Loss::Run) => {}
+                Some(_) => return true,
             }
-            ("apps", "StatefulSet") => {
-                deletes_claims(new, "whenScaled") && replicas(new) < replicas(old)
-            }
-            ("", "Secret") => self.after.is_null(),
-            ("", "Namespace" | "PersistentVolume" | "PersistentVolumeClaim")
-            | ("apiextensions.k8s.io", "CustomResourceDefinition")
-            | ("snapshot.storage.k8s.io", "VolumeSnapshot") => self.removal.is_some(),
-            _ => false,
         }
+        self.kind.is("apps", "StatefulSet")
+            && new["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+            && !items(&old["volumeClaimTemplates"]).is_empty()
+            && replicas(new) < replicas(old)
     }
 
     fn takes_dependents(self) -> bool {

@@ -309,12 +309,13 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     if action == Action::Change && fields.is_empty() {
         return None;
     }
+    let stored = change.stored();
     let impact = Impact {
         kind,
-        before: &before,
+        before: &stored,
         after: &after,
         removal: change.removal,
-        status: &change.status_before(),
+        status: &stored["status"],
     };
     let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
 
@@ -325,9 +326,7 @@ fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> 
     };
     let earlier = fields.iter().filter(|it| mask.hides_part_of(&it.after));
     for mut value in Vec::from_iter(earlier.map(|it| it.before.clone())) {
-        each_text(&mut value, &mut |text| {
-            redactor.learn_value(text.as_bytes())
-        });
+        each_text(&mut value, &mut |text| redactor.learn_only_whole(text));
     }
     let mask = Mask {
         redactor: &redactor,

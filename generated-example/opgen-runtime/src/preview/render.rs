@@ -144,7 +144,7 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         if !shows_secrets {
             let redactor = &settling.redactor_of(&change.source);
             Mask { redactor, word: MASK }.object(&change.kind, &mut object);
-            if redactor.has_seen_a_secret {
+            if redactor.has_seen_a_secret() {
                 mask_config_hash(&mut object);
             }
             if change.kind.is("", "Secret") {

@@ -272,7 +272,6 @@ impl<'a> Settling<'a> {
         (self.problems).extend(doubts.map(|it| Problem::new(ProblemType::Stopped, source, it)));
         let known = self.redactors.entry(source.clone()).or_default();
         known.learn_all_from(redactor);
-        known.learn_from(&journal.raw_secrets);
         for write in &journal.writes {
             for version in write.before.iter().chain(&write.after) {
                 known.learn(&write.kind, || version.value());

@@ -6,9 +6,10 @@ use std::{any::TypeId, sync::Arc};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::{access::Access, session::Session, settings::OperatorSettings};
+use super::{access::Access, failures::Attempt, session::Session, settings::OperatorSettings};
 use crate::{
     cluster::seam::{Cluster, Query, View},
+    error::Result,
     kind::Kind,
     object::{Key, Object},
     redact::Redactor,
@@ -121,7 +122,7 @@ impl Caller {
         self.redactor().redact(text)
     }
 
-    pub(crate) fn finds_served(&self, kind: &Kind) -> bool {
+    pub(crate) fn finds_served(&self, kind: &Kind) -> Result<bool> {
         match self {
             Self::Reconcile(session) => session.finds_served(kind),
             Self::Ownerless(_) => self.cluster().serves(kind),
@@ -137,6 +138,14 @@ impl Caller {
         match self {
             Self::Reconcile(session) => session.note_read(kind, object),
             Self::Ownerless(_) => self.redactor().learn(kind, || object.value()),
+        }
+    }
+
+    /// Keeps a reconcile from taking what it could not read for something that is absent.
+    pub(crate) fn note_reading<T>(&self, kind: &Kind, key: &Key, result: Result<T>) -> Result<T> {
+        match self {
+            Self::Reconcile(session) => session.note_attempt(Attempt::Read, kind, key, result),
+            Self::Ownerless(_) => result,
         }
     }
 

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{owner, session::Session};
+use super::{evidence::Fetched, owner, session::Session};
 use crate::{
     cluster::seam::View,
     decisions::{
@@ -49,7 +49,7 @@ pub(super) async fn owner_exists(session: &Session) -> Result<()> {
 pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
     match edit_of_owner(session).await? {
         Edit::Spec => Err(Error::stale("its owner has changed")),
-        Edit::None | Edit::Other => Ok(()),
+        Edit::None | Edit::Other | Edit::Input => Ok(()),
     }
 }
 
@@ -67,8 +67,12 @@ fn is_recent(confirmed_at: Option<Instant>) -> bool {
     confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR))
 }
 
-/// Before an object is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again.
+/// Before an object is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again,
+/// and with the error of any input that could not be read.
 pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
+    if let Some(unknown) = session.record().failures.of_reads() {
+        return Err(unknown);
+    }
     let confirmed_at = session.record().evidence.confirmed_at;
     if is_recent(confirmed_at) {
         return Ok(());
@@ -77,12 +81,13 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
     // The owner comes last, so that what matters most is the most recent.
     let asked_at = Instant::now();
     let edit = match edit_of_owner(session).await? {
-        Edit::None if !has_same_inputs => Edit::Other,
+        Edit::None | Edit::Other if !has_same_inputs => Edit::Input,
         edit => edit,
     };
     let mut record = session.record();
     let verdict = Verdict::of(edit, record.memory.outdated_runs.saturating_add(1));
     record.evidence.was_overtaken |= verdict != Verdict::Proceed;
+    record.evidence.has_outdated_input |= matches!(edit, Edit::Input | Edit::Spec);
     match verdict {
         Verdict::Proceed => {
             record.evidence.confirmed_at = Some(asked_at);
@@ -135,12 +140,22 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
-    let (mut is_current, removed) = (true, session.record().evidence.removed.clone());
+    let (mut is_current, no_news) = (true, uids_that_are_no_news(session));
     for (view, target, read) in &watched {
         is_current &= session
             .cluster
-            .is_still(view, target, read, &removed)
+            .is_still(view, target, read, &no_news)
             .await?;
+    }
+    let version = |found: &Option<Arc<Object>>| {
+        let found = found
+            .as_ref()
+            .filter(|object| !no_news.iter().any(|uid| **uid == *object.uid));
+        found.map(|object| object.resource_version.clone())
+    };
+    let fetched = session.record().evidence.fetched.clone();
+    for Fetched { kind, key, found } in &fetched {
+        is_current &= version(&session.cluster.get(kind, key).await?) == version(found);
     }
     for (view, key, read) in children {
         let live = session.cluster.refresh(view, &key).await?;
@@ -148,6 +163,16 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         is_current &= live.map(|it| it.resource_version.clone()) == read;
     }
     Ok(is_current)
+}
+
+/// What this reconcile has written or removed itself, and the owner, whose changes are judged apart.
+fn uids_that_are_no_news(session: &Session) -> Vec<String> {
+    let evidence = &session.record().evidence;
+    let written = evidence.fresh.iter().chain([&session.owner]);
+    written
+        .map(|object| object.uid.to_string())
+        .chain(evidence.removed.clone())
+        .collect()
 }
 
 /// `Owns` and `Manages` of one kind may have different limits.

@@ -103,6 +103,10 @@ impl Editing<'_> {
             caller.redactor().learn(kind, || before.clone());
             caller.redactor().learn(kind, || after.clone());
         }
+        if let Some(status) = after.get_mut("status") {
+            let redactor = caller.redactor();
+            redactor.redact_new_messages(status, &before["status"]);
+        }
         let Some(Value::Object(mut patch)) = edit_patch(stored, before, after) else {
             return Ok(None);
         };

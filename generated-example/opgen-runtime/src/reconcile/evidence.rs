@@ -8,8 +8,17 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::seam::{Query, View},
+    kind::Kind,
     object::{Key, Object},
 };
+
+/// An object that the author read from the API server by name.
+#[derive(Clone)]
+pub(super) struct Fetched {
+    pub kind: Kind,
+    pub key: Key,
+    pub found: Option<Arc<Object>>,
+}
 
 #[derive(Default)]
 pub(super) struct Evidence {
@@ -17,6 +26,7 @@ pub(super) struct Evidence {
     pub owner_existed_at: Option<u64>,
     /// What `Watches` were asked for, and what they returned.
     pub watched: Vec<(View, Query, Vec<Arc<Object>>)>,
+    pub fetched: Vec<Fetched>,
     /// The children whose versions came from the server during this reconcile.
     pub fresh: Vec<Arc<Object>>,
     /// When the server last agreed with all that was read.
@@ -27,6 +37,8 @@ pub(super) struct Evidence {
     pub edited: HashMap<(String, Key), Arc<Object>>,
     /// Whether a delete had to be put off.
     pub was_overtaken: bool,
+    /// Whether that was for more than the owner's metadata or status.
+    pub has_outdated_input: bool,
     /// Whether the last confirmation let a delete go ahead although something had changed.
     pub is_overruled: bool,
     /// The uids of what this reconcile has deleted or evicted, which is no news to it.
@@ -36,7 +48,9 @@ pub(super) struct Evidence {
 impl Evidence {
     /// An edit of exactly the version that was read does not make that read outdated.
     pub fn note_own_edit(&mut self, before: &Object, after: &Arc<Object>) {
-        for read in self.watched.iter_mut().flat_map(|(_, _, found)| found) {
+        let watched = self.watched.iter_mut().flat_map(|(_, _, found)| found);
+        let fetched = self.fetched.iter_mut().flat_map(|read| &mut read.found);
+        for read in watched.chain(fetched) {
             if read.uid == before.uid && read.resource_version == before.resource_version {
                 *read = after.clone();
             }

@@ -11,6 +11,8 @@ mod confirm;
 pub(crate) mod edit;
 pub(crate) mod events;
 mod evidence;
+pub(crate) mod failures;
+mod finalizers;
 pub(crate) mod location;
 pub(crate) mod memory;
 pub(crate) mod owner;

@@ -5,15 +5,16 @@
 use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::session::Session;
 use crate::{
     cluster::api::{code, is_outdated},
-    decisions::status::{Authored, Report, missing_subresource},
+    decisions::status::{Authored, Report, is_changed_copy, missing_subresource},
     error::{Class, Error, GONE, Result},
-    json::items,
+    json::{items, text},
     object::Object,
+    partial_status::PartialStatus,
 };
 
 const ATTEMPTS: usize = 10;
@@ -44,8 +45,22 @@ pub(super) async fn write_status(
 
 /// Merges `fields` into the status, and leaves `Ready` and `observedGeneration` as they are.
 pub(crate) async fn write_part(session: &Session, mut fields: Value) -> Result<bool> {
-    session.record().redactor.redact_conditions(&mut fields);
+    session.redact_status(&mut fields);
     write_status(session, Authored::Partial(fields), Report::default()).await
+}
+
+/// Stores the fields of `status` that the author means to set.
+pub(crate) async fn write_progress(session: &Session, status: PartialStatus) -> Result<bool> {
+    let fields = named_fields(session, &status, &latest(session).1["status"]);
+    write_part(session, fields).await
+}
+
+/// What to merge into `stored` of a partial status.
+pub(super) fn named_fields(session: &Session, status: &PartialStatus, stored: &Value) -> Value {
+    if is_changed_copy(status.all_fields(), &session.owner_value["status"]) {
+        return status.all_fields().clone();
+    }
+    status.fields_over(stored)
 }
 
 async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -> Result<bool> {
@@ -117,40 +132,41 @@ async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -
     Err(Error::stale("it keeps changing"))
 }
 
-/// Adds the controller's finalizers, or takes them off an object that is being deleted.
+/// Adds some finalizers and removes others, and merges `annotations` in the same write.
 pub(super) async fn set_finalizers(
     session: &Session,
-    ours: &[String],
-    are_wanted: bool,
+    added: &[String],
+    removed: &[String],
+    annotations: &Value,
 ) -> Result<()> {
-    if ours.iter().all(|it| session.holds(it) == are_wanted) {
-        return Ok(());
-    }
-    let ours = Vec::from_iter(ours.iter().map(String::as_str));
-    let written = try_finalizers(session, &ours, are_wanted).await;
+    let written = try_metadata(session, added, removed, annotations).await;
     written.map_err(|error| error.while_doing("cannot set finalizers"))
 }
 
-async fn try_finalizers(session: &Session, ours: &[&str], are_wanted: bool) -> Result<()> {
+/// A null removes an annotation. Nothing is sent if the object has them all.
+pub(super) async fn annotate(session: &Session, annotations: &Value) -> Result<()> {
+    let written = try_metadata(session, &[], &[], annotations).await;
+    written.map_err(|error| error.while_doing("cannot annotate the object"))
+}
+
+async fn try_metadata(
+    session: &Session,
+    added: &[String],
+    removed: &[String],
+    annotations: &Value,
+) -> Result<()> {
     let view = session.controller.reconciled();
     for _ in 0..ATTEMPTS {
         let (before, live) = latest(session);
-        if are_wanted && before.deleting {
+        let Some(patch) = metadata_patch(&live["metadata"], added, removed, annotations) else {
+            return Ok(());
+        };
+        if !added.is_empty() && before.deleting {
             return Err(Error::stale("it is being deleted"));
         }
-        let finalizers = items(&live["metadata"]["finalizers"]).iter();
-        let mut finalizers = Vec::from_iter(finalizers.filter_map(Value::as_str));
-        if ours.iter().all(|it| finalizers.contains(it) == are_wanted) {
-            return Ok(());
-        }
-        finalizers.retain(|it| !ours.contains(it));
-        finalizers.extend(ours.iter().filter(|_| are_wanted));
-        match session
-            .cluster
-            .set_finalizers(&view, &before, &finalizers)
-            .await
-        {
+        match session.cluster.set_finalizers(&view, &before, patch).await {
             Ok(written) => {
+                session.note_write_to_owner(&live, &written.value());
                 session.record().latest_owner = written;
                 return Ok(());
             }
@@ -159,6 +175,34 @@ async fn try_finalizers(session: &Session, ours: &[&str], are_wanted: bool) -> R
         }
     }
     Err(Error::stale("it keeps changing"))
+}
+
+/// `None` if `metadata` needs no change.
+fn metadata_patch(
+    metadata: &Value,
+    added: &[String],
+    removed: &[String],
+    annotations: &Value,
+) -> Option<Value> {
+    let stored = Vec::from_iter(items(&metadata["finalizers"]).iter().map(text));
+    let mut finalizers = stored.clone();
+    finalizers.retain(|name| !removed.iter().any(|removed| removed == name));
+    finalizers.extend(
+        added
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !stored.contains(name)),
+    );
+    let mut patch = Map::new();
+    if finalizers != stored {
+        patch.insert("finalizers".to_owned(), json!(finalizers));
+    }
+    let mut annotations = annotations.as_object().cloned().unwrap_or_default();
+    annotations.retain(|key, value| metadata["annotations"][key] != *value);
+    if !annotations.is_empty() {
+        patch.insert("annotations".to_owned(), annotations.into());
+    }
+    (!patch.is_empty()).then(|| json!({"metadata": patch}))
 }
 
 pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {

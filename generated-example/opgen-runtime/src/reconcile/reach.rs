@@ -8,7 +8,7 @@ use super::{caller::Caller, location::locate};
 use crate::{
     cluster::api::is_unserved,
     error::{Error, Result},
-    kind::Kind,
+    kind::{Kind, KubeObject},
     object::{Key, Object},
     parameter::Parameter,
 };
@@ -75,8 +75,39 @@ impl Reach {
         let (caller, kind) = (&self.caller, self.kind());
         caller.note_name(key);
         let found = caller.cluster().get(kind, key).await;
-        let found = found.map_err(|error| self.failed("read", key, error))?;
+        let found = found.map_err(|error| self.failed("read", key, error));
+        let found = caller.note_reading(kind, key, found)?;
         Ok(found.inspect(|object| caller.note_read(kind, object)))
+    }
+
+    /// The same for what the author decides by, which is read again before anything is deleted.
+    pub async fn read_input(&self, key: &Key) -> Result<Option<Arc<Object>>> {
+        let found = self.read(key).await?;
+        if let Some(session) = self.caller.session() {
+            session.note_fetched(self.kind(), key, found.clone());
+        }
+        Ok(found)
+    }
+
+    /// What a handle's `get` returns for what it `found` under `name`. An error is noted as an unknown input.
+    pub fn decoded<K: KubeObject>(
+        &self,
+        name: &str,
+        found: Result<Option<Arc<Object>>>,
+    ) -> Result<Option<K>> {
+        let decoded = found.and_then(|found| found.as_deref().map(Object::typed).transpose());
+        self.note_reading(name, decoded)
+    }
+
+    /// An empty name stands for a list.
+    pub fn note_reading<T>(&self, name: &str, result: Result<T>) -> Result<T> {
+        let namespace = if self.kind().namespaced {
+            &self.namespace
+        } else {
+            ""
+        };
+        self.caller
+            .note_reading(self.kind(), &Key::new(namespace, name), result)
     }
 
     /// An error that names the object.

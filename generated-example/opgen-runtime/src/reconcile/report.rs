@@ -32,12 +32,15 @@ pub(super) async fn success(
     outcome: Outcome<Value>,
 ) -> Result<(Ending, Requeue)> {
     session.record().conclusion.note_outcome(&outcome);
+    let is_cut_short = outcome.waiting_for.is_some();
+    let mut removed = children::finished_replacements(session, outcome.waiting_for.is_none());
+    removed.extend(outcome.removed_conditions);
     let mut status = outcome.status;
     let unready = session.controller.status.has_conditions().then(|| {
         let stored = [&session.owner_value, &*owner::latest(session).1];
         own_unready(&status, stored.map(|it| &it["status"]))
     });
-    session.record().redactor.redact_conditions(&mut status);
+    session.redact_status(&mut status);
     let authored = match status {
         Value::Object(fields) => Authored::Whole(fields),
         _ => Authored::Partial(Value::Null),
@@ -46,17 +49,34 @@ pub(super) async fn success(
     let summary = match &conflict {
         Some(conflict) => Summary::of_field_conflict(&conflict.message, &session.record().redactor),
         None => {
-            let (children, waiting_for) =
+            let (mut children, waiting_for) =
                 (children::readiness_of_all(session), outcome.waiting_for);
+            if !session.owner.deleting {
+                children.extend(children::held_by_finalizers(session));
+            }
             Summary::of_success(children, waiting_for.as_deref(), &session.record().redactor)
         }
     };
     let summary = summary.unless(unready.flatten().as_ref(), &session.record().redactor);
+    let summary = if is_cut_short {
+        naming_unpruned(session, summary)
+    } else {
+        summary
+    };
     session.record().conclusion.is_unready = summary.phase != Phase::Ready;
-    let has_changed = write(session, authored, &summary, outcome.removed_conditions).await?;
+    let has_changed = write(session, authored, &summary, removed).await?;
     let publish_wait_after = log_and_publish(session, &summary, has_changed).await;
     let timers = [outcome.requeue_after, conflict.map(|it| it.retry_after)];
     Ok(requeue::after_success(timers, publish_wait_after))
+}
+
+/// A child that the reconcile did not get to may be one that has to go, such as a revoked binding.
+fn naming_unpruned(session: &Session, summary: Summary) -> Summary {
+    if session.owner.deleting {
+        return summary;
+    }
+    let children = children::awaiting_pruning(session);
+    summary.naming_unpruned(&children, &session.record().redactor)
 }
 
 pub(super) async fn pause(session: &Session) -> Result<(Ending, Requeue)> {
@@ -94,6 +114,11 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
         true => session.controller.retry_delays,
         false => RetryDelays::default(),
     };
+    let asked_for = session
+        .record()
+        .returned
+        .as_ref()
+        .and_then(|outcome| outcome.requeue_after);
     let backoff = session.record().memory.retries.failed(delays);
     // An ordinary reconcile is about to lose its object, but a cleanup holds the namespace up.
     if error.reason == TERMINATING && session.owner.deleting {
@@ -113,10 +138,16 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
         error.class
     };
     let (ending, requeue) = requeue::after_failure(class, is_in_status, backoff);
-    match error.details.retry_after.filter(|_| is_in_status) {
-        Some(delay) => (ending, Some((delay, Work::Reconcile))),
-        None => (ending, requeue),
-    }
+    let retry_after = error.details.retry_after.filter(|_| is_in_status);
+    let delays = [retry_after.or(requeue.map(|(delay, _)| delay)), asked_for];
+    (
+        ending,
+        delays
+            .into_iter()
+            .flatten()
+            .min()
+            .map(|delay| (delay, Work::Reconcile)),
+    )
 }
 
 fn log_restart(session: &Session, error: &Error) {
@@ -130,13 +161,14 @@ fn log_restart(session: &Session, error: &Error) {
 /// Returns whether the status now shows `error`.
 async fn show(session: &Session, error: &Error) -> bool {
     let summary = Summary::of_error(error, &session.record().redactor);
+    let summary = naming_unpruned(session, summary);
     let mut line = FailureLine(Some(&summary).filter(|_| error.class != Class::Waiting));
     if owner::has_gone(session) {
         line.log_as_moot();
         return false;
     }
-    let fields = Authored::Partial(fields_for(session, error));
-    let mut writing = pin!(write(session, fields, &summary, Vec::new()));
+    let (authored, removed) = status_for(session, error);
+    let mut writing = pin!(write(session, authored, &summary, removed));
     let written = match timeout(LOGGED_WITHIN, &mut writing).await {
         Ok(written) => written,
         Err(_) => {
@@ -159,19 +191,34 @@ async fn show(session: &Session, error: &Error) -> bool {
     written.is_ok()
 }
 
-/// The error's own fields of the status, over those that the controller sets for every error.
-fn fields_for(session: &Session, error: &Error) -> Value {
-    let mut fields = match &session.controller.status_on_error {
-        Ok(fields) if error.class != Class::Waiting => fields.clone(),
-        _ => Value::Null,
+/// The error's own fields of the status, over those that the controller sets for every error, over any
+/// status that the reconciler returned. With it come the conditions that the reconciler took off.
+fn status_for(session: &Session, error: &Error) -> (Authored, Vec<String>) {
+    let returned = session.record().returned.take();
+    let (mut fields, removed) = returned.map_or_else(Default::default, |outcome| {
+        (outcome.status, outcome.removed_conditions)
+    });
+    let is_whole = fields.is_object();
+    let mut status = if is_whole {
+        fields.clone()
+    } else {
+        owner::latest(session).1["status"].clone()
     };
-    let mut own = error.details.status.clone();
-    if own.is_object() {
-        drop_nulls(&mut own);
-        session.record().redactor.redact_conditions(&mut own);
-        json_patch::merge(&mut fields, &own);
+    let on_error = session.controller.status_on_error.as_ref().ok();
+    let on_error = on_error.filter(|_| error.class != Class::Waiting);
+    for partial in on_error.into_iter().chain([&error.details.status]) {
+        let mut named = owner::named_fields(session, partial, &status);
+        if named.is_object() {
+            drop_nulls(&mut named);
+            json_patch::merge(&mut fields, &named);
+            json_patch::merge(&mut status, &named);
+        }
     }
-    fields
+    session.redact_status(&mut fields);
+    match fields {
+        Value::Object(fields) if is_whole => (Authored::Whole(fields), removed),
+        fields => (Authored::Partial(fields), removed),
+    }
 }
 
 /// Logs a failure once, and at the latest when the reconcile is abandoned.

@@ -2,7 +2,7 @@
 
 //! What the handles of one reconcile share, and what it has learnt so far.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
@@ -10,17 +10,23 @@ use serde_json::Value;
 
 use super::{
     conclusion::Conclusion,
-    evidence::Evidence,
+    evidence::{Evidence, Fetched},
+    failures::{Attempt, Failures},
     memory::Memory,
     settings::{ControllerSettings, OperatorSettings},
 };
 use crate::{
     cluster::seam::{Cluster, Query, View},
-    decisions::{pruning::ChildrenInUse, readiness::Readiness, staleness::note_own_write},
+    decisions::{
+        pruning::{ChildrenInUse, Seen},
+        readiness::Readiness,
+        staleness::note_own_write,
+    },
     error::Result,
     json::items,
     kind::Kind,
-    object::Object,
+    object::{Key, Object},
+    outcome::Outcome,
     redact::Redactor,
 };
 
@@ -42,6 +48,11 @@ pub(super) struct Record {
     baseline: Option<Value>,
     pub evidence: Evidence,
     pub children: ChildrenInUse,
+    pub failures: Failures,
+    /// What the reconciler returned, if the reconcile failed nonetheless.
+    pub returned: Option<Outcome<Value>>,
+    /// The hash of each child that this reconcile has applied, by qualified plural.
+    pub applied_hashes: HashMap<(String, Key), String>,
     /// Judging a child means parsing it, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
     pub field_conflict: Option<FieldConflict>,
@@ -84,6 +95,9 @@ impl Session {
                 baseline: None,
                 evidence,
                 children: ChildrenInUse::default(),
+                failures: Failures::default(),
+                returned: None,
+                applied_hashes: HashMap::new(),
                 readiness: Vec::new(),
                 field_conflict: None,
                 redactor,
@@ -137,18 +151,59 @@ impl Session {
     pub(super) fn count_outdated_run(&self) {
         let mut record = self.record();
         record.memory.outdated_runs = match record.evidence.was_overtaken {
+            // Only an unbroken run of changes to the owner's metadata lets a delete go ahead.
+            true if record.evidence.has_outdated_input => 1,
             true => record.memory.outdated_runs.saturating_add(1),
             false => 0,
         };
     }
 
     /// Once this has said no, it does for the rest of the reconcile.
-    pub(crate) fn finds_served(&self, kind: &Kind) -> bool {
+    pub(crate) fn finds_served(&self, kind: &Kind) -> Result<bool> {
         let absent = &mut self.record().absent_kinds;
-        if !self.cluster.serves(kind) {
+        if !self.cluster.serves(kind)? {
             absent.push(kind.clone());
         }
-        !absent.contains(kind)
+        Ok(!absent.contains(kind))
+    }
+
+    /// Passes `result` on, and keeps an error for the report in case the author does not.
+    pub(crate) fn note_attempt<T>(
+        &self,
+        attempt: Attempt,
+        kind: &Kind,
+        key: &Key,
+        mut result: Result<T>,
+    ) -> Result<T> {
+        self.record()
+            .failures
+            .note(attempt, kind, key, result.as_mut().err());
+        result
+    }
+
+    /// The runtime has itself made this version of a child that the reconcile asked for.
+    pub(super) fn note_written_child(&self, kind: &Kind, child: Arc<Object>) {
+        let record = &mut *self.record();
+        record.evidence.fresh.push(child.clone());
+        if record.children.get(kind, &child.key).is_some() {
+            record
+                .children
+                .set(kind, child.key.clone(), Seen::Present(child));
+        }
+    }
+
+    /// What `Reads` or `Follows` returned, which is confirmed before anything is deleted.
+    pub(crate) fn note_fetched(&self, kind: &Kind, key: &Key, found: Option<Arc<Object>>) {
+        let evidence = &mut self.record().evidence;
+        evidence
+            .fetched
+            .retain(|earlier| earlier.key != *key || earlier.kind != *kind);
+        evidence.fetched.push(Fetched {
+            kind: kind.clone(),
+            key: key.clone(),
+            found,
+        });
+        evidence.confirmed_at = None;
     }
 
     /// Empty if the owner is cluster-scoped.
@@ -158,6 +213,12 @@ impl Session {
 
     pub(crate) fn redact(&self, text: &str) -> String {
         self.record().redactor.redact(text)
+    }
+
+    /// What the stored status says already may be another writer's, and stays as it is.
+    pub(super) fn redact_status(&self, status: &mut Value) {
+        let stored = &self.owner_value["status"];
+        self.record().redactor.redact_new_messages(status, stored);
     }
 
     /// Every handle reports what it reads: a Secret's values are then redacted, and a child is kept.

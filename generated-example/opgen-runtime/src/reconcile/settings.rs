@@ -5,15 +5,18 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::{access::Access, states::States};
 use crate::{
     cluster::seam::{Scope, View},
-    decisions::{backoff::RetryDelays, readiness::Readiness, status::StatusShape},
+    decisions::{
+        backoff::RetryDelays, finalizers::Holder, readiness::Readiness, status::StatusShape,
+    },
     error::Result,
     kind::Kind,
+    limit::Limit,
     object::Object,
+    partial_status::PartialStatus,
     redact::Redactor,
 };
 
@@ -31,6 +34,8 @@ pub(crate) struct OperatorSettings {
     pub name: &'static str,
     /// This replica, as Events and the Lease name it.
     pub identity: String,
+    /// What tells this install from others of the operator, and stays when it is installed again.
+    pub install: String,
     /// Where it runs.
     pub namespace: String,
     pub states: States,
@@ -44,12 +49,19 @@ pub(crate) struct OperatorSettings {
 
 pub(crate) struct ControllerSettings {
     pub kind: Kind,
-    pub finalizer: String,
+    /// Whether the operator ships its CRD.
+    pub is_own_kind: bool,
+    pub has_cleanup: bool,
+    /// The name that the author chose.
+    pub finalizer: Option<String>,
     pub readiness: Vec<(Kind, ReadinessCheck)>,
     pub status: StatusShape,
-    pub status_on_error: Result<Value>,
+    pub status_on_error: Result<PartialStatus>,
     pub prunes_claims: bool,
     pub never_pruned: Vec<Kind>,
+    pub always_pruned: Vec<Kind>,
+    /// The kind and the limit of each `Manages`.
+    pub managed: Vec<(Kind, Limit)>,
     pub retention: Vec<(Kind, Retention)>,
     pub retry_delays: RetryDelays,
     pub is_ours: Option<Predicate>,
@@ -63,13 +75,17 @@ pub(crate) struct ControllerSettings {
 impl ControllerSettings {
     pub fn new(kind: Kind) -> Self {
         Self {
-            finalizer: format!("{}/cleanup", kind.qualified_plural()),
             kind,
+            is_own_kind: false,
+            has_cleanup: false,
+            finalizer: None,
             readiness: Vec::new(),
             status: StatusShape::Untouched,
-            status_on_error: Ok(Value::Null),
+            status_on_error: Ok(PartialStatus::default()),
             prunes_claims: false,
             never_pruned: Vec::new(),
+            always_pruned: Vec::new(),
+            managed: Vec::new(),
             retention: Vec::new(),
             retry_delays: RetryDelays::default(),
             is_ours: None,
@@ -89,10 +105,41 @@ impl ControllerSettings {
     }
 
     pub fn manages(&self, is_it: impl Fn(&Kind) -> bool) -> bool {
-        (self.views.iter()).any(|it| it.scope == Scope::Managed && is_it(&it.kind))
+        self.managed.iter().any(|(kind, _)| is_it(kind))
+    }
+
+    pub fn retains(&self, kind: &Kind) -> bool {
+        self.retention.iter().any(|(retained, _)| retained == kind)
+    }
+
+    pub fn never_prunes(&self, kind: &Kind) -> bool {
+        is_among(kind, &self.never_pruned)
+    }
+
+    pub fn always_prunes(&self, kind: &Kind) -> bool {
+        is_among(kind, &self.always_pruned)
+    }
+
+    pub fn holder<'a>(&'a self, operator: &'a OperatorSettings) -> Holder<'a> {
+        Holder {
+            kind: &self.kind,
+            is_own_kind: self.is_own_kind,
+            operator: operator.name,
+            install: &operator.install,
+            is_divided: self.is_ours.is_some(),
+            has_cleanup: self.has_cleanup,
+            chosen: self.finalizer.as_deref(),
+        }
     }
 
     pub fn reconciled(&self) -> View {
         View::new(self.kind.clone(), Scope::Reconciled)
     }
+}
+
+/// Any version of a kind names the same objects.
+fn is_among(kind: &Kind, kinds: &[Kind]) -> bool {
+    kinds
+        .iter()
+        .any(|other| other.is(kind.group(), kind.name()))
 }

@@ -16,6 +16,7 @@ use crate::{
     kind::{Kind, qualified},
     panics::caught_now,
     params::needs::{Needs, distinct},
+    partial_status::PartialStatus,
     reconcile::{access::Access, states::States},
     rule::Rule,
     task::{Task, When},
@@ -66,9 +67,17 @@ impl Registry {
         self.check()?;
         for spec in &mut self.controllers {
             let crd = self.crds.iter().find(|crd| crd.kind == *spec.kind());
-            spec.complete(crd.map(|crd| {
-                caught_now(crd.build).map_or(StatusShape::Untouched, |crd| StatusShape::of(&crd))
-            }));
+            // `gen` reports a CRD that cannot be built.
+            let built = crd.map(|crd| caught_now(crd.build));
+            let shape = built.as_ref().map(|built| {
+                built
+                    .as_ref()
+                    .map_or(StatusShape::Untouched, StatusShape::of)
+            });
+            spec.complete(shape);
+            if matches!(built, Some(Ok(_))) && !spec.settings.status.is_written() {
+                spec.require_no_status()?;
+            }
             spec.check()?;
         }
         for webhook in &mut self.webhooks {
@@ -179,7 +188,14 @@ impl Registry {
                     "{kind} has two controllers, which would undo each other's work; merge them"
                 )));
             }
-            if let Err(error) = &spec.settings.status_on_error {
+            let on_error = spec.settings.status_on_error.as_ref();
+            if on_error.is_ok_and(PartialStatus::has_only_unnamed_values) {
+                return Err(Error::terminal(format!(
+                    "the {kind} controller's status_on_error names no field, as each has its empty value; \
+                     name those to set with `json!`, as in `json!({{\"ready\": false}})`"
+                )));
+            }
+            if let Err(error) = on_error {
                 return Err(Error::terminal(format!(
                     "the {kind} controller's status_on_error does not serialize: {error}"
                 )));

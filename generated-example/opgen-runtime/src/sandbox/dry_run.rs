@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::{
     backend::{Action, Backend, Presence, Request},
-    gate::gated,
     journal::SharedJournal,
     local, raw_client,
 };
@@ -18,8 +17,10 @@ use crate::cluster::exec::{Command, ExecOutput};
 use crate::{
     cluster::{
         api::{Api, collection},
+        gate::gated,
         seam::Reply,
     },
+    decisions::{quota::fits_in_place_of, replacement::without_held_allocations},
     engine::Served,
     kind::Kind,
     object::{Key, Object},
@@ -86,7 +87,13 @@ impl DryRun {
         body: &Value,
     ) -> kube::Result<Option<Arc<Object>>> {
         let api = &self.api;
-        api.check_create(kind, key, body).await?;
+        let old = api.get(kind, key).await?;
+        let old = old.map(|old| old.value()).unwrap_or_default();
+        let checked = without_held_allocations(kind, body.clone(), &old);
+        match api.check_create(kind, key, &checked).await {
+            Err(kube::Error::Api(refusal)) if fits_in_place_of(&refusal, kind, &old) => {}
+            answer => answer?,
+        }
         let renamed = json!({"metadata": {"name": STAND_IN}});
         let renamed = local::merged(body.clone(), &renamed).to_string();
         let request = collection(kind, key).create(&PostParams::default(), renamed.into_bytes());

@@ -11,7 +11,6 @@ use crate::{
     cluster::seam::Dependents,
     kind::Kind,
     object::{Key, Object},
-    redact::Redactor,
 };
 
 pub(crate) type SharedJournal = Arc<Mutex<Journal>>;
@@ -29,8 +28,6 @@ pub(crate) struct Journal {
     pub(super) amended: Vec<Id>,
     /// Where a dry run could not tell what a real write would do.
     pub doubts: Vec<String>,
-    /// The values that the raw client has read.
-    pub raw_secrets: Redactor,
 }
 
 /// An object, in whichever version.

@@ -5,7 +5,6 @@
 
 pub(crate) mod backend;
 pub(crate) mod dry_run;
-pub(crate) mod gate;
 pub(crate) mod journal;
 mod local;
 pub(crate) mod offline;

@@ -20,7 +20,9 @@ use crate::{
     cluster::{
         api::Api,
         cache::Cache,
+        caches::dependents_in,
         seam::{Cluster, Dependents, Query, Reply, Scope, View},
+        selection::Selection,
     },
     engine::{Served, Views},
     error::Result,
@@ -133,8 +135,12 @@ impl Cluster for Recording {
         self.world.is_ready(kind, key)
     }
 
-    fn serves(&self, kind: &Kind) -> bool {
-        self.backend.served(kind) != Served::No
+    fn serves(&self, kind: &Kind) -> Result<bool> {
+        Ok(self.backend.served(kind) != Served::No)
+    }
+
+    fn cached_dependents(&self, owner: &Object) -> Vec<(Kind, Arc<Object>)> {
+        dependents_in(&self.world.caches, owner)
     }
 
     fn doubt_discovery(&self) {}
@@ -185,6 +191,33 @@ impl Cluster for Recording {
             all
         });
         Box::pin(ready(listed.map_err(failed)))
+    }
+
+    fn list_uncached<'a>(
+        &'a self,
+        kind: &'a Kind,
+        selection: Selection,
+    ) -> Reply<'a, Vec<Arc<Object>>> {
+        Box::pin(async move {
+            let Some(api) = self.backend.api() else {
+                return Ok(Vec::new());
+            };
+            let mut current = Vec::new();
+            for stored in Cache::new(kind.clone(), selection).ask(api).await? {
+                let changed = self.world.changed(kind, &stored.key).map_err(failed)?;
+                current.extend(changed.unwrap_or(Some(stored)));
+            }
+            Ok(current)
+        })
+    }
+
+    fn annotate<'a>(
+        &'a self,
+        view: &'a View,
+        target: &'a Object,
+        patch: Value,
+    ) -> Reply<'a, Arc<Object>> {
+        self.keep(view, target, &patch)
     }
 
     fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()> {
@@ -243,14 +276,10 @@ impl Cluster for Recording {
         &'a self,
         view: &'a View,
         target: &'a Arc<Object>,
-        finalizers: &[&str],
+        patch: Value,
     ) -> Reply<'a, Arc<Object>> {
-        if !target.deleting || !finalizers.is_empty() {
-            return self.keep(
-                view,
-                target,
-                &json!({"metadata": {"finalizers": finalizers}}),
-            );
+        if !target.deleting || patch["metadata"]["finalizers"] != json!([]) {
+            return self.keep(view, target, &patch);
         }
         let removed = self.writer(&view.kind).remove(target, Dependents::Deleted);
         Box::pin(ready(removed.map(|()| target.clone())))

@@ -10,6 +10,7 @@ use super::{journal::Journal, recording::Recording};
 use crate::{
     cluster::{cache::Cache, caches::Caches},
     controller::Spec,
+    decisions::finalizers::Purpose,
     engine::Views,
     kind::Kind,
     metrics::ControllerMetrics,
@@ -66,8 +67,16 @@ impl Runner {
         &self.settings.kind
     }
 
-    pub fn finalizers(&self, operator: &str) -> Vec<String> {
-        self.reconciler.finalizers(&self.settings, operator)
+    /// Those that a reconcile puts on an object.
+    pub fn finalizers(&self, operator: &OperatorSettings) -> Vec<String> {
+        let cleanup = self.settings.has_cleanup.then_some(Purpose::Cleanup);
+        let managed = self.settings.manages(|_| true).then_some(Purpose::Managed);
+        let holder = self.settings.holder(operator);
+        cleanup
+            .into_iter()
+            .chain(managed)
+            .map(|purpose| holder.name(purpose))
+            .collect()
     }
 
     pub(super) async fn run(

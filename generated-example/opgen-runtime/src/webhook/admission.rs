@@ -23,7 +23,7 @@ use super::{
     served::Served,
 };
 use crate::{
-    cluster::seam::Query,
+    cluster::{gate, seam::Query},
     error::{Class, Error},
     json::without_position,
     kind::Kind,
@@ -125,14 +125,16 @@ pub(super) async fn review(
         caller: Caller::ownerless(&served.environment, namespace.unwrap_or_default()),
         admission: request.admission(),
     };
-    let redacted = |text: &str| {
-        for object in request.objects().into_iter().flatten() {
-            (call.caller.redactor())
-                .learn(kind, || serde_json::from_str(object).unwrap_or_default());
-        }
-        call.caller.redact(text)
-    };
-    let (code, message) = match caught(decide(&served.webhook, request, &call)).await {
+    for object in request.objects().into_iter().flatten() {
+        let parsed = || serde_json::from_str(object).unwrap_or_default();
+        call.caller.redactor().learn(kind, parsed);
+    }
+    let redacted = |text: &str| call.caller.redact(text);
+    let redactor = call.caller.redactor().handle();
+    let deciding = caught(decide(&served.webhook, request, &call));
+    // Its configuration tells the API server that it has no side effects in a dry run.
+    let deciding = gate::reviewing(call.admission.is_dry_run, deciding);
+    let (code, message) = match redactor.scope(deciding).await {
         Ok(Ok(response)) => return Ok(response),
         // Its finalizers must be able to go, whatever state it is in.
         Ok(Err(Failure::DoesNotFit(_))) if request.is_being_deleted() => {
@@ -142,7 +144,7 @@ pub(super) async fn review(
             400,
             format!(
                 "the object does not fit its type: {}",
-                without_position(&error)
+                redacted(&without_position(&error))
             ),
         ),
         Ok(Err(Failure::Function(error))) if error.class == Class::Terminal => {
@@ -188,8 +190,11 @@ async fn decide(
                 validator(request.objects(), call)
             };
             let mut findings = finished(started).await?;
-            let reasons = findings.errors.iter_mut().map(|(_, why)| why);
-            (reasons.chain(&mut findings.warnings)).for_each(|it| *it = call.caller.redact(it));
+            let errors = findings.errors.iter_mut();
+            let errors = errors.flat_map(|(field, why)| [field, why]);
+            for text in errors.chain(&mut findings.warnings) {
+                *text = call.caller.redact(text);
+            }
             let refusal = (!findings.allows()).then(|| invalid(&webhook.kind, request, &findings));
             response = AdmissionResponse::new(request, refusal);
             response.warnings = findings.warnings;

@@ -79,7 +79,7 @@ impl Webhook {
     /// });
     /// ```
     ///
-    /// # Caveats
+    /// # Limits of Kubernetes
     ///
     /// It also runs on objects that it has defaulted before, so it must not add the same thing twice.
     pub fn defaulting<K: KubeObject>(set_defaults: fn(&mut K)) -> Self {
@@ -123,7 +123,7 @@ impl Webhook {
     /// let webhook = Webhook::validation(validate);
     /// ```
     ///
-    /// # Caveats
+    /// # Limits of Kubernetes
     ///
     /// Removing a finalizer is an update too: refusing every update of an invalid object also blocks its
     /// deletion. `kubectl scale` is reviewed only [`with_scale`](Self::with_scale).
@@ -158,9 +158,9 @@ impl Webhook {
     ///
     /// A terminal error refuses the request. Any other error, and running out of time, counts as the webhook
     /// being down: see [`fail_open`](Self::fail_open). The values of Secrets that it read are blanked out of
-    /// its messages.
+    /// its messages. While it reviews a dry run, what it writes through `kube::Client` is a dry run too.
     ///
-    /// # Caveats
+    /// # Limits of Kubernetes
     ///
     /// What it read can change before the object is stored, and `Watches` can lag, so the reconciler must
     /// still cope. It waits for the caches and start-up functions that it takes.
@@ -202,7 +202,7 @@ impl Webhook {
     /// let webhook = opgen_runtime::Webhook::conversion::<v1::App, v2::App>();
     /// ```
     ///
-    /// # Caveats
+    /// # Limits of Kubernetes
     ///
     /// What a conversion drops is lost when the object is next written. One object that does not convert
     /// fails every list that holds it.

@@ -64,7 +64,7 @@ const LOG_LINES_SHOWN: usize = 20;
 ///
 /// The programs that it starts end with the tests, even if those are killed.
 ///
-/// # Caveats
+/// # Defaults
 ///
 /// Paths are relative to the project's folder, where cargo runs tests. Unless the
 /// [builder](Self::builder) says otherwise, admission webhooks are off and pods never start. A wait fails
@@ -94,7 +94,7 @@ pub struct TestEnv {
 /// # }
 /// ```
 ///
-/// # Caveats
+/// # Cost
 ///
 /// Each different set of options costs a control plane until the file's tests end. With
 /// `USE_EXISTING_CLUSTER=true` they take turns instead, so one test cannot hold two at once.
@@ -145,7 +145,7 @@ impl TestEnvBuilder {
         let mut config = admin.client_config()?;
         config.default_namespace.clone_from(&namespace);
         Ok(TestEnv {
-            client: config.try_into()?,
+            client: opgen_runtime::offline::connect(config)?,
             namespace,
             shared,
         })
@@ -256,7 +256,8 @@ impl Drop for TestEnv {
 /// ```
 pub fn sample<K: Object>(file: &str) -> Result<K> {
     let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    let options = serde_saphyr::options! { emit_comments: false };
+    // The lines around a mistake may be a Secret's.
+    let options = serde_saphyr::options! { emit_comments: false, with_snippet: false };
     serde_saphyr::from_str_with_options(&text, options)
         .with_context(|| format!("cannot decode {file}"))
 }

@@ -7,24 +7,32 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{lookup::Children, options::ApplyOptions, overwrite::Overwriting, replace::replace};
+use super::{
+    carried_over, lookup::Children, options::ApplyOptions, overwrite::Overwriting, replace::replace,
+};
 use crate::{
     cluster::{
         api::{code, stale_if_outdated},
         seam::Dependents,
     },
     decisions::{
-        conflict::describe_conflict,
+        conflict::{describe_conflict, describe_reset, may_reset_fields},
         desired::{Parent, child_body},
-        drift::Difference,
+        drift::{Difference, without_outgrown_size},
+        dropped_fields::describe_kept_fields,
+        events::{Event, EventType},
         hand_over::HandedOver,
+        malformed::stalled_if_malformed,
         ownership::{Ownership, retying_patch},
         pruning::Seen,
+        quota::is_about_a_quota,
+        rewritten::with_rewritten_parts,
     },
     error::{Class, Error, OUTDATED, Result},
+    json::text,
     object::{APPLIED_HASH, Key, Object},
     reconcile::{
-        confirm,
+        confirm, events, finalizers,
         session::{FieldConflict, Session},
         transcript,
     },
@@ -55,16 +63,8 @@ pub(crate) async fn apply(
     // Even if this fails, and the author carries on.
     session.record().children.keep(kind, &key);
     session.record().redactor.learn_name(&key.name);
-    let parent = Parent {
-        operator: session.operator.name,
-        kind: &session.controller.kind,
-        object: &session.owner,
-        labels: &session.owner_value["metadata"]["labels"],
-        inherited: &session.operator.selector_labels,
-        marks: children.are_marked(),
-    };
     let handed_over = HandedOver::take(&options.handed_over, &mut desired);
-    let body = child_body(&parent, kind, &key, desired)?;
+    let body = body_for(children, &key, desired)?;
     session.record().redactor.learn(kind, || body.clone());
 
     let mut applying = Applying {
@@ -78,10 +78,7 @@ pub(crate) async fn apply(
         takes_over: false,
     };
     let cached = children.current(&key)?;
-    let child = match cached.clone() {
-        Some(live) => applying.update(live).await,
-        None => applying.create(&key).await,
-    };
+    let child = applying.run(&key, cached.clone()).await;
     let child = child.map_err(|error| match error.class {
         Class::Waiting => error,
         _ => error.while_doing(format!("cannot apply {} {}", kind.name(), key.name)),
@@ -93,6 +90,20 @@ pub(crate) async fn apply(
     }
     children.note(key, Seen::Present(child.clone()));
     Ok(child)
+}
+
+/// What is sent for `desired`.
+pub(super) fn body_for(children: &Children, key: &Key, desired: Value) -> Result<Value> {
+    let session = children.session();
+    let parent = Parent {
+        operator: session.operator.name,
+        kind: &session.controller.kind,
+        object: &session.owner,
+        labels: &session.owner_value["metadata"]["labels"],
+        inherited: &session.operator.selector_labels,
+        marks: children.are_marked(),
+    };
+    child_body(&parent, children.kind(), key, desired)
 }
 
 struct Applying<'a> {
@@ -109,17 +120,45 @@ struct Applying<'a> {
 }
 
 impl Applying<'_> {
+    async fn run(&mut self, key: &Key, cached: Option<Arc<Object>>) -> Result<Arc<Object>> {
+        let child = (self.children.kind().qualified_plural(), key.clone());
+        if self.is_updated {
+            self.require_one_content(&child)?;
+        }
+        let applied = match cached {
+            Some(live) => self.update(live).await,
+            None => self.create(key).await,
+        };
+        // The author may try other content in place of what was refused.
+        if applied.is_err() {
+            self.session.record().applied_hashes.remove(&child);
+        }
+        applied
+    }
+
+    /// Two applies of one child with different content would undo each other in every reconcile.
+    fn require_one_content(&self, child: &(String, Key)) -> Result<()> {
+        let hash = text(&self.body["metadata"]["annotations"][APPLIED_HASH]);
+        let was_deleted = matches!(self.children.seen(&child.1), Some(Seen::Deleted(_)));
+        let hashes = &mut self.session.record().applied_hashes;
+        if !was_deleted && hashes.get(child).is_some_and(|earlier| earlier != hash) {
+            let message = "this reconcile has already applied it with other content; \
+                           apply it once, or give the two different names";
+            return Err(Error::new(Class::Terminal, "AppliedTwice", message));
+        }
+        hashes.insert(child.clone(), hash.to_owned());
+        Ok(())
+    }
+
     async fn create(&mut self, key: &Key) -> Result<Arc<Object>> {
         let (cluster, view) = (&self.session.cluster, &self.children.view);
         confirm::owner_exists(self.session).await?;
+        let carried = carried_over::recall(self.children, key, &self.handed_over);
         let created = if self.handed_over.is_empty() {
             cluster.create(view, key, &mut self.body).await
         } else {
-            let last = self.session.record().memory.handed_over(&view.kind, key);
-            let mut body = last
-                .as_ref()
-                .unwrap_or(&self.handed_over)
-                .put_into(self.body.clone());
+            let values = carried.as_ref().unwrap_or(&self.handed_over);
+            let mut body = values.put_into(self.body.clone());
             cluster.create(view, key, &mut body).await
         };
         if created.is_ok() {
@@ -142,7 +181,15 @@ impl Applying<'_> {
                 self.takes_over = true;
                 self.overwrite(created).await
             }
-            created => created.map_err(|error| self.children.reach.judge(error)),
+            // A quota goes on counting the replaced child for a moment.
+            Err(kube::Error::Api(refusal)) if carried.is_some() && is_about_a_quota(&refusal) => {
+                let (kind, name) = (view.kind.name(), &key.name);
+                let message = format!("waiting for room for {kind} {name}: {}", refusal.message);
+                Err(Error::new(Class::Waiting, "Waiting", message))
+            }
+            created => {
+                created.map_err(|error| stalled_if_malformed(self.children.reach.judge(error)))
+            }
         }
     }
 
@@ -167,7 +214,14 @@ impl Applying<'_> {
 
     async fn try_update(&mut self, live: Arc<Object>) -> Result<Arc<Object>> {
         let (session, kind) = (self.session, self.children.kind());
-        let ownership = Ownership::of(kind, &live, &session.controller.kind, &session.owner)?;
+        let may_be_retained = session.controller.retains(kind) && !finalizers::is_restored(session);
+        let ownership = Ownership::of(
+            kind,
+            &live,
+            &session.controller.kind,
+            &session.owner,
+            may_be_retained,
+        )?;
         if ownership != Ownership::Child && self.must_put_off_repair(&live).await? {
             return Ok(live);
         }
@@ -187,7 +241,8 @@ impl Applying<'_> {
         if !self.is_updated || live.deleting {
             return Ok(live);
         }
-        let difference = session.record().memory.drift.difference(&self.body, &live);
+        let body = without_outgrown_size(kind, &self.body, &live);
+        let difference = session.record().memory.drift.difference(&body, &live);
         let is_cut_short = live.has_former_writer && live.applied_hash.is_none();
         let is_new_to_us = live.owned_fields.is_none() || is_cut_short;
         match difference {
@@ -220,10 +275,17 @@ impl Applying<'_> {
     }
 
     async fn overwrite(&self, live: Arc<Object>) -> Result<Arc<Object>> {
-        let (children, body) = (self.children, &self.body);
+        let (children, session, kind) = (self.children, self.session, self.children.kind());
+        let body = without_outgrown_size(kind, &self.body, &live);
+        let mut with_managers = None;
+        if may_reset_fields(&body, &live) {
+            let whole = session.cluster.get_with_managed_fields(kind, &live.key);
+            with_managers = Some(whole.await.map_err(stale_if_outdated)?);
+        }
+        let as_admitted = with_rewritten_parts(&body, &live);
         let applied = Overwriting {
             children,
-            body,
+            body: as_admitted.as_ref().unwrap_or(&body),
             handed_over: &self.handed_over,
             live: live.clone(),
         }
@@ -231,13 +293,25 @@ impl Applying<'_> {
         .await;
         let applied = match (applied, self.replacement) {
             (Err(error), Some(dependents)) if error.is_about_immutable_fields => {
-                self.remember_handed_over(&live);
-                let body = self.handed_over.as_in(&live.value()).put_into(body.clone());
-                return Err(replace(children, live, &body, dependents).await);
+                let (body, handed_over) = (&self.body, &self.handed_over);
+                return Err(replace(children, live, body, handed_over, dependents).await);
             }
             (applied, _) => applied?,
         };
-        (self.session.record().memory.drift).applied(body, &applied);
+        (session.record().memory.drift).applied(&body, &applied);
+
+        let operator = session.operator.name;
+        let reset =
+            with_managers.and_then(|before| describe_reset(&before, &applied.value(), operator));
+        let child = format!("{} {}", kind.name(), live.key.name);
+        if let Some(reset) = reset {
+            let note = format!("{child}: {reset}");
+            events::send(session, Event::new(EventType::Warning, "FieldReset", note)).await;
+        }
+        if let Some(kept) = describe_kept_fields(&live, &applied) {
+            let note = format!("{child} {kept}");
+            events::send(session, Event::new(EventType::Normal, "FieldKept", note)).await;
+        }
         Ok(applied)
     }
 
@@ -262,7 +336,8 @@ impl Applying<'_> {
         };
         let whole = session.cluster.get_with_managed_fields(kind, &live.key);
         let whole = whole.await.map_err(stale_if_outdated)?;
-        let conflict = describe_conflict(&self.body, &whole, session.operator.name);
+        let body = without_outgrown_size(kind, &self.body, live);
+        let conflict = describe_conflict(&body, &whole, session.operator.name);
         session.record().field_conflict = Some(FieldConflict {
             message: format!("{} {}: {conflict}", kind.name(), live.key.name),
             retry_after,

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use crate::{
@@ -12,11 +13,12 @@ use crate::{
         seam::{Scope, View},
     },
     decisions::pruning::Seen,
-    error::Result,
+    error::{Class, Error, INVALID_OBJECT, Result, TERMINATING, UNAVAILABLE},
     kind::Kind,
     object::{Key, Object},
     parameter::Parameter,
     reconcile::{
+        failures::Attempt,
         location::{require_ownable, require_watched},
         reach::Reach,
         session::Session,
@@ -26,7 +28,7 @@ use crate::{
 /// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
     session: Arc<Session>,
-    pub(super) reach: Reach,
+    pub reach: Reach,
     pub(super) view: View,
 }
 
@@ -85,6 +87,43 @@ impl Children {
         Ok(existing
             .filter(|it| it.is_marked() == self.are_marked())
             .collect())
+    }
+
+    /// Where the author means a child to be, whether or not it may be there.
+    pub fn named(&self, child: &ObjectMeta) -> Key {
+        let namespace = child.namespace.as_deref().unwrap_or(&self.reach.namespace);
+        Key::new(namespace, child.name.as_deref().unwrap_or_default())
+    }
+
+    /// The owner's child of that name, without asking for it.
+    pub fn existing(&self, named: &Key) -> Option<Arc<Object>> {
+        let key = self.key(&named.namespace, &named.name).ok()?;
+        let child = self.current(&key).ok()?;
+        child.filter(|child| child.is_owned_by(&self.session.owner))
+    }
+
+    pub fn owner_is_deleted(&self) -> bool {
+        self.session.owner.deleting
+    }
+
+    /// Passes on how a write to a child ended, and keeps an error for the report.
+    pub fn note_writing<T>(&self, key: &Key, mut result: Result<T>) -> Result<T> {
+        // Only the owner's own namespace takes the owner with it, and so ends the failure.
+        if let Err(error) = &mut result
+            && error.reason == TERMINATING
+            && key.namespace != *self.session.namespace()
+        {
+            error.class = Class::Blocked;
+        }
+        // A write also tells the author what the child is, and these leave that unknown.
+        let is_unknown = |error: &Error| [UNAVAILABLE, INVALID_OBJECT].contains(&error.reason);
+        if result.as_ref().is_err_and(is_unknown) {
+            return self
+                .session
+                .note_attempt(Attempt::Read, self.kind(), key, result);
+        }
+        self.session
+            .note_attempt(Attempt::Write, self.kind(), key, result)
     }
 
     /// All of them, without keeping any from being pruned.

@@ -51,15 +51,18 @@ impl ApplyOptions {
     ///
     /// # Guarantees
     ///
-    /// Nothing is deleted unless a dry run shows that the server would accept the new child. Each replacement
-    /// is an Event. A PersistentVolumeClaim, or a StatefulSet whose claims would go with it, is replaced only with
-    /// [`Controller::prune_claims`](crate::Controller::prune_claims).
+    /// Nothing is deleted unless a dry run shows that the server would accept the new child once the old one
+    /// has gone. Each replacement is an Event. A PersistentVolumeClaim, or a StatefulSet whose claims would go
+    /// with it, is replaced only with [`Controller::prune_claims`](crate::Controller::prune_claims).
     ///
-    /// # Caveats
+    /// A field that is handed over keeps its value. A condition of the owner holds that value between the
+    /// delete and the create, so that it survives a restart of the operator. The fields of a Secret, and
+    /// those of an owner without conditions, are held only in memory.
     ///
-    /// The apply then fails with an error that is reported as a wait: pass it on with `?`. A field that is
-    /// handed over keeps its value, unless the operator restarts between the delete and the create. A
-    /// parameter that is limited to names cannot replace.
+    /// # Errors
+    ///
+    /// The apply that deletes the child fails with an error that is reported as a wait: pass it on with `?`.
+    /// A parameter that is limited to names cannot replace, as Kubernetes allows it no dry run of a create.
     pub fn replace(mut self) -> Self {
         self.replacement = Some(Dependents::Deleted);
         self

@@ -11,7 +11,8 @@ use super::lookup::Children;
 use crate::{
     cluster::api::{is_outdated, stale_if_outdated},
     decisions::{
-        conflict::list_reset_patch, hand_over::HandedOver, replacement::is_about_immutable_fields,
+        conflict::list_reset_patch, dropped_fields::clear_dropped_fields, hand_over::HandedOver,
+        malformed::stalled_if_malformed, replacement::is_about_immutable_fields,
         takeover::Managers,
     },
     error::{Error, Result},
@@ -99,10 +100,11 @@ impl Overwriting<'_> {
     /// Returns the refusal if the server finds the result invalid.
     async fn try_apply(&mut self) -> Result<Option<Box<Status>>> {
         let (cluster, view) = (&self.children.session().cluster, &self.children.view);
-        let body = match self.handed_over.is_empty() {
-            true => self.body.clone(),
-            false => (self.handed_over.as_in(&self.live.value())).put_into(self.body.clone()),
-        };
+        let mut body = self.body.clone();
+        if !self.handed_over.is_empty() {
+            body = self.handed_over.as_in(&self.live.value()).put_into(body);
+        }
+        clear_dropped_fields(&view.kind, &mut body, &self.live)?;
         match cluster.apply(view, &self.live, body).await {
             Ok(applied) => {
                 self.live = applied;
@@ -110,7 +112,7 @@ impl Overwriting<'_> {
             }
             Err(error) if is_outdated(&error) => Err(Error::outdated()),
             Err(kube::Error::Api(status)) if status.code == 422 => Ok(Some(status)),
-            Err(error) => Err(error.into()),
+            Err(error) => Err(stalled_if_malformed(error.into())),
         }
     }
 

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{delete::delete_found, lookup::Children};
+use super::{carried_over, delete::delete_found, lookup::Children, loss::forbidden_loss};
 use crate::{
     cluster::seam::Dependents,
     decisions::{
         events::{Event, EventType},
-        replacement::adopts_pods,
+        hand_over::HandedOver,
+        quota::fits_in_place_of,
+        replacement::{adopts_pods, without_held_allocations},
     },
     error::{Class, Error, Result},
     object::Object,
@@ -23,11 +25,14 @@ pub(super) async fn replace(
     children: &Children,
     live: Arc<Object>,
     body: &Value,
+    handed_over: &HandedOver,
     dependents: Dependents,
 ) -> Error {
     let what = format!("{} {}", children.kind().name(), live.key.name);
     let deleting = async {
-        require_replaceable(children, &live, body, dependents).await?;
+        let kept = handed_over.as_in(&live.value());
+        require_replaceable(children, &live, &kept.put_into(body.clone()), dependents).await?;
+        carried_over::store(children, &live.key, &kept).await?;
         delete_found(children, live.clone(), dependents).await
     };
     if let Err(error) = deleting.await {
@@ -46,7 +51,7 @@ pub(super) async fn replace(
     )
 }
 
-async fn require_replaceable(
+pub(super) async fn require_replaceable(
     children: &Children,
     live: &Object,
     body: &Value,
@@ -54,15 +59,17 @@ async fn require_replaceable(
 ) -> Result<()> {
     let (session, kind) = (children.session(), children.kind());
     require_dry_run(children)?;
-    let policy = &live.value()["spec"]["persistentVolumeClaimRetentionPolicy"];
-    let takes_claims_along = dependents == Dependents::Deleted && policy["whenDeleted"] == "Delete";
-    if (kind.is("", "PersistentVolumeClaim") || takes_claims_along)
-        && !session.controller.prunes_claims
+    // An earlier release did not note how a Secret was made, but this one is being applied.
+    let is_applied_secret = kind.is("", "Secret") && !live.is_created_once;
+    if let Some(loss) =
+        forbidden_loss(session, kind, live, dependents).filter(|_| !is_applied_secret)
     {
-        return Err(Error::terminal(
-            "an immutable field has changed, and replacing it would destroy its data; \
-             undo the change, or call Controller::prune_claims",
-        ));
+        return Err(Error::terminal(format!(
+            "an immutable field has changed, and replacing it would {}; \
+             undo the change, or call Controller::always_prune::<{}>",
+            loss.consequence(),
+            kind.name()
+        )));
     }
     if dependents == Dependents::Orphaned && !adopts_pods(body, &live.value()) {
         return Err(Error::terminal(
@@ -70,12 +77,23 @@ async fn require_replaceable(
              undo the change, or use ApplyOptions::replace",
         ));
     }
-    let checked = session.cluster.check_create(kind, &live.key, body).await;
-    checked.map_err(|error| Error::from(error).while_doing("its replacement would be refused"))
+    require_acceptable(children, live, body).await
+}
+
+/// A dry run, which overlooks what the server refuses only because `live` is still there.
+async fn require_acceptable(children: &Children, live: &Object, body: &Value) -> Result<()> {
+    let (cluster, kind) = (&children.session().cluster, children.kind());
+    let old = live.value();
+    let body = without_held_allocations(kind, body.clone(), &old);
+    match cluster.check_create(kind, &live.key, &body).await {
+        Err(kube::Error::Api(refusal)) if fits_in_place_of(&refusal, kind, &old) => Ok(()),
+        Err(error) => Err(Error::from(error).while_doing("its replacement would be refused")),
+        Ok(()) => Ok(()),
+    }
 }
 
 /// A dry run of a create has no name in its URL, so no rule with `resourceNames` allows it.
-pub(super) fn require_dry_run(children: &Children) -> Result<()> {
+fn require_dry_run(children: &Children) -> Result<()> {
     match children.reach.is_limited_to_names() {
         true => Err(Error::terminal(
             "it would have to be replaced, which a role that is limited to names does not allow; \

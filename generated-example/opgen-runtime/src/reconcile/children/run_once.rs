@@ -2,7 +2,7 @@
 
 //! Runs a Job once for each input.
 //!
-//! A Job that its TTL has removed cannot tell that it ran. So a condition of the owner does, and the Job
+//! A Job that its TTL has removed cannot tell that it ran. So a receipt on the owner does, and the Job
 //! gets its TTL only once that is stored.
 
 use serde_json::{Value, json};
@@ -11,22 +11,16 @@ use super::{
     apply::{Mode, apply},
     delete::delete_found,
     lookup::Children,
+    receipt::Receipt,
 };
 use crate::{
     cluster::{api::stale_if_outdated, seam::Dependents},
-    decisions::{
-        readiness::{Readiness, judge},
-        status::condition_of,
-    },
+    decisions::readiness::{Readiness, judge},
     error::{Error, Result},
     names::{hex_digest, workload_name},
-    object::Key,
-    outcome::condition,
-    reconcile::{owner, session::Session},
+    object::{Key, mark::RUN_ONCE},
 };
 
-/// Holds the type of the condition, which the Jobs of all inputs share.
-const RUN_ONCE: &str = "opgen/run-once";
 const TTL: &str = "ttlSecondsAfterFinished";
 
 /// Whether the Job has completed for `input`.
@@ -69,46 +63,13 @@ pub(crate) async fn run_once(
         if judge("batch", "Job", true, &job.value()) != Readiness::Ready {
             return Ok(false);
         }
-        receipt.store(true).await?;
     }
+    // After a restore or an upgrade, one of its two records is missing.
+    receipt.store(true).await?;
     if !ttl.is_null() && receipt.is_stored() {
         set_ttl(jobs, &key, ttl).await?;
     }
     Ok(true)
-}
-
-/// The condition. Its message is stored in users' clusters, and may never change.
-struct Receipt<'a> {
-    session: &'a Session,
-    type_: &'a str,
-    job: &'a Key,
-}
-
-impl Receipt<'_> {
-    fn completed(&self) -> String {
-        format!("Job {} has completed", self.job.name)
-    }
-
-    fn is_stored(&self) -> bool {
-        let owner = owner::latest(self.session).1;
-        let stored = condition_of(&owner["status"], &json!(self.type_));
-        stored["status"] == "True" && stored["message"] == self.completed()
-    }
-
-    async fn store(&self, has_completed: bool) -> Result<()> {
-        if self.session.controller.status.has_conditions() {
-            let (reason, message) = match has_completed {
-                true => ("JobCompleted", self.completed()),
-                false => (
-                    "JobStarted",
-                    format!("Job {} has not completed", self.job.name),
-                ),
-            };
-            let conditions = [condition(self.type_, has_completed, reason, message)];
-            owner::write_part(self.session, json!({"conditions": conditions})).await?;
-        }
-        Ok(())
-    }
 }
 
 /// So that two do not run side by side, and an input that comes back runs again. Returns whether there
@@ -128,9 +89,10 @@ async fn set_ttl(jobs: &Children, key: &Key, ttl: Value) -> Result<()> {
     if let Some(job) = job.filter(|it| it.value()["spec"][TTL].is_null()) {
         let patched = (session.cluster).merge(&jobs.view, &job, None, json!({"spec": {TTL: ttl}}));
         let action = format!("cannot set the TTL of Job {}", key.name);
-        patched
+        let patched = patched
             .await
             .map_err(|error| stale_if_outdated(error).while_doing(action))?;
+        session.note_written_child(jobs.kind(), patched);
     }
     Ok(())
 }

@@ -7,15 +7,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    apply::{Mode, apply},
+    apply::{Mode, apply, body_for},
     lookup::Children,
     options::ApplyOptions,
-    replace::require_dry_run,
+    replace::require_replaceable,
 };
 use crate::{
+    cluster::seam::Dependents,
     decisions::{
+        dropped_fields::immutable,
         events::{Event, EventType},
-        replacement::{has_grown, is_larger, size_of, volumes},
+        quantity::is_larger,
+        replacement::{has_grown, other_immutable_change, size_of, volumes},
     },
     error::{Class, Result},
     object::{Key, Object},
@@ -44,19 +47,37 @@ pub(crate) async fn apply_growing(
         // The old set may have made a claim since they were grown.
         None => grow_claims(claims, &key, &desired, &Value::Null).await?,
         Some(live) if live.is_owned_by(&session.owner) && !live.deleting => {
-            let (live, action) = (
-                live.value(),
-                format!("cannot apply StatefulSet {}", key.name),
-            );
-            if has_grown(&desired, &live).map_err(|error| error.while_doing(&action))? {
-                require_dry_run(sets).map_err(|error| error.while_doing(&action))?;
-                grow_claims(claims, &key, &desired, &live).await?;
+            let must_grow = must_grow(sets, &live, &desired, &options).await;
+            let action = format!("cannot apply StatefulSet {}", key.name);
+            if must_grow.map_err(|error| error.while_doing(action))? {
+                grow_claims(claims, &key, &desired, &live.value()).await?;
                 options = options.replace_keeping_pods();
             }
         }
         Some(_) => {}
     }
     apply(sets, desired, Mode::Apply(options)).await
+}
+
+/// Whether a volume has grown. A claim cannot shrink again, so this fails if the set could not follow.
+async fn must_grow(
+    sets: &Children,
+    live: &Object,
+    desired: &Value,
+    options: &ApplyOptions,
+) -> Result<bool> {
+    let stored = live.value();
+    if !has_grown(desired, &stored)? {
+        return Ok(false);
+    }
+    if options.replacement.is_none()
+        && let Some(field) = other_immutable_change(desired, &stored)
+    {
+        return Err(immutable(&format!("{field} is immutable")));
+    }
+    let body = body_for(sets, &live.key, desired.clone())?;
+    require_replaceable(sets, live, &body, Dependents::Orphaned).await?;
+    Ok(true)
 }
 
 /// Those of every pod, and those that a scale-down has left behind them.

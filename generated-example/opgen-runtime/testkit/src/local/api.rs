@@ -28,7 +28,7 @@ impl Api {
         config.connect_timeout = Some(Duration::from_secs(5));
         config.read_timeout = Some(Duration::from_secs(60));
         config.default_retry = false;
-        let client = runtime.block_on(async { Client::try_from(config) })?;
+        let client = runtime.block_on(async { opgen_runtime::offline::connect(config) })?;
         Ok(Self { client, runtime })
     }
 

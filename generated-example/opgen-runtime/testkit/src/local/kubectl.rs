@@ -6,7 +6,8 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use opgen_runtime::offline::find_cluster;
 use serde_json::{Value, json};
 
 use super::{Program, output_of};
@@ -37,7 +38,14 @@ impl Kubectl {
         let mut view = Command::new(Program::Kubectl.path()?);
         view.args(["config", "view", "--minify", "--flatten", "--output=json"]);
         view.args(context.map(|name| format!("--context={name}")));
-        Self::with_config(folder.join("kubeconfig"), &output_of(&mut view, "")?)
+        // kubectl's complaint may quote a credential, so ours takes its place.
+        let config = output_of(&mut view, "").map_err(|_| match find_cluster(None, context) {
+            Err(why) => anyhow!(why),
+            Ok(_) => anyhow!(
+                "kubectl cannot use the kubeconfig; `kubectl config view --minify` says why"
+            ),
+        })?;
+        Self::with_config(folder.join("kubeconfig"), &config)
     }
 
     fn with_config(kubeconfig: PathBuf, config: &str) -> Result<Self> {
@@ -65,7 +73,7 @@ impl Kubectl {
 
     /// The same for kube's client.
     pub fn client_config(&self) -> Result<kube::Config> {
-        let found = opgen_runtime::offline::find_cluster(Some(&self.kubeconfig), None);
+        let found = find_cluster(Some(&self.kubeconfig), None);
         Ok(found.map_err(anyhow::Error::msg)?.0)
     }
 

@@ -51,7 +51,7 @@ use crate::Result;
 /// The reconcile is the operator's own: finalizers, limits, pruning, readiness, conditions and Events
 /// are decided by the same code as in a cluster.
 ///
-/// # Caveats
+/// # What needs an API server
 ///
 /// There is no API server. Nothing is defaulted or validated, whatever a CRD or a built-in kind would
 /// do, and no permission is checked. Field ownership is not modelled: a list is replaced whole, and a child

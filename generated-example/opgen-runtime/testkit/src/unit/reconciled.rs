@@ -209,7 +209,7 @@ fn steady(value: &mut Value, parent: &str) {
             "resourceVersion",
             "uid",
         ],
-        "annotations" => &["opgen/applied-hash", "opgen/owner"],
+        "annotations" => &["opgen/applied-hash", "opgen/created-once", "opgen/owner"],
         "labels" => &["opgen/owner-uid"],
         "conditions" => &["lastTransitionTime"],
         _ => &[],
