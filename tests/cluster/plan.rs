@@ -161,10 +161,7 @@ fn no_value_of_a_secret_appears_old_or_new() {
     is_silent(None);
 
     let pruning = planner.plan("", Some(&show("a", "none")));
-    assert_eq!(
-        pruning.lines(),
-        ["delete ConfigMap a", "delete Secret a destroys"]
-    );
+    assert_eq!(pruning.lines(), ["delete ConfigMap a", "delete Secret a"]);
     assert_lacks(pruning.0.to_string(), &["-word", "Zmlyc3Qtd29yZA"]);
     space.wait_for("secret/a");
 }
