@@ -58,5 +58,7 @@ pub fn assert_a_large_crd_installs(space: &Space, crd: &Value) {
     }
     space.run(&format!("wait --for=condition=Established crd/{name}"));
     space.run(&format!("delete crd/{name}"));
+    let uninstall = format!("uninstall large -n {}", space.name);
+    project.helm(Helm4, &uninstall).ok();
     project.make("install uninstall OPGEN=not-installed").ok();
 }

@@ -99,7 +99,10 @@ impl Desk {
         let objects = yaml_documents(&DESK.project.read("config/manager/webhooks.yaml"));
         for mut configuration in objects.into_iter().filter(|it| it["webhooks"].is_array()) {
             configuration["metadata"] = json!({"name": space.name});
-            for entry in configuration["webhooks"].as_array_mut().unwrap() {
+            let entries = configuration["webhooks"].as_array_mut().unwrap();
+            // These leave out the operator's namespace, which is `space`.
+            entries.retain(|entry| !entry["name"].as_str().unwrap().starts_with("labelled."));
+            for entry in entries {
                 let path = entry["clientConfig"]["service"]["path"].as_str().unwrap();
                 let url = format!("https://127.0.0.1:{}{path}", self.webhook_port);
                 let bundle = ByteString(self.certificate.clone().into());
