@@ -211,5 +211,7 @@ fn gen_says_when_helm_cannot_store_the_crds_and_both_cures_work() {
     assert!(!is_warned(""));
     project.make("install").ok();
     install().ok();
+    let uninstall = format!("uninstall r -n {}", space.name);
+    project.helm(Helm4, &uninstall).ok();
     project.make("uninstall").ok();
 }

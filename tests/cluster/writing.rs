@@ -193,7 +193,7 @@ fn a_delete_spares_a_new_object_of_the_same_name() {
     let space = &bench.space;
     space.apply(&config_map("renewed", "old"));
     space.apply(&config_map("doomed", "old"));
-    bench.ask_and_hold("a", json!({"target": "renewed"}));
+    bench.ask_and_hold("a", json!({"target": "renewed", "flag": true}));
     bench.ask_and_hold("b", json!({"target": "doomed"}));
     space.run("delete configmap renewed");
     space.apply(&config_map("renewed", "new"));
@@ -209,7 +209,7 @@ fn an_eviction_spares_a_new_pod_of_the_same_name() {
     let space = &bench.space;
     space.wait_for("serviceaccount/default");
     space.create_all([pod("renewed"), pod("doomed")]);
-    bench.ask_and_hold("a", json!({"target": "renewed"}));
+    bench.ask_and_hold("a", json!({"target": "renewed", "flag": true}));
     bench.ask_and_hold("b", json!({"target": "doomed"}));
     space.run("delete pod renewed");
     space.apply(&pod("renewed"));
@@ -315,7 +315,7 @@ fn its_own_edits_and_deletes_do_not_make_a_reconcile_start_again() {
 }
 
 #[test]
-fn a_delete_that_stops_waiting_for_edits_still_spares_a_target_that_has_changed() {
+fn a_target_that_keeps_changing_is_not_deleted_on_what_it_once_was() {
     let mut bench = bench("sweeps");
     bench.space.apply(&retired("busy"));
     bench.restart();
@@ -329,8 +329,5 @@ fn a_delete_that_stops_waiting_for_edits_still_spares_a_target_that_has_changed(
     bench.space.run("label configmap busy role-");
     bench.open_gate();
     bench.wait_seen("a", "swept");
-    assert_eq!(
-        bench.writes_to("configmaps"),
-        ["delete configmaps busy 409"]
-    );
+    assert_eq!(bench.writes_to("configmaps"), [""; 0]);
 }
