@@ -238,7 +238,8 @@ fn creating_updating_and_resting_cost_no_read() {
         .iter()
         .filter(|it| it["objectRef"]["resource"] == "trials");
     let reads = of_trials.filter(|it| it["verb"] == "get" || it["verb"] == "list");
-    assert_eq!(Vec::from_iter(reads.map(|it| &it["verb"])), ["list"]);
+    // One list fills the cache of owners, and the other that of the Trials that are children.
+    assert_eq!(Vec::from_iter(reads.map(|it| &it["verb"])), ["list"; 2]);
     assert!(
         !requests
             .iter()
