@@ -173,7 +173,8 @@ impl Comparison<'_> {
         let is_removed = |ours: &&Value| named(&self.merged_pod[list], &ours["name"]).is_null();
         let removed = items(&self.our_pod[list]).iter().find(is_removed);
         let ours = named(&self.our_pod[list], &merged["name"]);
-        let ours = removed.filter(|_| ours.is_null()).unwrap_or(ours);
+        let is_added_by_override = ours.is_null() && !merged.is_null();
+        let ours = removed.filter(|_| is_added_by_override).unwrap_or(ours);
         let place = format!("spec.{list}[{}]", text(&merged["name"]));
         for (field, privilege, is_gain) in CONTEXT_FIELDS {
             let field = format!("/securityContext{field}");

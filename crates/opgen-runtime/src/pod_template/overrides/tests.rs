@@ -238,6 +238,17 @@ fn a_node_selector_replaces_the_authors_as_in_earlier_releases() {
 }
 
 #[test]
+fn removing_a_hardened_container_gains_no_privilege() {
+    let containers = json!([{"name": "app", "$patch": "delete"}]);
+    let patch: PodTemplateOverride =
+        from_value(json!({"spec": {"containers": containers}})).unwrap();
+    let mut template = hardened();
+    patch.merge_into(&mut template).unwrap();
+    let containers = template.spec.unwrap().containers;
+    assert!(containers.iter().all(|container| container.name != "app"));
+}
+
+#[test]
 fn a_container_under_a_new_name_is_held_to_the_one_that_it_replaces() {
     let containers =
         json!([{"name": "app", "$patch": "delete"}, {"name": "renamed", "image": "x"}]);

@@ -20,7 +20,7 @@ use crate::{
     error::{Error, Result},
     kind::Kind,
     object::{Object, mark::OWNER_UID},
-    reconcile::{finalizers, session::Session, settings::ControllerSettings},
+    reconcile::{session::Session, settings::ControllerSettings},
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -109,10 +109,11 @@ impl ManagedKind {
             Err(error) if is_unserved(&error) => Vec::new(),
             listed => listed.map_err(|error| {
                 let plural = kind.qualified_plural();
+                let holder = session.controller.holder(&session.operator);
                 Error::from(error).while_doing(format!(
                     "cannot list {plural}, which an earlier release managed (to leave them, remove the \
                      annotation {})",
-                    finalizers::holder(session).distinct_name(Purpose::Managed)
+                    holder.distinct_name(Purpose::Managed)
                 ))
             })?,
         };
