@@ -3,13 +3,6 @@ SCRIPTS := .ci/run tests/fixtures/manual.sh tests/support/no-cargo/cargo $(wildc
 # An example's lib.rs names modules that only its project has. test-generated checks it there.
 LOOSE_RUST = $(shell find tests/fixtures $(wildcard examples) -name '*.rs' ! -path 'examples/*/lib.rs')
 
-# A suite is a folder under tests/. It is a quick one unless it is named here and in tests/support/tier.rs.
-SUITES := $(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs))
-BUILDING := generated release
-SEPARATE := applications corpus e2e ecosystem explore migration platform stress traces
-QUICK := $(filter-out cluster $(BUILDING) $(SEPARATE),$(SUITES))
-QUICK_TARGETS := --lib --bins $(QUICK:%=--test %)
-
 .PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus test-applications \
 	test-ecosystem test-versions test-explore test-migration test-platform test-traces quick-suites doc-tests bench bench-quick lint fmt example
 
@@ -18,22 +11,22 @@ help: ## List the targets
 
 # One suite mostly computes and the other mostly waits, so they run side by side.
 test: test-quick ## test-quick, test-generated and test-cluster
-	cargo test --locked --no-run
+	cargo test --locked --no-run --test cluster --test generated --test release
 	scripts/seed-projects-target
 	$(MAKE) --jobs --output-sync=target test-generated test-cluster
 
 test-quick: ## All that needs no cluster and no build of a generated project
-	cargo test --locked --no-run $(QUICK_TARGETS)
+	cargo test --locked --no-run
 	$(MAKE) --jobs --output-sync=target quick-suites doc-tests
 
 quick-suites:
-	cargo test --locked $(QUICK_TARGETS)
+	cargo test --locked --tests
 
 doc-tests:
 	cargo test --locked --doc
 
 test-generated: ## Build generated projects, and install opgen
-	cargo test --locked $(BUILDING:%=--test %) -- $(ONLY)
+	cargo test --locked --test generated --test release -- $(ONLY)
 
 test-cluster: ## The runtime and the chart, against a real API server
 	cargo test --locked --test cluster -- $(ONLY)
@@ -91,7 +84,7 @@ lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	rustfmt --edition 2024 --check $(LOOSE_RUST)
 	cargo clippy --locked --workspace --features opgen-runtime/otlp --all-targets -- -D warnings
 	@# --all-targets leaves out the suites that have `test = false`, even if they are named.
-	cargo clippy --locked --workspace --features opgen-runtime/otlp $(SEPARATE:%=--test %) -- -D warnings
+	cargo clippy --locked --workspace --features opgen-runtime/otlp --test '*' -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --features opgen-runtime/otlp --no-deps --lib
 	shellcheck $(SCRIPTS)
 	! gofmt -l benches tests/ecosystem tests/traces 2>&1 | grep .

@@ -1,7 +1,6 @@
 //! opgen and its example operator beside kubebuilder and a Go one. docs/performance.md has the method.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod authoring;
 mod bare;

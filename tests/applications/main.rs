@@ -1,7 +1,6 @@
 //! `--from-manifests` on other people's applications, which the repository does not hold.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 use std::panic::catch_unwind;
 

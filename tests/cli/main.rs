@@ -1,7 +1,6 @@
 //! The commands, as far as they need no compiler and no cluster. `make test-quick` runs these.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod applications;
 mod bad_input;

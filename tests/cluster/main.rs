@@ -1,7 +1,6 @@
 //! Generated operators and their manifests, against a real API server and under their own roles.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod admission;
 mod adoption;

@@ -1,7 +1,6 @@
 //! What only public CRDs can show. They are in the folder that `OPGEN_CRD_CORPUS` names.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 use std::{path::PathBuf, sync::LazyLock};
 

@@ -1,7 +1,6 @@
 //! Real pods. `make test-e2e` starts the cluster, and runs these one at a time.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod cert_manager;
 mod installs;

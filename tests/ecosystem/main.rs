@@ -1,7 +1,6 @@
 //! What opgen writes, before the real programs and libraries that read it. `make test-ecosystem` installs them.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod bundle;
 mod gitops;

@@ -1,7 +1,6 @@
 //! `opgen verify --explore` and `--against`. A run keeps both cores busy, so the tests take turns.
 
 mod sound;
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 mod upgrades;
 mod zoo;

@@ -1,7 +1,6 @@
 //! The commands that build a project, the code that they generate, and the installs of opgen.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod delete;
 mod distribution;

@@ -1,7 +1,6 @@
 //! An operator that the real kubebuilder made runs first, and ours takes its place. It needs Go.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 use serde_json::json;
 use support::{local::Process, operators::*, *};

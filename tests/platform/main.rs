@@ -1,8 +1,7 @@
 //! The databases of examples/platform-operator, against a real API server and a real PostgreSQL.
 //! Its WebClusters need pods, and are in tests/e2e.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod admission;
 mod databases;

@@ -1,7 +1,6 @@
 //! What a release promised and takes a compiler or a cluster to see.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 #[path = "../surface/help.rs"]
 mod help;

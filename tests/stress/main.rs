@@ -1,7 +1,6 @@
 //! The runtime under races, kills and load. Each test has a control plane to itself.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod campaign;
 mod convergence;

@@ -50,7 +50,9 @@ impl Project {
             self.write(path, text);
         }
         self.write(".opgen/state.json", &state.to_string());
-        let version = env!("CARGO_PKG_VERSION");
+        let version = crate::OPGEN_MANIFEST["package"]["version"]
+            .as_str()
+            .unwrap();
         let runtime = format!("name = \"opgen-runtime\"\nversion = \"{version}+");
         self.replace("Cargo.lock", &runtime, &format!("{runtime}old"));
     }

@@ -10,7 +10,7 @@ use super::{Outcome, Project, verifying::verify, yaml_documents};
 pub struct Application {
     pub project: Project,
     /// What `init` said.
-    pub report: String,
+    report: String,
     input: String,
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Account, Outcome, Space, items, operators::Built};
 
 pub struct Planner {
-    pub account: Account,
+    account: Account,
     built: &'static Built,
     variables: Vec<(&'static str, String)>,
 }

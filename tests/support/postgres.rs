@@ -43,7 +43,9 @@ pub struct Postgres {
 }
 
 /// A session that holds a lock until [`Postgres::end_sessions`].
-pub struct Lock(Process);
+pub struct Lock {
+    _session: Process,
+}
 
 impl Postgres {
     pub fn start() -> Self {
@@ -119,7 +121,9 @@ impl Postgres {
         session.env("PGAPPNAME", "lock");
         let session = Process::spawn(session, &self.folder.path().join("lock.log"));
         until(|| self.sessions("lock", "PgSleep"), |it| *it == 1);
-        Lock(session.unwrap())
+        Lock {
+            _session: session.unwrap(),
+        }
     }
 
     /// How many of an application's sessions have a wait event that is `LIKE` this one.

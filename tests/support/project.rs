@@ -9,7 +9,7 @@ use std::{
 use super::{
     assert_has,
     local::{Kubectl, Program, ScratchDir},
-    repository,
+    opgen_executable, repository,
     tier::CargoGuard,
 };
 
@@ -101,11 +101,11 @@ impl Project {
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let opgen = Path::new(env!("CARGO_BIN_EXE_opgen")).parent().unwrap();
+        let opgen_folder = opgen_executable().parent().unwrap().to_owned();
         let inherited = std::env::var_os("PATH").unwrap();
         let mut command = Command::new(program.as_ref());
         let path = (self.cargo_guard.arm(&mut command).into_iter())
-            .chain([opgen.to_owned()])
+            .chain([opgen_folder])
             .chain(std::env::split_paths(&inherited));
         // What cargo sets for this test would make build scripts rerun in the project's build.
         for (name, _) in std::env::vars() {
@@ -138,7 +138,7 @@ impl Project {
     }
 
     pub fn opgen(&self, arguments: &str) -> Outcome {
-        self.run(env!("CARGO_BIN_EXE_opgen"), arguments)
+        self.run(opgen_executable(), arguments)
     }
 
     pub fn make(&self, arguments: &str) -> Outcome {

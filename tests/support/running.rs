@@ -1,4 +1,4 @@
-use std::{path::PathBuf, process::Command};
+use std::process::Command;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
@@ -193,7 +193,7 @@ impl Running {
     }
 
     /// It may have ended already. Its log stays.
-    pub fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         if self.process.exit_status().is_none() {
             self.signal("KILL");
         }

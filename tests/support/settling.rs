@@ -27,7 +27,7 @@ struct Operator {
 pub(super) struct Enrolment(u16);
 
 impl Enrolment {
-    pub fn new(account: &Kubectl, metrics: u16) -> Self {
+    pub(super) fn new(account: &Kubectl, metrics: u16) -> Self {
         OPERATORS.lock().unwrap().push(Operator {
             kubeconfig: account.kubeconfig().to_owned(),
             metrics,

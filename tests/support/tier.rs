@@ -5,48 +5,45 @@ use std::{
     process::Command,
 };
 
-use super::repository;
+use super::{OPGEN_MANIFEST, repository};
 
-/// The Makefile has the same list. Any other suite is a quick one.
-const SLOW_SUITES: [&str; 13] = [
-    "applications",
-    "cluster",
-    "corpus",
-    "ecosystem",
-    "explore",
-    "e2e",
-    "generated",
-    "migration",
-    "peer",
-    "platform",
-    "release",
-    "stress",
-    "traces",
-];
-
+/// A suite is slow if Cargo.toml keeps it out of a plain `cargo test`. So is a benchmark.
 fn is_slow() -> bool {
-    SLOW_SUITES.contains(&env!("CARGO_CRATE_NAME"))
+    let suite = running_suite();
+    let declared = |section: &str| OPGEN_MANIFEST[section].as_array_of_tables().unwrap().iter();
+    let slow_suites = declared("test")
+        .filter(|target| target.get("test").and_then(|flag| flag.as_bool()) == Some(false));
+    let mut slow_targets = slow_suites.chain(declared("bench"));
+    slow_targets.any(|target| target["name"].as_str() == Some(&suite))
+}
+
+/// cargo calls a suite's executable `NAME-HASH`.
+fn running_suite() -> String {
+    let executable = std::env::current_exe().unwrap();
+    let file_name = executable.file_name().unwrap().to_str().unwrap();
+    let (suite, _hash) = file_name.rsplit_once('-').unwrap();
+    suite.to_owned()
 }
 
 #[track_caller]
-pub fn assert_may_start_a_cluster() {
+pub(super) fn assert_may_start_a_cluster() {
     assert!(is_slow(), "a test with a cluster belongs in tests/cluster");
 }
 
 /// Fails a quick test that ran cargo, even one that expected its command to fail.
-pub struct CargoGuard {
+pub(super) struct CargoGuard {
     trace: PathBuf,
 }
 
 impl CargoGuard {
-    pub fn new(folder: &Path) -> Self {
+    pub(super) fn new(folder: &Path) -> Self {
         Self {
             trace: folder.join("cargo-was-run"),
         }
     }
 
     /// Returns a folder to put first on the command's PATH.
-    pub fn arm(&self, command: &mut Command) -> Option<PathBuf> {
+    pub(super) fn arm(&self, command: &mut Command) -> Option<PathBuf> {
         if is_slow() {
             return None;
         }

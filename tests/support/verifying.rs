@@ -6,7 +6,7 @@ use super::{Outcome, Project, items};
 
 pub struct Verified {
     pub report: Value,
-    pub outcome: Outcome,
+    outcome: Outcome,
 }
 
 /// The shop of tests/fixtures/zoo, which makes the mistake that `BUG` names.
@@ -19,7 +19,7 @@ pub fn zoo(name: &str) -> Project {
 
 #[track_caller]
 pub fn verify(project: &Project, bug: &str, arguments: &str) -> Verified {
-    let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
+    let mut command = project.command(crate::opgen_executable());
     command.args(["verify", "--output=json"]).env("BUG", bug);
     let outcome = Outcome::of(command.args(arguments.split_whitespace()));
     let report: Value = outcome.stdout.parse().expect(&outcome.stderr);

@@ -35,7 +35,7 @@ pub fn role_of(controller: &str) -> Vec<Value> {
     let (project, roles) = &mut *COPY.lock().unwrap();
     let role = roles.entry(controller.to_owned()).or_insert_with(|| {
         let _ = std::fs::remove_file(project.root.join(".opgen/fingerprint"));
-        let mut command = project.command(env!("CARGO_BIN_EXE_opgen"));
+        let mut command = project.command(crate::opgen_executable());
         Outcome::of(
             command
                 .args(["gen", "--retire-finalizers=Task"])

@@ -1,7 +1,6 @@
 //! What a release promised and can be seen without a compiler or a cluster.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 mod chart_values;
 mod commands;

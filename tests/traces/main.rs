@@ -1,7 +1,6 @@
 //! The example with the feature `otlp`, and a real OpenTelemetry collector.
 
-#[path = "../support/mod.rs"]
-mod support;
+use opgen_test_support as support;
 
 use std::{net::TcpStream, process::Command, sync::LazyLock};
 

@@ -18,16 +18,16 @@ use super::{
     cast::Cast,
     history::{History, Version, latest},
 };
-use crate::support::{PATIENCE, operators::custom, workshop::pod};
+use crate::{PATIENCE, operators::custom, workshop::pod};
 
-pub const POLL: Duration = Duration::from_millis(100);
+pub(super) const POLL: Duration = Duration::from_millis(100);
 
-pub struct Admin {
+pub(super) struct Admin {
     cast: Cast,
-    pub ledgers: Api<DynamicObject>,
-    pub maps: Api<DynamicObject>,
-    pub secrets: Api<DynamicObject>,
-    pub entries: Api<DynamicObject>,
+    pub(super) ledgers: Api<DynamicObject>,
+    pub(super) maps: Api<DynamicObject>,
+    pub(super) secrets: Api<DynamicObject>,
+    pub(super) entries: Api<DynamicObject>,
     deployments: Api<DynamicObject>,
     pods: Api<DynamicObject>,
     accounts: Api<DynamicObject>,
@@ -35,7 +35,7 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub async fn new(kubeconfig: &std::path::Path, namespace: &str, cast: Cast) -> Self {
+    pub(super) async fn new(kubeconfig: &std::path::Path, namespace: &str, cast: Cast) -> Self {
         let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
         let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
         let client = Client::try_from(config.unwrap()).unwrap();
@@ -60,7 +60,7 @@ impl Admin {
     }
 
     /// Follows every kind that the cast writes to, and makes the objects that are not its children.
-    pub async fn set_the_stage(&self, history: &History) {
+    pub(super) async fn set_the_stage(&self, history: &History) {
         for api in [&self.ledgers, &self.maps, &self.secrets] {
             history.follow(api).await;
         }
@@ -75,7 +75,7 @@ impl Admin {
         }
     }
 
-    pub async fn litter(&self) {
+    pub(super) async fn litter(&self) {
         if self.cast == Cast::Journal {
             apply(&self.maps, core("ConfigMap", "scrap")).await;
             apply(&self.pods, pod("lodger")).await;
@@ -83,7 +83,7 @@ impl Admin {
     }
 
     /// Returns the spec that is now wanted: null if the owner is held by its finalizer, and will go.
-    pub async fn apply_spec(&self, name: &str, mut spec: Value, serial: usize) -> Value {
+    pub(super) async fn apply_spec(&self, name: &str, mut spec: Value, serial: usize) -> Value {
         if self.cast == Cast::Journal {
             spec["serial"] = serial.into();
         }
@@ -99,7 +99,7 @@ impl Admin {
     }
 
     /// What docs/guarantees.md tells a person to do about a managed child that a late create has left.
-    pub async fn delete_strays(&self, history: &History) {
+    pub(super) async fn delete_strays(&self, history: &History) {
         let versions = history.versions();
         let is_gone = |uid: &Value| {
             let is_its_end = |it: &Version| it.name() == "ledger" && it.is_deletion;
@@ -129,13 +129,13 @@ impl Admin {
         }
     }
 
-    pub async fn leader(&self) -> Option<usize> {
+    pub(super) async fn leader(&self) -> Option<usize> {
         let lease = self.leases.get_opt("annex-operator").await.unwrap()?;
         lease.spec?.holder_identity?.split('_').next()?.parse().ok()
     }
 
     /// A watch keeps its order, so the history is whole once it has these.
-    pub async fn mark_the_end(&self, history: &History) {
+    pub(super) async fn mark_the_end(&self, history: &History) {
         let spec = super::schedule::Spec::default().at_speed(1);
         self.apply_spec("end", spec, 0).await;
         apply(&self.maps, core("ConfigMap", "end")).await;
@@ -160,7 +160,7 @@ impl Admin {
     }
 }
 
-pub async fn set_level(entries: &Api<DynamicObject>, level: &str) {
+pub(super) async fn set_level(entries: &Api<DynamicObject>, level: &str) {
     let entry = custom("annex", "Entry", "entry", json!({"level": level}));
     apply(entries, entry).await;
 }
@@ -186,14 +186,14 @@ async fn apply(api: &Api<DynamicObject>, object: Value) -> DynamicObject {
     api.patch(name, &params, &patch).await.unwrap()
 }
 
-pub fn unless_absent<T>(result: kube::Result<T>) {
+pub(super) fn unless_absent<T>(result: kube::Result<T>) {
     match result {
         Err(kube::Error::Api(status)) if status.code == 404 => {}
         other => drop(other.unwrap()),
     }
 }
 
-pub async fn wait_for(holds: impl AsyncFn() -> bool) {
+pub(super) async fn wait_for(holds: impl AsyncFn() -> bool) {
     let started = Instant::now();
     while !holds().await {
         assert!(started.elapsed() < PATIENCE, "the stage is not set");

@@ -12,7 +12,7 @@ use super::{
 };
 
 /// No operator may be running. It does nothing if there is no Ledger, or that is being deleted.
-pub async fn lose_and_restore(admin: &Admin) {
+pub(super) async fn lose_and_restore(admin: &Admin) {
     let ledger = admin.ledgers.get_opt("ledger").await.unwrap();
     let Some(ledger) = ledger.filter(|ledger| ledger.metadata.deletion_timestamp.is_none()) else {
         return;

@@ -9,16 +9,16 @@ pub enum Cast {
 }
 
 impl Cast {
-    pub fn kind(self) -> String {
+    pub(crate) fn kind(self) -> String {
         format!("{self:?}")
     }
 
-    pub fn controller(self) -> String {
+    pub(crate) fn controller(self) -> String {
         self.kind().to_lowercase()
     }
 
     /// Those that faults are aimed at, the owner's twice as often.
-    pub fn resources(self) -> &'static [&'static str] {
+    pub(crate) fn resources(self) -> &'static [&'static str] {
         match self {
             Self::Ledger => &[
                 "ledgers",

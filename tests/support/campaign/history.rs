@@ -16,21 +16,21 @@ use kube::{
 use serde_json::{Value, json};
 
 /// The annotation of a restored child. It holds the uid that its mark named, if it had one.
-pub const RESTORED_FROM: &str = "restored-from";
+pub(super) const RESTORED_FROM: &str = "restored-from";
 
 #[derive(Clone)]
-pub struct Version {
+pub(super) struct Version {
     /// One etcd holds every kind here, so this orders them all.
-    pub revision: u64,
-    pub is_deletion: bool,
-    pub object: Value,
+    pub(super) revision: u64,
+    pub(super) is_deletion: bool,
+    pub(super) object: Value,
 }
 
 #[derive(Clone, Default)]
-pub struct History(Arc<Mutex<Vec<Version>>>);
+pub(super) struct History(Arc<Mutex<Vec<Version>>>);
 
 impl History {
-    pub async fn follow(&self, api: &Api<DynamicObject>) {
+    pub(super) async fn follow(&self, api: &Api<DynamicObject>) {
         let list = api.list(&ListParams::default()).await.unwrap();
         let mut from = list.metadata.resource_version.unwrap();
         let (api, versions) = (api.clone(), self.0.clone());
@@ -57,11 +57,11 @@ impl History {
     }
 
     /// Each kind's versions are in order, but not those of all kinds.
-    pub fn with<T>(&self, look: impl FnOnce(&[Version]) -> T) -> T {
+    pub(super) fn with<T>(&self, look: impl FnOnce(&[Version]) -> T) -> T {
         look(&self.0.lock().unwrap())
     }
 
-    pub fn versions(&self) -> Vec<Version> {
+    pub(super) fn versions(&self) -> Vec<Version> {
         let mut versions = self.0.lock().unwrap().clone();
         versions.sort_by_key(|it| it.revision);
         versions
@@ -69,18 +69,18 @@ impl History {
 }
 
 /// The object of that name, if it exists at the end of `versions`.
-pub fn latest<'a>(versions: &'a [Version], name: &str) -> Option<&'a Version> {
+pub(super) fn latest<'a>(versions: &'a [Version], name: &str) -> Option<&'a Version> {
     let latest = versions.iter().rfind(|it| it.name() == name);
     latest.filter(|it| !it.is_deletion)
 }
 
 impl Version {
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.object["metadata"]["name"].as_str().unwrap()
     }
 
     /// The Ledger that this is, or belongs to.
-    pub fn ledger_uid(&self) -> &Value {
+    pub(super) fn ledger_uid(&self) -> &Value {
         let metadata = &self.object["metadata"];
         match (self.name(), &metadata["labels"]["opgen/owner-uid"]) {
             ("ledger", _) => &metadata["uid"],
@@ -89,39 +89,39 @@ impl Version {
         }
     }
 
-    pub fn is_restored(&self) -> bool {
+    pub(super) fn is_restored(&self) -> bool {
         self.object["metadata"]["annotations"][RESTORED_FROM].is_string()
     }
 
     /// Whether it is a restored child that no Ledger has asked for since.
-    pub fn awaits_adoption(&self) -> bool {
+    pub(super) fn awaits_adoption(&self) -> bool {
         let former = &self.object["metadata"]["annotations"][RESTORED_FROM];
         self.is_restored() && (self.ledger_uid().is_null() || self.ledger_uid() == former)
     }
 
-    pub fn is_going(&self) -> bool {
+    pub(super) fn is_going(&self) -> bool {
         self.is_deletion || !self.object["metadata"]["deletionTimestamp"].is_null()
     }
 }
 
 /// A request for the Ledger or a child that the server accepted.
-pub struct Request {
-    pub verb: String,
-    pub name: String,
-    pub received: Timestamp,
+pub(super) struct Request {
+    pub(super) verb: String,
+    pub(super) name: String,
+    pub(super) received: Timestamp,
 }
 
 /// Reads the audit log as it grows, which all schedules share.
-pub struct AuditTail {
+pub(super) struct AuditTail {
     log: BufReader<File>,
     line: String,
     wanted: [String; 2],
-    pub writes: Vec<Request>,
-    pub gets: Vec<Request>,
+    pub(super) writes: Vec<Request>,
+    pub(super) gets: Vec<Request>,
 }
 
 impl AuditTail {
-    pub fn new(path: &Path, account: &str, namespace: &str) -> Self {
+    pub(super) fn new(path: &Path, account: &str, namespace: &str) -> Self {
         let mut log = BufReader::new(File::open(path).unwrap());
         log.seek(SeekFrom::End(0)).unwrap();
         Self {
@@ -133,7 +133,7 @@ impl AuditTail {
         }
     }
 
-    pub fn read(&mut self) {
+    pub(super) fn read(&mut self) {
         while self.log.read_line(&mut self.line).unwrap() > 0 && self.line.ends_with('\n') {
             if self.wanted.iter().all(|it| self.line.contains(it)) {
                 let request: Value = serde_json::from_str(&self.line).unwrap();
@@ -154,7 +154,7 @@ impl AuditTail {
                     all.push(Request {
                         verb: if is_eviction { "delete" } else { verb }.to_owned(),
                         name: target["name"].as_str().unwrap().to_owned(),
-                        received: crate::support::received_at(&request),
+                        received: crate::received_at(&request),
                     });
                 }
             }

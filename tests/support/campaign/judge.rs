@@ -7,36 +7,36 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::history::{Request, Version, latest};
-use crate::support::condition;
+use crate::condition;
 
 /// The longest from asking the API server to the delete that follows, on a busy machine.
 const ROUND_TRIP: Duration = Duration::from_secs(3);
 
-pub struct Record {
-    pub versions: Vec<Version>,
-    pub writes: Vec<Request>,
-    pub gets: Vec<Request>,
-    pub edits: Vec<Edit>,
+pub(super) struct Record {
+    pub(super) versions: Vec<Version>,
+    pub(super) writes: Vec<Request>,
+    pub(super) gets: Vec<Request>,
+    pub(super) edits: Vec<Edit>,
     /// The longest that the proxies can have held up a read and the write after it.
-    pub held_for: Duration,
-    pub has_late_writes: bool,
+    pub(super) held_for: Duration,
+    pub(super) has_late_writes: bool,
     /// Since the last edit.
-    pub has_logged_failure: bool,
+    pub(super) has_logged_failure: bool,
     /// Whether a leader gave up the Lease although it could still list some kind.
-    pub has_resigned_needlessly: bool,
-    pub unsettled: Option<String>,
-    pub logs: String,
+    pub(super) has_resigned_needlessly: bool,
+    pub(super) unsettled: Option<String>,
+    pub(super) logs: String,
 }
 
-pub struct Edit {
+pub(super) struct Edit {
     /// Null for a deletion.
-    pub spec: Value,
+    pub(super) spec: Value,
     /// It was stored between these two.
-    pub sent: Timestamp,
-    pub answered: Timestamp,
+    pub(super) sent: Timestamp,
+    pub(super) answered: Timestamp,
 }
 
-pub fn violations(record: &Record) -> Vec<String> {
+pub(super) fn violations(record: &Record) -> Vec<String> {
     let mut found = Vec::from_iter(record.unsettled.iter().map(|it| format!("unsettled: {it}")));
     found.extend(deleted_although_wanted(record));
     found.extend(serial_fell(&record.versions));
@@ -70,7 +70,7 @@ pub fn violations(record: &Record) -> Vec<String> {
 }
 
 /// How the objects differ from what the spec `wanted` asks for.
-pub fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
+pub(super) fn unsettled(versions: &[Version], wanted: &Value) -> Option<String> {
     let latest = |name: &str| latest(versions, name);
     let ledger = latest("ledger");
     let (object, fails) = (

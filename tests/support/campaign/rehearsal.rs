@@ -18,7 +18,7 @@ use super::{
     judge::{Edit, Record, unsettled},
     schedule::{Schedule, Step},
 };
-use crate::support::{
+use crate::{
     Account, Running,
     local::{
         faults::{Fault, FaultProxy, Traffic, Verb},
@@ -33,7 +33,7 @@ const RECOVERY: Duration = Duration::from_secs(45 + 15 + 90);
 const LOAD: Duration = Duration::from_secs(30);
 const QUIET: Duration = Duration::from_millis(1500);
 
-pub struct Rehearsal<'a> {
+pub(super) struct Rehearsal<'a> {
     account: &'a Account,
     cast: Cast,
     speed: u32,
@@ -50,7 +50,7 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(account: &'a Account, cast: Cast, speed: u32) -> Self {
+    pub(super) fn new(account: &'a Account, cast: Cast, speed: u32) -> Self {
         Self {
             proxies: [(); 2].map(|()| FaultProxy::start(&account.kubectl).unwrap()),
             namespace: unique_name("s").unwrap(),
@@ -66,7 +66,7 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    pub fn play(self, schedule: &Schedule) -> Record {
+    pub(super) fn play(self, schedule: &Schedule) -> Record {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build().unwrap();
         runtime.block_on(self.record(schedule))

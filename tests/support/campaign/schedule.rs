@@ -6,18 +6,18 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::cast::Cast;
-use crate::support::{
+use crate::{
     local::faults::{Fault, Traffic},
     seconds,
 };
 
-pub struct Schedule {
+pub(super) struct Schedule {
     /// Each with the pause before it.
-    pub steps: Vec<(Duration, Step)>,
+    pub(super) steps: Vec<(Duration, Step)>,
 }
 
 #[derive(Debug)]
-pub enum Step {
+pub(super) enum Step {
     /// Creates the Ledger if there is none.
     Apply(Spec),
     /// Also puts back what a Journal may have removed.
@@ -47,7 +47,7 @@ pub enum Step {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Spec {
+pub(super) struct Spec {
     value: u8,
     password: bool,
     extra: bool,
@@ -65,7 +65,7 @@ enum Ending {
 }
 
 impl Schedule {
-    pub fn draw(seed: u64, cast: Cast) -> Self {
+    pub(super) fn draw(seed: u64, cast: Cast) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut spec = Spec::default();
         let mut steps = Vec::new();
@@ -132,7 +132,7 @@ impl Spec {
         }
     }
 
-    pub fn at_speed(&self, speed: u32) -> Value {
+    pub(super) fn at_speed(&self, speed: u32) -> Value {
         json!({
             "value": self.value.to_string(),
             "password": self.password,

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::support::{items, planning::Plan};
+use crate::{items, planning::Plan};
 
 /// All by `Kind name`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Children {
-    pub objects: BTreeMap<String, Value>,
+pub(super) struct Children {
+    pub(super) objects: BTreeMap<String, Value>,
     uids: BTreeMap<String, String>,
     /// The uids of the pods of each workload.
     pods: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Children {
-    pub fn of(objects: Vec<Value>, pods: &[Value]) -> Self {
+    pub(super) fn of(objects: Vec<Value>, pods: &[Value]) -> Self {
         let uid = |it: &Value| it["metadata"]["uid"].to_string();
         let workloads = objects
             .iter()
@@ -38,14 +38,14 @@ impl Children {
         }
     }
 
-    pub fn without_owners(mut self) -> Self {
+    pub(super) fn without_owners(mut self) -> Self {
         for object in self.objects.values_mut() {
             json_patch::merge(object, &json!({"metadata": {"ownerReferences": null}}));
         }
         self
     }
 
-    pub fn without_claims(mut self) -> Self {
+    pub(super) fn without_claims(mut self) -> Self {
         self.objects.retain(|title, _| !is_a_claim(title));
         self
     }
@@ -53,7 +53,7 @@ impl Children {
 
 /// Where the plan has stopped, the operator may do more. It never does less, or anything else.
 #[track_caller]
-pub fn assert_foretold(plan: &Plan, before: &Children, after: &Children) {
+pub(super) fn assert_foretold(plan: &Plan, before: &Children, after: &Children) {
     let mut done = BTreeMap::new();
     for title in before.objects.keys().chain(after.objects.keys()) {
         let action = match (before.objects.get(title), after.objects.get(title)) {

@@ -4,13 +4,13 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 pub struct Subject {
-    pub group: &'static str,
-    pub plural: &'static str,
-    pub sample: &'static str,
+    pub(crate) group: &'static str,
+    pub(crate) plural: &'static str,
+    pub(crate) sample: &'static str,
     /// As kubectl takes them: the kinds that are reconciled, and those of the children.
-    pub owners: &'static str,
-    pub children: &'static str,
-    pub edit: fn(&mut Rng, &mut Value),
+    pub(crate) owners: &'static str,
+    pub(crate) children: &'static str,
+    pub(crate) edit: fn(&mut Rng, &mut Value),
 }
 
 pub const MYAPP_EDITS: Subject = Subject {

@@ -1,5 +1,7 @@
-//! What the test suites share. Each uses only part of it.
-#![allow(dead_code, unused_imports)]
+//! What the test suites and the benchmark share. Each of them imports this crate as `support`.
+//!
+//! The compiler never reports a library's `pub` item as dead. So an item is `pub` only if a suite
+//! uses it, which `tests/suites/` checks, and the compiler watches all the others.
 
 mod aging;
 pub mod applications;
@@ -31,6 +33,7 @@ use std::{
     fmt::Debug,
     path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -41,12 +44,25 @@ pub use opgen_testkit::local;
 pub use pages::{assert_names_every_flag, doc_blocks};
 pub use project::{Outcome, Project, snapshot};
 pub use running::{Account, Running, received_at, sum_of};
+use toml_edit::DocumentMut;
 
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+    let this_crate = Path::new(env!("CARGO_MANIFEST_DIR"));
+    this_crate.ancestors().nth(2).unwrap()
 }
+
+/// The opgen under test. cargo names it when it runs a suite, and not when it compiles this crate.
+fn opgen_executable() -> PathBuf {
+    let path = std::env::var_os("CARGO_BIN_EXE_opgen");
+    path.expect("run the suites through cargo").into()
+}
+
+static OPGEN_MANIFEST: LazyLock<DocumentMut> = LazyLock::new(|| {
+    let text = std::fs::read_to_string(repository().join("Cargo.toml")).unwrap();
+    text.parse().unwrap()
+});
 
 pub fn fixture(path: &str) -> PathBuf {
     repository().join("tests/fixtures").join(path)

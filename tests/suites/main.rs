@@ -1,0 +1,3 @@
+//! Checks on the test suites themselves.
+
+mod unused_support;
