@@ -83,15 +83,6 @@ pub fn build(folder: &Path) -> Result<Build> {
     })
 }
 
-/// The same, for the commands that need a runtime which can preview.
-pub fn build_to_preview(folder: &Path) -> Result<Build> {
-    if !Project::open(folder)?.has_new_runtime() {
-        let cause = "this project's runtime cannot render or plan";
-        return Err(Error::new(cause, "run `opgen upgrade`"));
-    }
-    build(folder)
-}
-
 /// Returns the executable, if it was built.
 fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Option<PathBuf>> {
     project.discards_edits = args.force;
@@ -121,7 +112,7 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
         )?;
     }
     manifests::write(project, &mut description)?;
-    let advice = manifests::advice::on_webhooks(&description, !project.has_new_runtime());
+    let advice = manifests::advice::on_webhooks(&description);
     advice.into_iter().for_each(ui::note);
     for kind in description.kinds_with_former_rules() {
         ui::note(format!(

@@ -30,7 +30,7 @@ pub struct Args {
 
 /// Becomes the operator's own `plan`, so that its output and exit code are the same from either.
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    let build = generate::build_to_preview(folder)?;
+    let build = generate::build(folder)?;
     let mut plan = Command::new(&build.executable);
     plan.current_dir(folder).env_remove("RUST_LOG");
     plan.args(&args.operator.arguments).arg("plan");

@@ -35,7 +35,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         read_all(folder, &args.files)?,
         read_all(folder, &args.given)?,
     );
-    let build = generate::build_to_preview(folder)?;
+    let build = generate::build(folder)?;
     let request = Request {
         objects: match args.files.is_empty() {
             true => samples(&build)?,

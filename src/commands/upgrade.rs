@@ -25,11 +25,11 @@ pub struct Args {
 }
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
-    let mut project = Project::open(folder)?;
+    let mut project = Project::open_to_upgrade(folder)?;
     project.discards_edits = args.force;
     let mut description = project.description()?;
     let steps = upgrade::steps_for(&project, &description)?;
-    project.advance_revision()?;
+    project.mark_upgraded()?;
     if !args.allow_dirty && !args.dry_run {
         require_committed(project.staged.root())?;
     }

@@ -100,7 +100,7 @@ impl Args {
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let search = args.search(folder)?;
-    let commit = check_before_building(folder, args, search.is_some())?;
+    let commit = commit_to_compare(folder, args)?;
     let mut build = generate::build(folder)?;
     let _copy = build.pin()?;
     let only = match args.replay {
@@ -144,12 +144,8 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
 }
 
 /// Returns the commit that `--against` names.
-fn check_before_building(folder: &Path, args: &Args, explores: bool) -> Result<Option<String>> {
+fn commit_to_compare(folder: &Path, args: &Args) -> Result<Option<String>> {
     let project = Project::open(folder)?;
-    if explores && !project.has_new_runtime() {
-        let cause = "this project's runtime is too old to be explored";
-        return Err(Error::new(cause, "run `opgen upgrade`"));
-    }
     let commit = |revision: &String| git::commit(project.staged.root(), revision);
     args.against.as_ref().map(commit).transpose()
 }

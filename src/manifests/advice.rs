@@ -36,12 +36,7 @@ pub fn on_flags(install: &Install, kustomization: &str) -> Option<String> {
 }
 
 /// How to narrow each webhook that is registered for more, or less, than its author may expect.
-pub fn on_webhooks(description: &Description, needs_upgrade: bool) -> Vec<String> {
-    let first = if needs_upgrade {
-        "run `opgen upgrade`, then "
-    } else {
-        ""
-    };
+pub fn on_webhooks(description: &Description) -> Vec<String> {
     let unchosen = (description.webhooks.iter()).filter(|it| it.options.operations.is_none());
     let advice = unchosen.filter_map(|webhook| {
         let (effect, call) = match (webhook.type_, (&*webhook.group, &*webhook.kind)) {
@@ -61,7 +56,7 @@ pub fn on_webhooks(description: &Description, needs_upgrade: bool) -> Vec<String
         };
         let (type_, kind) = (webhook.type_.name(), &webhook.kind);
         Some(format!(
-            "the {type_} webhook of {kind} {effect}; to choose, {first}add `{call}` to its registration"
+            "the {type_} webhook of {kind} {effect}; to choose, add `{call}` to its registration"
         ))
     });
     advice.collect()

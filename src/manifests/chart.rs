@@ -51,10 +51,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
         "files/dashboard.json",
         to_json(&dashboard::of(&config.name))?,
     );
-
-    if project.has_new_runtime() {
-        add("files/alerts.yaml", yaml_file(&[alerts::of(&config.name)])?);
-    }
+    add("files/alerts.yaml", yaml_file(&[alerts::of(&config.name)])?);
 
     let mut data = json!(install);
     data["crds"] = install.crds.iter().map(|crd| crd.name()).collect();

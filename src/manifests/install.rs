@@ -24,7 +24,6 @@ use crate::{
         description::{Description, Port},
         former_rules::FINALIZER,
     },
-    project::Project,
 };
 
 /// A Service routes to a pod only a moment after that is ready, and no rollout may end before then.
@@ -63,69 +62,42 @@ pub struct Probes {
 impl Install {
     pub fn new(config: &Config, description: &Description) -> Result<Self> {
         let crds = crds::generated_crds(config, description)?;
+        let webhooks = Webhooks::new(&config.name, description, &crds);
+        // A pod is ready as soon as it can serve its webhooks, because its caches may need them.
+        let readiness_path = if webhooks.is_some() {
+            "/readyz?only=webhooks"
+        } else {
+            "/readyz"
+        };
         Ok(Self {
             rules: Rules::new(description),
             kind_roles: kind_roles(&crds)
                 .into_iter()
                 .chain(migrator_role(&crds))
                 .collect(),
-            webhooks: Webhooks::new(&config.name, description, &crds),
             health_port: 8081,
             probes: Probes {
                 liveness_probe: probe("/healthz", 20),
-                readiness_probe: probe("/readyz", 2),
+                readiness_probe: probe(readiness_path, 2),
             },
-            min_ready_seconds: None,
+            min_ready_seconds: webhooks.is_some().then_some(SECONDS_UNTIL_ROUTED),
+            webhooks,
             flags: flags::for_chart(&description.flags)?,
             ports: description.ports.clone(),
             finalized: finalized(description),
             crds,
         })
     }
-
-    /// As the runtime of `project` allows.
-    pub fn of(project: &Project, description: &Description) -> Result<Self> {
-        let mut install = Self::new(&project.config, description)?;
-        if project.has_new_runtime() {
-            install.route_webhooks_by_readiness();
-        }
-        // The policies and the exemption rely on the labels and the names that the newer runtime's install has.
-        if let Some(webhooks) = &mut install.webhooks
-            && (project.predates("0.3.0")? || !project.has_new_runtime())
-        {
-            webhooks.revert_to_0_2_0(&project.config.name);
-        }
-        Ok(install)
-    }
-
-    /// A pod is then ready as soon as it can serve its webhooks, which its caches may need.
-    fn route_webhooks_by_readiness(&mut self) {
-        if let Some(webhooks) = &mut self.webhooks {
-            webhooks.reach_unready_pods = false;
-            self.probes.readiness_probe = probe("/readyz?only=webhooks", 2);
-            self.min_ready_seconds = Some(SECONDS_UNTIL_ROUTED);
-        }
-    }
 }
 
+/// The resources whose objects get a finalizer, each with its group.
 fn finalized(description: &Description) -> BTreeSet<String> {
-    let rules = description.controllers.iter().flat_map(|controller| {
-        let is_own = |resource: &str| {
-            let mut crds = description.crds.iter();
-            crds.any(|it| {
-                (it.group(), it.kind(), it.plural())
-                    == (&controller.group, &controller.kind, resource)
-            })
-        };
-        // The runtime of opgen 0.1.0 gives no reasons.
-        controller.rules.iter().filter(move |it| {
-            it.reason == FINALIZER
-                || it.reason.is_empty() && it.verbs.contains("patch") && is_own(&it.resource)
-        })
-    });
-    let names = rules.map(|it| format!("{}.{}", it.resource, it.group));
-    names
-        .map(|it| it.trim_end_matches('.').to_owned())
+    let controllers = description.controllers.iter();
+    controllers
+        .flat_map(|controller| &controller.rules)
+        .filter(|rule| rule.reason == FINALIZER)
+        .map(|rule| format!("{}.{}", rule.resource, rule.group))
+        .map(|name| name.trim_end_matches('.').to_owned())
         .collect()
 }
 

@@ -49,7 +49,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
             "kind": "Kustomization",
             "resources": contents.keys().collect::<Vec<_>>(),
         });
-        if folder == "manager" && install.webhooks.is_some() && project.has_new_runtime() {
+        if folder == "manager" && install.webhooks.is_some() {
             index["configurations"] = json!([NAME_REFERENCES]);
             let has_policies = install
                 .webhooks
@@ -60,7 +60,7 @@ pub fn files(project: &Project, install: &Install) -> Result<Files> {
                 vec![name_references(has_policies)],
             );
         }
-        if folder == "crd" && !install.crds.is_empty() && !project.predates("0.3.0")? {
+        if folder == "crd" && !install.crds.is_empty() {
             index["patches"] = install
                 .crds
                 .iter()

@@ -42,7 +42,7 @@ use crate::{
 /// Records `description`, and plans the manifests that follow from it.
 pub fn write(project: &mut Project, description: &mut Description) -> Result<()> {
     description.normalize();
-    let install = install::Install::of(project, description)?;
+    let install = install::Install::new(&project.config, description)?;
     let mut files = kustomize::files(project, &install)?;
     if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)? {
         advice::on_namespaces(&install, &theirs)
@@ -53,14 +53,12 @@ pub fn write(project: &mut Project, description: &mut Description) -> Result<()>
             .for_each(ui::note);
     }
     files.extend(chart::files(project, &install)?);
-    if project.has_new_runtime() {
-        files.extend(health::files(description)?);
-    }
+    files.extend(health::files(description)?);
     files.insert(
         "docs/api.md".to_owned(),
         reference::of(&project.config, description)
             + &flags::reference(&description.flags)
-            + &permissions::of(description, &install, project.has_new_runtime()),
+            + &permissions::of(description, &install),
     );
     project.generate(&files)?;
     project

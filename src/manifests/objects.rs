@@ -23,8 +23,6 @@ pub struct Objects<'a> {
     install: &'a Install,
     /// The chart's.
     pub defaults: Value,
-    /// Until a project is upgraded, what it installs stays as it was.
-    has_new_runtime: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +46,6 @@ impl<'a> Objects<'a> {
             config: &project.config,
             install,
             defaults: chart::default_values(project)?,
-            has_new_runtime: project.has_new_runtime(),
         })
     }
 
@@ -59,11 +56,8 @@ impl<'a> Objects<'a> {
     fn object(&self, api_version: &str, kind: &str, suffix: &str, scope: Scope) -> Value {
         let mut metadata = json!({
             "name": self.name(suffix),
-            "labels": {"app.kubernetes.io/name": self.config.name},
+            "labels": {"app.kubernetes.io/name": self.config.name, OPERATOR_LABEL: self.config.name},
         });
-        if self.has_new_runtime {
-            metadata["labels"][OPERATOR_LABEL] = json!(self.config.name);
-        }
         if let Scope::Namespace = scope {
             metadata["namespace"] = self.name("system").into();
         }
@@ -237,9 +231,6 @@ impl<'a> Objects<'a> {
             "selector": self.selector(),
             "ports": [{"name": "webhook", "port": 443, "targetPort": "webhook"}],
         });
-        if webhooks.reach_unready_pods {
-            service["spec"]["publishNotReadyAddresses"] = true.into();
-        }
         let secret = self.object("v1", "Secret", "webhook-cert", Scope::Namespace);
         let configurations = webhooks.configurations.iter().map(|(kind, entries)| {
             let mut entries = entries.clone();
@@ -291,13 +282,14 @@ impl<'a> Objects<'a> {
 
     /// Each name is an argument of its own, as kustomize renames only whole values.
     fn certificate_flags(&self) -> Vec<String> {
-        let names = [("service", "webhook"), ("configuration", "webhook")].into_iter();
-        if !self.has_new_runtime {
-            let flags = names.map(|(flag, name)| format!("--webhook-{flag}={}", self.name(name)));
-            return flags.collect();
-        }
-        let names = names.chain([("secret", "webhook-cert")]);
-        let flags = names.flat_map(|(flag, name)| [format!("--webhook-{flag}"), self.name(name)]);
+        let names = [
+            ("service", "webhook"),
+            ("configuration", "webhook"),
+            ("secret", "webhook-cert"),
+        ];
+        let flags = names
+            .into_iter()
+            .flat_map(|(flag, name)| [format!("--webhook-{flag}"), self.name(name)]);
         flags.collect()
     }
 

@@ -5,36 +5,34 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use super::{install::Install, markdown::escaped};
 use crate::model::{description::Description, rule::Rule};
 
+const HEADING: &str = "| Controller | Resource | Verbs | Where | Why |\n|---|---|---|---|---|\n";
 const OWN_NAMESPACE: &str = "the operator's namespace";
 
-/// Without `has_reasons`, it is the table that opgen 0.1.0 wrote.
-pub fn of(description: &Description, install: &Install, has_reasons: bool) -> String {
+pub fn of(description: &Description, install: &Install) -> String {
     let mut rows = Vec::new();
     for controller in &description.controllers {
         let who = qualified(&controller.kind, &controller.group);
-        rows.extend(controller.rules.iter().map(|it| declared(&who, it)));
+        rows.extend(controller.rules.iter().map(|rule| declared(&who, rule)));
     }
     for webhook in &description.webhooks {
         let kind = qualified(&webhook.kind, &webhook.group);
         let who = format!("the {} webhook of {kind}", webhook.type_.name());
-        rows.extend(webhook.options.rules.iter().map(|it| declared(&who, it)));
+        rows.extend(
+            webhook
+                .options
+                .rules
+                .iter()
+                .map(|rule| declared(&who, rule)),
+        );
     }
-    let tasks = if has_reasons { "tasks" } else { "leader tasks" };
-    rows.extend(description.rules.iter().map(|it| declared(tasks, it)));
-    if has_reasons {
-        rows.extend(of_the_manager(install));
-    }
-    let columns = if has_reasons { 5 } else { 4 };
-    let line = |cells: &[String]| format!("| {} |\n", cells[..columns].join(" | "));
-    let heading = line(&["Controller", "Resource", "Verbs", "Where", "Why"].map(str::to_owned));
-    let rows: String = rows
-        .iter()
-        .map(|row| line(&row.each_ref().map(|it| escaped(it))))
-        .collect();
-    format!(
-        "\n## Permissions\n\n{heading}{}|\n{rows}",
-        "|---".repeat(columns)
-    )
+    rows.extend(description.rules.iter().map(|rule| declared("tasks", rule)));
+    rows.extend(of_the_manager(install));
+    let line = |row: &[String; 5]| {
+        let cells = row.each_ref().map(|cell| escaped(cell));
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let rows: String = rows.iter().map(line).collect();
+    format!("\n## Permissions\n\n{HEADING}{rows}")
 }
 
 fn declared(who: &str, rule: &Rule) -> [String; 5] {

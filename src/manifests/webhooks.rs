@@ -40,9 +40,6 @@ pub struct Webhooks {
     pub conversion_rules: Vec<PolicyRule>,
     /// The spec of each admission policy, by the end of its name.
     pub policies: BTreeMap<&'static str, Value>,
-    /// With an old runtime, a pod may need its own conversion webhook to become ready.
-    #[serde(skip)]
-    pub reach_unready_pods: bool,
 }
 
 impl Webhooks {
@@ -131,25 +128,7 @@ impl Webhooks {
             ),
             configurations,
             converted_crds,
-            reach_unready_pods: true,
         })
-    }
-
-    /// Makes them what 0.2.0 installed, for a project that has yet to be upgraded.
-    pub fn revert_to_0_2_0(&mut self, project: &str) {
-        self.policies.clear();
-        let by_operator = json!(term(OPERATOR_LABEL, "NotIn", project));
-        for entries in self.configurations.values_mut() {
-            entries.retain(|entry| !is_for_labelled(entry));
-            for entry in entries {
-                if let Some(Value::Array(terms)) =
-                    entry.pointer_mut("/objectSelector/matchExpressions")
-                    && terms.last() == Some(&by_operator)
-                {
-                    terms.insert(terms.len() - 1, json!(term(NAME_LABEL, "NotIn", project)));
-                }
-            }
-        }
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{
 };
 
 pub const PROJECT_FILE: &str = "opgen.toml";
+/// The folder of a project that holds its copy of the runtime and the test kit.
+pub const VENDORED_FOLDER: &str = "opgen-runtime";
 pub const BUNDLE_BASES: &str = "config/manifests/bases";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,6 +154,21 @@ impl Config {
 
     pub fn is_ejected(&self, path: &str) -> bool {
         self.eject.iter().any(|entry| covers(entry, path))
+    }
+
+    /// The runtime's files only work together, so they can be ejected only together.
+    pub fn check_runtime_is_whole(&self) -> Result<()> {
+        let is_part = |entry: &&String| covers(VENDORED_FOLDER, entry.trim_start_matches("./"));
+        match self.eject.iter().find(is_part) {
+            Some(part) if !self.is_ejected(VENDORED_FOLDER) => Err(Error::new(
+                format!("{PROJECT_FILE} ejects {part:?}, which is only a part of the runtime"),
+                format!(
+                    "take it off the list and run `opgen upgrade --force`, which discards your changes to it; \
+                     to change the runtime, then eject {VENDORED_FOLDER:?} whole"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// An entry that covers none of `paths` protects nothing, though the author thinks it does.

@@ -13,7 +13,7 @@ use crate::{
     diagnostic::{Context, Error, Result, listed},
     formats::{digest::hash, json::to_json},
     model::{
-        config::{Api, Config, PROJECT_FILE},
+        config::{Api, Config, PROJECT_FILE, VENDORED_FOLDER},
         description::{self, Description},
     },
     system::{disk, journal},
@@ -50,13 +50,20 @@ impl Project {
         Ok(project)
     }
 
-    /// Opens the project that `folder` is in.
+    /// Opens the project that `folder` is in, which must be up to date with this opgen.
     pub fn open(folder: &Path) -> Result<Self> {
+        let project = Self::open_to_upgrade(folder)?;
+        project.state.require_up_to_date()?;
+        Ok(project)
+    }
+
+    /// Opens the project that `folder` is in, though an older opgen may have written it.
+    pub fn open_to_upgrade(folder: &Path) -> Result<Self> {
         let mut ancestors = folder.ancestors();
-        let root = ancestors.find(|it| {
+        let root = ancestors.find(|ancestor| {
             [PROJECT_FILE, journal::FILE]
                 .iter()
-                .any(|name| it.join(name).is_file())
+                .any(|name| ancestor.join(name).is_file())
         });
         let root = root.ok_or_else(|| {
             Error::new(
@@ -72,6 +79,7 @@ impl Project {
         let staged = StagedFiles::new(root);
         let state = State::parse(&read_record(&staged, STATE_FILE)?)?;
         let config = Config::parse(&read_record(&staged, PROJECT_FILE)?)?;
+        config.check_runtime_is_whole()?;
         Ok(Self::new(staged, config, state, Some(lock)))
     }
 
@@ -102,24 +110,6 @@ impl Project {
         Ok(description)
     }
 
-    /// Whether its runtime has what came after 0.1.0: limits, reasons for rules, flags, the options of
-    /// webhooks and more.
-    pub fn has_new_runtime(&self) -> bool {
-        self.runtime_has("limit.rs")
-    }
-
-    /// It keeps an older runtime until it is upgraded, and for good if that is ejected. Nothing that opgen
-    /// writes into it may count on more.
-    pub fn runtime_has(&self, module: &str) -> bool {
-        let has = |file| {
-            matches!(
-                self.staged.read(&format!("opgen-runtime/src/{file}")),
-                Ok(Some(_))
-            )
-        };
-        has(module) || !has("lib.rs")
-    }
-
     /// From k8s-openapi's types of Kubernetes 1.37 on, a Deployment's `spec` is no `Option`.
     pub fn workloads_require_spec(&self) -> Result<bool> {
         Ok(self.kubernetes_minor()? >= 37)
@@ -143,9 +133,7 @@ impl Project {
 
     /// What every template may use.
     pub fn variables(&self) -> Value {
-        let mut variables = templates::variables(&self.config);
-        variables["has_new_runtime"] = self.has_new_runtime().into();
-        variables
+        templates::variables(&self.config)
     }
 
     /// Puts `api` into `opgen.toml` at `index`, or at the end.
@@ -167,29 +155,14 @@ impl Project {
         self.staged.write(PROJECT_FILE, text)
     }
 
-    /// Whether it has yet to be upgraded to that release of opgen.
-    pub fn predates(&self, version: &str) -> Result<bool> {
-        let mut releases = super::changelog::releases()?.into_iter();
-        let release = releases.find(|release| release.version == version);
-        let release =
-            release.ok_or_else(|| Error::bug(format!("there is no release {version}")))?;
-        Ok(self.state.revision < release.first_revision)
+    /// The revision of the templates that the project was made from, or last upgraded to.
+    pub fn revision(&self) -> u32 {
+        self.state.revision
     }
 
-    /// Marks the project as having this opgen's templates, unless it has newer ones.
-    pub fn advance_revision(&mut self) -> Result<()> {
-        let (theirs, ours) = (self.state.revision, templates::revision()?);
-        if theirs > ours {
-            return Err(Error::new(
-                format!(
-                    "that would be a downgrade: the project has revision {theirs} of the templates, \
-                     and this opgen has {ours}"
-                ),
-                "install a newer opgen",
-            ));
-        }
-        self.state.revision = ours;
-        Ok(())
+    /// Records that the project now has this opgen's format and templates.
+    pub fn mark_upgraded(&mut self) -> Result<()> {
+        self.state.mark_upgraded()
     }
 
     /// Writes a file that is the author's from now on, and keeps a copy to merge against.
@@ -241,20 +214,6 @@ impl Project {
     pub fn forget(&mut self, path: &str) -> Result<()> {
         self.state.copied.remove(path);
         self.staged.set_exact(&base_of(path), None)
-    }
-
-    /// The ejected source files of the runtime that `files` changes or lacks. They belong with the
-    /// rest of the old runtime: beside the new one they would not compile, or not be compiled.
-    pub fn outdated_ejected_sources(&self, files: &BTreeMap<String, String>) -> Vec<String> {
-        let is_ejected_alone = |path: &str| {
-            let source_folder = path.split_once("/src/").map(|it| format!("{}/src", it.0));
-            self.config.is_ejected(path)
-                && source_folder.is_some_and(|it| !self.config.is_ejected(&it))
-        };
-        let outdated = self.state.vendored.iter().filter(|(path, written)| {
-            is_ejected_alone(path) && files.get(*path).map(hash).as_ref() != Some(written)
-        });
-        outdated.map(|(path, _)| path.clone()).collect()
     }
 
     /// Makes `files` the runtime.
@@ -342,12 +301,14 @@ impl Project {
         if !self.hand_edited.is_empty() {
             let edited = self.hand_edited.iter();
             let edited = edited.map(|path| format!("{path}: {}", where_it_belongs(path)));
-            let first = &self.hand_edited[0];
-            let is_runtime = |path: &String| path.starts_with("opgen-runtime/");
-            let command = match self.hand_edited.iter().any(is_runtime) {
-                true => "upgrade",
-                false if self.hand_edited.iter().any(|it| it.starts_with("bundle")) => "bundle",
-                false => "gen",
+            let is_runtime = |path: &String| Path::new(path).starts_with(VENDORED_FOLDER);
+            let is_bundle = |path: &String| path.starts_with("bundle");
+            let (command, to_eject) = if self.hand_edited.iter().any(is_runtime) {
+                ("upgrade", VENDORED_FOLDER)
+            } else if self.hand_edited.iter().any(is_bundle) {
+                ("bundle", self.hand_edited[0].as_str())
+            } else {
+                ("gen", self.hand_edited[0].as_str())
             };
             return Err(Error::new(
                 format!(
@@ -356,7 +317,7 @@ impl Project {
                 ),
                 format!(
                     "move each change to where it belongs, then run `opgen {command} --force`; \
-                     or keep the file as yours, with `eject = [{first:?}]` at the top of {PROJECT_FILE}"
+                     or keep the file as yours, with `eject = [{to_eject:?}]` at the top of {PROJECT_FILE}"
                 ),
             ));
         }
@@ -406,7 +367,7 @@ fn read_record(staged: &StagedFiles, path: &str) -> Result<String> {
 }
 
 fn where_it_belongs(path: &str) -> &'static str {
-    if path.starts_with("opgen-runtime/") {
+    if Path::new(path).starts_with(VENDORED_FOLDER) {
         "code of your own goes under src"
     } else if path.starts_with("bundle") {
         "your part of it goes in config/manifests/bases"

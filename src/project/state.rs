@@ -11,7 +11,10 @@ pub const STATE_FILE: &str = ".opgen/state.json";
 pub const RESTORE_CURE: &str = "restore it from version control; after a merge conflict, take either side and run `opgen gen --force`";
 
 /// The layout of `opgen.toml` and `.opgen/`. A change to either needs a new one, and a migration.
-const FORMAT: u32 = 1;
+///
+/// Format 2 has the fields of format 1, but its project need not hold a runtime. The number is also what
+/// makes releases 0.1.0 and 0.2.0 refuse a project, as only their `upgrade` looks at the revision.
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
@@ -43,6 +46,7 @@ impl State {
         })
     }
 
+    /// Reads any format up to this opgen's, and refuses the state of a newer opgen.
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -57,6 +61,35 @@ impl State {
                 "install a newer opgen",
             ));
         }
-        serde_json::from_str(text).context_and_cure(what, RESTORE_CURE)
+        let state: Self = serde_json::from_str(text).context_and_cure(what, RESTORE_CURE)?;
+        let own_revision = templates::revision()?;
+        if state.revision > own_revision {
+            return Err(Error::new(
+                format!(
+                    "a newer opgen wrote this project: it has revision {} of the templates, \
+                     and this opgen has {own_revision}",
+                    state.revision
+                ),
+                "install a newer opgen",
+            ));
+        }
+        Ok(state)
+    }
+
+    /// What opgen writes fits only its own runtime and templates, so an older project must be upgraded first.
+    pub fn require_up_to_date(&self) -> Result<()> {
+        if self.format == FORMAT && self.revision == templates::revision()? {
+            return Ok(());
+        }
+        Err(Error::new(
+            "an older opgen wrote this project",
+            "commit your work and run `opgen upgrade`, or keep using that opgen",
+        ))
+    }
+
+    pub fn mark_upgraded(&mut self) -> Result<()> {
+        self.format = FORMAT;
+        self.revision = templates::revision()?;
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ use crate::{
 
 const USUAL_FIELD: &str = ".spec.replicas";
 
-/// The default is the registration of opgen 0.1.0.
+/// The default chooses no operations, which `upgrade` keeps for a webhook that was scaffolded without any.
 #[derive(Default)]
 pub struct Registered {
     pub operations: Option<&'static [&'static str]>,
@@ -26,9 +26,6 @@ pub struct Registered {
 
 impl Registered {
     pub fn new(project: &Project, api: &Api, layout: &Layout, type_: WebhookType) -> Result<Self> {
-        if !project.has_new_runtime() {
-            return Ok(Self::default());
-        }
         let (operations, scale_field): (&[&str], _) = match (api.api_group(), &*api.kind, type_) {
             ("", "Pod", _) | ("batch", "Job", WebhookType::Defaulting) => (&["Create"], None),
             (.., WebhookType::Validation) => {

@@ -95,7 +95,7 @@ pub(super) fn add_controller(
             &templates::render("api/test.rs.tera", variables)?,
         )?;
     }
-    expected::add_controller(description, api, project.has_new_runtime());
+    expected::add_controller(description, api);
     let registration = Registration::Controller(layout.controller.join("::"));
     source::register(
         &mut project.staged,
@@ -133,7 +133,6 @@ pub(super) fn variables(project: &Project, api: &Api, layout: &Layout) -> Result
     Ok(json!({
         "name": project_variables["name"],
         "crate_name": project_variables["crate_name"],
-        "has_new_runtime": project_variables["has_new_runtime"],
         "requires_spec": project.workloads_require_spec()?,
         "group": api.group,
         "version": api.version,

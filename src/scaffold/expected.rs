@@ -39,7 +39,7 @@ pub fn add_crd(description: &mut Description, type_path: String, variables: &Val
     Ok(())
 }
 
-pub fn add_controller(description: &mut Description, api: &Api, has_reasons: bool) {
+pub fn add_controller(description: &mut Description, api: &Api) {
     let (group, cluster_wide) = (api.api_group(), !api.namespaced);
     let own = |suffix: &str, verbs: &[&str]| {
         Rule::new(
@@ -61,9 +61,6 @@ pub fn add_controller(description: &mut Description, api: &Api, has_reasons: boo
         rules.push(Rule::new("apps", "deployments", &OWNING, false).because("Owns<Deployment>"));
         rules.push(Rule::new("", "services", &OWNING, false).because("Owns<Service>"));
         rules.push(own("/finalizers", &["update"]).because("Owner references on children"));
-    }
-    if !has_reasons {
-        rules.iter_mut().for_each(|it| it.reason.clear());
     }
     let controllers = &mut description.controllers;
     controllers.retain(|it| it.group != group || it.kind != *api.kind);

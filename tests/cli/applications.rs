@@ -489,11 +489,3 @@ fn a_kind_may_have_a_name_that_the_code_uses() {
         &["{Labels, LabelsStatus}"],
     );
 }
-
-#[test]
-fn a_project_with_an_older_runtime_is_told_to_upgrade() {
-    let project = Project::init("older", "");
-    std::fs::remove_file(project.root.join("opgen-runtime/src/password.rs")).unwrap();
-    project.write("in.yaml", &shop());
-    project.refuses(&format!("{CREATE} in.yaml"), &["opgen upgrade"]);
-}

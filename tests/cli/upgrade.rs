@@ -4,6 +4,17 @@ use crate::support::*;
 
 const TYPES: &str = "src/api/apps/v1/my_app.rs";
 const CONTROLLER: &str = "src/controllers/my_app.rs";
+const NEED_THE_PROJECT: [&str; 9] = [
+    "gen",
+    "create api --kind Other",
+    "create webhook --kind MyApp --defaulting",
+    "delete api --kind MyApp",
+    "bundle",
+    "dev",
+    "render",
+    "plan",
+    "verify",
+];
 
 #[test]
 fn a_project_that_is_up_to_date_is_not_changed() {
@@ -121,15 +132,15 @@ fn a_conflict_is_marked_and_the_rest_is_upgraded() {
 
 #[test]
 fn an_edit_to_one_of_opgens_files_must_be_given_up_or_ejected() {
-    for (path, command) in [
-        ("opgen-runtime/src/lib.rs", "upgrade"),
-        ("config/rbac/role.yaml", "gen"),
+    for (path, ejected, command) in [
+        ("opgen-runtime/src/lib.rs", "opgen-runtime", "upgrade"),
+        ("config/rbac/role.yaml", "config/rbac/role.yaml", "gen"),
     ] {
         let project = Project::init("ejecting", "--kind MyApp");
         let (original, settings) = (project.read(path), project.read("opgen.toml"));
         let edited = format!("{original}\n");
         project.write(path, &edited);
-        let eject = format!("eject = [\"{path}\"]");
+        let eject = format!("eject = [\"{ejected}\"]");
         project.refuses(
             "upgrade",
             &[path, &format!("opgen {command} --force"), &eject],
@@ -152,33 +163,14 @@ fn an_edit_to_one_of_opgens_files_must_be_given_up_or_ejected() {
 }
 
 #[test]
-fn an_ejected_part_of_the_runtime_must_fit_the_new_one() {
-    for (entry, fits) in [
-        ("opgen-runtime/src/dropped.rs", false),
-        ("opgen-runtime/src/lib.rs", false),
-        ("opgen-runtime/src/names.rs", true),
-        ("opgen-runtime/src/engine", true),
-        ("opgen-runtime/Cargo.toml", true),
-    ] {
-        let project = Project::init("patched", "--kind MyApp");
-        let runtime = || snapshot(&project.root.join("opgen-runtime"));
-        let (fresh, settings) = (runtime(), project.read("opgen.toml"));
-        let eject = |entry: &str| {
-            project.write("opgen.toml", &format!("eject = [{entry:?}]\n{settings}"));
-        };
-        project.make_old();
-        let old = runtime();
-
-        eject(entry);
-        if !fits {
-            project.refuses("upgrade --force", &["do not fit the new runtime", entry]);
-            eject("opgen-runtime");
-            project.opgen("upgrade").ok();
-            assert_same_files(&runtime(), &old, entry);
-            project.write("opgen.toml", &settings);
+fn a_part_of_the_runtime_cannot_be_ejected() {
+    let project = Project::init("patched", "--kind MyApp");
+    let settings = project.read("opgen.toml");
+    for entry in ["opgen-runtime/src/lib.rs", "./opgen-runtime/testkit"] {
+        project.write("opgen.toml", &format!("eject = [{entry:?}]\n{settings}"));
+        for command in ["upgrade --force", "create api --kind Other"] {
+            project.refuses(command, &[entry, "only a part of the runtime"]);
         }
-        project.opgen("upgrade --force").ok();
-        assert_same_files(&runtime(), &fresh, entry);
     }
 }
 
@@ -202,15 +194,42 @@ fn an_ejected_path_that_protects_nothing_is_refused() {
 }
 
 #[test]
-fn a_downgrade_and_a_newer_format_are_refused() {
+fn only_upgrade_works_on_a_project_with_older_templates() {
+    let project = Project::init("older", "--kind MyApp");
+    project.make_old();
+    for command in NEED_THE_PROJECT {
+        project.refuses(command, &["an older opgen", "`opgen upgrade`"]);
+    }
+    project.opgen("upgrade").ok();
+    project.opgen("create api --kind Other").ok();
+}
+
+#[test]
+fn upgrade_migrates_an_older_format_though_the_templates_are_the_same() {
+    let project = Project::init("migrated", "--kind MyApp");
+    let fresh = project.files();
+    project.replace(".opgen/state.json", "\"format\": 2", "\"format\": 1");
+    project.refuses("gen", &["`opgen upgrade`"]);
+    project.opgen("upgrade").ok();
+    assert_same_files(&project.files(), &fresh, "upgrade");
+}
+
+#[test]
+fn a_project_with_newer_templates_is_refused() {
     let project = Project::init("newer", "--kind MyApp");
     project.replace(".opgen/state.json", "\"revision\": ", "\"revision\": 9999");
-    project.opgen("create api --kind Other").ok();
-    project.refuses("upgrade", &["downgrade", "newer opgen"]);
-    project.replace(".opgen/state.json", "\"format\": 1", "\"format\": 2");
+    for command in NEED_THE_PROJECT.into_iter().chain(["upgrade"]) {
+        project.refuses(command, &["revision 9999", "install a newer opgen"]);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_before_its_settings_are_read() {
+    let project = Project::init("newer", "--kind MyApp");
+    project.replace(".opgen/state.json", "\"format\": 2", "\"format\": 3");
     project.replace("opgen.toml", "name =", "new-key = 1\nname =");
-    for command in ["upgrade", "gen", "delete api --kind Other"] {
-        project.refuses(command, &["format 2", "newer opgen"]);
+    for command in ["upgrade", "gen", "delete api --kind MyApp"] {
+        project.refuses(command, &["format 3", "newer opgen"]);
     }
 }
 

@@ -4,7 +4,7 @@ use crate::support::{local::Program, *};
 
 /// Each archive is an edited project as an earlier opgen left it. Never change one; add another.
 #[test]
-fn a_project_of_every_released_format_opens_upgrades_and_builds() {
+fn a_project_of_every_released_format_upgrades_and_builds() {
     let archives = fs::read_dir(repository().join("tests/fixtures/frozen")).unwrap();
     for archive in archives.map(|it| it.unwrap().path()) {
         let mut project = Project::empty("frozen");
@@ -25,15 +25,14 @@ fn a_project_of_every_released_format_opens_upgrades_and_builds() {
         let before = edits(&project);
         assert!(before.len() >= 7, "{before:?}");
 
+        project.opgen("upgrade").ok();
         project.opgen("create api --kind Later").ok();
         project
             .opgen("delete webhook --kind MyApp --defaulting")
             .ok();
-        project.opgen("gen").ok();
-        project.opgen("upgrade").ok();
-        let runtime = |root: &std::path::Path| snapshot(&root.join("opgen-runtime"));
-        let current = runtime(&repository().join("generated-example"));
-        assert_same_files(&runtime(&project.root), &current, "the runtime");
+        let runtime = |project: &Project| snapshot(&project.root.join("opgen-runtime"));
+        let current = runtime(&Project::init("current", ""));
+        assert_same_files(&runtime(&project), &current, "the runtime");
         project.backdate_runtime();
         project.opgen("gen").ok();
         project

@@ -12,33 +12,6 @@ use crate::{
     upgrade::UPGRADES,
 };
 
-type Files = BTreeMap<String, String>;
-
-#[test]
-fn gen_without_an_upgrade_changes_neither_the_authors_files_nor_what_is_installed() {
-    for upgrade in &*UPGRADES {
-        let meaning = |files: &Files| -> BTreeMap<String, Value> {
-            let is_kept = |path: &str| {
-                let kept = ["src/", "tests/", "config/", "opgen-runtime/", "Cargo."];
-                kept.iter().any(|it| path.starts_with(it)) || path.ends_with("/values.yaml")
-            };
-            let parse = |path: &str, text: &str| match path.starts_with("config/") {
-                true => yaml_documents(text).into(),
-                false => text.into(),
-            };
-            let files = files.iter().filter(|(path, _)| is_kept(path));
-            files
-                .map(|(path, text)| (path.clone(), parse(path, text)))
-                .collect()
-        };
-        assert_unchanged(
-            &format!("`opgen gen` in a project of {}", upgrade.version),
-            &meaning(&upgrade.released.project.files()),
-            &meaning(&upgrade.regenerated),
-        );
-    }
-}
-
 #[test]
 fn an_upgraded_project_and_its_tests_compile_without_warnings() {
     for upgrade in &*UPGRADES {

@@ -1,15 +1,16 @@
 //! Each frozen project, built as it is and again after today's `opgen upgrade`.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{path::PathBuf, process::Command, sync::LazyLock};
 
-use crate::{releases::Release, support::operators::Built};
+use crate::{
+    releases::Release,
+    support::{operators::Built, *},
+};
 
 pub struct Upgrade {
     pub version: String,
     /// The files as the release left them, and the operator built from them.
     pub released: Built,
-    /// The files after today's `opgen gen`, before any upgrade.
-    pub regenerated: BTreeMap<String, String>,
     pub upgraded: Built,
 }
 
@@ -20,20 +21,29 @@ pub static UPGRADES: LazyLock<Vec<Upgrade>> =
 impl From<Release> for Upgrade {
     fn from(release: Release) -> Self {
         let project = release.project();
-        // `build` passes --force, which would hide a refusal to open the project.
-        project.opgen("gen").ok();
-        let regenerated = project.files();
         let released = Built {
-            executable: project.build(),
-            project: release.project(),
+            executable: build_with_cargo(&project),
+            project,
         };
+        let project = release.project();
         project.opgen("upgrade").ok();
         project.backdate_runtime();
         Self {
             version: release.version,
             released,
-            regenerated,
             upgraded: Built::new(project),
         }
     }
+}
+
+/// Today's opgen builds no older project. Returns a copy of the executable, as the next build replaces it.
+fn build_with_cargo(project: &Project) -> PathBuf {
+    project.run("cargo", "build --locked").ok();
+    let built = repository()
+        .join("target/projects/debug")
+        .join(&project.name);
+    let copy = project.root.with_extension("built");
+    // A file that this process had written could still be open in another test's child, and not be runnable.
+    Outcome::of(Command::new("cp").arg(built).arg(&copy)).ok();
+    copy
 }

@@ -33,28 +33,26 @@ fn each_frozen_project_names_every_public_item_of_its_release() {
 }
 
 #[test]
-fn an_upgrade_asks_nothing_new_of_a_runtime_that_is_ejected() {
-    for is_ejected in [false, true] {
-        let project = Release::all().remove(0).project();
-        if is_ejected {
-            let settings = project.read("opgen.toml");
-            project.write(
-                "opgen.toml",
-                &format!("eject = [\"opgen-runtime\"]\n{settings}"),
-            );
+fn a_released_project_must_be_upgraded_before_any_other_command() {
+    for release in Release::all() {
+        let project = release.project();
+        for command in ["gen", "create api --kind Later"] {
+            project.refuses(command, &["`opgen upgrade`"]);
         }
         project.opgen("upgrade").ok();
         project.opgen("create api --kind Later").ok();
-        project
-            .opgen("create webhook --kind Later --programmatic-validation")
-            .ok();
-        for (path, addition) in [
-            ("src/webhooks/later/validation.rs", "with_scale"),
-            ("config/manager/manager.yaml", "only=webhooks"),
-            ("src/controllers/later.rs", "Controller::typed"),
-            ("charts/released-operator/values.yaml", "readNamespaces"),
-        ] {
-            assert_eq!(project.read(path).contains(addition), !is_ejected, "{path}");
-        }
+    }
+}
+
+#[test]
+fn an_upgrade_does_not_keep_a_released_runtime_that_is_ejected() {
+    for release in Release::all() {
+        let project = release.project();
+        let settings = project.read("opgen.toml");
+        project.write(
+            "opgen.toml",
+            &format!("eject = [\"opgen-runtime\"]\n{settings}"),
+        );
+        project.refuses("upgrade --force", &["runtime of another opgen", "`eject`"]);
     }
 }

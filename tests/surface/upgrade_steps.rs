@@ -29,7 +29,11 @@ fn an_upgrade_prints_the_steps_of_each_later_release_once() {
 #[test]
 fn an_upgrade_leaves_out_the_steps_that_do_not_apply() {
     let project = project_of("0.1.0");
-    project.opgen("delete webhook --kind Shop --force").ok();
+    // The steps are chosen by the recorded description, so this stands for an operator without webhooks.
+    let record = ".opgen/description.json";
+    let mut description: serde_json::Value = project.read(record).parse().unwrap();
+    description["webhooks"] = serde_json::json!([]);
+    project.write(record, &description.to_string());
     std::fs::remove_dir_all(project.root.join(".github")).unwrap();
     let printed = project.opgen("upgrade").ok().stderr;
     assert_has(&printed, &["Sync once with Argo CD"]);

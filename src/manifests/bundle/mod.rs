@@ -21,7 +21,7 @@ use crate::{
 /// Plans `bundle/` and `bundle.Dockerfile`, and the author's part of the ClusterServiceVersion if it is missing.
 pub fn write(project: &mut Project, description: &Description, release: &Release) -> Result<()> {
     let base = base::read_or_create(project)?;
-    let install = Install::of(project, description)?;
+    let install = Install::new(&project.config, description)?;
     let objects = Objects::new(project, &install)?;
     let name = &project.config.name;
     let parts = csv::Parts {

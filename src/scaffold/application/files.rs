@@ -29,12 +29,6 @@ pub fn add(
     options: &Options,
     report: &mut Report,
 ) -> Result<Prediction> {
-    if !project.runtime_has("password.rs") {
-        return Err(Error::new(
-            "--from-manifests needs a newer runtime than this project has",
-            "run `opgen upgrade` first",
-        ));
-    }
     let request = Request {
         template: Some(Template::Blank),
         ..request

@@ -39,7 +39,7 @@ pub fn add(
         }
     }
 
-    expected::add_controller(description, api, true);
+    expected::add_controller(description, api);
     let own = |suffix: &str, verb: &str| {
         Rule::new(
             &api.group,

@@ -8,7 +8,8 @@ use diffy::DiffOptions;
 
 use super::imported_crate;
 use crate::{
-    diagnostic::{Context, Error, Result, listed},
+    diagnostic::{Context, Error, Result},
+    model::config::VENDORED_FOLDER,
     project::Project,
     rust::source,
     scaffold,
@@ -26,18 +27,7 @@ pub struct Report {
 
 pub fn apply(project: &mut Project) -> Result<Report> {
     let runtime = scaffold::Runtime::embedded()?;
-    let outdated = project.outdated_ejected_sources(&runtime.files);
-    if !outdated.is_empty() {
-        return Err(Error::new(
-            format!(
-                "these ejected files do not fit the new runtime:{}",
-                listed(outdated)
-            ),
-            "take them off `eject` in opgen.toml, run `opgen upgrade --force` and make your changes \
-             again; or eject \"opgen-runtime\" whole, to keep the old runtime",
-        ));
-    }
-    // First, as the templates ask what the runtime has.
+    require_ejected_runtime_to_fit(project, &runtime)?;
     project.vendor(&runtime.files)?;
     let mut report = Report::default();
     for (path, fresh) in scaffold::project_files(project)? {
@@ -54,6 +44,24 @@ pub fn apply(project: &mut Project) -> Result<Report> {
     imported_crate::follow_dependencies(project)?;
     relock_runtime(project, &runtime.version)?;
     Ok(report)
+}
+
+/// An ejected runtime is not replaced, so it has to be this opgen's already, with or without edits.
+fn require_ejected_runtime_to_fit(project: &Project, runtime: &scaffold::Runtime) -> Result<()> {
+    if !project.config.is_ejected(VENDORED_FOLDER) {
+        return Ok(());
+    }
+    let manifest = project
+        .staged
+        .read(&format!("{VENDORED_FOLDER}/Cargo.toml"))?;
+    if manifest.is_some_and(|manifest| manifest.contains(&runtime.version)) {
+        return Ok(());
+    }
+    Err(Error::new(
+        format!("{VENDORED_FOLDER}/ is ejected, and holds the runtime of another opgen"),
+        "take it off `eject` in opgen.toml and run `opgen upgrade --force`; then make your changes \
+         to it again, and eject it again",
+    ))
 }
 
 /// `None` if the file stays as it is.

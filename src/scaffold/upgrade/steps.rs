@@ -20,7 +20,7 @@ pub struct Steps {
 pub fn steps_for(project: &Project, description: &Description) -> Result<Vec<Steps>> {
     let mut all = Vec::new();
     for release in changelog::releases()? {
-        if !project.predates(release.version)? {
+        if project.revision() >= release.first_revision {
             continue;
         }
         let mut texts = Vec::new();
