@@ -1,11 +1,11 @@
-//! kube's client, blocking and on plain JSON.
+//! Requests to the user's cluster, with errors that name it and a cure.
 
-use std::{path::Path, thread::sleep, time::Duration};
+use std::{path::Path, time::Duration};
 
-use kube::Client;
-use opgen_runtime::offline::{connect, find_cluster};
+use kube::{Client, core::Status};
+use opgen_common::kubeconfig::find_cluster;
+use opgen_control_plane::client::{BlockingClient, JSON, JSON_PATCH, MERGE_PATCH};
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     diagnostic::{Context, Error, Result},
@@ -13,103 +13,90 @@ use crate::{
 };
 
 const CURE: &str = "check that the cluster is running, and that `kubectl config current-context` names the right one";
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// After each 429 in a row. The server has then done nothing, so any request can be sent again.
-const PAUSES: [u64; 8] = [100, 200, 400, 800, 1600, 3200, 6400, 12800];
+/// What the server said to a request that reached it.
+type Answer<T> = Result<T, Box<Status>>;
 
 pub struct ApiClient {
-    runtime: Runtime,
-    client: Client,
+    client: BlockingClient,
     /// Its context and address, for messages.
     pub place: String,
 }
 
 impl ApiClient {
-    /// With the user's kubeconfig unless `file` names one, and its current context unless `context` does.
+    /// Uses the user's kubeconfig unless `file` names one, and its current context unless `context` does.
     pub fn connect(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
-        let runtime = Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .or_bug()?;
         let cure = "set KUBECONFIG, or choose a context with `kubectl config use-context`";
         let found = find_cluster(file, context);
-        let (mut config, context) = found.context_and_cure("found no cluster", cure)?;
-        config.connect_timeout = Some(Duration::from_secs(5));
-        config.read_timeout = Some(Duration::from_secs(30));
-        config.default_retry = false;
+        let (config, context) = found.context_and_cure("found no cluster", cure)?;
         let place = format!("context {context} ({})", config.cluster_url);
-        let client = runtime.block_on(async { connect(config) });
+        let client = BlockingClient::connect(config, READ_TIMEOUT);
         let client = client.context_and_cure(format!("cannot use {place}"), CURE)?;
-        Ok(Self {
-            runtime,
-            client,
-            place,
-        })
+        Ok(Self { client, place })
     }
 
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
-    /// For work that is async.
+    /// Runs async work on the client.
     pub fn block_on<T>(&self, work: impl AsyncFnOnce(&Client) -> T) -> T {
-        self.runtime.block_on(work(&self.client))
+        self.client.block_on(work)
     }
 
-    /// `None` for a 404.
+    /// Sends one request through kube's typed client.
+    pub(super) fn call<T>(
+        &self,
+        request: impl AsyncFn(&Client) -> kube::Result<T>,
+    ) -> Result<Answer<T>> {
+        self.answer_in(self.client.call(request))
+    }
+
+    pub(super) fn refused(&self, refusal: &Status) -> Error {
+        let cure = "check that this is the right context, and that its user may do this";
+        Error::new(format!("{} refuses: {}", self.place, refusal.message), cure)
+    }
+
+    /// Returns `None` for a 404.
     pub fn text(&self, method: &str, path: &str, body: &Value) -> Result<Option<String>> {
-        self.ask(method, path, body)?.map_err(|refusal| {
-            let cure = "check that this is the right context, and that its user may do this";
-            Error::new(format!("{} refuses: {refusal}", self.place), cure)
-        })
+        self.ask(method, path, body)?
+            .map_err(|refusal| self.refused(&refusal))
     }
 
     /// Like [`Self::send`], for a request that the server may well refuse.
     pub fn offer(&self, method: &str, path: &str, body: &Value) -> Result<Result<Value, String>> {
         match self.ask(method, path, body)? {
             Ok(text) => parse(path, text).map(Ok),
-            Err(refusal) => Ok(Err(refusal)),
+            Err(refusal) => Ok(Err(refusal.message)),
         }
     }
 
-    fn ask(
-        &self,
-        method: &str,
-        path: &str,
-        body: &Value,
-    ) -> Result<Result<Option<String>, String>> {
+    fn ask(&self, method: &str, path: &str, body: &Value) -> Result<Answer<Option<String>>> {
         let content_type = match (method, body) {
-            ("PATCH", Value::Array(_)) => "application/json-patch+json",
-            ("PATCH", _) => "application/merge-patch+json",
-            _ => "application/json",
+            ("PATCH", Value::Array(_)) => JSON_PATCH,
+            ("PATCH", _) => MERGE_PATCH,
+            _ => JSON,
         };
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
-        };
-        let send = || {
-            let request = http::Request::builder().method(method).uri(path);
-            let request = request
-                .header("Content-Type", content_type)
-                .body(body.clone());
-            let request = request
-                .context_and_cure(format!("cannot ask for {path}"), "check the names given")?;
-            Ok(self.runtime.block_on(self.client.request_text(request)))
-        };
-        let (mut answer, mut pauses) = (send()?, PAUSES.into_iter());
-        while matches!(&answer, Err(kube::Error::Api(status)) if status.code == 429) {
-            let pause = pauses.next().ok_or_else(|| {
-                let cause = format!("{} keeps answering 429, too many requests", self.place);
-                Error::new(cause, "the API server is overloaded; try again later")
-            })?;
-            sleep(Duration::from_millis(pause));
-            answer = send()?;
-        }
-        match answer {
-            Ok(text) => Ok(Ok(Some(text))),
+        match self.client.send(method, path, content_type, body) {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(Ok(None)),
-            Err(kube::Error::Api(status)) => Ok(Err(status.message)),
+            Err(kube::Error::HttpError(error)) => Err(Error::new(
+                format!("cannot ask for {path}: {error}"),
+                "check the names given",
+            )),
+            result => self.answer_in(result.map(Some)),
+        }
+    }
+
+    /// Tells the server's own answer from a failure to get one.
+    fn answer_in<T>(&self, result: kube::Result<T>) -> Result<Answer<T>> {
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(kube::Error::Api(status)) if status.code == 429 => Err(Error::new(
+                format!("{} keeps answering 429, too many requests", self.place),
+                "the API server is overloaded; try again later",
+            )),
+            Err(kube::Error::Api(status)) => Ok(Err(status)),
             Err(error) => Err(Error::new(
                 format!("cannot reach {}: {error}", self.place),
                 CURE,
@@ -129,9 +116,11 @@ impl ApiClient {
     /// What a pod behind the API server's proxy says, if it answers 503 itself.
     pub fn unavailable_because(&self, path: &str) -> Option<String> {
         let request = http::Request::get(path).body(Vec::new()).ok()?;
-        match self.runtime.block_on(self.client.request_text(request)) {
-            Err(kube::Error::Api(it)) if it.code == 503 && it.reason != "ServiceUnavailable" => {
-                Some(it.message.replace('\n', "; "))
+        match self.block_on(async |client| client.request_text(request).await) {
+            Err(kube::Error::Api(status))
+                if status.code == 503 && status.reason != "ServiceUnavailable" =>
+            {
+                Some(status.message.replace('\n', "; "))
             }
             _ => None,
         }
@@ -143,8 +132,8 @@ impl ApiClient {
         let path =
             format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}");
         let slices = self.list(&path)?;
-        let mut endpoints = slices.iter().flat_map(|it| list(&it["endpoints"]));
-        Ok(endpoints.any(|it| it["conditions"]["ready"] != false))
+        let mut endpoints = slices.iter().flat_map(|slice| list(&slice["endpoints"]));
+        Ok(endpoints.any(|endpoint| endpoint["conditions"]["ready"] != false))
     }
 
     /// Null if there is none.
@@ -159,7 +148,7 @@ impl ApiClient {
         let mut list = self.get(path)?;
         let kind = list["kind"]
             .as_str()
-            .and_then(|it| it.strip_suffix("List"))
+            .and_then(|kind| kind.strip_suffix("List"))
             .map(Value::from);
         let version = list["apiVersion"].clone();
         let items = list.get_mut("items").and_then(Value::as_array_mut);

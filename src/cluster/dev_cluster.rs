@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::Command, time::Duration};
 
-use opgen_testkit::local::{
+use opgen_control_plane::{
     Action, Await, Fixtures, Kubectl, Manifest, OperatorCluster, Process, Refusal,
 };
 

@@ -9,7 +9,7 @@ pub mod verify;
 
 pub use client::ApiClient;
 pub use dev_cluster::{DevCluster, Launch};
-pub use discovery::Resource;
 pub use object::{condition, is_deleting, is_of_operator, name, namespace, revision, title, uid};
-// The runtime's own, so that `doctor` and a `Ready` condition never disagree.
-pub use opgen_runtime::{Readiness, judge_readiness as readiness};
+pub use opgen_common::discovery::Resource;
+// The runtime judges by the same function, so `doctor` and a `Ready` condition never disagree.
+pub use opgen_common::readiness::{Verdict as Readiness, judge as readiness};

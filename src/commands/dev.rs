@@ -4,7 +4,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use opgen_testkit::local::{Fixtures, Manifest, OperatorCluster, Process, Refusal};
+use opgen_control_plane::{Fixtures, Manifest, OperatorCluster, Process, Refusal};
 
 use super::{generate, operator_args::OperatorArgs};
 use crate::{

@@ -1,6 +1,6 @@
 //! What follows `--`, on the commands that run the operator.
 
-use opgen_testkit::local::check_argument;
+use opgen_control_plane::check_argument;
 
 #[derive(clap::Args)]
 pub struct OperatorArgs {

@@ -78,7 +78,7 @@ fn read_all(folder: &Path, files: &[PathBuf]) -> Result<Vec<Value>> {
         };
         let text =
             text.ok_or_else(|| Error::new(format!("there is no file {name}"), "check the path"))?;
-        let objects = opgen_runtime::offline::objects_in(&text);
+        let objects = opgen_common::manifest::objects_in(&text);
         all.extend(
             objects
                 .map_err(|why| Error::new(format!("cannot read {name}: {why}"), "correct it"))?,

@@ -1,13 +1,12 @@
 //! The author's flags as chart values: how the chart passes them, their schema and their documentation.
 
+use heck::ToLowerCamelCase;
+use opgen_common::description::{Flag, FlagType};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::markdown::escaped;
-use crate::{
-    diagnostic::{Error, Result},
-    model::flag::{Flag, FlagType},
-};
+use crate::diagnostic::{Error, Result};
 
 /// What the chart's template needs of a flag.
 #[derive(Serialize)]
@@ -24,7 +23,7 @@ pub struct ChartFlag {
 pub fn for_chart(flags: &[Flag]) -> Result<Vec<ChartFlag>> {
     let mut all: Vec<ChartFlag> = Vec::new();
     for flag in flags {
-        let (key, name) = (flag.key(), flag.name.clone());
+        let (key, name) = (key_of(flag), flag.name.clone());
         if let Some(other) = all.iter().find(|it| it.key == key) {
             let cause = format!(
                 "--{} and --{name} would both be the chart value flags.{key}",
@@ -80,7 +79,7 @@ pub fn reference(flags: &[Flag]) -> String {
         };
         let variable = flag.variable.iter().map(|it| format!(" or ${it}"));
         let cells = [
-            format!("flags.{}", flag.key()),
+            format!("flags.{}", key_of(flag)),
             format!("--{}{}", flag.name, String::from_iter(variable)),
             format!("{}{type_}", if flag.repeats { "list of " } else { "" }),
             if flag.required {
@@ -98,4 +97,9 @@ pub fn reference(flags: &[Flag]) -> String {
             "\n## Flags\n\n| Chart value | Flag | Type | Default | Description |\n|---|---|---|---|---|\n{rows}"
         ),
     }
+}
+
+/// The flag's key under `flags` in the chart's values.
+fn key_of(flag: &Flag) -> String {
+    flag.name.to_lower_camel_case()
 }

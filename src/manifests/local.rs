@@ -1,6 +1,5 @@
 //! The install of an operator that runs on this machine.
 
-use opgen_testkit::local;
 use serde_json::json;
 
 use super::install::Install;
@@ -9,7 +8,10 @@ use crate::{
     model::{config::Config, description::Description},
 };
 
-pub fn local_install(config: &Config, description: &Description) -> Result<local::Install> {
+pub fn local_install(
+    config: &Config,
+    description: &Description,
+) -> Result<opgen_control_plane::Install> {
     let install = Install::new(config, description)?;
     let webhooks = install.webhooks.as_ref();
     let crds = install.crds.iter().map(|crd| {
@@ -26,7 +28,7 @@ pub fn local_install(config: &Config, description: &Description) -> Result<local
     let rules = &install.rules;
     let limited = (rules.by_namespace.values().flatten()).chain(&rules.own_namespace);
     let rules = rules.all.iter().chain(limited).map(|it| json!(it));
-    Ok(local::Install::new(
+    Ok(opgen_control_plane::Install::new(
         crds.collect(),
         rules.collect(),
         configurations.collect(),

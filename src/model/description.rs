@@ -1,12 +1,15 @@
 //! What a compiled operator says about itself, and what `.opgen/` remembers of that.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use std::ops::{Deref, DerefMut};
+
+pub use opgen_common::description::{
+    Controller, DerivedCrd, FORMAT, Port, Webhook, WebhookOptions, WebhookType,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
-    flag::Flag,
-    rule::{Limit, Rule, merged, merged_by_reason},
+    description_formats::migrate,
+    rule::{Rule, merged, merged_by_reason},
 };
 use crate::{
     crd::{
@@ -16,108 +19,60 @@ use crate::{
     formats::json::spell_whole_numbers,
 };
 
-/// The newest that this opgen reads. It adds limits, rules on URLs, flags, ports and the options of webhooks,
-/// and is used only if there are any.
-pub const FORMAT: u32 = 2;
-
+/// The operator's description, with the questions that opgen asks of it. Reading one migrates it to the
+/// current format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Description {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<u32>,
-    /// Recorded in place of `format` from 2 on. opgen 0.1.0 does not look at the number in a record, and
-    /// would drop what it does not know; but it refuses one that has no `format`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub strict_format: Option<u32>,
-    pub crds: Vec<Crd>,
-    pub controllers: Vec<Controller>,
-    pub webhooks: Vec<Webhook>,
-    /// Those of the tasks.
-    pub rules: Vec<Rule>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub flags: Vec<Flag>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ports: Vec<Port>,
-}
+#[serde(from = "Described")]
+pub struct Description(Described);
 
-/// One that a task listens on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Port {
-    pub name: String,
-    pub number: u16,
-}
+type Described = opgen_common::description::Description<Crd>;
 
-/// One version of one kind, as its Rust type derives it.
+/// One version of one kind, with what opgen has worked out from its schema.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Crd {
-    #[serde(rename = "type")]
-    pub type_path: String,
-    #[serde(default)]
-    pub definition: Value,
+    #[serde(flatten)]
+    pub derived: DerivedCrd,
     /// Whether the schema is the type's own, and not kube's reading of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
     #[serde(default)]
     pub shapes: Shapes,
-    /// schemars's own schema, as the operator sends it. Only its shapes are recorded.
-    #[serde(default, skip_serializing)]
-    pub schema: Value,
-    /// For each type in that, the fields that serde writes even if they are `None`.
-    #[serde(default, rename = "alwaysWritten", skip_serializing)]
-    pub always_written: Value,
-    /// Why there is no definition.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Controller {
-    pub group: String,
-    pub kind: String,
-    pub rules: Vec<Rule>,
+impl From<Described> for Description {
+    fn from(mut described: Described) -> Self {
+        migrate(&mut described);
+        described.source_dir = None;
+        Self(described)
+    }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Webhook {
-    pub group: String,
-    pub kind: String,
-    pub plural: String,
-    /// For a conversion, the spoke.
-    pub version: String,
-    #[serde(rename = "type")]
-    pub type_: WebhookType,
-    pub path: String,
-    pub fail_open: bool,
-    pub hub: Option<String>,
-    #[serde(flatten)]
-    pub options: WebhookOptions,
+impl Deref for Description {
+    type Target = Described;
+
+    fn deref(&self) -> &Described {
+        &self.0
+    }
 }
 
-/// What came after opgen 0.1.0.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct WebhookOptions {
-    /// `None` for all that its type can have.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operations: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub object_selector: Option<LabelSelector>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_seconds: Option<u8>,
-    /// The route for changes of the scale subresource, if it reviews them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scale_path: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub rules: Vec<Rule>,
+impl DerefMut for Description {
+    fn deref_mut(&mut self) -> &mut Described {
+        &mut self.0
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum WebhookType {
-    Defaulting,
-    Validation,
-    Conversion,
+impl Deref for Crd {
+    type Target = DerivedCrd;
+
+    fn deref(&self) -> &DerivedCrd {
+        &self.derived
+    }
+}
+
+impl DerefMut for Crd {
+    fn deref_mut(&mut self) -> &mut DerivedCrd {
+        &mut self.derived
+    }
 }
 
 impl Description {
@@ -126,12 +81,21 @@ impl Description {
         self.crds.sort_by(|a, b| a.identity().cmp(&b.identity()));
         self.controllers
             .sort_by(|a, b| (&a.group, &a.kind).cmp(&(&b.group, &b.kind)));
-        for crd in &mut self.crds {
-            crd.exact |= make_exact(&mut crd.definition, &crd.schema);
-            spell_whole_numbers(&mut crd.definition);
-            (crd.shapes).extend(shapes_in(&crd.schema.take(), &crd.always_written.take()));
-            if let Some(version) = crd.definition.pointer_mut("/spec/versions/0") {
-                edit_schema(version, |root| sort_sets_in_defaults(root, &crd.shapes));
+        for Crd {
+            derived,
+            exact,
+            shapes,
+        } in &mut self.crds
+        {
+            *exact |= make_exact(&mut derived.definition, &derived.schema);
+            spell_whole_numbers(&mut derived.definition);
+            // Only the shapes are recorded, and not the whole schema that they come from.
+            shapes.extend(shapes_in(
+                &derived.schema.take(),
+                &derived.always_written.take(),
+            ));
+            if let Some(version) = derived.definition.pointer_mut("/spec/versions/0") {
+                edit_schema(version, |root| sort_sets_in_defaults(root, shapes));
             }
         }
         for controller in &mut self.controllers {
@@ -143,14 +107,6 @@ impl Description {
             webhook.options.rules = merged_by_reason(&webhook.options.rules);
         }
         self.rules = merged_by_reason(&self.rules);
-        let is_full = self
-            .each_rule()
-            .any(|it| it.limit != Limit::default() || it.non_resource)
-            || !self.flags.is_empty()
-            || !self.ports.is_empty()
-            || (self.webhooks.iter()).any(|it| it.options != WebhookOptions::default());
-        self.format = (!is_full).then_some(1);
-        self.strict_format = is_full.then_some(FORMAT);
     }
 
     /// The versions of each kind. They are side by side once this is normalized.
@@ -179,22 +135,6 @@ impl Description {
         let controllers = self.controllers.iter().flat_map(|it| &it.rules);
         let webhooks = self.webhooks.iter().flat_map(|it| &it.options.rules);
         controllers.chain(webhooks).chain(&self.rules)
-    }
-}
-
-impl Webhook {
-    pub fn identity(&self) -> (&str, &str, &str, WebhookType) {
-        (&self.group, &self.kind, &self.version, self.type_)
-    }
-}
-
-impl WebhookType {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Defaulting => "defaulting",
-            Self::Validation => "validation",
-            Self::Conversion => "conversion",
-        }
     }
 }
 
@@ -243,22 +183,4 @@ impl Crd {
 
 pub fn is_scalable_built_in(group: &str, kind: &str) -> bool {
     group == "apps" && ["Deployment", "ReplicaSet", "StatefulSet"].contains(&kind)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_with_a_rule_on_a_url_has_the_strict_format() {
-        for (non_resource, expected) in [(false, (Some(1), None)), (true, (None, Some(2)))] {
-            let mut description = Description::default();
-            description.rules.push(Rule {
-                non_resource,
-                ..Rule::new("", "*", &["get"], true)
-            });
-            description.normalize();
-            assert_eq!((description.format, description.strict_format), expected);
-        }
-    }
 }

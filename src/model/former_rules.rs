@@ -3,11 +3,9 @@
 
 use super::{
     description::{Controller, Description},
-    rule::{Rule, merged_by_reason},
+    rule::{Purpose, Rule, merged_by_reason},
 };
 
-/// The reason that the runtime gives for `patch` on the objects that it reconciles.
-pub const FINALIZER: &str = "The finalizer";
 const FORMER_FINALIZER: &str = "A former finalizer";
 const FORMER_CHILDREN: &str = "Children of a former Manages";
 const VERBS_ON_CHILDREN: [&str; 4] = ["delete", "get", "list", "patch"];
@@ -43,25 +41,14 @@ impl Description {
 
 /// What has to stay of the `old` rule, given the controller as it is `now`.
 fn former_rule(old: &Rule, now: &Controller) -> Option<Rule> {
-    let still = |holds: fn(&Rule) -> bool| {
-        let mut rules = now.rules.iter();
-        rules.any(|rule| rule.group == old.group && rule.resource == old.resource && holds(rule))
-    };
-    let is_for_manages = |rule: &Rule| rule.reason.contains("Manages<");
-    let patches = |rule: &Rule| rule.verbs.contains("patch");
-    // Release 0.1.0 gave no reasons. There, only a finalizer needed `patch` beside `watch` without `create`.
-    let is_unexplained = old.reason.is_empty()
-        && patches(old)
-        && old.verbs.contains("watch")
-        && !old.verbs.contains("create");
-    let (reason, verbs) = if is_for_manages(old) || old.reason == FORMER_CHILDREN {
-        (!still(is_for_manages)).then_some((FORMER_CHILDREN, &VERBS_ON_CHILDREN[..]))?
-    } else if [FINALIZER, FORMER_FINALIZER].contains(&&*old.reason)
-        || is_unexplained && !still(patches)
-    {
-        (!still(|rule| rule.reason == FINALIZER)).then_some((FORMER_FINALIZER, &["patch"][..]))?
-    } else {
-        return None;
+    let purpose = old.purpose?;
+    let is_still_granted = now.rules.iter().any(|rule| {
+        rule.group == old.group && rule.resource == old.resource && rule.purpose == Some(purpose)
+    });
+    let (reason, verbs) = match purpose {
+        _ if is_still_granted => return None,
+        Purpose::Finalizer => (FORMER_FINALIZER, &["patch"][..]),
+        Purpose::ManagedChildren => (FORMER_CHILDREN, &VERBS_ON_CHILDREN[..]),
     };
     Some(Rule {
         verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
@@ -86,12 +73,15 @@ mod tests {
     }
 
     fn finalizer() -> Rule {
-        Rule::new("example.com", "apps", &["patch"], false).because(FINALIZER)
+        Rule::new("example.com", "apps", &["patch"], false).for_the_finalizer()
     }
 
     fn manages() -> Rule {
         let verbs = ["create", "delete", "get", "list", "patch", "watch"];
-        Rule::new("", "secrets", &verbs, false).because("Manages<Secret>")
+        Rule {
+            purpose: Some(Purpose::ManagedChildren),
+            ..Rule::new("", "secrets", &verbs, false)
+        }
     }
 
     fn after(earlier: &Description, rules: &[Rule], retired: &[String]) -> Description {
@@ -126,20 +116,6 @@ mod tests {
         let without = after(&description(&rules), &[], &[]);
         assert_eq!(
             after(&without, &rules, &[])
-                .kinds_with_former_rules()
-                .count(),
-            0
-        );
-    }
-
-    #[test]
-    fn a_finalizer_of_the_first_release_is_known_by_its_verbs() {
-        let reading = |verbs| Rule::new("example.com", "apps", verbs, false);
-        let first = description(&[reading(&["get", "list", "patch", "watch"])]);
-        let without = after(&first, &[reading(&["get", "list", "watch"])], &[]);
-        assert_eq!(grants(&without), ["apps: get list patch watch"]);
-        assert_eq!(
-            after(&first, &first.controllers[0].rules, &[])
                 .kinds_with_former_rules()
                 .count(),
             0

@@ -2,7 +2,7 @@
 
 pub mod config;
 pub mod description;
-pub mod flag;
+mod description_formats;
 pub mod former_rules;
 pub mod names;
 pub mod rule;

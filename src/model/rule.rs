@@ -1,77 +1,8 @@
-//! A permission that an operator declares.
+//! Merges the permissions that an operator declares.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Not,
-};
+use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Rule {
-    pub group: String,
-    pub resource: String,
-    pub verbs: BTreeSet<String>,
-    /// Whether it needs a ClusterRole even when only some namespaces are watched.
-    pub cluster_wide: bool,
-    /// Whether `resource` is a URL, such as `/metrics`.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub non_resource: bool,
-    #[serde(flatten)]
-    pub limit: Limit,
-    /// The parameter or the feature that needs it. The runtime of opgen 0.1.0 gives none.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reason: String,
-    /// Whether its kind may not be installed.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub optional: bool,
-    /// Whether it also holds in the namespaces that are read without being watched.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub reads_by_name: bool,
-    /// Whether only objects that an earlier release left with a finalizer need it.
-    #[serde(default, rename = "former", skip_serializing_if = "Not::not")]
-    pub is_former: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Limit {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub names: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub own_namespace: bool,
-}
-
-impl Rule {
-    pub fn new(group: &str, resource: &str, verbs: &[&str], cluster_wide: bool) -> Self {
-        Self {
-            group: group.to_owned(),
-            resource: resource.to_owned(),
-            verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
-            cluster_wide,
-            ..Self::default()
-        }
-    }
-
-    pub fn because(mut self, reason: &str) -> Self {
-        reason.clone_into(&mut self.reason);
-        self
-    }
-
-    /// Its resource and its subresource, which may be empty.
-    pub fn target(&self) -> (&str, &str) {
-        (self.resource.split_once('/')).unwrap_or((&self.resource, ""))
-    }
-}
-
-impl Limit {
-    pub fn has_namespace(&self) -> bool {
-        self.own_namespace || self.namespace.is_some()
-    }
-}
+pub use opgen_common::description::{Limit, Purpose, Rule};
 
 /// One rule for each resource, scope and limit, in order.
 pub fn merged<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<Rule> {
@@ -80,7 +11,9 @@ pub fn merged<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<Rule> {
 
 /// The same, but rules stay apart if they are there for different reasons.
 pub fn merged_by_reason(rules: &[Rule]) -> Vec<Rule> {
-    merged_by(rules, |it| (&it.reason, it.reads_by_name))
+    merged_by(rules, |rule| {
+        (&rule.reason, rule.reads_by_name, rule.purpose)
+    })
 }
 
 fn merged_by<'a, Key: Ord>(

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use opgen_testkit::local::{Fixtures, HELP, Manifest, ScratchDir};
+use opgen_control_plane::{Curable, Fixtures, Manifest, ScratchDir};
 
 use super::{StagedFiles, samples};
 use crate::{
@@ -59,7 +59,7 @@ impl Build {
     }
 }
 
-/// The test kit's errors, with their causes and any cure.
+/// The control plane's errors, with their causes and any cure.
 pub trait Explained<T>: Sized {
     fn diagnosed(self) -> Result<T>;
 
@@ -77,13 +77,16 @@ pub trait Explained<T>: Sized {
 impl<T> Explained<T> for anyhow::Result<T> {
     fn diagnosed(self) -> Result<T> {
         self.map_err(|error| {
-            let text = format!("{error:#}");
-            match text.rsplit_once(HELP) {
-                Some((cause, cure)) => Error::new(cause, cure),
-                None => Error {
-                    cause: text.trim_end().to_owned(),
-                    cure: None,
-                },
+            let curable = error.downcast_ref::<Curable>();
+            let causes = error
+                .chain()
+                .map(|link| match link.downcast_ref::<Curable>() {
+                    Some(curable) => curable.cause.clone(),
+                    None => link.to_string(),
+                });
+            Error {
+                cause: Vec::from_iter(causes).join(": ").trim_end().to_owned(),
+                cure: curable.map(|curable| curable.cure.clone()),
             }
         })
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use cargo_metadata::Message;
-use opgen_testkit::local::Tether;
+use opgen_control_plane::Tether;
 use serde::Deserialize;
 
 use crate::{

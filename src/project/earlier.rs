@@ -1,6 +1,6 @@
 //! The project as it was at some commit, built apart from the working tree.
 
-use opgen_testkit::local::ScratchDir;
+use opgen_control_plane::ScratchDir;
 
 use super::{Build, Explained, cargo};
 use crate::{

@@ -103,7 +103,7 @@ impl Project {
         let what = format!("cannot read {DESCRIPTION_FILE}");
         let description: Description =
             serde_json::from_str(&text).context_and_cure(what, "run `opgen gen`")?;
-        if description.strict_format > Some(description::FORMAT) {
+        if description.format > description::FORMAT {
             let cause = format!("{DESCRIPTION_FILE} was written by a newer opgen");
             return Err(Error::new(cause, "install a newer opgen"));
         }

@@ -9,7 +9,9 @@ use crate::{
     formats::yaml,
     model::{
         config::{Api, Template},
-        description::{Controller, Crd, Description, Webhook, WebhookOptions, WebhookType},
+        description::{
+            Controller, Crd, DerivedCrd, Description, Webhook, WebhookOptions, WebhookType,
+        },
         rule::Rule,
     },
     project::templates,
@@ -22,17 +24,17 @@ pub const OWNING: [&str; 6] = ["create", "delete", "get", "list", "patch", "watc
 pub fn add_crd(description: &mut Description, type_path: String, variables: &Value) -> Result<()> {
     let definition = templates::render("api/crd.yaml.tera", variables)?;
     let crd = Crd {
-        type_path,
-        definition: yaml::parse_template(&definition)?,
+        derived: DerivedCrd {
+            type_path,
+            definition: yaml::parse_template(&definition)?,
+            ..DerivedCrd::default()
+        },
         shapes: [(
             ".status.conditions[*]".to_owned(),
             Shape::BuiltIn(CONDITION.to_owned()),
         )]
         .into(),
         exact: false,
-        schema: Value::Null,
-        always_written: Value::Null,
-        error: None,
     };
     description.crds.retain(|it| it.type_path != crd.type_path);
     description.crds.push(crd);

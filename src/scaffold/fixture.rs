@@ -1,6 +1,6 @@
 //! The copy of somebody else's CRD that local runs install.
 
-use opgen_testkit::local::Fixtures;
+use opgen_control_plane::Fixtures;
 use serde_json::{Value, json};
 
 use crate::{

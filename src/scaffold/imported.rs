@@ -16,7 +16,7 @@ use crate::{
     diagnostic::{Error, Result, listed},
     model::{
         config::{Api, Template},
-        description::{Crd, Description},
+        description::{Crd, DerivedCrd, Description},
         names::{Group, Kind, Plural, Version},
     },
     project::Project,
@@ -303,13 +303,13 @@ fn add_crd(
         metadata["annotations"]["api-approved.kubernetes.io"] = approval.clone();
     }
     let described = Crd {
-        type_path: format!("{crate_name}::{type_path}"),
-        definition: serde_json::json!({"apiVersion": original["apiVersion"], "kind": original["kind"], "metadata": metadata, "spec": spec}),
+        derived: DerivedCrd {
+            type_path: format!("{crate_name}::{type_path}"),
+            definition: serde_json::json!({"apiVersion": original["apiVersion"], "kind": original["kind"], "metadata": metadata, "spec": spec}),
+            ..DerivedCrd::default()
+        },
         exact: true,
         shapes: Shapes::new(),
-        schema: Value::Null,
-        always_written: Value::Null,
-        error: None,
     };
     description
         .crds

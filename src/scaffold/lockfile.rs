@@ -23,7 +23,7 @@ pub fn render(project: &ProjectName, runtime_version: &str) -> Result<String> {
                     format!("try `--project-name {project}-operator`"),
                 ));
             }
-            (Some(name @ ("opgen-runtime" | "opgen-testkit")), Some(version)) => {
+            (Some(name), Some(version)) if name.starts_with("opgen-") => {
                 (name, package.replacen(version, runtime_version, 1))
             }
             (name, _) => (name.unwrap_or_default(), package.to_owned()),

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Each crate, and its folder in a project.
-static CRATES: [(Dir, &str); 2] = [
+static CRATES: [(Dir, &str); 4] = [
     (
         include_dir!("$CARGO_MANIFEST_DIR/crates/embedded/runtime"),
         "opgen-runtime",
@@ -19,6 +19,14 @@ static CRATES: [(Dir, &str); 2] = [
     (
         include_dir!("$CARGO_MANIFEST_DIR/crates/embedded/testkit"),
         "opgen-runtime/testkit",
+    ),
+    (
+        include_dir!("$CARGO_MANIFEST_DIR/crates/embedded/common"),
+        "opgen-runtime/common",
+    ),
+    (
+        include_dir!("$CARGO_MANIFEST_DIR/crates/embedded/control-plane"),
+        "opgen-runtime/control-plane",
     ),
 ];
 const MANIFEST: &str = "manifest.toml";
@@ -94,9 +102,17 @@ fn private_manifest(text: &str) -> Result<DocumentMut> {
     if let Some(mut version) = package.key_mut("version") {
         version.leaf_decor_mut().set_prefix(VERSION_COMMENT);
     }
-    // In a project, the test kit lies inside the runtime.
-    if manifest["dependencies"].get("opgen-runtime").is_some() {
-        manifest["dependencies"]["opgen-runtime"]["path"] = value("..");
+    // In a project, the other crates lie inside the runtime's folder.
+    let is_runtime = manifest["package"]["name"].as_str() == Some("opgen-runtime");
+    let runtime = if is_runtime { "." } else { ".." };
+    for (name, path) in [
+        ("opgen-runtime", runtime.to_owned()),
+        ("opgen-common", format!("{runtime}/common")),
+        ("opgen-control-plane", format!("{runtime}/control-plane")),
+    ] {
+        if manifest["dependencies"].get(name).is_some() {
+            manifest["dependencies"][name]["path"] = value(path);
+        }
     }
 
     let mut library = Table::new();
@@ -155,6 +171,6 @@ mod tests {
             assert!(!manifest.to_string().contains("workspace"), "{text}");
             manifest["package"]["version"].as_str().unwrap().to_owned()
         });
-        assert_eq!(versions[0], versions[1]);
+        assert!(versions.iter().all(|version| *version == versions[0]));
     }
 }

@@ -219,16 +219,3 @@ fn the_reference_says_why_each_permission_is_there() {
         ],
     );
 }
-
-#[test]
-fn a_record_with_limits_lacks_the_field_that_the_first_release_requires() {
-    let format = |project: &Project| {
-        project
-            .read(".opgen/description.json")
-            .parse::<Value>()
-            .unwrap()["format"]
-            .clone()
-    };
-    assert_eq!(format(&operators::MYAPP.project), 1);
-    assert_eq!(format(&WORKSHOP.project), Value::Null);
-}

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use opgen_runtime::{Readiness, judge_readiness};
+use opgen_common::readiness::{self, Verdict};
 use serde_json::{Value, json};
 
 use crate::{
@@ -41,9 +41,9 @@ fn new_space() -> Space {
 fn assert_verdicts(object: &Value, expected: Verdicts) {
     let version = object["apiVersion"].as_str().unwrap();
     let group = version.split_once('/').map_or("", |(group, _)| group);
-    let ours = match judge_readiness(group, object["kind"].as_str().unwrap(), true, object) {
-        Readiness::Ready => "Ready",
-        Readiness::Failed(_) => "Failed",
+    let ours = match readiness::judge(group, object["kind"].as_str().unwrap(), true, object) {
+        Verdict::Ready => "Ready",
+        Verdict::Failed(_) => "Failed",
         _ => "Pending",
     };
     let theirs = judge(&["kstatus"], &object.to_string());

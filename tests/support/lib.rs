@@ -40,11 +40,16 @@ use std::{
 
 pub use behind::Behind;
 pub use cluster::{Cluster, Space, condition, items};
-pub use opgen_testkit::local;
 pub use pages::{assert_names_every_flag, doc_blocks};
 pub use project::{Outcome, Project, snapshot};
 pub use running::{Account, Running, received_at, sum_of};
 use toml_edit::DocumentMut;
+
+/// What runs a cluster on this machine, and what stands between it and an operator.
+pub mod local {
+    pub use opgen_control_plane::*;
+    pub use opgen_fault_proxy as faults;
+}
 
 pub const PATIENCE: Duration = Duration::from_secs(90);
 

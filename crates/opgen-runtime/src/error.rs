@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use opgen_common::causes::with_causes;
 use serde::Serialize;
 
 use crate::partial_status::PartialStatus;
@@ -282,18 +283,6 @@ impl<T, E: Deref<Target: std::error::Error>> OrRetry<T> for Result<T, E> {
     fn or_terminal(self) -> Result<T> {
         self.map_err(|error| Error::terminal(with_causes(&&*error)))
     }
-}
-
-/// An error and its causes on one line, without those that it already quotes.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }
 
 #[cfg(test)]

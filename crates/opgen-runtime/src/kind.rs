@@ -1,10 +1,9 @@
 use std::{any::TypeId, sync::Arc};
 
 use kube::{Resource, api::ApiResource, core::ClusterResourceScope};
+use opgen_common::json::{group_of, text};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-
-use crate::json::text;
 
 /// A typed Kubernetes object: any k8s-openapi resource, or a kind that derives `CustomResource`.
 pub trait KubeObject:
@@ -60,10 +59,7 @@ impl Kind {
 
     /// Whether `object` is of this kind, in any version.
     pub fn is_that_of(&self, object: &Value) -> bool {
-        let (group, _) = text(&object["apiVersion"])
-            .split_once('/')
-            .unwrap_or_default();
-        self.is(group, text(&object["kind"]))
+        self.is(group_of(object), text(&object["kind"]))
     }
 
     /// Whether a CRD defines it, as far as its name tells.

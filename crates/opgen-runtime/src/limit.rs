@@ -1,3 +1,4 @@
+use opgen_common::description;
 use serde::Serialize;
 
 use crate::object::Key;
@@ -14,16 +15,8 @@ use crate::object::Key;
 /// let beside_the_operator = Limit::own_namespace().named(&["licence"]);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
 #[must_use]
-pub struct Limit {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) names: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) namespace: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) own_namespace: bool,
-}
+pub struct Limit(pub(crate) description::Limit);
 
 impl Limit {
     /// Only the objects with these names, in each watched namespace.
@@ -33,19 +26,19 @@ impl Limit {
 
     /// Only this namespace, whether it is watched or not. It must exist before the operator is installed.
     pub fn namespace(namespace: &str) -> Self {
-        Self {
+        Self(description::Limit {
             namespace: Some(namespace.to_owned()),
-            ..Self::default()
-        }
+            ..description::Limit::default()
+        })
     }
 
     /// Only the namespace that the operator runs in, whether it is watched or not. Outside a pod, that
     /// is the kubeconfig's.
     pub fn own_namespace() -> Self {
-        Self {
+        Self(description::Limit {
             own_namespace: true,
-            ..Self::default()
-        }
+            ..description::Limit::default()
+        })
     }
 
     /// And there, only the objects with these names.
@@ -53,13 +46,13 @@ impl Limit {
         let mut names = Vec::from_iter(names.iter().map(|it| (*it).to_owned()));
         names.sort();
         names.dedup();
-        self.names = Some(names);
+        self.0.names = Some(names);
         self
     }
 
     /// The one namespace that it allows, for an operator that runs in `own`.
     pub(crate) fn only_namespace<'a>(&'a self, own: &'a str) -> Option<&'a str> {
-        (self.namespace.as_deref()).or(self.own_namespace.then_some(own))
+        self.0.only_namespace(own)
     }
 
     /// What `key` is outside of, if anything. An empty name stands for a list.
@@ -68,7 +61,7 @@ impl Limit {
         if let Some(namespace) = namespace.filter(|it| **it != *key.namespace) {
             return Some(format!("the namespace {namespace}"));
         }
-        let names = self.names.as_ref().filter(|_| !key.name.is_empty())?;
+        let names = self.0.names.as_ref().filter(|_| !key.name.is_empty())?;
         let is_named = names.iter().any(|it| **it == *key.name);
         (!is_named).then(|| format!("the names {}", names.join(", ")))
     }
@@ -86,13 +79,13 @@ impl Limit {
         let is_unfit = |name: &&String| {
             name.is_empty() || is_for_handle && name.contains(['/', '%', ',', '=', '\\'])
         };
-        if self.names.as_ref().is_some_and(Vec::is_empty) {
+        if self.0.names.as_ref().is_some_and(Vec::is_empty) {
             Some("it has no name, which a role would read as all; give it one".to_owned())
-        } else if let Some(name) = self.names.iter().flatten().find(is_unfit) {
+        } else if let Some(name) = self.0.names.iter().flatten().find(is_unfit) {
             Some(format!(
                 "{name:?} cannot be an object's name here; correct it"
             ))
-        } else if let Some(name) = self.namespace.as_deref().filter(|it| !is_label(it)) {
+        } else if let Some(name) = self.0.namespace.as_deref().filter(|it| !is_label(it)) {
             Some(format!("{name:?} cannot be a namespace's name; correct it"))
         } else if is_cluster_wide && self.only_namespace("").is_some() {
             Some("what is cluster-wide is in no namespace; limit it by names alone".to_owned())

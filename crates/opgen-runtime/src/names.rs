@@ -1,8 +1,7 @@
+use opgen_common::stored::WORKLOAD_NAME_LIMIT;
 use ring::digest::{SHA256, digest};
 
 const LABEL_LIMIT: usize = 63;
-/// Their controllers add up to eleven characters, and the result must be a label value.
-pub(crate) const WORKLOAD_LIMIT: usize = 52;
 
 /// `<owner>-<suffix>`, as a DNS label, which even a Service accepts as its name.
 ///
@@ -35,8 +34,8 @@ pub fn child_name(owner: &str, suffix: &str) -> String {
 /// ```
 pub fn workload_name(owner: &str, suffix: &str) -> String {
     match child_name(owner, suffix) {
-        name if name.len() <= WORKLOAD_LIMIT => name,
-        _ => name_within(WORKLOAD_LIMIT, owner, suffix),
+        name if name.len() <= WORKLOAD_NAME_LIMIT => name,
+        _ => name_within(WORKLOAD_NAME_LIMIT, owner, suffix),
     }
 }
 

@@ -1,11 +1,13 @@
-//! What opgen and its test kit take from the runtime. It is no API for operators, and may change.
+//! What the test kit takes from the runtime. It is no API for operators, and may change.
 
 use std::{any::TypeId, sync::Arc, time::Duration};
 
 use k8s_openapi::api::authentication::v1::UserInfo;
 use kube::core::Status;
+use opgen_common::json::drop_nulls;
 use serde_json::{Value, json};
 
+pub use crate::sandbox::offline::Call;
 use crate::{
     cluster::{caches::Share, seam::Scope},
     decisions::{
@@ -14,7 +16,6 @@ use crate::{
     },
     engine::Served,
     error::{Error, Result},
-    json::drop_nulls,
     kind::{Kind, KubeObject},
     object::{Key, Object},
     operator::Operator,
@@ -29,14 +30,6 @@ use crate::{
     },
     task::When,
     webhook::direct::Review,
-};
-pub use crate::{
-    decisions::irreplaceable::Loss,
-    json::text,
-    kubeconfig::{connect, find_cluster},
-    manifest::{defaulted, objects_in, yaml_complaint},
-    object::mark::UNUSED,
-    sandbox::offline::Call,
 };
 
 const NAMESPACE: &str = "default";

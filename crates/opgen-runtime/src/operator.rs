@@ -1,6 +1,7 @@
 use std::{any::TypeId, process::ExitCode, sync::Arc};
 
 use kube::{Client, CustomResourceExt};
+use opgen_common::description::Port;
 use schemars::JsonSchema;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     error::Result,
     kind::{Kind, KubeObject},
     manager,
-    registry::{Crd, Registry, own_flags::OwnFlags, ports::Port},
+    registry::{Crd, Registry, own_flags::OwnFlags},
     rule::Rule,
     task::Task,
     webhook::Webhook,
@@ -126,7 +127,10 @@ impl Operator {
     /// Says that a [task](Task::on_every_replica) listens on this TCP port. The pod, the Service `…-ports`
     /// and the NetworkPolicy then have it.
     pub fn port(mut self, name: &'static str, number: u16) -> Self {
-        self.0.ports.push(Port { name, number });
+        self.0.ports.push(Port {
+            name: name.to_owned(),
+            number,
+        });
         self
     }
 

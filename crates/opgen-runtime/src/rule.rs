@@ -1,3 +1,4 @@
+use opgen_common::description;
 use serde::Serialize;
 
 use crate::{kind::Kind, limit::Limit};
@@ -27,27 +28,11 @@ use crate::{kind::Kind, limit::Limit};
 /// reconcile, and what is written through it is no child, so it is neither repaired nor pruned. Secrets and
 /// tokens that pass through it are redacted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
 #[must_use]
 pub struct Rule {
-    pub(crate) group: String,
-    pub(crate) resource: String,
-    pub(crate) verbs: Vec<String>,
-    pub(crate) cluster_wide: bool,
-    /// `resource` is a URL.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) non_resource: bool,
     #[serde(flatten)]
-    pub(crate) limit: Limit,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    reason: String,
-    /// Its kind may not be installed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) optional: bool,
-    /// It also holds in the namespaces that are read without being watched.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) reads_by_name: bool,
-    /// It is a parameter's, and not the author's own.
+    pub(crate) described: description::Rule,
+    /// Whether a parameter has declared it, and not the author.
     #[serde(skip)]
     pub(crate) is_for_handle: bool,
 }
@@ -57,15 +42,7 @@ impl Rule {
     /// `Rule::new("", "pods/log", &["get"])`. The core group is `""`.
     pub fn new(group: &str, resource: &str, verbs: &[&str]) -> Self {
         Self {
-            group: group.to_owned(),
-            resource: resource.to_owned(),
-            verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
-            cluster_wide: false,
-            non_resource: false,
-            limit: Limit::default(),
-            reason: String::new(),
-            optional: false,
-            reads_by_name: false,
+            described: description::Rule::new(group, resource, verbs, false),
             is_for_handle: false,
         }
     }
@@ -84,16 +61,15 @@ impl Rule {
     ///     .rule(Rule::non_resource("/metrics", &["get"]).because("For the scraper's ClusterRole"));
     /// ```
     pub fn non_resource(url: &str, verbs: &[&str]) -> Self {
-        Self {
-            non_resource: true,
-            ..Self::new("", url, verbs).cluster_wide()
-        }
+        let mut rule = Self::new("", url, verbs).cluster_wide();
+        rule.described.non_resource = true;
+        rule
     }
 
     /// Grants it through a ClusterRole even when only some namespaces are watched. Cluster-scoped
     /// resources, such as nodes, need this.
     pub fn cluster_wide(mut self) -> Self {
-        self.cluster_wide = true;
+        self.described.cluster_wide = true;
         self
     }
 
@@ -107,29 +83,28 @@ impl Rule {
     ///     .because("The leader task keeps its inventory there");
     /// ```
     pub fn limit(mut self, limit: Limit) -> Self {
-        self.limit = limit;
+        self.described.limit = limit.0;
         self
     }
 
     /// Says why it is needed, in the project's `docs/api.md`.
     pub fn because(mut self, reason: impl std::fmt::Display) -> Self {
-        self.reason = reason.to_string();
+        self.described.reason = reason.to_string();
         self
     }
 
     /// Why no role can say its limit, if none can.
     pub(crate) fn limit_fault(&self) -> Option<String> {
-        if self.non_resource && self.limit != Limit::default() {
+        let rule = &self.described;
+        if rule.non_resource && rule.limit != description::Limit::default() {
             return Some("a URL has neither names nor a namespace; take the limit out".to_owned());
         }
-        self.limit.fault(self.cluster_wide, self.is_for_handle)
+        Limit(rule.limit.clone()).fault(rule.cluster_wide, self.is_for_handle)
     }
 
-    pub(crate) fn in_cluster_if(self, cluster_wide: bool) -> Self {
-        Self {
-            cluster_wide,
-            ..self
-        }
+    pub(crate) fn in_cluster_if(mut self, cluster_wide: bool) -> Self {
+        self.described.cluster_wide = cluster_wide;
+        self
     }
 
     /// `subresource` is empty or starts with a slash.
@@ -137,4 +112,9 @@ impl Rule {
         let resource = format!("{}{subresource}", kind.resource.plural);
         Self::new(kind.group(), &resource, verbs).in_cluster_if(!kind.namespaced)
     }
+}
+
+/// The rules as the operator describes them to opgen.
+pub(crate) fn described(rules: Vec<Rule>) -> Vec<description::Rule> {
+    rules.into_iter().map(|rule| rule.described).collect()
 }

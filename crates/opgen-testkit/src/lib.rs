@@ -25,8 +25,6 @@
 //! }
 //! ```
 
-#[doc(hidden)]
-pub mod local;
 mod shared;
 mod unit;
 
@@ -42,10 +40,10 @@ use kube::{
     Client, Resource,
     api::{ApiResource, DynamicObject},
 };
+use opgen_control_plane::unique_name;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use local::unique_name;
 use shared::{Options, Shared};
 pub use unit::{Call, Event, Failure, ReconcileError, Reconciled, Review, UnitEnv};
 
@@ -142,7 +140,7 @@ impl TestEnvBuilder {
         let mut config = admin.client_config()?;
         config.default_namespace.clone_from(&namespace);
         Ok(TestEnv {
-            client: opgen_runtime::offline::connect(config)?,
+            client: opgen_common::kubeconfig::connect(config)?,
             namespace,
             shared,
         })
@@ -253,10 +251,7 @@ impl Drop for TestEnv {
 /// ```
 pub fn sample<K: Object>(file: &str) -> Result<K> {
     let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    // The lines around a mistake may be a Secret's.
-    let options = serde_saphyr::options! { emit_comments: false, with_snippet: false };
-    serde_saphyr::from_str_with_options(&text, options)
-        .with_context(|| format!("cannot decode {file}"))
+    opgen_common::yaml::document(&text).with_context(|| format!("cannot decode {file}"))
 }
 
 /// A typed Kubernetes object.

@@ -10,9 +10,10 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
+use opgen_control_plane::{
+    Await, Curable, Fixtures, Install, OperatorCluster, Process, check_argument,
+};
 use parking_lot::Mutex;
-
-use crate::local::{Await, Fixtures, HELP, Install, OperatorCluster, Process, check_argument};
 
 const TURN_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -72,10 +73,14 @@ impl Shared {
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        Err(format!(
-            "a TestEnv with other options has had the existing cluster for {TURN_TIMEOUT:?}\
-             {HELP}drop one TestEnv before the same test starts another"
-        ))
+        let cause = format!(
+            "a TestEnv with other options has had the existing cluster for {TURN_TIMEOUT:?}"
+        );
+        Err(Curable::new(
+            cause,
+            "drop one TestEnv before the same test starts another",
+        )
+        .to_string())
     }
 
     /// On a thread of its own, as it blocks on a runtime and the test's thread has one already.
@@ -131,8 +136,10 @@ impl Options {
         }
         ensure!(
             !(self.webhooks && is_existing),
-            "an existing cluster cannot reach webhooks on this machine\
-             {HELP}run this test without USE_EXISTING_CLUSTER"
+            Curable::new(
+                "an existing cluster cannot reach webhooks on this machine",
+                "run this test without USE_EXISTING_CLUSTER"
+            )
         );
         Ok(())
     }

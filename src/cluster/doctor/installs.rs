@@ -11,7 +11,7 @@ use super::{
     problem::attempt,
 };
 use crate::{
-    cluster::{self, ApiClient, Readiness},
+    cluster::{self, ApiClient},
     diagnostic::Result,
     formats::json::{list, text},
     model::{config::Config, description::Description},
@@ -145,8 +145,8 @@ impl Install {
     }
 
     fn pod_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
-        let (Readiness::Pending(mut why) | Readiness::Failed(mut why)) =
-            cluster::readiness("apps", "Deployment", true, &self.deployment)
+        let Some(mut why) =
+            cluster::readiness("apps", "Deployment", true, &self.deployment).why_not_ready()
         else {
             return self.hidden_problem(api);
         };

@@ -59,7 +59,10 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
             "check its spelling, and that its CRD is installed",
         )
     })?;
-    let root = api.get(&format!("{}/{name}", resource.path(namespace)))?;
+    let root = api.get(&format!(
+        "{}/{name}",
+        resource.collection_path(Some(namespace))
+    ))?;
     if root["metadata"]["uid"].is_null() {
         return Err(Error::new(
             format!(
@@ -77,7 +80,8 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
     let mut unlisted = Vec::new();
     for candidate in candidates {
         // A user who may not list some kind can still be shown the rest.
-        let objects = api.list(&candidate.path(scope));
+        let objects =
+            api.list(&candidate.collection_path(Some(scope).filter(|name| !name.is_empty())));
         for object in objects
             .inspect_err(|_| unlisted.push(&*candidate.plural))
             .unwrap_or_default()
@@ -108,7 +112,10 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
         .iter()
         .find(|it| it.plural == "events" && it.group.is_empty());
     for event in events
-        .and_then(|it| api.list(&it.path(scope)).ok())
+        .and_then(|it| {
+            api.list(&it.collection_path(Some(scope).filter(|name| !name.is_empty())))
+                .ok()
+        })
         .unwrap_or_default()
     {
         index
@@ -187,14 +194,14 @@ fn why_unready(resource: &Resource, object: &Value) -> Option<(String, &'static 
     if resource.kind == "Pod" && resource.group.is_empty() {
         return Some((why_pod_is_unready(object)?, cure));
     }
-    match cluster::readiness(&resource.group, &resource.kind, resource.has_status, object) {
-        Readiness::Pending(why) if why.contains("never reported") => Some((
-            why,
-            "check that its controller is running, watches this namespace, and may write its status",
-        )),
-        Readiness::Pending(why) | Readiness::Failed(why) => Some((why, cure)),
-        _ => None,
-    }
+    let verdict = cluster::readiness(&resource.group, &resource.kind, resource.has_status, object);
+    let cure = match verdict {
+        Readiness::NeverReported => {
+            "check that its controller is running, watches this namespace, and may write its status"
+        }
+        _ => cure,
+    };
+    Some((verdict.why_not_ready()?, cure))
 }
 
 pub fn why_pod_is_unready(pod: &Value) -> Option<String> {

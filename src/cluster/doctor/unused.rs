@@ -1,6 +1,6 @@
 //! The children that the operator keeps though it no longer asks for them, as they cannot be made again.
 
-use opgen_runtime::offline::UNUSED;
+use opgen_common::stored::UNUSED;
 use serde_json::Value;
 
 use super::Problem;
@@ -25,7 +25,10 @@ pub fn problems(
             .iter()
             .filter(|rule| rule.group == resource.group && rule.resource == resource.plural);
         if its_rules.any(|rule| rule.verbs.contains("delete") && rule.verbs.contains("list")) {
-            let children = api.list(&format!("{}?labelSelector={selector}", resource.path("")))?;
+            let children = api.list(&format!(
+                "{}?labelSelector={selector}",
+                resource.collection_path(None)
+            ))?;
             problems.extend(
                 children
                     .iter()

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_runtime::offline::Loss;
-use opgen_testkit::local::Process;
+use opgen_common::irreplaceable::Loss;
+use opgen_control_plane::Process;
 use serde_json::Value;
 
 use super::{

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::{Fixtures, Manifest, Process, Refusal};
+use opgen_control_plane::{Fixtures, Manifest, Process, Refusal};
 use serde_json::Value;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     transcript::Transcript,
 };
 use crate::{
-    cluster::{self, DevCluster, Readiness, Resource},
+    cluster::{self, DevCluster, Resource},
     diagnostic::{Error, Result},
     project::Build,
 };
@@ -168,7 +168,7 @@ impl<'a> Harness<'a> {
         let Some(resource) = self.resource_of(sample) else {
             return Ok(Value::Null);
         };
-        let collection = resource.path(namespace_of(sample));
+        let collection = resource.collection_path(Some(namespace_of(sample)));
         (self.inventory.api).get(&format!("{collection}/{}", sample.name()))
     }
 
@@ -231,8 +231,9 @@ impl<'a> Harness<'a> {
     fn reasons_by_title(&self) -> Result<Vec<(String, String)>> {
         let mut unready = Vec::new();
         for (title, it) in self.inventory.objects()? {
-            if let Readiness::Pending(why) | Readiness::Failed(why) =
+            if let Some(why) =
                 cluster::readiness(&it.resource.group, &it.resource.kind, true, &it.value)
+                    .why_not_ready()
                 && self.is_judged(&title, &it)?
             {
                 unready.push((title, why));

@@ -103,7 +103,7 @@ impl Inventory {
     pub fn objects(&self) -> Result<Objects> {
         let mut objects = Objects::new();
         for resource in &self.resources {
-            for value in self.api.list(&resource.path(""))? {
+            for value in self.api.list(&resource.collection_path(None))? {
                 let title = cluster::title(&value);
                 if !self.is_baseline(&title, &value) && !is_made_by_kubernetes(&value) {
                     objects.insert(

@@ -1,6 +1,6 @@
 //! Which samples need which, as far as their names tell.
 
-use opgen_testkit::local::Manifest;
+use opgen_control_plane::Manifest;
 use serde_json::Value;
 
 /// Whether some text of `object` is the name of `other`.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use opgen_testkit::local::ScratchDir;
+use opgen_control_plane::ScratchDir;
 use serde::Deserialize;
 
 use crate::{

@@ -6,7 +6,7 @@ use super::Schema;
 
 /// `value` as it is validated: without the nulls that the server drops, and with defaults.
 pub fn defaulted(schema: Schema, value: Value) -> Value {
-    opgen_runtime::offline::defaulted(schema.json(), value)
+    opgen_common::defaulting::defaulted(schema.json(), value)
 }
 
 #[cfg(test)]

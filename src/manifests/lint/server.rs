@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use opgen_testkit::local::{ControlPlane, Kubectl};
+use opgen_control_plane::{ControlPlane, Kubectl};
 
 use super::finding::{Finding, Place};
 use crate::{

@@ -141,7 +141,7 @@ fn add_fixtures(project: &mut Project, operator: &Operator, layout: &Layout) -> 
     }
     let path = format!(
         "{}/{}_prerequisites.yaml",
-        opgen_testkit::local::Fixtures::FOLDER,
+        opgen_control_plane::Fixtures::FOLDER,
         layout.name
     );
     let heading =

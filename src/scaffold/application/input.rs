@@ -135,9 +135,9 @@ fn parse(name: &str, text: &str, report: &mut Report) -> Result<Vec<(usize, Valu
     let mut parsed = yaml::objects_by_line(text, DuplicateKeyPolicy::Error);
     // Many charts give a label twice.
     if let Err(complaint) = &parsed
-        && complaint.contains("duplicate")
+        && complaint.is_duplicate_key()
     {
-        let (line, _) = located(complaint);
+        let line = complaint.line().unwrap_or(1);
         report.add(
             Topic::DuplicateKeys,
             format!("{name}:{line}, and maybe later"),
@@ -145,28 +145,18 @@ fn parse(name: &str, text: &str, report: &mut Report) -> Result<Vec<(usize, Valu
         parsed = yaml::objects_by_line(text, DuplicateKeyPolicy::LastWins);
     }
     parsed.map_err(|complaint| {
-        let (line, why) = located(&complaint);
+        let line = complaint.line().unwrap_or(1);
         let is_action = |it: &str| it.contains("{{") && !it.trim_start().starts_with('#');
         let helm = HELM_ACTION.as_ref().ok().filter(|it| it.is_match(text));
         let mut lines = text.lines().zip(1_usize..).filter(|(it, _)| is_action(it));
         match lines.find(|(_, number)| helm.is_some() || number.abs_diff(line) <= 1) {
             Some((_, line)) => unrendered(name, line, "{{"),
             None => Error::new(
-                format!("{name}:{line}: cannot read this as YAML: {why}"),
+                format!("{name}:{line}: cannot read this as YAML: {complaint}"),
                 "correct that, or give another file",
             ),
         }
     })
-}
-
-/// The line that a complaint names, and the complaint.
-fn located(complaint: &str) -> (usize, &str) {
-    let after = complaint.rsplit_once("line ").map_or("", |it| it.1);
-    let digits = after.split(|it: char| !it.is_ascii_digit()).next();
-    (
-        digits.and_then(|it| it.parse().ok()).unwrap_or(1),
-        complaint,
-    )
 }
 
 fn unrendered(name: &str, line: usize, placeholder: &str) -> Error {

@@ -172,8 +172,7 @@ impl Kinds {
         else {
             return Ok(None);
         };
-        let fixtures =
-            samples::read_under(&project.staged, opgen_testkit::local::Fixtures::FOLDER)?;
+        let fixtures = samples::read_under(&project.staged, opgen_control_plane::Fixtures::FOLDER)?;
         let fixtures = fixtures.iter().flat_map(|it| it.objects.iter().flatten());
         let crds = description
             .crds

@@ -10,7 +10,11 @@ use crate::{
     crd::schema::{Keyword, Schema, SchemaBuf, edit, shapes_in},
     diagnostic::Result,
     formats::json::list,
-    model::{config::Api, description::Description, former_rules::FINALIZER, rule::Rule},
+    model::{
+        config::Api,
+        description::Description,
+        rule::{Purpose, Rule},
+    },
     rust::values::Type,
     scaffold::expected,
 };
@@ -50,7 +54,7 @@ pub fn add(
     };
     let rules = operator.children.iter().flat_map(|child| {
         let (handle, on_owner) = match child.is_managed() {
-            true => ("Manages", own("", "patch").because(FINALIZER)),
+            true => ("Manages", own("", "patch").for_the_finalizer()),
             false => (
                 "Owns",
                 own("/finalizers", "update").because("Owner references on children"),
@@ -64,7 +68,8 @@ pub fn add(
         );
         let is_job = child.group == "batch" && child.manifest.kind == "Job";
         let for_jobs = is_job.then(|| own("", "patch").because("The record of completed Jobs"));
-        let rule = rule.because(&format!("{handle}<{}>", child.manifest.kind));
+        let mut rule = rule.because(&format!("{handle}<{}>", child.manifest.kind));
+        rule.purpose = on_owner.purpose.map(|_| Purpose::ManagedChildren);
         [rule, on_owner].into_iter().chain(for_jobs)
     });
     if let Some(controller) = description.controllers.last_mut() {

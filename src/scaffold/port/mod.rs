@@ -8,7 +8,7 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
-use opgen_testkit::local::Fixtures;
+use opgen_control_plane::Fixtures;
 use serde_json::Value;
 
 use super::{ImportRequest, Request, WebhookRequest, imported};

@@ -12,13 +12,14 @@ use kube::{
     },
     core::{ListMeta, Request, Status, request},
 };
+use opgen_common::causes::with_causes;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
 use super::{connections::Connections, selection::Keeps};
 use crate::{
-    error::{Error, with_causes},
+    error::Error,
     kind::Kind,
     object::{Key, Object, received::Received},
     timers::scaled,

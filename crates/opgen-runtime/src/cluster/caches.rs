@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
+use opgen_common::stored::MANAGED_BY;
 
 use super::{
     cache::Cache,
@@ -8,12 +9,7 @@ use super::{
     seam::{Scope, View},
     selection::{Keeps, Selection},
 };
-use crate::{
-    exploring::is_one_of_many,
-    kind::Kind,
-    limit::Limit,
-    object::{MANAGED_BY, Object},
-};
+use crate::{exploring::is_one_of_many, kind::Kind, limit::Limit, object::Object};
 
 /// Hands out caches, so that controllers that want the same objects share one watch.
 pub(crate) struct Caches {
@@ -90,7 +86,7 @@ impl Caches {
         };
         Selection {
             namespaces,
-            names: limit.names.unwrap_or_default(),
+            names: limit.0.names.unwrap_or_default(),
             labels,
             fields: narrowing.fields,
             keeps,

@@ -10,11 +10,10 @@ use kube::{
     Config,
     client::{Body, DynBody},
 };
+use opgen_common::{causes::with_causes, kubeconfig::client_builder};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, Service, layer::layer_fn, util::BoxService};
-
-use crate::{error::with_causes, kubeconfig::client_builder};
 
 pub(crate) type Answer = Response<Box<DynBody>>;
 type Pool = BoxService<Request<Body>, Answer, BoxError>;

@@ -124,9 +124,7 @@ impl<K: KubeObject> Controller<K> {
     /// - A later release that has no cleanup function takes the finalizer off again.
     pub fn cleanup<Params, H: Handler<K, Params>>(mut self, cleanup: H) -> Self {
         H::declare(&mut self.spec.needs);
-        self.spec
-            .needs
-            .verbs_on_owner("", &["patch"], "The finalizer");
+        self.spec.needs.finalizer();
         self.spec.reconciler.cleanup = Some(Box::new(move |session| cleanup.call(session)));
         self
     }

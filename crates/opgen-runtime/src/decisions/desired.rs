@@ -4,17 +4,17 @@
 //! operator write to every child.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use opgen_common::{
+    json::drop_nulls,
+    stored::{APPLIED_HASH, CREATED_ONCE, MANAGED_BY, OWNER, OWNER_UID},
+};
 use serde_json::{Value, json};
 
 use crate::{
     error::{Error, Result},
-    json::drop_nulls,
     kind::Kind,
     names::hex_digest,
-    object::{
-        APPLIED_HASH, Key, MANAGED_BY, Object,
-        mark::{CREATED_ONCE, Mark, OWNER, OWNER_UID},
-    },
+    object::{Key, Object, mark::Mark},
 };
 
 /// What a child gets from its owner and its operator.

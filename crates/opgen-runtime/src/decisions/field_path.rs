@@ -1,9 +1,9 @@
 //! Single fields of a `fieldsV1` set, and their values in an object.
 
+use opgen_common::json::list;
 use serde_json::{Map, Value};
 
 use super::managed_fields::{Step, item_named};
-use crate::json::items;
 
 /// The keys that lead to a field in a set, such as `f:spec`, `f:ports`, `k:{"port":80}`, `f:name`.
 pub(super) struct FieldPath<'a>(Vec<&'a str>);
@@ -65,7 +65,7 @@ pub(super) fn part_covered(object: &Value, set: &Value) -> Value {
             Value::Object(covered.collect())
         }
         _ => {
-            let covered = items(object).iter().filter_map(|item| {
+            let covered = list(object).iter().filter_map(|item| {
                 let below = Step::Item(0, item).enter(set)?;
                 Some(part_covered(item, below))
             });

@@ -13,7 +13,6 @@ mod field_path;
 mod field_set;
 pub(crate) mod finalizers;
 pub(crate) mod hand_over;
-pub(crate) mod irreplaceable;
 mod lasting_fields;
 pub(crate) mod malformed;
 mod managed_fields;

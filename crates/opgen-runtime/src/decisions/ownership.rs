@@ -1,15 +1,15 @@
 //! Whose an existing object is, and what makes it an owner's child.
 
+use opgen_common::{
+    json::list,
+    stored::{MANAGED_BY, OWNER, OWNER_UID, RETAINED},
+};
 use serde_json::{Value, json};
 
 use crate::{
     error::{Class, Error, Result},
-    json::items,
     kind::Kind,
-    object::{
-        Key, MANAGED_BY, Object, Owner,
-        mark::{OWNER, OWNER_UID, RETAINED},
-    },
+    object::{Key, Object, Owner},
 };
 
 /// An object that the owner may write to.
@@ -93,7 +93,7 @@ impl Ownership {
             }),
             Self::Orphan => {
                 let live = live.value();
-                let owners = [&live["metadata"], wanted].map(|it| items(&it["ownerReferences"]));
+                let owners = [&live["metadata"], wanted].map(|it| list(&it["ownerReferences"]));
                 json!({"ownerReferences": owners.concat()})
             }
         };
@@ -104,10 +104,10 @@ impl Ownership {
 /// The merge patch that swaps a child's owner reference for the mark of `body`, or the other way round.
 pub(crate) fn retying_patch(live: &Object, owner: &Object, body: &Value) -> Value {
     let (live, wanted) = (live.value(), &body["metadata"]);
-    let others = items(&live["metadata"]["ownerReferences"]).iter();
+    let others = list(&live["metadata"]["ownerReferences"]).iter();
     let others = others.filter(|it| it["uid"] != *owner.uid);
     json!({"metadata": {
-        "ownerReferences": Vec::from_iter(others.chain(items(&wanted["ownerReferences"]))),
+        "ownerReferences": Vec::from_iter(others.chain(list(&wanted["ownerReferences"]))),
         "labels": {OWNER_UID: wanted["labels"][OWNER_UID]},
         "annotations": {OWNER: wanted["annotations"][OWNER]},
     }})
@@ -116,12 +116,10 @@ pub(crate) fn retying_patch(live: &Object, owner: &Object, body: &Value) -> Valu
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
+    use opgen_common::stored::APPLIED_HASH;
 
     use super::*;
-    use crate::{
-        object::APPLIED_HASH,
-        tests::{controller_reference, named},
-    };
+    use crate::tests::{controller_reference, named};
 
     fn ours() -> Value {
         controller_reference("apps/v1", "Deployment", "web", "web-uid")

@@ -1,141 +1,48 @@
-//! Whether a child has reached what its spec asks for. `opgen doctor` asks here too.
-//!
-//! Nothing is ready that kstatus, the library behind Flux's and Helm's waits, calls in progress.
+//! Whether a child is ready, as authors see it. The built-in rules are in [`opgen_common::readiness`].
 
-mod conditions;
-mod pod;
-mod state;
-mod stateful_set;
-mod workloads;
-
+use opgen_common::readiness::{self, Verdict};
 use serde_json::Value;
 
-pub use self::state::Readiness;
-use self::{
-    Readiness::{Failed, Pending, Ready},
-    conditions::{explanation, find},
-};
-
-/// Judges `object` by the conventions of its kind. `has_status` says whether the kind has a status
-/// subresource: silence from a kind without one means nothing.
-pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Readiness {
-    let (spec, status) = (&object["spec"], &object["status"]);
-    let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
-    if is_custom && has_status && !is_passive(group, kind) && is_silent(status) {
-        return never_reported();
-    }
-    let observed = status["observedGeneration"].as_i64();
-    let generations = observed.zip(object["metadata"]["generation"].as_i64());
-    // A restored object can have a status that is ahead of its generation.
-    if generations.is_some_and(|(observed, generation)| observed != generation) {
-        return Pending("its controller has not yet seen the latest change".to_owned());
-    }
-    if let Some(stalled) = find(status, "Stalled", "True") {
-        return Failed(explanation(stalled));
-    }
-
-    let by_kind = match (group, kind) {
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("", "ReplicationController")
-            if observed.is_none() =>
-        {
-            // A Deployment whose ReplicaSet is refused has only this condition.
-            let refusal = find(status, "Progressing", "False");
-            refusal.map_or_else(never_reported, |refusal| Pending(explanation(refusal)))
-        }
-        ("apps", "Deployment") => workloads::deployment(object),
-        ("apps", "StatefulSet") => stateful_set::judge(object),
-        ("apps", "DaemonSet") => workloads::daemon_set(object),
-        ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
-        ("batch", "Job") => workloads::job(object),
-        ("", "Pod") => pod::judge(object),
-        ("", "PersistentVolumeClaim") => claim(status),
-        ("", "Service") => service(spec, status),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(status),
-        _ => by_conditions(status),
-    };
-    match (by_kind, find(status, "Reconciling", "True")) {
-        (Ready, Some(reconciling)) => Pending(explanation(reconciling)),
-        (by_kind, _) => by_kind,
-    }
+/// The state of one child. Its text is shown on the owner, after the child's kind and name.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::ConfigMap;
+/// use opgen_runtime::Readiness;
+///
+/// /// For `Controller::readiness`.
+/// fn has_bundle(map: &ConfigMap) -> Readiness {
+///     match &map.data {
+///         Some(data) if data.contains_key("ca.crt") => Readiness::Ready,
+///         _ => Readiness::Pending("no CA bundle has been injected".to_owned()),
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Readiness {
+    /// It has reached what its spec asks for.
+    Ready,
+    /// It is on its way, for this reason. The owner is `Reconciling`.
+    Pending(String),
+    /// It will not get there without help, for this reason. The owner is `Stalled`.
+    Failed(String),
 }
 
-/// The same for a kind whose status may never be written.
+/// Judges `object` by the conventions of its kind. `has_status` says whether that has a status subresource.
+pub(crate) fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Readiness {
+    readiness_of(readiness::judge(group, kind, has_status, object))
+}
+
+/// Judges an object of a kind whose status may never be written. It is ready until one is.
 pub(crate) fn judge_once_reported(group: &str, kind: &str, object: &Value) -> Readiness {
-    if is_silent(&object["status"]) {
-        return Ready;
-    }
-    judge(group, kind, true, object)
+    readiness_of(readiness::judge_once_reported(group, kind, object))
 }
 
-fn never_reported() -> Readiness {
-    Pending("it has never reported a status".to_owned())
-}
-
-/// Some CRDs default `observedGeneration` to -1.
-fn is_silent(status: &Value) -> bool {
-    status["observedGeneration"] == -1 || status.as_object().is_none_or(|fields| fields.is_empty())
-}
-
-/// Configuration that has a status subresource, which its reader writes only if asked to.
-fn is_passive(group: &str, kind: &str) -> bool {
-    match group {
-        "monitoring.coreos.com" | "monitoring.rhobs" | "azmonitoring.coreos.com" => ![
-            "Alertmanager",
-            "Prometheus",
-            "PrometheusAgent",
-            "ThanosRuler",
-            "MonitoringStack",
-            "ThanosQuerier",
-        ]
-        .contains(&kind),
-        "extensions.istio.io"
-        | "networking.istio.io"
-        | "security.istio.io"
-        | "telemetry.istio.io" => true,
-        _ => false,
+fn readiness_of(verdict: Verdict) -> Readiness {
+    match verdict {
+        Verdict::Failed(why) => Readiness::Failed(why),
+        other => other
+            .why_not_ready()
+            .map_or(Readiness::Ready, Readiness::Pending),
     }
 }
-
-fn claim(status: &Value) -> Readiness {
-    match status["phase"].as_str() {
-        Some("Bound") => Ready,
-        Some("Lost") => Failed("its volume is lost".to_owned()),
-        _ => Pending("it is not bound to a volume".to_owned()),
-    }
-}
-
-fn service(spec: &Value, status: &Value) -> Readiness {
-    if spec["type"] == "LoadBalancer" && status["loadBalancer"]["ingress"][0].is_null() {
-        return Pending("its load balancer has no address".to_owned());
-    }
-    Ready
-}
-
-fn definition(status: &Value) -> Readiness {
-    let unestablished = find(status, "Established", "False");
-    let refusal = find(status, "NamesAccepted", "False")
-        .or(unestablished.filter(|condition| condition["reason"] != "Installing"));
-    match refusal {
-        Some(refusal) => Failed(explanation(refusal)),
-        None if find(status, "Established", "True").is_some() => Ready,
-        None => Pending("it is not established".to_owned()),
-    }
-}
-
-fn by_conditions(status: &Value) -> Readiness {
-    let unsettled = [
-        ("Ready", "False"),
-        ("Ready", "Unknown"),
-        ("Reconciling", "True"),
-        ("Available", "False"),
-    ];
-    let mut unsettled = unsettled.into_iter();
-    match unsettled.find_map(|(type_, state)| find(status, type_, state)) {
-        Some(condition) => Pending(explanation(condition)),
-        None => Ready,
-    }
-}
-
-#[cfg(test)]
-mod tests;

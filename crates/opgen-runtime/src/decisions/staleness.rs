@@ -1,9 +1,9 @@
 //! Whether a reconcile may delete a child, given how the cluster has changed since it was read.
 
+use opgen_common::json::list;
 use serde_json::Value;
 
 use super::status::condition_of;
-use crate::json::items;
 
 /// After this many reconciles in a row were overtaken, each from caches that had just caught up,
 /// changes to the owner's own metadata are taken for ones that never stop, such as a heartbeat.
@@ -58,7 +58,7 @@ pub(crate) fn note_own_write(baseline: &mut Value, before: &Value, after: &Value
         match fields.entry(name).or_insert(Value::Null) {
             Value::Array(conditions) if name == "conditions" => {
                 let is_written = |it: &&Value| condition_of(before, &it["type"]) != *it;
-                for written in items(value).iter().filter(is_written) {
+                for written in list(value).iter().filter(is_written) {
                     match conditions
                         .iter_mut()
                         .find(|it| it["type"] == written["type"])

@@ -2,17 +2,17 @@
 //! and no longer sets, so owning a field is how it is made to go.
 
 use kube::core::Status;
+use opgen_common::{
+    json::{list, same},
+    stored::{APPLIED_HASH, MANAGED_BY},
+};
 use serde_json::{Value, json};
 
 use super::{
     field_set::{all_of, extract, reaches, unite},
     lasting_fields::is_lasting,
 };
-use crate::{
-    json::{items, same},
-    kind::Kind,
-    object::{APPLIED_HASH, MANAGED_BY},
-};
+use crate::kind::Kind;
 
 const HASH: [&str; 3] = ["metadata", "annotations", APPLIED_HASH];
 const LABEL: [&str; 3] = ["metadata", "labels", MANAGED_BY];
@@ -31,7 +31,7 @@ pub(crate) struct Managers<'a> {
 
 impl<'a> Managers<'a> {
     pub fn new(operator: &str, kind: &'a Kind, body: &'a Value, mut live: Value) -> Self {
-        let mut entries = items(&live["metadata"]["managedFields"].take()).to_vec();
+        let mut entries = list(&live["metadata"]["managedFields"].take()).to_vec();
         let is_main = |it: &Value| it["subresource"].as_str().is_none_or(str::is_empty);
         let is_ours = |it: &Value| is_main(it) && it["manager"] == operator;
         let applied = entries

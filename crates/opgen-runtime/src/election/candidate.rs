@@ -5,9 +5,10 @@ use std::time::Duration;
 use k8s_openapi::{
     api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp,
 };
+use opgen_common::stored::OPERATOR_NAME;
 use tokio::time::Instant;
 
-use crate::{object::OPERATOR_NAME, timers::scaled};
+use crate::timers::scaled;
 
 const LEASE_SECONDS: u16 = 15;
 

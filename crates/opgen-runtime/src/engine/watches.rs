@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use opgen_common::json::list;
 use parking_lot::Mutex;
 
 use super::{
@@ -20,7 +21,6 @@ use crate::{
     },
     controller::Spec,
     error::Result,
-    json::items,
     object::{Key, Object},
     panics::caught_now,
     reconcile::settings::{ChangeFilter, ControllerSettings},
@@ -109,7 +109,7 @@ impl Watches {
         if change.is_removal {
             self.orphaning.lock().remove(&object.key);
         } else if object.deleting
-            && items(&object.value()["metadata"]["finalizers"]).contains(&"orphan".into())
+            && list(&object.value()["metadata"]["finalizers"]).contains(&"orphan".into())
         {
             self.orphaning.lock().insert(object.key.clone());
         }

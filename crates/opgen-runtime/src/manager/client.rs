@@ -16,6 +16,7 @@ use kube::{
     Client, Config,
     client::{Body, DynBody, retry::RetryPolicy},
 };
+use opgen_common::kubeconfig::find_cluster;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
@@ -29,7 +30,6 @@ use crate::{
     },
     election::Leadership,
     error::{Error, Result},
-    kubeconfig::find_cluster,
     metrics,
     timers::scaled,
 };
@@ -257,8 +257,9 @@ fn crash_if_asked() {
 
 #[cfg(test)]
 mod tests {
+    use opgen_common::causes::with_causes;
+
     use super::*;
-    use crate::error::with_causes;
 
     #[tokio::test]
     async fn a_replica_that_does_not_lead_sends_no_write_and_opens_no_websocket() {

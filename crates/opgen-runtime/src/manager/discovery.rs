@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use opgen_common::discovery::{Resource, resources_in};
 use tokio::time::timeout;
 
 use crate::{
-    cluster::api::{Api, code},
+    cluster::api::Api,
     engine::Served,
     error::{Error, Result},
     kind::Kind,
@@ -13,34 +14,22 @@ use crate::{
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// The resources and subresources of one group and version.
-pub(super) struct Resources(Vec<String>);
+/// The kinds of one group and version.
+pub(super) struct Resources(Vec<Resource>);
 
 impl Resources {
+    /// Asks for those that have the group and version of `kind`.
     pub async fn beside(api: &Api, kind: &Kind) -> Result<Self> {
-        let version = &kind.resource.api_version;
-        let listing = async {
-            let list = match kind.group() {
-                "" => api.client.list_core_api_resources(version).await,
-                _ => api.client.list_api_group_resources(version).await,
-            };
-            match list {
-                Err(error) if code(&error) == Some(404) => Ok(Vec::new()),
-                list => Ok(list?.resources.into_iter().map(|it| it.name).collect()),
-            }
-        };
+        let listing = resources_in(&api.client, &kind.resource.api_version);
         in_time(listing).await.map(Self)
     }
 
     pub fn serves(&self, kind: &Kind) -> Served {
-        let has = |suffix: &str| {
-            self.0
-                .contains(&format!("{}{suffix}", kind.resource.plural))
-        };
-        match (has(""), has("/status")) {
-            (false, _) => Served::No,
-            (true, false) => Served::WithoutStatus,
-            (true, true) => Served::WithStatus,
+        let mut resources = self.0.iter();
+        match resources.find(|resource| resource.plural == kind.resource.plural) {
+            None => Served::No,
+            Some(resource) if resource.has_status => Served::WithStatus,
+            Some(_) => Served::WithoutStatus,
         }
     }
 }

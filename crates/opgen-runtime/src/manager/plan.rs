@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
+use opgen_common::manifest::objects_in;
 use serde_json::Value;
 
 use super::{
@@ -21,7 +22,6 @@ use crate::{
     engine::Served,
     error::{Error, Result},
     kind::Kind,
-    manifest::objects_in,
     object::Key,
     preview::{
         plan::{Request, plan},

@@ -2,16 +2,14 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
+use opgen_common::stored::{APPLIED_HASH, CREATED_ONCE, MANAGED_BY, OWNER, UNUSED};
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, Visitor},
 };
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{
-    APPLIED_HASH, AddedBy, Key, MANAGED_BY, Object, Owner,
-    mark::{CREATED_ONCE, Mark, OWNER, UNUSED},
-};
+use super::{AddedBy, Key, Object, Owner, mark::Mark};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -3,6 +3,8 @@
 
 use std::any::{TypeId, type_name};
 
+use opgen_common::description::Purpose;
+
 use crate::{
     cluster::seam::{Scope, View},
     kind::Kind,
@@ -63,6 +65,15 @@ impl Needs {
         self.rules.extend(self.owner.as_ref().map(rule));
     }
 
+    /// Lets the controller put its finalizer on its objects, and take it off.
+    pub(crate) fn finalizer(&mut self) {
+        if let Some(owner) = &self.owner {
+            let mut rule = Rule::on(owner, "", &["patch"]);
+            rule.described = rule.described.for_the_finalizer();
+            self.rules.push(rule);
+        }
+    }
+
     pub(crate) fn state<T: 'static>(&mut self) {
         self.states.push((TypeId::of::<T>(), type_name::<T>()));
     }
@@ -72,7 +83,7 @@ impl Needs {
         for used in &self.uses {
             rules.extend(used.rules.iter().map(|rule| {
                 let mut rule = rule.clone().limit(used.limit(access));
-                rule.optional = used.is_optional;
+                rule.described.optional = used.is_optional;
                 rule.is_for_handle = true;
                 rule
             }));
@@ -114,7 +125,17 @@ impl Use {
 
     /// The verbs so far also hold in the namespaces that are read without being watched.
     pub fn reading_by_name(mut self) -> Self {
-        (self.rules.iter_mut()).for_each(|it| it.reads_by_name = !it.cluster_wide);
+        for rule in &mut self.rules {
+            rule.described.reads_by_name = !rule.described.cluster_wide;
+        }
+        self
+    }
+
+    /// Tells opgen what the verbs so far are for.
+    pub fn purpose(mut self, purpose: Purpose) -> Self {
+        for rule in &mut self.rules {
+            rule.described.purpose = Some(purpose);
+        }
         self
     }
 

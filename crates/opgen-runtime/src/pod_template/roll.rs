@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::{ConfigMap, PodTemplateSpec, Secret};
+use opgen_common::stored::CONFIG_HASH;
 use ring::hmac;
 use serde_json::json;
 
@@ -6,9 +7,6 @@ use crate::{
     error::{Error, Result},
     names::hex_digest,
 };
-
-/// Its value is stored in users' clusters. Any change to how it is made restarts their pods.
-pub(crate) const CONFIG_HASH: &str = "opgen/config-hash";
 
 /// Annotates `template` so that its pods roll when the data of one of `sources` changes, and not when
 /// only their labels or their order do.

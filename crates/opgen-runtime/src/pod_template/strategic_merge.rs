@@ -3,9 +3,8 @@
 //! It differs in one thing: a new item of a list goes after the others, where kubectl puts it first. So the
 //! author's container stays the default one, and a user's variable can refer to the author's.
 
+use opgen_common::json;
 use serde_json::{Map, Value};
-
-use crate::json::items;
 
 const PATCH: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
@@ -65,12 +64,12 @@ pub(super) fn patched(original: Value, patch: &Map<String, Value>) -> Result<Val
         if let Some(list) = name.strip_prefix(DELETE_FROM)
             && let Some(Value::Array(entries)) = fields.get_mut(list)
         {
-            entries.retain(|entry| !items(argument).contains(entry));
+            entries.retain(|entry| !json::list(argument).contains(entry));
         }
         if let Some(list) = name.strip_prefix(SET_ORDER)
             && let Some(Value::Array(entries)) = fields.get_mut(list)
         {
-            set_order(entries, merge_key(list), items(argument));
+            set_order(entries, merge_key(list), json::list(argument));
         }
     }
     Ok(fields.into())

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use opgen_common::json::{list, same};
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::json::{items, same};
 
 /// A value is null where the field is absent.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -44,7 +43,7 @@ fn compare(path: String, before: &Value, after: &Value, found: &mut Vec<Field>) 
                 .as_array()
                 .is_some_and(|it| it.iter().all(Value::is_object))
     }) {
-        for (label, before, after) in pairs(items(before), items(after)) {
+        for (label, before, after) in pairs(list(before), list(after)) {
             compare(format!("{path}[{label}]"), before, after, found);
         }
     }

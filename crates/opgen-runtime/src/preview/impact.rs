@@ -1,14 +1,12 @@
 //! Whether a change restarts pods or destroys data.
 
+use opgen_common::{
+    irreplaceable::Loss,
+    json::{list, same},
+};
 use serde_json::Value;
 
-use crate::{
-    cluster::seam::Dependents,
-    decisions::irreplaceable::Loss,
-    json::{items, same},
-    kind::Kind,
-    sandbox::journal::Verb,
-};
+use crate::{cluster::seam::Dependents, kind::Kind, sandbox::journal::Verb};
 
 /// `before` is null for a new object, and `after` for one that goes. `removal` is how it was deleted.
 #[derive(Clone, Copy)]
@@ -26,7 +24,7 @@ impl Impact<'_> {
         let (old, new) = (&self.before["spec"], &self.after["spec"]);
         if self.kind.is("", "Pod") {
             let [old, new] =
-                [old, new].map(|spec| items(&spec["containers"]).iter().map(|it| &it["image"]));
+                [old, new].map(|spec| list(&spec["containers"]).iter().map(|it| &it["image"]));
             return !self.before.is_null() && (self.removal.is_some() || old.ne(new));
         }
         let has_pods = |spec: &Value| {
@@ -67,7 +65,7 @@ impl Impact<'_> {
         }
         self.kind.is("apps", "StatefulSet")
             && new["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
-            && !items(&old["volumeClaimTemplates"]).is_empty()
+            && !list(&old["volumeClaimTemplates"]).is_empty()
             && replicas(new) < replicas(old)
     }
 

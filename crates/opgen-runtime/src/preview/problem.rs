@@ -1,12 +1,10 @@
 //! Why a preview does not show everything.
 
+use opgen_common::json::text;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    json::text,
-    sandbox::{Obstacle, Sandbox},
-};
+use crate::sandbox::{Obstacle, Sandbox};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Problem {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use opgen_common::stored::{CONFIG_HASH, OWNER, OWNER_UID};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -16,11 +17,7 @@ use crate::{
     engine::Served,
     error::Result,
     kind::Kind,
-    object::{
-        Object,
-        mark::{OWNER, OWNER_UID},
-    },
-    pod_template::CONFIG_HASH,
+    object::Object,
     sandbox::{Sandbox, journal::Id, offline::Offline},
 };
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use opgen_common::{
+    defaulting::defaulted,
+    json::{list, text, with_removals},
+};
 use serde_json::Value;
 
 use crate::{
     error::{Error, Result},
-    json::{items, text, with_removals},
     kind::Kind,
-    manifest::defaulted,
     object::Object,
     sandbox::Sandbox,
     webhook::direct::Review,
@@ -73,6 +75,6 @@ pub(super) fn version_in<'a>(crds: &'a [Value], kind: &Kind, version: &str) -> O
             text(&crd["spec"]["names"]["kind"]),
         )
     };
-    let mut versions = items(&crds.iter().find(is_it)?["spec"]["versions"]).iter();
+    let mut versions = list(&crds.iter().find(is_it)?["spec"]["versions"]).iter();
     versions.find(|it| it["name"] == version)
 }

@@ -65,7 +65,7 @@ impl Reach {
 
     pub fn is_limited_to_names(&self) -> bool {
         let limit = self.caller.access().limit_of(&self.parameter);
-        limit.is_some_and(|it| it.names.is_some())
+        limit.is_some_and(|limit| limit.0.names.is_some())
     }
 
     /// Asks the API server.

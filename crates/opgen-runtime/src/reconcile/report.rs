@@ -2,6 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
+use opgen_common::json::drop_nulls;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -15,7 +16,6 @@ use crate::{
         summary::{Phase, Summary},
     },
     error::{Class, Error, GONE, Result, TERMINATING},
-    json::drop_nulls,
     metrics::Ending,
     outcome::{Outcome, condition},
 };

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, collections::HashMap, sync::Arc, time::Duration};
 
+use opgen_common::json::list;
 use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -21,7 +22,6 @@ use crate::{
         staleness::note_own_write,
     },
     error::Result,
-    json::items,
     kind::Kind,
     object::{Key, Object},
     outcome::Outcome,
@@ -242,7 +242,7 @@ impl Session {
 
     /// Whether the owner had that finalizer when it was read.
     pub(super) fn holds(&self, finalizer: &str) -> bool {
-        let mut finalizers = items(&self.owner_value["metadata"]["finalizers"]).iter();
+        let mut finalizers = list(&self.owner_value["metadata"]["finalizers"]).iter();
         finalizers.any(|it| it == finalizer)
     }
 }

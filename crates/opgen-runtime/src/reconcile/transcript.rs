@@ -4,7 +4,10 @@
 
 use std::{fs::File, io::Write, sync::LazyLock};
 
-use serde_json::{Value, json};
+use opgen_common::{
+    debug_switches,
+    transcript::{Ending, Event, Failure, Intent, Line, ReconcileResult},
+};
 
 use super::{conclusion::State, session::Session};
 use crate::{
@@ -13,82 +16,91 @@ use crate::{
     object::Object,
 };
 
-fn file() -> Option<&'static File> {
-    static FILE: LazyLock<Option<File>> = LazyLock::new(|| {
-        let path = std::env::var_os("OPGEN_TRANSCRIPT")?;
-        File::options().create(true).append(true).open(path).ok()
-    });
-    match cfg!(debug_assertions) {
-        true => FILE.as_ref(),
-        false => None,
-    }
-}
-
-fn write(session: &Session, fields: impl FnOnce() -> Value) {
-    if let Some(mut file) = file() {
-        let mut line = fields();
-        line["uid"] = (*session.owner.uid).into();
-        // In one write, so that the lines of concurrent reconciles stay whole.
-        let _ = file.write_all(format!("{line}\n").as_bytes());
-    }
-}
-
 pub(super) fn began(session: &Session) {
     write(session, || {
-        let never_pruned = session.controller.never_pruned.iter().map(|it| it.name());
-        json!({
-            "event": "began",
-            "generation": session.owner.generation(),
-            "neverPruned": Vec::from_iter(never_pruned),
-        })
+        let never_pruned = session.controller.never_pruned.iter();
+        Event::Began {
+            generation: session.owner.generation(),
+            never_pruned: never_pruned.map(|kind| kind.name().to_owned()).collect(),
+        }
     });
 }
 
-pub(super) fn applied(session: &Session, child: &Object, is_updated: bool, left: &[String]) {
-    if !is_updated || !left.is_empty() {
-        write(session, || {
-            let (child, once) = (&*child.uid, !is_updated);
-            json!({"event": "applied", "child": child, "once": once, "handedOver": left})
+pub(super) fn applied(session: &Session, child: &Object, is_updated: bool, handed_over: &[String]) {
+    if !is_updated || !handed_over.is_empty() {
+        write(session, || Event::Applied {
+            child: child.uid.to_string(),
+            intent: Intent {
+                once: !is_updated,
+                handed_over: handed_over.to_vec(),
+            },
         });
     }
 }
 
 pub(super) fn retained(session: &Session, child: &Object) {
-    write(
-        session,
-        || json!({"event": "retained", "child": *child.uid}),
-    );
+    write(session, || Event::Retained {
+        child: child.uid.to_string(),
+    });
 }
 
-/// Also of an error that the author goes on to ignore.
+/// This is also called for an error that the author goes on to ignore.
 pub(super) fn failed(session: &Session, error: &Error) {
     write(session, || {
-        let (code, message) = (error.details.code, session.redact(&error.message));
-        json!({"event": "failed", "code": code, "reason": error.reason, "message": message})
+        Event::Failed(Failure {
+            code: error.details.code,
+            reason: error.reason.to_owned(),
+            message: session.redact(&error.message),
+        })
     });
 }
 
 pub(super) fn ended(session: &Session, requeue: Requeue) {
     write(session, || {
         let state = session.record().conclusion.state.clone();
-        let (state, message) = match &state {
-            State::Skipped => ("skipped", ""),
-            State::Paused => ("paused", ""),
-            State::Done => ("done", ""),
-            State::Waiting(what) => ("waiting", &**what),
+        let (result, message) = match &state {
+            State::Skipped => (ReconcileResult::Skipped, ""),
+            State::Paused => (ReconcileResult::Paused, ""),
+            State::Done => (ReconcileResult::Done, ""),
+            State::Waiting(what) => (ReconcileResult::Waiting, &**what),
             State::Failed {
                 message,
                 is_terminal: true,
                 ..
-            } => ("terminal", &**message),
-            State::Failed { message, .. } => ("failed", &**message),
+            } => (ReconcileResult::Terminal, &**message),
+            State::Failed { message, .. } => (ReconcileResult::Failed, &**message),
         };
         let again = requeue.filter(|(_, work)| *work == Work::Reconcile);
-        json!({
-            "event": "ended",
-            "state": state,
-            "message": session.redact(message),
-            "againAfter": again.map(|(delay, _)| delay.as_secs_f64()),
+        Event::Ended(Ending {
+            result,
+            message: session.redact(message),
+            again_after: again.map(|(delay, _)| delay.as_secs_f64()),
         })
     });
+}
+
+fn write(session: &Session, event: impl FnOnce() -> Event) {
+    let Some(mut file) = file() else {
+        return;
+    };
+    let line = Line {
+        uid: session.owner.uid.to_string(),
+        event: event(),
+    };
+    if let Ok(line) = serde_json::to_string(&line) {
+        // It goes out in one write, so that the lines of concurrent reconciles stay whole.
+        let _ = file.write_all(format!("{line}\n").as_bytes());
+    }
+}
+
+fn file() -> Option<&'static File> {
+    static FILE: LazyLock<Option<File>> = LazyLock::new(|| {
+        let path = std::env::var_os(debug_switches::TRANSCRIPT)?;
+        File::options().create(true).append(true).open(path).ok()
+    });
+    if cfg!(debug_assertions) {
+        FILE.as_ref()
+    } else {
+        None
+    }
 }

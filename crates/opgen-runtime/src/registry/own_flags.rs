@@ -3,7 +3,7 @@
 use std::{any::TypeId, sync::Arc};
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command};
-use serde_json::{Value, json};
+use opgen_common::description::{Flag, FlagType};
 
 use crate::reconcile::states::AnyState;
 
@@ -35,7 +35,7 @@ impl OwnFlags {
     }
 
     /// For `opgen gen`, which makes a chart value of each.
-    pub fn describe(&self) -> Vec<Value> {
+    pub fn describe(&self) -> Vec<Flag> {
         let command = self.alone();
         let shown = command.get_arguments().filter(|it| !it.is_hide_set());
         shown.filter_map(describe).collect()
@@ -81,34 +81,39 @@ fn names_in(command: &Command) -> impl Iterator<Item = String> {
     flags.chain((command.get_groups()).map(|it| format!("the name {}", it.get_id())))
 }
 
-fn describe(flag: &Arg) -> Option<Value> {
+fn describe(flag: &Arg) -> Option<Flag> {
     let parsed = flag.get_value_parser().type_id();
     let is_any = |types: &[TypeId]| types.iter().any(|it| parsed == *it);
     let range = INTEGERS.iter().find(|it| parsed == it.0());
     let type_ = match flag.get_action() {
-        ArgAction::SetTrue | ArgAction::SetFalse => "switch",
-        ArgAction::Count => "count",
-        ArgAction::Set | ArgAction::Append if is_any(&[TypeId::of::<bool>()]) => "boolean",
-        ArgAction::Set | ArgAction::Append if range.is_some() => "integer",
-        _ if is_any(&[TypeId::of::<f32>(), TypeId::of::<f64>()]) => "number",
-        ArgAction::Set | ArgAction::Append => "string",
+        ArgAction::SetTrue | ArgAction::SetFalse => FlagType::Switch,
+        ArgAction::Count => FlagType::Count,
+        ArgAction::Set | ArgAction::Append if is_any(&[TypeId::of::<bool>()]) => FlagType::Boolean,
+        ArgAction::Set | ArgAction::Append if range.is_some() => FlagType::Integer,
+        _ if is_any(&[TypeId::of::<f32>(), TypeId::of::<f64>()]) => FlagType::Number,
+        ArgAction::Set | ArgAction::Append => FlagType::String,
         _ => return None,
     };
     let choices = flag.get_possible_values();
-    let choices = choices.iter().filter(|_| type_ == "string");
+    let choices = choices.iter().filter(|_| type_ == FlagType::String);
     let defaults = flag.get_default_values().iter();
     let defaults = defaults.filter(|_| !flag.is_hide_default_value_set());
-    Some(json!({
-        "name": flag.get_long()?,
-        "help": flag.get_long_help().or(flag.get_help()).map(ToString::to_string).unwrap_or_default(),
-        "type": type_,
-        "range": range.map(|it| (it.1, it.2)),
-        "choices": Vec::from_iter(choices.map(|it| it.get_name())),
-        "repeats": matches!(flag.get_action(), ArgAction::Append),
-        "required": flag.is_required_set(),
-        "defaults": Vec::from_iter(defaults.map(|it| it.to_string_lossy())),
-        "variable": flag.get_env().map(|it| it.to_string_lossy()),
-    }))
+    let help = flag.get_long_help().or(flag.get_help());
+    Some(Flag {
+        name: flag.get_long()?.to_owned(),
+        help: help.map(ToString::to_string).unwrap_or_default(),
+        type_,
+        range: range.map(|(_, least, greatest)| (*least, *greatest)),
+        choices: choices.map(|choice| choice.get_name().to_owned()).collect(),
+        repeats: matches!(flag.get_action(), ArgAction::Append),
+        required: flag.is_required_set(),
+        defaults: defaults
+            .map(|default| default.to_string_lossy().into_owned())
+            .collect(),
+        variable: flag
+            .get_env()
+            .map(|name| name.to_string_lossy().into_owned()),
+    })
 }
 
 /// Helm holds every number as a float, which is exact only so far.

@@ -16,8 +16,12 @@ fn registry<K>(controller: Controller<K>) -> Registry {
 fn rules<K>(controller: Controller<K>) -> Vec<String> {
     let registry = registry(controller).completed().unwrap();
     let rules = registry.controllers[0].rules().into_iter().map(|rule| {
-        let scope = if rule.cluster_wide { "*" } else { "" };
-        format!("{}{scope}: {}", rule.resource, rule.verbs.join(" "))
+        let scope = if rule.described.cluster_wide { "*" } else { "" };
+        format!(
+            "{}{scope}: {}",
+            rule.described.resource,
+            Vec::from_iter(rule.described.verbs).join(" ")
+        )
     });
     rules.collect()
 }

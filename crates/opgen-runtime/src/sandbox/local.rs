@@ -1,13 +1,10 @@
 //! The little that the sandbox works out by itself, where no API server does.
 
 use kube::core::Status;
+use opgen_common::json::{same, with_removals};
 use serde_json::{Value, json};
 
-use crate::{
-    json::{same, with_removals},
-    kind::Kind,
-    names::hex_digest,
-};
+use crate::{kind::Kind, names::hex_digest};
 
 /// Every object that is made here was made, and is deleted, at this time. So output is stable.
 pub(super) const TIME: &str = "2000-01-01T00:00:00Z";

@@ -8,13 +8,13 @@ use kube::{
     api::{ApiResource, GroupVersionKind},
     client::Body,
 };
+use opgen_common::json::{list, text};
 use serde_json::{Value, json};
 use tower::service_fn;
 
 use super::journal::{SharedJournal, Verb, Write};
 use crate::{
     cluster::{api::Api, gate::ResourcePath, seam::Dependents},
-    json::{items, text},
     kind::Kind,
     object::{Key, Object},
 };
@@ -90,7 +90,7 @@ async fn writes(
     let deleted = Verb::Delete(Dependents::Deleted);
     match (method, target.subresource) {
         (&Method::DELETE, _) if target.name.is_empty() => {
-            let all = items(&answer["items"]).iter().filter_map(parsed);
+            let all = list(&answer["items"]).iter().filter_map(parsed);
             all.map(|it| write(deleted, &it.key.clone(), Some(it), None))
                 .collect()
         }

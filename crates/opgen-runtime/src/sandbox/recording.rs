@@ -3,6 +3,7 @@
 use std::{future::ready, sync::Arc};
 
 use kube::api::{LogParams, Preconditions};
+use opgen_common::json::with_removals;
 use serde_json::{Value, json};
 
 use super::{
@@ -24,7 +25,6 @@ use crate::{
     },
     engine::{Served, Views},
     error::Result,
-    json::with_removals,
     kind::Kind,
     object::{Key, Object},
 };

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use opgen_common::json::{drop_nulls, text};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -10,7 +11,6 @@ use crate::{
     cluster::{cache::Cache, selection::Keeps},
     decisions::desired::fold_string_data,
     error::Result,
-    json::{drop_nulls, text},
     kind::Kind,
     object::{Key, Object, text::Text},
     reconcile::location::locate,

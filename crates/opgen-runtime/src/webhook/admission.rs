@@ -8,6 +8,7 @@ use kube::core::{
     Status,
     response::{StatusCause, StatusDetails},
 };
+use opgen_common::json::without_position;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -23,7 +24,6 @@ use super::{
 use crate::{
     cluster::{gate, seam::Query},
     error::{Class, Error},
-    json::without_position,
     kind::Kind,
     object::Key,
     panics::caught,

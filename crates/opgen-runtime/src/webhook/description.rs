@@ -6,7 +6,11 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
-use serde_json::{Value, json};
+use opgen_common::{
+    description::{self, WebhookOptions, WebhookType},
+    json::text,
+};
+use serde_json::json;
 
 use super::{
     registration::{Action, Webhook},
@@ -19,7 +23,7 @@ use crate::{
     kind::Kind,
     object::Key,
     panics::caught_now,
-    rule::Rule,
+    rule::{Rule, described},
 };
 
 impl Webhook {
@@ -43,8 +47,8 @@ impl Webhook {
         (self.operations.as_ref()).is_none_or(|it| it.contains(&operation))
     }
 
-    /// Whether it has any that opgen 0.1.0 does not know.
-    pub(crate) fn has_options(&self) -> bool {
+    /// Whether it has any option that only an admission webhook can have.
+    fn has_options(&self) -> bool {
         self.operations.is_some()
             || !self.selector.selects_all()
             || self.timeout.is_some()
@@ -52,16 +56,20 @@ impl Webhook {
             || !self.needs.uses.is_empty()
     }
 
-    fn sort(&self) -> &'static str {
+    fn type_(&self) -> WebhookType {
         match self.action {
-            Action::Default(_) => "defaulting",
-            Action::Validate(_) => "validation",
-            Action::Convert { .. } => "conversion",
+            Action::Default(_) => WebhookType::Defaulting,
+            Action::Validate(_) => WebhookType::Validation,
+            Action::Convert { .. } => WebhookType::Conversion,
         }
     }
 
     pub(crate) fn title(&self) -> String {
-        format!("the {} webhook of {}", self.sort(), self.kind.name())
+        format!(
+            "the {} webhook of {}",
+            self.type_().name(),
+            self.kind.name()
+        )
     }
 
     pub(super) fn scale_path(&self) -> Option<String> {
@@ -113,27 +121,37 @@ impl Webhook {
         format!("/{verb}-{group}-{version}-{kind}")
     }
 
-    pub(crate) fn describe(&self) -> Value {
+    pub(crate) fn describe(&self) -> description::Webhook {
         let hub = match &self.action {
-            Action::Convert { hub, .. } => Some(&hub.resource.version),
+            Action::Convert { hub, .. } => Some(hub.resource.version.clone()),
             _ => None,
         };
-        let selector = Some(self.selector.clone()).filter(|it| !it.selects_all());
-        json!({
-            "type": self.sort(),
-            "group": self.kind.group(),
-            "version": self.kind.resource.version,
-            "kind": self.kind.name(),
-            "plural": self.kind.resource.plural,
-            "path": self.path(),
-            "failOpen": self.fails_open,
-            "hub": hub,
-            "operations": self.operations,
-            "objectSelector": selector.map(LabelSelector::from),
-            "timeoutSeconds": self.timeout.map(|it| it.as_secs()),
-            "scalePath": self.scale_path(),
-            "rules": self.needs.rules(&self.access),
-        })
+        let selector = Some(self.selector.clone()).filter(|selector| !selector.selects_all());
+        let operations = self.operations.as_ref().map(|operations| {
+            let names = operations
+                .iter()
+                .map(|operation| text(&json!(operation)).to_owned());
+            names.collect()
+        });
+        description::Webhook {
+            type_: self.type_(),
+            group: self.kind.group().to_owned(),
+            version: self.kind.resource.version.clone(),
+            kind: self.kind.name().to_owned(),
+            plural: self.kind.resource.plural.clone(),
+            path: self.path(),
+            fail_open: self.fails_open,
+            hub,
+            options: WebhookOptions {
+                operations,
+                object_selector: selector.map(LabelSelector::from),
+                timeout_seconds: self
+                    .timeout
+                    .and_then(|timeout| timeout.as_secs().try_into().ok()),
+                scale_path: self.scale_path(),
+                rules: described(self.needs.rules(&self.access)),
+            },
+        }
     }
 }
 

@@ -2,9 +2,10 @@ use std::fs;
 
 use anyhow::{Context, anyhow, bail};
 use k8s_openapi::api::authentication::v1::UserInfo;
+use opgen_common::manifest::objects_in;
 use opgen_runtime::{
     KubeObject, Operator,
-    offline::{AnyKind, OfflineOperator, objects_in},
+    offline::{AnyKind, OfflineOperator},
 };
 use serde_json::{from_value, to_value};
 

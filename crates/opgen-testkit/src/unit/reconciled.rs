@@ -2,10 +2,8 @@ use std::{fmt, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
-use opgen_runtime::{
-    KubeObject,
-    offline::{Record, text},
-};
+use opgen_common::{json::text, stored};
+use opgen_runtime::{KubeObject, offline::Record};
 use serde_json::{Value, from_value, json};
 
 use crate::Result;
@@ -187,7 +185,7 @@ impl<K> fmt::Display for Reconciled<K> {
             parts.retain(|_, it| !it.is_null() && *it != json!([]));
         }
         steady(&mut all, "");
-        formatter.write_str(&serde_saphyr::to_string(&all).map_err(|_| fmt::Error)?)
+        formatter.write_str(&opgen_common::yaml::to_string(&all).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -207,8 +205,8 @@ fn steady(value: &mut Value, parent: &str) {
             "resourceVersion",
             "uid",
         ],
-        "annotations" => &["opgen/applied-hash", "opgen/created-once", "opgen/owner"],
-        "labels" => &["opgen/owner-uid"],
+        "annotations" => &[stored::APPLIED_HASH, stored::CREATED_ONCE, stored::OWNER],
+        "labels" => &[stored::OWNER_UID],
         "conditions" => &["lastTransitionTime"],
         _ => &[],
     };

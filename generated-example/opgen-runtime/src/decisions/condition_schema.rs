@@ -2,9 +2,8 @@
 
 //! Makes a condition fit what a kind's CRD demands of one.
 
+use opgen_common::json::list;
 use serde_json::{Map, Value};
-
-use crate::json::items;
 
 /// The schema of the items of `status.conditions`.
 pub(crate) struct ConditionSchema(Value);
@@ -21,7 +20,7 @@ impl ConditionSchema {
     }
 
     pub(super) fn requires(&self, field: &str) -> bool {
-        items(&self.0["required"]).iter().any(|it| it == field)
+        list(&self.0["required"]).iter().any(|it| it == field)
     }
 
     /// `wanted` as the server would store it, or `None` if it would refuse its type or status.
@@ -45,7 +44,7 @@ impl ConditionSchema {
 fn is_among(value: &Value, schema: &Value) -> bool {
     schema
         .get("enum")
-        .is_none_or(|all| items(all).contains(value))
+        .is_none_or(|all| list(all).contains(value))
 }
 
 /// `None` if no form of `value` fits.

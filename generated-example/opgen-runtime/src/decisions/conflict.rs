@@ -3,16 +3,14 @@
 //! What to say and do when another field manager writes to a child.
 
 use kube::core::Status;
+use opgen_common::json::{list, same, text};
 use serde_json::{Map, Value};
 
 use super::{
     field_path::{FieldPath, listed},
     managed_fields::{Step, first_lost, owned_fields},
 };
-use crate::{
-    json::{items, same, text},
-    object::Object,
-};
+use crate::object::Object;
 
 /// Says who keeps changing what, from an object that still has its `managedFields`.
 pub(crate) fn describe_conflict(body: &Value, live: &Value, operator: &str) -> String {
@@ -63,7 +61,7 @@ fn overlap(wanted: &Value, stored: &Value) -> Value {
                 if entry["name"].is_null() {
                     return Some(entry.clone());
                 }
-                let mut stored = items(stored).iter();
+                let mut stored = list(stored).iter();
                 let namesake = stored.find(|other| other["name"] == entry["name"])?;
                 Some(overlap(entry, namesake))
             });
@@ -80,7 +78,7 @@ pub(crate) fn describe_reset(before: &Value, after: &Value, operator: &str) -> O
         path.value_in(before).is_some_and(was_changed)
     };
     let mut resets = Vec::new();
-    for entry in items(&before["metadata"]["managedFields"]) {
+    for entry in list(&before["metadata"]["managedFields"]) {
         if entry["manager"] == operator || entry["subresource"] == "status" {
             continue;
         }

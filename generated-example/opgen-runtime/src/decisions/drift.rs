@@ -9,6 +9,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use opgen_common::stored::APPLIED_HASH;
 use serde_json::Value;
 
 use super::{
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     kind::Kind,
-    object::{APPLIED_HASH, Object, text::Text},
+    object::{Object, text::Text},
 };
 
 /// How a child differs from what is wanted.

@@ -5,6 +5,7 @@
 //! The server removes a field that its manager no longer applies, but it may then fill that field in
 //! again, from another field or from the old object. What we last applied shows in the fields that we own.
 
+use opgen_common::json::{same, text};
 use serde_json::{Value, json};
 
 use super::{
@@ -14,7 +15,6 @@ use super::{
 };
 use crate::{
     error::{Class, Error, Result},
-    json::{same, text},
     kind::Kind,
     object::Object,
 };

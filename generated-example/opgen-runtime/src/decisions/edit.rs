@@ -5,9 +5,8 @@
 //! The type may lack fields that the server has, and a merge patch replaces lists whole. So only the
 //! difference is carried over, into the stored object.
 
+use opgen_common::json::{drop_nulls, same};
 use serde_json::{Map, Value};
-
-use crate::json::{drop_nulls, same};
 
 /// `before` is `stored` as the author's type spells it. `None` if nothing would change.
 pub(crate) fn edit_patch(stored: &Value, mut before: Value, mut after: Value) -> Option<Value> {

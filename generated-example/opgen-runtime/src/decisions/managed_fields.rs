@@ -2,12 +2,10 @@
 
 //! Reads the `fieldsV1` sets in which the server records who owns each field.
 
+use opgen_common::json::{self, same};
 use serde_json::{Map, Value};
 
-use crate::{
-    json::{items, same},
-    object::Object,
-};
+use crate::object::Object;
 
 /// The set of this operator's apply. Null if it has none.
 pub(super) fn owned_fields(object: &Object) -> Value {
@@ -44,7 +42,7 @@ impl Step<'_> {
 
 /// The item of `list` that a `fieldsV1` key names. Null if it has none.
 pub(super) fn item_named<'a>(key: &str, list: &'a Value) -> &'a Value {
-    let fitting = items(list)
+    let fitting = json::list(list)
         .iter()
         .filter_map(|it| Some((fit(key, it)?, it)));
     fitting

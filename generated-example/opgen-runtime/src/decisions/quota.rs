@@ -3,13 +3,11 @@
 //! Whether a quota that refuses a second child would take it in place of the first.
 
 use kube::core::Status;
+use opgen_common::json::{self, text};
 use serde_json::Value;
 
 use super::quantity::{amount, parse};
-use crate::{
-    json::{items, text},
-    kind::Kind,
-};
+use crate::kind::Kind;
 
 pub(crate) fn is_about_a_quota(refusal: &Status) -> bool {
     refusal.code == 403 && refusal.message.contains("exceeded quota: ")
@@ -56,7 +54,7 @@ fn usage(kind: &Kind, object: &Value, resource: &str) -> i128 {
         _ if resource == kind.resource.plural => objects(1),
         ("Service", "services.loadbalancers") => objects((spec["type"] == "LoadBalancer").into()),
         ("Service", "services.nodeports") => {
-            let ports = items(&spec["ports"]).iter();
+            let ports = json::list(&spec["ports"]).iter();
             objects(ports.filter(|port| port["nodePort"].is_number()).count())
         }
         ("PersistentVolumeClaim", "requests.storage") => {
@@ -68,7 +66,7 @@ fn usage(kind: &Kind, object: &Value, resource: &str) -> i128 {
                 _ => ("requests", resource),
             };
             let of = |list: &str| {
-                let containers = items(&spec[list]).iter();
+                let containers = json::list(&spec[list]).iter();
                 containers.filter_map(|container| amount(&container["resources"][bound][name]))
             };
             let running: i128 = of("containers").sum();

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt, Status};
+use opgen_common::json::{list, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{managed_fields::within, quantity::is_larger};
 use crate::{
     error::{Class, Error, Result},
-    json::{items, text},
     kind::Kind,
 };
 
@@ -37,7 +37,7 @@ pub(crate) fn adopts_pods(body: &Value, live: &Value) -> bool {
 
 /// The name and the size of each of a StatefulSet's `volumeClaimTemplates`.
 pub(crate) fn volumes(set: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let templates = items(&set["spec"]["volumeClaimTemplates"]).iter();
+    let templates = list(&set["spec"]["volumeClaimTemplates"]).iter();
     templates.filter_map(|it| Some((it["metadata"]["name"].as_str()?, size_of(it))))
 }
 
@@ -71,8 +71,7 @@ pub(crate) fn has_grown(desired: &Value, live: &Value) -> Result<bool> {
 pub(crate) fn other_immutable_change(desired: &Value, live: &Value) -> Option<&'static str> {
     let (wanted, stored) = (&desired["spec"], &live["spec"]);
     let is_parallel = |spec: &Value| spec["podManagementPolicy"] == "Parallel";
-    let [new_claims, old_claims] =
-        [wanted, stored].map(|spec| items(&spec["volumeClaimTemplates"]));
+    let [new_claims, old_claims] = [wanted, stored].map(|spec| list(&spec["volumeClaimTemplates"]));
     let is_alike = |(new, old): (&Value, &Value)| {
         let mut spec = new["spec"].clone();
         json_patch::merge(&mut spec, &json!({"resources": null}));
@@ -105,7 +104,7 @@ pub(crate) fn without_held_allocations(kind: &Kind, mut body: Value, live: &Valu
     let Some(Value::Object(spec)) = spec else {
         return body;
     };
-    let held_ports = items(&old["ports"]).iter().map(|port| &port["nodePort"]);
+    let held_ports = list(&old["ports"]).iter().map(|port| &port["nodePort"]);
     let held_ports = Vec::from_iter(held_ports.chain([&old["healthCheckNodePort"]]));
     // Any other type may have no node port, and the dry run has to say so.
     let type_ = spec.get("type").map(text).unwrap_or_default();
@@ -117,8 +116,8 @@ pub(crate) fn without_held_allocations(kind: &Kind, mut body: Value, live: &Valu
         }
     }
     let first = spec.get("clusterIP").into_iter();
-    let mut addresses = first.chain(spec.get("clusterIPs").map(items).unwrap_or_default());
-    if addresses.any(|address| address != "None" && items(&old["clusterIPs"]).contains(address)) {
+    let mut addresses = first.chain(spec.get("clusterIPs").map(list).unwrap_or_default());
+    if addresses.any(|address| address != "None" && list(&old["clusterIPs"]).contains(address)) {
         spec.remove("clusterIP");
         spec.remove("clusterIPs");
     }

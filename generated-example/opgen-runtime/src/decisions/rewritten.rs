@@ -10,6 +10,10 @@
 //! and its template. With the stored labels and the author's template, the body has that hash. So the author
 //! has changed only the labels, and the template can be sent as it is stored.
 
+use opgen_common::{
+    json::same,
+    stored::{APPLIED_HASH, CREATED_ONCE},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,10 +21,7 @@ use super::{
     field_path::part_covered,
     managed_fields::{first_lost, owned_fields},
 };
-use crate::{
-    json::same,
-    object::{APPLIED_HASH, Object, mark::CREATED_ONCE},
-};
+use crate::object::Object;
 
 /// Each one doubles the hashes to try.
 const MOST_DIFFERING_PARTS: usize = 10;

@@ -7,17 +7,14 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::core::Status;
+use opgen_common::json::{drop_nulls, list, same};
 use serde_json::{Map, Value, json};
 
 use super::{
     condition_schema::ConditionSchema,
     summary::{Phase, Summary},
 };
-use crate::{
-    json::{drop_nulls, items, same},
-    kind::Kind,
-    outcome::condition_at,
-};
+use crate::{kind::Kind, outcome::condition_at};
 
 /// Which parts of a kind's status the runtime may write.
 pub(crate) enum StatusShape {
@@ -75,14 +72,14 @@ pub(crate) fn own_unready(status: &Value, stored: [&Value; 2]) -> Option<Value> 
             .iter()
             .any(|old| is_copy(it, condition_of(old, &type_)))
     };
-    let mut conditions = items(&status["conditions"]).iter().filter(is_own);
+    let mut conditions = list(&status["conditions"]).iter().filter(is_own);
     let found = conditions.rfind(|it| it["type"] == type_ && it["status"] != "True");
     found.cloned()
 }
 
 /// Null if the status has none.
 pub(crate) fn condition_of<'a>(status: &'a Value, type_: &Value) -> &'a Value {
-    let mut conditions = items(&status["conditions"]).iter();
+    let mut conditions = list(&status["conditions"]).iter();
     (conditions.find(|it| it["type"] == *type_)).unwrap_or(&Value::Null)
 }
 
@@ -162,7 +159,7 @@ impl StatusShape {
             return Some(authored);
         }
         let generation = read["metadata"]["generation"].as_i64();
-        let ready = items(&new["conditions"])
+        let ready = list(&new["conditions"])
             .iter()
             .filter(|it| it["type"] == "Ready");
         let reports = [new].into_iter().chain(ready);
@@ -246,9 +243,9 @@ impl StatusShape {
             status["observedGeneration"] = generation.clone();
         }
         if let Some(schema) = self.conditions() {
-            let mut updates = items(&fields["conditions"]).to_vec();
+            let mut updates = list(&fields["conditions"]).to_vec();
             updates.retain(|update| !is_the_runtimes(update) && !is_unchanged_copy(update, &live));
-            let mut stored = items(&live["conditions"]).to_vec();
+            let mut stored = list(&live["conditions"]).to_vec();
             if let Some(summary) = report.summary {
                 updates.extend(conditions_for(summary, now));
                 let is_updated = |it: &Value| updates.iter().any(|new| new["type"] == it["type"]);

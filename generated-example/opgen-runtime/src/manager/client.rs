@@ -18,6 +18,7 @@ use kube::{
     Client, Config,
     client::{Body, DynBody, retry::RetryPolicy},
 };
+use opgen_common::kubeconfig::find_cluster;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
@@ -31,7 +32,6 @@ use crate::{
     },
     election::Leadership,
     error::{Error, Result},
-    kubeconfig::find_cluster,
     metrics,
     timers::scaled,
 };

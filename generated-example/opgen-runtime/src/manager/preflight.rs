@@ -81,10 +81,10 @@ impl Preflight {
     /// Requires a controller's rule in each watched namespace, or in all if none is named.
     pub fn require_where_watched(&mut self, rule: &Rule, share: &Share) {
         let watched = &share.watched_namespaces;
-        if let Some(namespace) = rule.limit.only_namespace(&share.own_namespace) {
+        if let Some(namespace) = rule.described.limit.only_namespace(&share.own_namespace) {
             let cure = "grant it with a Role there (`opgen gen`, then deploy again)";
             self.require(rule, namespace, cure);
-        } else if rule.cluster_wide {
+        } else if rule.described.cluster_wide {
             let cure = "grant it with a ClusterRole (`opgen gen`, then deploy again)";
             self.require(rule, "", cure);
         } else if watched.is_empty() {
@@ -99,7 +99,11 @@ impl Preflight {
             }
             let cure = "grant it with a Role there (the chart's readNamespaces), or take that \
                         namespace out of --read-namespace";
-            for namespace in share.read_namespaces.iter().filter(|_| rule.reads_by_name) {
+            for namespace in share
+                .read_namespaces
+                .iter()
+                .filter(|_| rule.described.reads_by_name)
+            {
                 self.require(rule, namespace, cure);
             }
         }
@@ -109,12 +113,18 @@ impl Preflight {
         if is_one_of_many() {
             return;
         }
-        for name in rule.limit.names.as_deref().unwrap_or(&[String::new()]) {
+        for name in rule
+            .described
+            .limit
+            .names
+            .as_deref()
+            .unwrap_or(&[String::new()])
+        {
             self.permissions
-                .extend(rule.verbs.iter().map(|verb| Permission {
-                    group: rule.group.clone(),
-                    resource: rule.resource.clone(),
-                    non_resource: rule.non_resource,
+                .extend(rule.described.verbs.iter().map(|verb| Permission {
+                    group: rule.described.group.clone(),
+                    resource: rule.described.resource.clone(),
+                    non_resource: rule.described.non_resource,
                     namespace: namespace.to_owned(),
                     name: name.clone(),
                     cure,

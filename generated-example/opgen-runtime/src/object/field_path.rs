@@ -4,9 +4,8 @@
 
 use std::collections::BTreeMap;
 
+use opgen_common::json::without_position;
 use serde_json::value::RawValue;
-
-use crate::json::without_position;
 
 /// The error's own words, after the path of its field, as in `spec.ports[1].protocol: unknown variant`.
 pub(super) fn explain(text: &str, error: &serde_json::Error) -> String {

@@ -18,13 +18,6 @@ use crate::{
     kind::{Kind, KubeObject},
 };
 
-/// Marks the children of an operator, whose name is its value. Child caches select on it.
-pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// Marks the operator's own objects, which its webhooks on built-in kinds skip.
-pub(crate) const OPERATOR_NAME: &str = "app.kubernetes.io/name";
-/// Holds a hash of what was last applied to a child.
-pub(crate) const APPLIED_HASH: &str = "opgen/applied-hash";
-
 /// Namespace and name. The namespace of a cluster-scoped object is empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key {

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::{Request, Response, Uri};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
+use opgen_common::json::{list, text};
 use serde_json::Value;
 use tower::service_fn;
 
@@ -18,7 +19,6 @@ use super::{
 use crate::{
     cluster::gate::{self, ResourcePath},
     error::Result,
-    json::{items, text},
     reconcile::{caller::Caller, session::Session},
     redact::{Redactor, RedactorHandle},
 };
@@ -124,7 +124,7 @@ impl Learner {
             .flatten()
             .filter_map(RedactorHandle::get)
         {
-            for secret in items(&body["items"]).iter().chain([&body, &body["object"]]) {
+            for secret in list(&body["items"]).iter().chain([&body, &body["object"]]) {
                 redactor.learn_secret(secret);
             }
             redactor.learn_value(text(&body["status"]["token"]).as_bytes());

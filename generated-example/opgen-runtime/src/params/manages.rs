@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use opgen_common::description::Purpose;
+
 use super::{
     needs::{Needs, Use},
     owns::Owns,
@@ -83,8 +85,8 @@ impl<K: KubeObject> KindParam for Manages<K> {
 impl<K: KubeObject> Param for Manages<K> {
     fn declare(needs: &mut Needs) {
         let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
-        needs.add(used.cache(Scope::Managed));
-        needs.verbs_on_owner("", &["patch"], "The finalizer");
+        needs.add(used.purpose(Purpose::ManagedChildren).cache(Scope::Managed));
+        needs.finalizer();
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {

@@ -9,5 +9,4 @@ mod strategic_merge;
 
 pub use overrides::PodTemplateOverride;
 pub use privileges::PodPrivilege;
-pub(crate) use roll::CONFIG_HASH;
 pub use roll::{PodConfig, roll_on_change};

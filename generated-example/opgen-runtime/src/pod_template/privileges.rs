@@ -4,9 +4,8 @@
 //!
 //! It compares the templates and does not read the override, as there are many ways to write one change.
 
+use opgen_common::json::{self, text};
 use serde_json::Value;
-
-use crate::json::{items, text};
 
 /// A power that users may not give a pod through a [`PodTemplateOverride`](crate::PodTemplateOverride),
 /// unless you pass it to [`merge_into_allowing`](crate::PodTemplateOverride::merge_into_allowing).
@@ -124,7 +123,7 @@ pub(super) fn gains(ours: &Value, merged: &Value) -> Vec<Gain> {
     // The author may add a container after merging, and it inherits the pod's security context.
     comparison.container("containers", &Value::Null);
     for list in CONTAINER_LISTS {
-        for container in items(&merged["spec"][list]) {
+        for container in json::list(&merged["spec"][list]) {
             comparison.container(list, container);
         }
     }
@@ -153,7 +152,7 @@ impl Comparison<'_> {
 
     fn volumes(&mut self) {
         let withholds_token = self.our_pod["automountServiceAccountToken"] == false;
-        for volume in items(&self.merged_pod["volumes"]) {
+        for volume in json::list(&self.merged_pod["volumes"]) {
             let ours = named(&self.our_pod["volumes"], &volume["name"]);
             let place = format!("spec.volumes[{}]", text(&volume["name"]));
             if !volume["hostPath"].is_null() && volume["hostPath"] != ours["hostPath"] {
@@ -173,7 +172,7 @@ impl Comparison<'_> {
     /// against one that sets nothing, and so inherits from the author's pod.
     fn container(&mut self, list: &str, merged: &Value) {
         let is_removed = |ours: &&Value| named(&self.merged_pod[list], &ours["name"]).is_null();
-        let removed = items(&self.our_pod[list]).iter().find(is_removed);
+        let removed = json::list(&self.our_pod[list]).iter().find(is_removed);
         let ours = named(&self.our_pod[list], &merged["name"]);
         let is_added_by_override = ours.is_null() && !merged.is_null();
         let ours = removed.filter(|_| is_added_by_override).unwrap_or(ours);
@@ -187,12 +186,12 @@ impl Comparison<'_> {
                 self.note(if is_the_pods { "spec" } else { &place }, &field, privilege);
             }
         }
-        let our_ports = items(&ours["ports"]);
+        let our_ports = json::list(&ours["ports"]);
         let is_new_host_port = |port: &Value| {
             let is_same = |ours: &Value| ours["hostPort"] == port["hostPort"];
             port["hostPort"].as_i64().unwrap_or(0) != 0 && !our_ports.iter().any(is_same)
         };
-        if items(&merged["ports"]).iter().any(is_new_host_port) {
+        if json::list(&merged["ports"]).iter().any(is_new_host_port) {
             self.note(&place, "/ports/hostPort", HostPort);
         }
         if added(&ours["volumeMounts"], &merged["volumeMounts"])
@@ -244,13 +243,13 @@ fn in_effect<'a>(container: &'a Value, pod: &'a Value, field: &str) -> &'a Value
 }
 
 fn named<'a>(list: &'a Value, name: &Value) -> &'a Value {
-    let found = items(list).iter().find(|item| item["name"] == *name);
+    let found = json::list(list).iter().find(|item| item["name"] == *name);
     found.unwrap_or(&Value::Null)
 }
 
 fn added<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = &'a Value> {
-    let after = items(after).iter();
-    after.filter(|item| !items(before).contains(item))
+    let after = json::list(after).iter();
+    after.filter(|item| !json::list(before).contains(item))
 }
 
 fn is_on(_: &Value, merged: &Value) -> bool {
@@ -276,7 +275,9 @@ fn adds_capability(ours: &Value, merged: &Value) -> bool {
 }
 
 fn drops_less(ours: &Value, merged: &Value) -> bool {
-    !items(merged).iter().any(|capability| capability == "ALL")
+    !json::list(merged)
+        .iter()
+        .any(|capability| capability == "ALL")
         && added(merged, ours).next().is_some()
 }
 

@@ -4,11 +4,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use opgen_common::stored::{APPLIED_HASH, CREATED_ONCE};
 use serde_json::{Value, json};
 
 use crate::{
     kind::Kind,
-    object::{APPLIED_HASH, Object, mark::CREATED_ONCE},
+    object::Object,
     sandbox::journal::{Id, Verb, Write},
 };
 

@@ -5,13 +5,13 @@
 use std::sync::Arc;
 
 use kube::api::{Patch, PatchParams, PostParams};
+use opgen_common::json::{drop_nulls, text, with_removals};
 use serde_json::{Value, json};
 
 use crate::{
     cluster::api::{Api, code, collection},
     decisions::desired::fold_string_data,
     error::{Error, Result},
-    json::{drop_nulls, text, with_removals},
     kind::Kind,
     object::{Key, Object, received::LAST_APPLIED},
 };

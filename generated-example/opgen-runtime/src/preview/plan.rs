@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use opgen_common::json::text;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -20,7 +21,6 @@ use crate::{
     cluster::api::Api,
     decisions::desired::fold_string_data,
     error::{Error, Result},
-    json::text,
     kind::Kind,
     object::Key,
     redact::{MASK, Redactor},

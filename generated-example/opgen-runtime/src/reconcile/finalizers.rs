@@ -5,6 +5,10 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use opgen_common::{
+    json::{list, text},
+    stored::FIRST_UID,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -18,15 +22,11 @@ use crate::{
         finalizers::{Held, Holder, Purpose},
     },
     error::Result,
-    json::{items, text},
     timers::scaled,
 };
 
 /// How long an install leaves a shared finalizer to the install whose object it may be.
 const HEAD_START: Duration = Duration::from_secs(30);
-
-/// On an owner whose children may be retained. A restore brings it back under another uid.
-const FIRST_UID: &str = "opgen/first-uid";
 
 pub(super) fn is_restored(session: &Session) -> bool {
     let first_uid = session.owner_value["metadata"]["annotations"][FIRST_UID].as_str();
@@ -40,7 +40,7 @@ pub(super) fn holder(session: &Session) -> Holder<'_> {
 /// Those of ours that the object had when it was read.
 pub(super) fn held(session: &Session) -> Vec<Held> {
     let metadata = &session.owner_value["metadata"];
-    let finalizers = Vec::from_iter(items(&metadata["finalizers"]).iter().map(text));
+    let finalizers = Vec::from_iter(list(&metadata["finalizers"]).iter().map(text));
     if finalizers.is_empty() {
         return Vec::new();
     }

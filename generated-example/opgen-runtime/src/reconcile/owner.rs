@@ -5,6 +5,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
+use opgen_common::json::{list, text};
 use serde_json::{Map, Value, json};
 
 use super::session::Session;
@@ -12,7 +13,6 @@ use crate::{
     cluster::api::{code, is_outdated},
     decisions::status::{Authored, Report, is_changed_copy, missing_subresource},
     error::{Class, Error, GONE, Result},
-    json::{items, text},
     object::Object,
     partial_status::PartialStatus,
 };
@@ -184,7 +184,7 @@ fn metadata_patch(
     removed: &[String],
     annotations: &Value,
 ) -> Option<Value> {
-    let stored = Vec::from_iter(items(&metadata["finalizers"]).iter().map(text));
+    let stored = Vec::from_iter(list(&metadata["finalizers"]).iter().map(text));
     let mut finalizers = stored.clone();
     finalizers.retain(|name| !removed.iter().any(|removed| removed == name));
     finalizers.extend(

@@ -3,12 +3,10 @@
 //! The registrations, and the checks of them that the compiler cannot make.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use opgen_common::description::Port;
 use schemars::{Schema, SchemaGenerator};
 
-use super::{
-    own_flags::OwnFlags,
-    ports::{self, Port},
-};
+use super::{own_flags::OwnFlags, ports};
 use crate::{
     controller::Spec,
     decisions::status::StatusShape,
@@ -86,7 +84,7 @@ impl Registry {
         }
         for rule in self.all_rules() {
             if let Some(fault) = rule.limit_fault() {
-                let resource = qualified(&rule.resource, &rule.group);
+                let resource = qualified(&rule.described.resource, &rule.described.group);
                 return Err(Error::terminal(format!(
                     "the limit on {resource} is wrong: {fault}"
                 )));

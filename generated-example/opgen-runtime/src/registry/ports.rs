@@ -2,21 +2,17 @@
 
 //! The ports that the author's tasks listen on.
 
-use serde::Serialize;
+use opgen_common::description::Port;
 
 /// The names and default numbers of the manager's own.
 const RESERVED: [(&str, u16); 3] = [("health", 8081), ("metrics", 8443), ("webhook", 9443)];
 
-#[derive(Serialize)]
-pub(crate) struct Port {
-    pub name: &'static str,
-    pub number: u16,
-}
-
 /// Why a pod could not have these, if it could not.
 pub(crate) fn fault(ports: &[Port]) -> Option<String> {
     let mut taken = RESERVED.to_vec();
-    for &Port { name, number } in ports {
+    for port in ports {
+        let name = port.name.as_str();
+        let number = port.number;
         let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
         if name.len() > 15
             || !name.contains(|it: char| it.is_ascii_lowercase())

@@ -5,6 +5,7 @@
 use std::{future::ready, sync::Arc};
 
 use kube::api::{LogParams, Preconditions};
+use opgen_common::json::with_removals;
 use serde_json::{Value, json};
 
 use super::{
@@ -26,7 +27,6 @@ use crate::{
     },
     engine::{Served, Views},
     error::Result,
-    json::with_removals,
     kind::Kind,
     object::{Key, Object},
 };

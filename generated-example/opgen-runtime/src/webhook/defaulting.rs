@@ -8,13 +8,11 @@
 use std::collections::BTreeMap;
 
 use json_patch::Patch;
+use opgen_common::json::drop_nulls;
 use serde_json::{Value, value::RawValue};
 
 use super::budget::{DecodedSize, LARGEST, refusal};
-use crate::{
-    error::{Error, Result},
-    json::drop_nulls,
-};
+use crate::error::{Error, Result};
 
 /// Beside the three versions there are the result and the patch.
 const COPIES: usize = 2;

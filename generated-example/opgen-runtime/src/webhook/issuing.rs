@@ -6,6 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
+use opgen_common::{json::drop_nulls, stored::OPERATOR_NAME};
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair, date_time_ymd};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -18,9 +19,8 @@ use crate::{
     cluster::api::is_outdated,
     error::{Error, Result},
     health::WEBHOOKS,
-    json::drop_nulls,
     kind::Kind,
-    object::{Key, OPERATOR_NAME, Object},
+    object::{Key, Object},
     serving::tls::{self, Certificate},
 };
 

@@ -15,6 +15,7 @@ use k8s_openapi::{
     api::core::v1::Secret,
     jiff::{SignedDuration, Timestamp},
 };
+use opgen_common::stored;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -23,8 +24,6 @@ use crate::{error::Result, object::Object};
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(240 * 24);
 /// For every API server and replica to have seen a change.
 const SETTLING_TIME: Duration = Duration::from_secs(8);
-/// Removing it from the Secret forces a rotation.
-const RENEW_ANNOTATION: &str = "opgen/renew-after";
 
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq)]
@@ -140,7 +139,7 @@ impl Stored {
             next: pair("next"),
             bundle: text("ca.crt")?,
             renew_after: annotations
-                .get(RENEW_ANNOTATION)
+                .get(stored::RENEW_AFTER)
                 .and_then(|it| it.parse().ok()),
         })
     }
@@ -156,6 +155,6 @@ impl Stored {
         ];
         let bytes = |text: &String| ByteString(text.clone().into_bytes());
         let data = BTreeMap::from(data.map(|(name, text)| (name, text.map(bytes))));
-        json!({"metadata": {"annotations": {RENEW_ANNOTATION: self.renew_after}}, "data": data})
+        json!({"metadata": {"annotations": {stored::RENEW_AFTER: self.renew_after}}, "data": data})
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use opgen_runtime::offline::{Loss, UNUSED};
+use opgen_common::{irreplaceable::Loss, stored::UNUSED};
 use serde_json::Value;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        self, Readiness,
+        self,
         verify::{
             inventory,
             transcript::{Failure, State, Transcript},
@@ -124,8 +124,7 @@ impl View<'_> {
                 &it.value,
             ) {
                 _ if cluster::is_deleting(&it.value) => Some("it is being deleted".to_owned()),
-                Readiness::Pending(why) | Readiness::Failed(why) => Some(why),
-                _ => None,
+                verdict => verdict.why_not_ready(),
             }
         });
         let why = match (state, reasons.next()) {

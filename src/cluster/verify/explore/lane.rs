@@ -2,7 +2,7 @@
 
 use std::{thread::sleep, time::Duration};
 
-use opgen_testkit::local::faults::{self, Injection, Traffic, Verb};
+use opgen_fault_proxy::{self, Injection, Traffic, Verb};
 use serde_json::{Value, json};
 
 use super::{
@@ -165,13 +165,16 @@ impl<'a> Lane<'a> {
         match fault {
             Fault::FailedRequest(number) => once(
                 number,
-                faults::Fault::Status(500),
+                opgen_fault_proxy::Fault::Status(500),
                 &[Verb::Get, Verb::Write],
             ),
-            Fault::LostReply(number) => once(number, faults::Fault::LoseReply, &[Verb::Write]),
-            Fault::LateWatches => {
-                Some(proxy.inject(faults::Fault::Delay(WATCH_LAG), Traffic::of(&[Verb::Watch])))
+            Fault::LostReply(number) => {
+                once(number, opgen_fault_proxy::Fault::LoseReply, &[Verb::Write])
             }
+            Fault::LateWatches => Some(proxy.inject(
+                opgen_fault_proxy::Fault::Delay(WATCH_LAG),
+                Traffic::of(&[Verb::Watch]),
+            )),
             _ => None,
         }
     }
@@ -188,7 +191,7 @@ impl<'a> Lane<'a> {
             None => Territory::Everywhere,
         };
         self.family = Family::new(self.site.mirror, territory);
-        let collection = resource.path(cluster::namespace(&object));
+        let collection = resource.collection_path(Some(cluster::namespace(&object)));
         self.stored = self
             .api
             .offer("POST", &collection, &object)?

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::{Manifest, OperatorCluster};
+use opgen_control_plane::{Manifest, OperatorCluster};
 use serde_json::{Value, json};
 
 use super::{

@@ -5,7 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::{Await, Process, faults::FaultProxy};
+use opgen_control_plane::{Await, Process};
+use opgen_fault_proxy::FaultProxy;
 
 use super::site::Site;
 use crate::{

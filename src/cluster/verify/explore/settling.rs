@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::Kubelet;
+use opgen_control_plane::Kubelet;
 use serde_json::{Value, json};
 
 use super::{

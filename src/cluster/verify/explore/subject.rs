@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opgen_testkit::local::Manifest;
+use opgen_control_plane::Manifest;
 use serde_json::Value;
 
 use super::draw::Source;

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_testkit::local::Manifest;
+use opgen_control_plane::Manifest;
 
 use super::{
     draw::{Plan, Source},

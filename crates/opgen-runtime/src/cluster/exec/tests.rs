@@ -5,10 +5,11 @@ use std::sync::{
 
 use http::{Request, Response, StatusCode, header::SEC_WEBSOCKET_PROTOCOL};
 use kube::{Client, Config, client::Body};
+use opgen_common::causes::with_causes;
 use tower::{BoxError, service_fn};
 
 use super::*;
-use crate::{cluster::connections::Connections, error::with_causes};
+use crate::cluster::connections::Connections;
 
 /// Returns whether the command started, and the error, on a server that speaks only version 4 of the protocol.
 ///

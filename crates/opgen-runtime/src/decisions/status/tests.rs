@@ -1,11 +1,9 @@
 use k8s_openapi::jiff::Timestamp;
+use opgen_common::json::list;
 use serde_json::{Value, json};
 
 use super::{Authored, Report, StatusShape, is_changed_copy};
-use crate::{
-    decisions::summary::{Phase, Summary},
-    json::items,
-};
+use crate::decisions::summary::{Phase, Summary};
 
 const EARLIER: &str = "1970-01-01T00:00:01Z";
 const NOW: &str = "1970-01-01T00:00:02Z";
@@ -144,7 +142,7 @@ fn reconciling_or_stalled_is_there_only_while_ready_is_false() {
             phase,
         )
         .unwrap();
-        let conditions = items(&status["conditions"]).iter();
+        let conditions = list(&status["conditions"]).iter();
         let found = Vec::from_iter(conditions.map(|it| format!("{}={}", it["type"], it["status"])));
         assert_eq!(found.join(" ").replace('"', ""), expected);
     }

@@ -2,12 +2,12 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::core::Status;
+use opgen_common::json::list;
 use serde_json::{Value, json};
 
 use super::Managers;
 use crate::{
     decisions::field_set::{all_of, reaches, unite},
-    json::items,
     kind::Kind,
 };
 
@@ -40,7 +40,7 @@ fn managers(entries: Value) -> Managers<'static> {
 
 fn owners(managers: &Managers, path: &str) -> String {
     let (patch, path) = (managers.patch(), Vec::from_iter(path.split(' ')));
-    let entries = items(&patch["metadata"]["managedFields"]).iter();
+    let entries = list(&patch["metadata"]["managedFields"]).iter();
     let owning = entries.filter(|it| reaches(&it["fieldsV1"], &path));
     Vec::from_iter(owning.map(|it| it["manager"].as_str().unwrap())).join(" ")
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use opgen_common::{json::text, stored::APPLIED_HASH};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -27,8 +28,7 @@ use crate::{
         rewritten::with_rewritten_parts,
     },
     error::{Class, Error, OUTDATED, Result},
-    json::text,
-    object::{APPLIED_HASH, Key, Object},
+    object::{Key, Object},
     reconcile::{
         confirm, events, finalizers,
         session::{FieldConflict, Session},

@@ -1,10 +1,9 @@
 //! Whether a child may be deleted as a side effect: by a prune, or to be replaced.
 
+use opgen_common::irreplaceable::Loss;
+
 use super::receipt::is_recorded_as_completed;
-use crate::{
-    cluster::seam::Dependents, decisions::irreplaceable::Loss, kind::Kind, object::Object,
-    reconcile::session::Session,
-};
+use crate::{cluster::seam::Dependents, kind::Kind, object::Object, reconcile::session::Session};
 
 /// Owner references can form a circle.
 const DEEPEST: u32 = 8;

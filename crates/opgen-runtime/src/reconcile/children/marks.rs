@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use opgen_common::stored::{CREATED_ONCE, UNUSED};
 use serde_json::{Value, json};
 
 use super::{
@@ -12,10 +13,7 @@ use super::{
 use crate::{
     cluster::{api::stale_if_outdated, seam::View},
     error::Result,
-    object::{
-        Object,
-        mark::{CREATED_ONCE, UNUSED},
-    },
+    object::Object,
     reconcile::session::Session,
 };
 

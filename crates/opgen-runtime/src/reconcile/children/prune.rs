@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use opgen_common::{irreplaceable::Loss, json::list};
+
 use super::{
     delete::{describe, send},
     loss::forbidden_loss,
@@ -12,12 +14,10 @@ use crate::{
     cluster::seam::{Dependents, Scope, View},
     decisions::{
         events::{Event, EventType},
-        irreplaceable::Loss,
         pruning::Seen,
         readiness::Readiness,
     },
     error::{Class, Result},
-    json::items,
     object::Object,
     reconcile::{events, failures::Attempt, finalizers, session::Session},
 };
@@ -172,7 +172,7 @@ pub(crate) fn awaiting_pruning(session: &Session) -> Vec<String> {
 pub(crate) fn held_by_finalizers(session: &Session) -> Vec<(String, Readiness)> {
     let held = unasked_for(session).into_iter().filter(|(_, child)| {
         let is_going = child.deleting || session.record().conclusion.pruned.contains(&child.uid);
-        is_going && !items(&child.value()["metadata"]["finalizers"]).is_empty()
+        is_going && !list(&child.value()["metadata"]["finalizers"]).is_empty()
     });
     let pending = || Readiness::Pending("it is pruned, but a finalizer still holds it".to_owned());
     held.map(|(view, child)| (describe(view, &child), pending()))

@@ -5,20 +5,19 @@
 
 use std::collections::BTreeMap;
 
+use opgen_common::{
+    json::text,
+    stored::{COMPLETED_JOBS, RUN_ONCE},
+};
 use serde_json::{Value, json};
 
 use crate::{
     decisions::status::condition_of,
     error::Result,
-    json::text,
-    object::{Key, mark::RUN_ONCE},
+    object::Key,
     outcome::condition,
     reconcile::{owner, session::Session},
 };
-
-/// Maps the type of each condition to its Job, with the namespace, so that a copy of the owner
-/// elsewhere runs its own.
-const COMPLETED_JOBS: &str = "opgen/completed-jobs";
 
 pub(super) struct Receipt<'a> {
     pub session: &'a Session,

@@ -3,6 +3,7 @@
 //! A Job that its TTL has removed cannot tell that it ran. So a receipt on the owner does, and the Job
 //! gets its TTL only once that is stored.
 
+use opgen_common::stored::RUN_ONCE;
 use serde_json::{Value, json};
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
     decisions::readiness::{Readiness, judge},
     error::{Error, Result},
     names::{hex_digest, workload_name},
-    object::{Key, mark::RUN_ONCE},
+    object::Key,
 };
 
 const TTL: &str = "ttlSecondsAfterFinished";

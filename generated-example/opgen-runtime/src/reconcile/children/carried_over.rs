@@ -7,13 +7,13 @@
 //! the owner holds them for that time. Its type and the end of its message are stored in users' clusters,
 //! and may never change.
 
+use opgen_common::json::{list, text};
 use serde_json::json;
 
 use super::lookup::Children;
 use crate::{
     decisions::{hand_over::HandedOver, pruning::Seen, status::condition_of},
     error::Result,
-    json::{items, text},
     kind::Kind,
     names::hex_digest,
     object::Key,
@@ -66,7 +66,7 @@ pub(crate) fn finished_replacements(session: &Session, has_run_to_its_end: bool)
             Some((_, _, Seen::NotFound)) | None => has_run_to_its_end,
         }
     };
-    let conditions = items(&session.owner_value["status"]["conditions"]).iter();
+    let conditions = list(&session.owner_value["status"]["conditions"]).iter();
     conditions
         .filter(|condition| text(&condition["message"]).contains(BEFORE_FIELDS))
         .map(|condition| text(&condition["type"]))

@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use kube::api::ApiResource;
+use opgen_common::stored::OWNER_UID;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
     decisions::finalizers::Purpose,
     error::{Error, Result},
     kind::Kind,
-    object::{Object, mark::OWNER_UID},
+    object::Object,
     reconcile::{session::Session, settings::ControllerSettings},
 };
 
@@ -51,9 +52,9 @@ pub(crate) fn record(controller: &ControllerSettings, former: &[ManagedKind]) ->
         version: kind.resource.version.clone(),
         plural: kind.resource.plural.clone(),
         namespaced: kind.namespaced,
-        namespace: limit.namespace.clone(),
-        own_namespace: limit.own_namespace,
-        names: limit.names.clone(),
+        namespace: limit.0.namespace.clone(),
+        own_namespace: limit.0.own_namespace,
+        names: limit.0.names.clone(),
     });
     let mut kinds = Vec::from_iter(current.chain(former.iter().cloned()));
     kinds.sort();

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use opgen_common::stored::{CREATED_ONCE, UNUSED};
 use serde_json::{Value, json};
 
 use super::{
@@ -14,10 +15,7 @@ use super::{
 use crate::{
     cluster::{api::stale_if_outdated, seam::View},
     error::Result,
-    object::{
-        Object,
-        mark::{CREATED_ONCE, UNUSED},
-    },
+    object::Object,
     reconcile::session::Session,
 };
 

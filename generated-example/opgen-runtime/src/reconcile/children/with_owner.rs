@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use kube::core::Selector;
+use opgen_common::stored::{CASCADE, OWNER, OWNER_UID, RETAINED};
 use serde_json::json;
 
 use super::{
@@ -18,16 +19,9 @@ use crate::{
         seam::{Dependents, Query, Scope, View},
     },
     error::{Error, Result},
-    object::{
-        Key, Object,
-        mark::{OWNER, OWNER_UID, RETAINED},
-    },
+    object::{Key, Object},
     reconcile::{finalizers, owner, session::Session, transcript},
 };
-
-/// On an owner whose children are to stay. The garbage collector takes its own `orphan` finalizer off
-/// within moments, and nothing else would show how the owner was deleted.
-const CASCADE: &str = "opgen/cascade";
 
 /// Before anything else is done for a deleted owner.
 pub(crate) async fn remember_orphaning(session: &Session) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The values that are worth trying in one field.
 
-use opgen_testkit::local::Kubelet;
+use opgen_control_plane::Kubelet;
 use serde_json::{Map, Value, json};
 
 use super::texts;

@@ -1,0 +1,173 @@
+//! Stands in for the kubelet, a volume provisioner and a load balancer, on a control plane that has none.
+
+use std::{
+    collections::HashMap,
+    sync::mpsc::{RecvTimeoutError, Sender, channel},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use opgen_common::json::{list, text};
+use serde_json::{Value, json};
+
+use super::{
+    Kubectl,
+    client::{BlockingClient, MERGE_PATCH},
+};
+
+const POLL_EVERY: Duration = Duration::from_millis(200);
+/// The operator or a sample may be about to create the volume that a claim names.
+const WAIT_FOR_NAMED_VOLUME: Duration = Duration::from_secs(3);
+/// Reserved for documentation, so it leads nowhere. `opgen render` gives the same.
+const LOAD_BALANCER_ADDRESS: &str = "192.0.2.1";
+const VOLUMES: &str = "/api/v1/persistentvolumes";
+
+/// Runs until this is dropped.
+pub struct Kubelet {
+    _running: Sender<()>,
+}
+
+impl Kubelet {
+    /// A pod with this in the name or tag of an image never starts, as if it could not be pulled.
+    pub const MISSING_IMAGE: &str = "no-such-image";
+
+    /// For every pod, PersistentVolumeClaim and Service of the cluster.
+    pub fn start(admin: &Kubectl) -> Result<Self> {
+        let api = admin.client()?;
+        let (running, stopped) = channel();
+        std::thread::spawn(move || {
+            let mut waiting_since = HashMap::new();
+            while stopped.recv_timeout(POLL_EVERY) == Err(RecvTimeoutError::Timeout) {
+                // What fails now, as when an object has just changed, is tried again.
+                let _ = (
+                    run_pods(&api),
+                    provide_volumes(&api, &mut waiting_since),
+                    give_addresses(&api),
+                );
+            }
+        });
+        Ok(Self { _running: running })
+    }
+}
+
+/// A pod that would be restarted runs for ever, and any other succeeds at once.
+fn run_pods(api: &BlockingClient) -> Result<()> {
+    let pending = api.get("/api/v1/pods?fieldSelector=status.phase%3DPending")?;
+    let pending = list(&pending["items"]).iter();
+    for pod in pending.filter(|it| can_start(it)) {
+        let since = &pod["metadata"]["creationTimestamp"];
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": since});
+        let containers = list(&pod["spec"]["containers"]).iter().map(|it| {
+            let state = json!({"running": {"startedAt": since}});
+            json!({"name": it["name"], "image": it["image"], "ready": true, "state": state})
+        });
+        let containers = Vec::from_iter(containers);
+        let status = match pod["spec"]["restartPolicy"] == "Always" {
+            true => {
+                json!({"phase": "Running", "conditions": [ready], "containerStatuses": containers})
+            }
+            false => json!({"phase": "Succeeded"}),
+        };
+        let path = format!("{}/status", path_of("pods", pod));
+        // One pod that has gone, or that a webhook guards, must not hold up the others.
+        let _ = api.patch(&path, MERGE_PATCH, &json!({"status": status}));
+    }
+    Ok(())
+}
+
+fn can_start(pod: &Value) -> bool {
+    let containers = ["initContainers", "containers"].map(|it| list(&pod["spec"][it]));
+    let mut images = containers
+        .into_iter()
+        .flatten()
+        .map(|it| text(&it["image"]));
+    pod["metadata"]["deletionTimestamp"].is_null()
+        && !images.any(|it| it.contains(Kubelet::MISSING_IMAGE))
+}
+
+/// `waiting_since` is by the uid of each pending claim.
+fn provide_volumes(
+    api: &BlockingClient,
+    waiting_since: &mut HashMap<String, Instant>,
+) -> Result<()> {
+    let claims = api.get("/api/v1/persistentvolumeclaims")?;
+    let claims = list(&claims["items"]).iter();
+    let earlier = std::mem::take(waiting_since);
+    for claim in claims.filter(|it| it["status"]["phase"] == "Pending") {
+        let uid = text(&claim["metadata"]["uid"]);
+        let since = earlier.get(uid).copied().unwrap_or_else(Instant::now);
+        waiting_since.insert(uid.to_owned(), since);
+        let _ = provide_volume(api, claim, since.elapsed());
+    }
+    Ok(())
+}
+
+fn provide_volume(api: &BlockingClient, claim: &Value, waited: Duration) -> Result<()> {
+    let (path, metadata) = (path_of("persistentvolumeclaims", claim), &claim["metadata"]);
+    let Some(name) = claim["spec"]["volumeName"].as_str() else {
+        let name = text(&metadata["uid"]);
+        // It exists already if the claim is merely waiting to be bound.
+        let _ = api.create(VOLUMES, &volume_for(claim, name));
+        api.patch(&path, MERGE_PATCH, &json!({"spec": {"volumeName": name}}))?;
+        return Ok(());
+    };
+    let volume_path = format!("{VOLUMES}/{name}");
+    let volume = api.get(&volume_path)?;
+    if volume.is_null() && waited >= WAIT_FOR_NAMED_VOLUME {
+        api.create(VOLUMES, &volume_for(claim, name))?;
+    } else if volume["spec"]["claimRef"]["uid"] == metadata["uid"] {
+        // The binder may have seen the claim before the volume, and would look again only in 15 s.
+        let nudge = json!({"annotations": {"opgen/provided-at": metadata["resourceVersion"]}});
+        api.patch(&path, MERGE_PATCH, &json!({"metadata": nudge}))?;
+    } else if volume["status"]["phase"] == "Released" && !is_taken(api, &volume)? {
+        // As an administrator would, or a sample could be applied only once.
+        let spec = json!({"claimRef": reference_to(claim)});
+        api.patch(&volume_path, MERGE_PATCH, &json!({"spec": spec}))?;
+    }
+    Ok(())
+}
+
+/// Its phase stays `Released` for a moment after it has been given to a claim.
+fn is_taken(api: &BlockingClient, volume: &Value) -> Result<bool> {
+    let holder = &volume["spec"]["claimRef"];
+    let claim = api.get(&path_of(
+        "persistentvolumeclaims",
+        &json!({"metadata": holder}),
+    ))?;
+    Ok(claim["metadata"]["uid"] == holder["uid"])
+}
+
+fn volume_for(claim: &Value, name: &str) -> Value {
+    let spec = &claim["spec"];
+    json!({"metadata": {"name": name}, "spec": {
+        "accessModes": list(&spec["accessModes"]),
+        "capacity": spec["resources"]["requests"],
+        "storageClassName": spec["storageClassName"],
+        "volumeMode": spec["volumeMode"],
+        "csi": {"driver": "simulated.invalid", "volumeHandle": claim["metadata"]["uid"]},
+        "claimRef": reference_to(claim),
+    }})
+}
+
+fn reference_to(claim: &Value) -> Value {
+    let fields = ["namespace", "name", "uid"];
+    Value::from_iter(fields.map(|it| (it, claim["metadata"][it].clone())))
+}
+
+fn give_addresses(api: &BlockingClient) -> Result<()> {
+    let services = api.get("/api/v1/services")?;
+    let waiting = list(&services["items"]).iter().filter(|it| {
+        it["spec"]["type"] == "LoadBalancer" && it["status"]["loadBalancer"]["ingress"][0].is_null()
+    });
+    let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": LOAD_BALANCER_ADDRESS}]}}});
+    for service in waiting {
+        let path = format!("{}/status", path_of("services", service));
+        let _ = api.patch(&path, MERGE_PATCH, &status);
+    }
+    Ok(())
+}
+
+fn path_of(plural: &str, object: &Value) -> String {
+    let [namespace, name] = ["namespace", "name"].map(|it| text(&object["metadata"][it]));
+    format!("/api/v1/namespaces/{namespace}/{plural}/{name}")
+}
