@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use json_patch::jsonptr::{Pointer, Token};
 pub use opgen_common::json::{list, same, text};
 use serde::Serialize;
 use serde_json::Value;
@@ -14,7 +15,21 @@ pub fn to_json(value: &impl Serialize) -> Result<String> {
 
 /// The JSON pointer of `key` in the object at `parent`.
 pub fn pointer_to(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{parent}/{}", Token::new(key).encoded())
+}
+
+/// The keys and indexes along a JSON pointer, unescaped. A text that is no pointer has none.
+pub fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
+    let tokens = Pointer::parse(pointer)
+        .into_iter()
+        .flat_map(Pointer::tokens);
+    tokens.map(|token| token.decoded().into_owned())
+}
+
+/// Splits a JSON pointer into that of its parent and its last key, unescaped. The root has neither.
+pub fn split_pointer(pointer: &str) -> Option<(&str, String)> {
+    let (parent, key) = Pointer::parse(pointer).ok()?.split_back()?;
+    Some((parent.as_str(), key.decoded().into_owned()))
 }
 
 /// A text that values share just if they are the [`same`].

@@ -6,6 +6,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Imports;
+use crate::formats::json::pointer_keys;
 
 pub(super) const QUANTITY: &str = "k8s_openapi::apimachinery::pkg::api::resource::Quantity";
 pub(super) const INT_OR_STRING: &str = "k8s_openapi::apimachinery::pkg::util::intstr::IntOrString";
@@ -93,8 +94,7 @@ impl Catalog {
 
     /// The type of what a value of `root` holds at a JSON pointer.
     pub fn at(&self, root: &Type, pointer: &str) -> Option<Type> {
-        let mut steps = pointer.split('/').skip(1);
-        steps.try_fold(root.clone(), |it, step| self.below(&it, step))
+        pointer_keys(pointer).try_fold(root.clone(), |outer, key| self.below(&outer, &key))
     }
 
     pub fn is_copy(&self, type_: &Type) -> bool {

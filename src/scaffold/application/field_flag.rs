@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::child::Child;
 use crate::{
     diagnostic::{Error, Result, listed, most_like},
-    formats::json::{list, pointer_to},
+    formats::json::{list, pointer_keys, pointer_to},
     rust::values::{Catalog, Type},
 };
 
@@ -162,13 +162,8 @@ fn item(items: &[Value], step: &str) -> Option<usize> {
 
 /// Those of `a.b[0]["c.d"]`, which may start with a dot, or of the JSON pointer `/a/b/0/c.d`.
 fn steps(path: &str) -> Option<Vec<String>> {
-    if let Some(pointer) = path.strip_prefix('/') {
-        return Some(
-            pointer
-                .split('/')
-                .map(|it| it.replace("~1", "/").replace("~0", "~"))
-                .collect(),
-        );
+    if path.starts_with('/') {
+        return Some(pointer_keys(path).collect());
     }
     let (mut rest, mut steps) = (path, Vec::new());
     while !rest.is_empty() {

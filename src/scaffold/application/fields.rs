@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     diagnostic::Result,
-    formats::json::text,
+    formats::json::{split_pointer, text},
     rust::values::{Catalog, Type},
 };
 
@@ -206,11 +206,11 @@ fn varies(child: &Child, pointer: &str) -> bool {
 
 /// What the input lacks becomes a null, so that it is written.
 fn set(child: &mut Child, pointer: String, field: usize) {
-    if let Some((parent, key)) = pointer.rsplit_once('/')
+    if let Some((parent, key)) = split_pointer(&pointer)
         && child.json.pointer(&pointer).is_none()
         && let Some(Value::Object(parent)) = child.manifest.json.pointer_mut(parent)
     {
-        parent.insert(key.to_owned(), Value::Null);
+        parent.insert(key, Value::Null);
     }
     child.fields.insert(pointer, field);
 }

@@ -9,7 +9,7 @@ use super::{
     manifest::Place,
     names::{INSTANCE_LABEL, Names},
 };
-use crate::formats::json::{list, text};
+use crate::formats::json::{list, split_pointer, text};
 
 pub struct Labels {
     /// The label that tells instances apart. `None` if a namespace has only one.
@@ -185,8 +185,8 @@ pub fn pairs(labels: &Value) -> impl Iterator<Item = (String, String)> + '_ {
 /// It makes the maps on the way that are missing.
 fn map_at<'a>(root: &'a mut Value, pointer: &str) -> Option<&'a mut Map<String, Value>> {
     if root.pointer(pointer).is_none() {
-        let (parent, key) = pointer.rsplit_once('/')?;
-        map_at(root, parent)?.insert(key.to_owned(), Map::new().into());
+        let (parent, key) = split_pointer(pointer)?;
+        map_at(root, parent)?.insert(key, Map::new().into());
     }
     root.pointer_mut(pointer)?.as_object_mut()
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde_json::Value;
 
-use crate::formats::json::{list, pointer_to, text};
+use crate::formats::json::{list, pointer_keys, pointer_to, text};
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -93,8 +93,7 @@ impl Manifest {
     /// A pointer as `--field` takes it, such as `Deployment/web:spec.template.spec.containers[app].image`.
     pub fn place(&self, pointer: &str) -> String {
         let (mut path, mut value) = (String::new(), &self.json);
-        for step in pointer.split('/').skip(1) {
-            let key = step.replace("~1", "/").replace("~0", "~");
+        for key in pointer_keys(pointer) {
             let is_plain = |key: &str| {
                 key.chars()
                     .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))

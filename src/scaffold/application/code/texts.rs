@@ -7,7 +7,7 @@ use quote::quote;
 
 use super::common::{Common, User};
 use crate::{
-    formats::json::text,
+    formats::json::{pointer_keys, text},
     scaffold::application::{
         child::{Child, NameForm, Piece},
         fields::is_long,
@@ -143,10 +143,8 @@ fn file_name(child: &Child, pointer: &str) -> String {
         .into_iter()
         .find(|it| pointer.starts_with(&format!("{}/", it.pointer)));
     let Some(container) = container else {
-        let mut steps = pointer
-            .rsplit('/')
-            .filter(|it| it.parse::<usize>().is_err());
-        return steps.next().unwrap_or_default().replace("~1", "-");
+        let keys = pointer_keys(pointer).filter(|key| key.parse::<usize>().is_err());
+        return keys.last().unwrap_or_default().replace('/', "-");
     };
     let (name, inner) = (
         text(&container.json["name"]),
