@@ -16,22 +16,22 @@ use crate::{
 
 pub struct DevCluster {
     cluster: OperatorCluster,
-    /// Otherwise it is somebody's own.
+    /// Whether opgen started the control plane. If not, it is somebody's own cluster.
     is_throwaway: bool,
-    /// The author's, for the operator.
+    /// The arguments that the author gave for the operator.
     arguments: Vec<String>,
 }
 
 pub struct Launch<'a> {
     pub account: &'a Kubectl,
     pub variables: &'a [(&'a str, String)],
-    /// Which objects it reconciles.
+    /// A label selector for the objects to reconcile. With `None`, the operator takes all of them.
     pub selector: Option<&'a str>,
     pub serves_webhooks: bool,
 }
 
 impl DevCluster {
-    /// On a control plane of its own, or on the cluster of a context that the user named.
+    /// Sets the project up on a new control plane, or on the cluster of a context that the user named.
     pub fn new(
         build: &Build,
         fixtures: &Fixtures,
@@ -47,7 +47,9 @@ impl DevCluster {
                     .explained("cannot start a control plane")?
             }
         };
-        (cluster.simulate_kubelet()).explained("cannot simulate pods")?;
+        cluster
+            .simulate_kubelet()
+            .explained("cannot simulate pods")?;
         let mut dev_cluster = Self {
             cluster,
             is_throwaway: context.is_none(),
@@ -63,7 +65,9 @@ impl DevCluster {
             self.protect_conversions(build)?;
         }
         let install = manifests::local_install(&build.config, &build.description)?;
-        (self.cluster.install(&install, fixtures)).explained("cannot install the project")
+        self.cluster
+            .install(&install, fixtures)
+            .explained("cannot install the project")
     }
 
     /// Webhooks are off here, so a deployed operator would convert for types that it does not know.
@@ -71,7 +75,8 @@ impl DevCluster {
         let api = self.api()?;
         let crds = manifests::generated_crds(&build.config, &build.description)?;
         // An imported CRD may keep the conversion of its original.
-        for crd in (crds.iter()).filter(|it| !CrdView::new(&it.definition).has_conversion_webhook())
+        for crd in
+            (crds.iter()).filter(|crd| !CrdView::new(&crd.definition).has_conversion_webhook())
         {
             let name = crd.name();
             if CrdView::new(&api.crd(&name)?).has_conversion_webhook() {
@@ -95,14 +100,17 @@ impl DevCluster {
         selector: Option<&str>,
     ) -> Result<Process> {
         let command = self.command(build, variables, selector);
-        (self.cluster.start_operator(command, Await::Ready)).diagnosed()
+        self.cluster
+            .start_operator(command, Await::Ready)
+            .diagnosed()
     }
 
     /// Starts one more operator, and returns it with the port of its probes.
     pub fn launch(&self, build: &Build, launch: Launch) -> Result<(Process, u16)> {
         let command = self.command(build, launch.variables, launch.selector);
-        let process =
-            (self.cluster).spawn_operator(command, launch.account, launch.serves_webhooks);
+        let process = self
+            .cluster
+            .spawn_operator(command, launch.account, launch.serves_webhooks);
         process.explained("cannot start the operator")
     }
 
@@ -122,7 +130,7 @@ impl DevCluster {
     ) -> Command {
         let mut command = Command::new(&build.executable);
         command.current_dir(&build.root).args(&self.arguments);
-        command.args(selector.map(|it| format!("--watch-selector={it}")));
+        command.args(selector.map(|labels| format!("--watch-selector={labels}")));
         command.envs(variables.iter().cloned());
         if self.is_throwaway {
             command.env_remove("ENABLE_WEBHOOKS");
@@ -131,28 +139,28 @@ impl DevCluster {
         command
     }
 
-    /// Once the operator runs. Returns the fixtures that are still refused.
+    /// Call this once the operator runs, as a fixture may need its webhooks. It returns those still refused.
     pub fn finish_fixtures(&mut self) -> Result<Vec<Refusal>> {
         Ok(self.cluster.finish_fixtures().diagnosed()?.to_vec())
     }
 
-    /// The same, with an error if any is.
+    /// Applies the fixtures that were refused earlier, and fails if any still is.
     pub fn require_fixtures(&mut self) -> Result<()> {
         self.cluster.require_fixtures().diagnosed()
     }
 
-    /// Those that somebody's own cluster had already, since the last call.
+    /// Returns the fixtures that somebody's own cluster already had, each only once.
     pub fn take_existing_fixtures(&mut self) -> Vec<Manifest> {
         self.cluster.take_existing_fixtures()
     }
 
-    /// Returns those that are refused whatever the order, and still after `patience`.
+    /// Returns the samples that the server refuses in every order, and still after `patience`.
     pub fn apply_samples(&self, samples: &[Manifest], patience: Duration) -> Result<Vec<Refusal>> {
         let applied = Action::Apply.run(self.admin(), samples, patience);
         Ok(applied.explained("cannot apply the samples")?.refused)
     }
 
-    /// Returns the same.
+    /// Returns the samples that the server still refuses to delete after `patience`.
     pub fn delete_samples(&self, samples: &[Manifest], patience: Duration) -> Result<Vec<Refusal>> {
         let deleted = Action::Delete.run(self.admin(), samples, patience);
         Ok(deleted.explained("cannot delete the samples")?.refused)
@@ -162,7 +170,7 @@ impl DevCluster {
         self.cluster.admin()
     }
 
-    /// kubectl under the operator's role.
+    /// Returns a kubectl that acts under the operator's role.
     pub fn account(&self) -> &Kubectl {
         self.cluster.account()
     }

@@ -1,4 +1,16 @@
-//! The commands that work against an API server, and the client and local cluster under them.
+//! The commands that work against an API server, and the local cluster under them.
+//!
+//! Take `opgen verify` on a new project:
+//!
+//! 1. `dev_cluster` starts a throwaway control plane, installs the project's CRDs and role, and runs the
+//!    operator as an account that has only that role. `opgen dev` stops here, and leaves it running.
+//! 2. `verify::harness` applies the samples. It watches the operator from outside, through the server's
+//!    audit log and the transcript that a debug build of the runtime writes.
+//! 3. `verify::checks` waits until the samples are ready. Then it restarts the operator, edits and deletes
+//!    children, and kills the operator after each write. Each check adds a row to the report.
+//! 4. With `--explore`, `verify::explore` goes on to specs that it draws from the schema.
+//!
+//! `doctor` starts nothing. It reads somebody's cluster, and reports each problem with a cure.
 
 mod client;
 mod dev_cluster;

@@ -19,7 +19,7 @@ pub fn uid(object: &Value) -> &str {
     text(&object["metadata"]["uid"])
 }
 
-/// Orders the writes to one API server of ours.
+/// Returns the `resourceVersion` as a number, which orders the writes to an API server that we started.
 pub fn revision(object: &Value) -> u64 {
     let version = text(&object["metadata"]["resourceVersion"]);
     version.parse().unwrap_or(0)
@@ -29,7 +29,7 @@ pub fn is_deleting(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
 
-/// `Kind namespace/name`.
+/// Returns `Kind namespace/name`, by which reports name the object.
 pub fn title(object: &Value) -> String {
     let separator = if namespace(object).is_empty() {
         ""
@@ -44,16 +44,16 @@ pub fn title(object: &Value) -> String {
     )
 }
 
-/// Null if there is none.
+/// Returns null if the object has no condition of that type.
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut conditions = list(&object["status"]["conditions"]).iter();
     conditions
-        .find(|it| it["type"] == type_)
+        .find(|condition| condition["type"] == type_)
         .unwrap_or(&Value::Null)
 }
 
 /// Whether it is part of an install of that project. Those of opgen 0.1.0 have only the first label.
 pub fn is_of_operator(object: &Value, project: &str) -> bool {
     let labels = &object["metadata"]["labels"];
-    (["app.kubernetes.io/name", OPERATOR_LABEL].iter()).any(|it| labels[it] == project)
+    (["app.kubernetes.io/name", OPERATOR_LABEL].iter()).any(|label| labels[label] == project)
 }

@@ -9,17 +9,24 @@ use crate::{
     manifests::GeneratedCrd,
 };
 
-/// A cleanup may simply be under way for this long.
+/// A deletion counts as stuck only after this time, as its cleanup may simply be under way.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
+/// One of the project's CRDs, as the cluster has it.
+pub struct LiveCrd {
+    pub definition: Value,
+    /// Whether this operator converts between its versions.
+    pub is_converted: bool,
+}
+
 pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Option<Problem> {
-    let (name, ours) = (generated.name(), &generated.definition);
-    let cure = match ours.to_string().len() > CLIENT_SIDE_LIMIT {
-        true => {
-            "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
+    let name = generated.name();
+    let ours = &generated.definition;
+    let cure = if ours.to_string().len() > CLIENT_SIDE_LIMIT {
+        "run `make install`, or upgrade the release that owns it; a plain `kubectl apply` cannot, as \
                  it is past the 262144-byte limit on annotations"
-        }
-        false => "run `make install`, or upgrade the release that owns it",
+    } else {
+        "run `make install`, or upgrade the release that owns it"
     };
     if live.is_null() {
         let cause = format!("the CRD {name} is not installed in {}", api.place);
@@ -43,8 +50,9 @@ pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Optio
         return Some(Problem::new("crd", cause, cure));
     }
     let ours = generated.as_installed(&live["spec"]["conversion"]);
-    // What breaks in either direction is what differs in meaning.
-    let (ours, live) = (&[ours], std::slice::from_ref(live));
+    // Two CRDs differ in meaning just if going from one to the other, in either direction, is a breaking change.
+    let ours = &[ours];
+    let live = std::slice::from_ref(live);
     let first = |from, changes: breaking::Changes| {
         Some((
             from,
@@ -61,7 +69,8 @@ pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Optio
 }
 
 pub fn stuck_objects(api: &ApiClient, crd: CrdView) -> Vec<Problem> {
-    let (group, version) = (crd.group(), crd.storage_version());
+    let group = crd.group();
+    let version = crd.storage_version();
     let path = format!("/apis/{group}/{version}/{}", crd.plural());
     let objects = match api.list(&path) {
         Ok(objects) => objects,
@@ -73,16 +82,18 @@ pub fn stuck_objects(api: &ApiClient, crd: CrdView) -> Vec<Problem> {
             )];
         }
     };
-    let is_stuck = |it: &&Value| {
-        let since = text(&it["metadata"]["deletionTimestamp"]).parse::<Timestamp>();
+    let is_stuck = |object: &&Value| {
+        let since = text(&object["metadata"]["deletionTimestamp"]).parse::<Timestamp>();
         since.is_ok_and(|since| Timestamp::now().duration_since(since) > STUCK_AFTER)
     };
     let problems = objects.iter().filter(is_stuck).map(|object| {
-        let (title, finalizers) = (cluster::title(object), &object["metadata"]["finalizers"]);
-        let why = Some(text(&condition(object, "Ready")["message"])).filter(|it| !it.is_empty());
+        let title = cluster::title(object);
+        let finalizers = &object["metadata"]["finalizers"];
+        let why = Some(text(&condition(object, "Ready")["message"]))
+            .filter(|message| !message.is_empty());
         let cause = format!(
             "{title} is being deleted, but held by {finalizers}{}",
-            why.map_or(String::new(), |it| format!(": {it}"))
+            why.map_or(String::new(), |message| format!(": {message}"))
         );
         Problem::new("finalizer", cause, FINALIZER_CURE)
     });

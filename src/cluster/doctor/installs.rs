@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Problem,
     objects::why_pod_is_unready,
-    permissions::{self, Scope},
+    permissions::{self, Namespaces, Scope},
     problem::attempt,
 };
 use crate::{
@@ -20,8 +20,7 @@ use crate::{
 
 struct Install {
     deployment: Value,
-    /// Empty for all.
-    namespaces: BTreeSet<String>,
+    watched: Namespaces,
     read_namespaces: BTreeSet<String>,
     selector: Option<String>,
 }
@@ -33,9 +32,9 @@ pub fn problems(
 ) -> Result<Vec<Problem>> {
     let deployments =
         api.list("/apis/apps/v1/deployments?labelSelector=control-plane%3Dcontroller-manager")?;
-    let running = deployments
-        .into_iter()
-        .filter(|it| cluster::is_of_operator(it, &config.name) && it["spec"]["replicas"] != 0);
+    let running = deployments.into_iter().filter(|deployment| {
+        cluster::is_of_operator(deployment, &config.name) && deployment["spec"]["replicas"] != 0
+    });
     let installs: Vec<Install> = running.map(Install::new).collect();
     if installs.is_empty() {
         ui::note(
@@ -66,25 +65,30 @@ impl Install {
             list(&container["args"])
                 .iter()
                 .rev()
-                .find_map(|it| text(it).strip_prefix(name))
+                .find_map(|argument| text(argument).strip_prefix(name))
         };
         let variable = list(&container["env"])
             .iter()
-            .rfind(|it| it["name"] == "WATCH_NAMESPACE");
-        let variable = variable.map(|it| {
-            it["value"]
+            .rfind(|entry| entry["name"] == "WATCH_NAMESPACE");
+        let variable = variable.map(|entry| {
+            entry["value"]
                 .as_str()
                 .unwrap_or(cluster::namespace(&deployment))
         });
-        let set_of = |names: Option<&str>| {
+        let set_of = |names: Option<&str>| -> BTreeSet<String> {
             let names = names.unwrap_or_default().split(',').map(str::trim);
             names
-                .filter(|it| !it.is_empty())
+                .filter(|name| !name.is_empty())
                 .map(str::to_owned)
                 .collect()
         };
+        let named = set_of(flag("--watch-namespace=").or(variable));
         Self {
-            namespaces: set_of(flag("--watch-namespace=").or(variable)),
+            watched: if named.is_empty() {
+                Namespaces::All
+            } else {
+                Namespaces::Only(named)
+            },
             read_namespaces: set_of(flag("--read-namespace=")),
             selector: flag("--watch-selector=").map(str::to_owned),
             deployment,
@@ -112,19 +116,23 @@ impl Install {
     /// A pod with webhooks is `Ready` as soon as it serves them, so its `/readyz` is asked for the rest.
     fn hidden_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
         let containers = list(&self.deployment["spec"]["template"]["spec"]["containers"]);
-        let probe = |it: &Value| text(&it["readinessProbe"]["httpGet"]["path"]).to_owned();
+        let probe =
+            |container: &Value| text(&container["readinessProbe"]["httpGet"]["path"]).to_owned();
         if !containers
             .iter()
-            .any(|it| probe(it).ends_with("only=webhooks"))
+            .any(|container| probe(container).ends_with("only=webhooks"))
         {
             return Ok(None);
         }
-        let mut ports = containers.iter().flat_map(|it| list(&it["ports"]));
+        let mut ports = containers
+            .iter()
+            .flat_map(|container| list(&container["ports"]));
         let port = ports
-            .find(|it| it["name"] == "health")
-            .and_then(|it| it["containerPort"].as_u64());
-        let (port, pods) = (port.unwrap_or(8081), self.pods(api)?);
-        let mut serving = pods.iter().filter(|it| !cluster::is_deleting(it));
+            .find(|port| port["name"] == "health")
+            .and_then(|port| port["containerPort"].as_u64());
+        let port = port.unwrap_or(8081);
+        let pods = self.pods(api)?;
+        let mut serving = pods.iter().filter(|pod| !cluster::is_deleting(pod));
         Ok(serving.find_map(|pod| {
             let path = format!(
                 "{}/{}:{port}/proxy/readyz",
@@ -150,10 +158,11 @@ impl Install {
         else {
             return self.hidden_problem(api);
         };
-        let (pods, all) = (self.pods_path(), self.pods(api)?);
+        let pods = self.pods_path();
+        let all = self.pods(api)?;
         if let Some((pod, reason)) = all
             .iter()
-            .find_map(|it| Some((it, why_pod_is_unready(it)?)))
+            .find_map(|pod| Some((pod, why_pod_is_unready(pod)?)))
         {
             why = reason;
             // A pod that has not started has no log.
@@ -166,20 +175,19 @@ impl Install {
                 &Value::Null,
             );
             let log = log.ok().flatten().unwrap_or_default();
-            if let Some(line) = log.lines().rfind(|it| it.contains("ERROR")) {
+            if let Some(line) = log.lines().rfind(|line| line.contains("ERROR")) {
                 why += &format!(
                     "; its log says: {}",
-                    line.split_once("ERROR").map_or(line, |it| it.1).trim()
+                    line.split_once("ERROR")
+                        .map_or(line, |(_, message)| message)
+                        .trim()
                 );
             }
         }
-        let cure = match why.contains("ImagePull") || why.contains("ErrImage") {
-            true => {
-                "push that image, or load it with `make kind-load`, or deploy with the right IMG"
-            }
-            false => {
-                "mend what that names; `kubectl describe` and `kubectl logs` on the pod have more"
-            }
+        let cure = if why.contains("ImagePull") || why.contains("ErrImage") {
+            "push that image, or load it with `make kind-load`, or deploy with the right IMG"
+        } else {
+            "mend what that names; `kubectl describe` and `kubectl logs` on the pod have more"
         };
         Ok(Some(Problem::new(
             "pods",
@@ -193,18 +201,20 @@ impl Install {
         Scope {
             home: cluster::namespace(&self.deployment),
             account: account.unwrap_or("default"),
-            watched: &self.namespaces,
+            watched: &self.watched,
             read: &self.read_namespaces,
         }
     }
 
-    /// Two different selectors are taken to be disjoint.
+    /// Reports two installs that watch the same objects. Different selectors are taken to be disjoint.
     fn overlap(&self, other: &Self) -> Option<Problem> {
-        let [ours, theirs] = [self, other].map(|it| &it.namespaces);
-        let share_namespaces = ours.is_empty() || theirs.is_empty() || !ours.is_disjoint(theirs);
+        let share_namespaces = match (&self.watched, &other.watched) {
+            (Namespaces::Only(ours), Namespaces::Only(theirs)) => !ours.is_disjoint(theirs),
+            _ => true,
+        };
         let are_sharded =
             self.selector.is_some() && other.selector.is_some() && self.selector != other.selector;
-        let [first, second] = [other, self].map(|it| cluster::title(&it.deployment));
+        let [first, second] = [other, self].map(|install| cluster::title(&install.deployment));
         let cure = "uninstall one, or give each its own watchNamespaces or watchSelector";
         (share_namespaces && !are_sharded).then(|| {
             Problem::new(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Problem;
+use super::{Problem, crds::LiveCrd};
 use crate::{
     cluster::{self, ApiClient},
     crd::CrdView,
@@ -12,30 +12,36 @@ use crate::{
 
 const INJECT_FROM: &str = "cert-manager.io/inject-ca-from";
 
-/// Somebody else's webhook configuration, if it names one of `crds` and nothing serves it.
+/// Reports somebody else's webhook configuration, if it names one of `crds` and nothing serves it.
 pub fn in_configuration(
     api: &ApiClient,
     configuration: &Value,
-    crds: &[(Value, bool)],
+    crds: &[LiveCrd],
 ) -> Result<Option<Problem>> {
     for entry in list(&configuration["webhooks"])
         .iter()
-        .filter(|it| it["failurePolicy"] != "Ignore")
+        .filter(|webhook| webhook["failurePolicy"] != "Ignore")
     {
         let is_named = |crd: &CrdView| {
             let has = |rule: &Value, field: &str, name: &str| {
-                list(&rule[field]).iter().any(|it| it == name)
+                list(&rule[field]).iter().any(|listed| listed == name)
             };
             let mut rules = list(&entry["rules"]).iter();
-            rules.any(|it| has(it, "apiGroups", crd.group()) && has(it, "resources", crd.plural()))
+            rules.any(|rule| {
+                has(rule, "apiGroups", crd.group()) && has(rule, "resources", crd.plural())
+            })
         };
         let [namespace, service] =
-            ["namespace", "name"].map(|it| text(&entry["clientConfig"]["service"][it]));
-        if let Some(crd) = crds.iter().map(|(it, _)| CrdView::new(it)).find(is_named)
+            ["namespace", "name"].map(|key| text(&entry["clientConfig"]["service"][key]));
+        if let Some(crd) = crds
+            .iter()
+            .map(|crd| CrdView::new(&crd.definition))
+            .find(is_named)
             && !service.is_empty()
             && !api.has_endpoint(namespace, service)?
         {
-            let (kind, name) = (text(&configuration["kind"]), cluster::name(configuration));
+            let kind = text(&configuration["kind"]);
+            let name = cluster::name(configuration);
             let cause = format!(
                 "{kind} {name} is not this operator's, and blocks writes to {}, as nothing serves {namespace}/{service}",
                 crd.name()
@@ -51,15 +57,14 @@ pub fn in_configuration(
     Ok(None)
 }
 
-/// For a CRD that the operator converts. The chart names its Certificate as it does its Service.
+/// Reports a CRD that this operator converts while cert-manager injects somebody else's certificate.
+/// The chart gives its Certificate the name of its Service, so the two names must be equal.
 pub fn in_crd(crd: &Value) -> Option<Problem> {
     let certificate = crd["metadata"]["annotations"][INJECT_FROM].as_str()?;
     let crd = CrdView::new(crd);
     let service = &crd.conversion()["webhook"]["clientConfig"]["service"];
-    let (name, own) = (
-        crd.name(),
-        format!("{}/{}", text(&service["namespace"]), text(&service["name"])),
-    );
+    let name = crd.name();
+    let own = format!("{}/{}", text(&service["namespace"]), text(&service["name"]));
     (certificate != own).then(|| {
         let cause =
             format!("cert-manager makes the CRD {name} trust {certificate}, but {own} converts it");

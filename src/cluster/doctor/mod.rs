@@ -20,6 +20,7 @@ use crate::{
     manifests,
     model::{config::Config, description::Description},
 };
+use crds::LiveCrd;
 use problem::attempt;
 
 /// Checks a project's CRDs, and every install of its operator.
@@ -28,14 +29,18 @@ pub fn install(
     config: &Config,
     description: &Description,
 ) -> Result<Vec<Problem>> {
-    let (mut problems, mut live_crds) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
+    let mut live_crds = Vec::new();
     for generated in manifests::generated_crds(config, description)? {
         problems.extend(attempt(&format!("the CRD {}", generated.name()), || {
             let live = api.crd(&generated.name())?;
             let mut found = Vec::from_iter(crds::compare(api, &generated, &live));
             if !live.is_null() {
                 found.extend(crds::stuck_objects(api, CrdView::new(&live)));
-                live_crds.push((live, generated.is_converted));
+                live_crds.push(LiveCrd {
+                    definition: live,
+                    is_converted: generated.is_converted,
+                });
             }
             Ok(found)
         }));

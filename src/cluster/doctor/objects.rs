@@ -13,7 +13,7 @@ use crate::{
     system::ui,
 };
 
-/// Bookkeeping that says nothing about health.
+/// These kinds are bookkeeping, and say nothing about health.
 const UNINTERESTING: [&str; 4] = [
     "controllerrevisions",
     "endpoints",
@@ -42,7 +42,7 @@ pub struct Node {
 struct OwnerIndex<'a> {
     children: HashMap<String, Vec<(&'a Resource, Value)>>,
     events: HashMap<String, Vec<Value>>,
-    /// Owner references can form a circle.
+    /// The uids that are in the tree already, as owner references can form a circle.
     visited: HashSet<String>,
 }
 
@@ -52,7 +52,7 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
         .split_once('/')
         .ok_or_else(|| Error::new(format!("{object:?} is not KIND/NAME"), example))?;
     let resources = api.resources()?;
-    let resource = resources.iter().find(|it| it.is_called(kind));
+    let resource = resources.iter().find(|resource| resource.is_called(kind));
     let resource = resource.ok_or_else(|| {
         Error::new(
             format!("{} serves no kind {kind}", api.place),
@@ -73,10 +73,11 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
         ));
     }
 
-    let (mut index, scope) = (OwnerIndex::default(), cluster::namespace(&root));
-    let candidates = resources
-        .iter()
-        .filter(|it| (it.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*it.plural));
+    let mut index = OwnerIndex::default();
+    let scope = cluster::namespace(&root);
+    let candidates = resources.iter().filter(|resource| {
+        (resource.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*resource.plural)
+    });
     let mut unlisted = Vec::new();
     for candidate in candidates {
         // A user who may not list some kind can still be shown the rest.
@@ -110,10 +111,10 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
     }
     let events = resources
         .iter()
-        .find(|it| it.plural == "events" && it.group.is_empty());
+        .find(|resource| resource.plural == "events" && resource.group.is_empty());
     for event in events
-        .and_then(|it| {
-            api.list(&it.collection_path(Some(scope).filter(|name| !name.is_empty())))
+        .and_then(|resource| {
+            api.list(&resource.collection_path(Some(scope).filter(|name| !name.is_empty())))
                 .ok()
         })
         .unwrap_or_default()
@@ -140,19 +141,19 @@ impl OwnerIndex<'_> {
             .map(|(why, cure)| why_not_replaced(owner, object).unwrap_or((why, cure.to_owned())))
             .unzip();
         // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
-        let is_replaced = |it: &Value| {
-            reason.is_none() && it["kind"] == "Pod" && it["status"]["phase"] == "Failed"
+        let is_replaced = |child: &Value| {
+            reason.is_none() && child["kind"] == "Pod" && child["status"]["phase"] == "Failed"
         };
         let children: Vec<Node> = children
             .iter()
-            .filter(|(_, it)| !is_replaced(it))
-            .map(|(resource, it)| self.node(resource, it, object))
+            .filter(|(_, child)| !is_replaced(child))
+            .map(|(resource, child)| self.node(resource, child, object))
             .collect();
         let mut events = self.events.remove(uid).unwrap_or_default();
-        events.sort_by_key(|it| {
-            it["lastTimestamp"]
+        events.sort_by_key(|event| {
+            event["lastTimestamp"]
                 .as_str()
-                .or(it["eventTime"].as_str())
+                .or(event["eventTime"].as_str())
                 .map(str::to_owned)
         });
         let latest = events
@@ -163,12 +164,12 @@ impl OwnerIndex<'_> {
             name: cluster::name(object).to_owned(),
             blocks: reason.is_some() && !children.iter().any(Node::has_unready),
             events: latest
-                .map(|it| {
+                .map(|event| {
                     format!(
                         "{} {}: {}",
-                        text(&it["type"]),
-                        text(&it["reason"]),
-                        text(&it["message"])
+                        text(&event["type"]),
+                        text(&event["reason"]),
+                        text(&event["message"])
                     )
                 })
                 .collect(),
@@ -205,18 +206,19 @@ fn why_unready(resource: &Resource, object: &Value) -> Option<(String, &'static 
 }
 
 pub fn why_pod_is_unready(pod: &Value) -> Option<String> {
-    let (status, scheduled) = (&pod["status"], condition(pod, "PodScheduled"));
+    let status = &pod["status"];
+    let scheduled = condition(pod, "PodScheduled");
     if status["phase"] == "Succeeded" || condition(pod, "Ready")["status"] == "True" {
         return None;
     }
     let mut containers = ["initContainerStatuses", "containerStatuses"]
         .iter()
-        .flat_map(|it| list(&status[it]));
+        .flat_map(|key| list(&status[key]));
     let stopped = containers.find_map(|container| {
         let state = &container["state"];
-        let state = state
-            .get("waiting")
-            .or(state.get("terminated").filter(|it| it["exitCode"] != 0))?;
+        let state = state.get("waiting").or(state
+            .get("terminated")
+            .filter(|terminated| terminated["exitCode"] != 0))?;
         Some(format!(
             "container {} is in {} {}",
             text(&container["name"]),
@@ -267,7 +269,7 @@ impl Node {
         };
         self.events
             .iter()
-            .for_each(|it| drawing += &format!("{rail}  {}\n", it.replace('\n', " ")));
+            .for_each(|event| drawing += &format!("{rail}  {}\n", event.replace('\n', " ")));
         for (index, child) in self.children.iter().enumerate() {
             let rails = if index + 1 == self.children.len() {
                 ["└─ ", "   "]

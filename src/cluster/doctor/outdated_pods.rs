@@ -7,7 +7,8 @@ use crate::{cluster, formats::json::text};
 /// Why `pod` stays unready, and the cure, if it is such a pod of `owner`. What its containers say is then
 /// about a template that is no longer wanted.
 pub fn why_not_replaced(owner: &Value, pod: &Value) -> Option<(String, String)> {
-    let (spec, strategy) = (&owner["spec"], &owner["spec"]["updateStrategy"]);
+    let spec = &owner["spec"];
+    let strategy = &spec["updateStrategy"];
     let revision = pod["metadata"]["labels"]["controller-revision-hash"].as_str()?;
     let wanted = owner["status"]["updateRevision"].as_str()?;
     let name = cluster::name(pod);

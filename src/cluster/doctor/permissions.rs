@@ -12,16 +12,23 @@ use crate::{
     system::ui,
 };
 
+/// The namespaces that an install watches.
+pub enum Namespaces {
+    All,
+    Only(BTreeSet<String>),
+}
+
+/// Where an install runs, as whom, and what it looks at.
 pub struct Scope<'a> {
     pub home: &'a str,
     pub account: &'a str,
-    /// Empty for all.
-    pub watched: &'a BTreeSet<String>,
+    pub watched: &'a Namespaces,
     pub read: &'a BTreeSet<String>,
 }
 
 pub fn missing(api: &ApiClient, description: &Description, scope: &Scope) -> Result<Vec<Problem>> {
-    let (rules, reading) = (description.all_rules(), description.reading_rules());
+    let rules = description.all_rules();
+    let reading = description.reading_rules();
     let absent = absent_kinds(api, &rules)?;
     for (group, plural) in &absent {
         ui::note(format!(
@@ -30,20 +37,27 @@ pub fn missing(api: &ApiClient, description: &Description, scope: &Scope) -> Res
     }
     let mut needed = Vec::new();
     for rule in &rules {
-        needed.extend(scope.namespaces_of(rule).into_iter().map(|it| (rule, it)));
+        needed.extend(
+            scope
+                .namespaces_of(rule)
+                .into_iter()
+                .map(|namespace| (rule, namespace)),
+        );
     }
-    for namespace in scope
-        .read
-        .difference(scope.watched)
-        .filter(|_| !scope.watched.is_empty())
-    {
-        needed.extend(reading.iter().map(|rule| (rule, namespace.as_str())));
+    if let Namespaces::Only(watched) = scope.watched {
+        for namespace in scope.read.difference(watched) {
+            needed.extend(reading.iter().map(|rule| (rule, Some(namespace.as_str()))));
+        }
     }
     needed.retain(|(rule, _)| !absent.contains(&(&rule.group, rule.target().0)));
 
     let mut problems = Vec::new();
     for (rule, namespace) in needed {
-        for name in rule.limit.names.as_deref().unwrap_or(&[String::new()]) {
+        let names = match &rule.limit.names {
+            Some(names) => names.iter().map(|name| Some(name.as_str())).collect(),
+            None => vec![None],
+        };
+        for name in names {
             problems.extend(scope.denial(api, rule, namespace, name)?);
         }
     }
@@ -54,33 +68,45 @@ pub fn missing(api: &ApiClient, description: &Description, scope: &Scope) -> Res
 fn absent_kinds<'a>(api: &ApiClient, rules: &'a [Rule]) -> Result<BTreeSet<(&'a str, &'a str)>> {
     let kind_of = |rule: &'a Rule| (rule.group.as_str(), rule.target().0);
     let mut kinds = BTreeSet::from_iter(rules.iter().map(kind_of));
-    kinds.retain(|kind| rules.iter().all(|it| it.optional || kind_of(it) != *kind));
+    kinds.retain(|kind| {
+        rules
+            .iter()
+            .all(|rule| rule.optional || kind_of(rule) != *kind)
+    });
     if !kinds.is_empty() {
         let served = api.resources()?;
-        kinds.retain(|kind| !served.iter().any(|it| (&*it.group, &*it.plural) == *kind));
+        kinds.retain(|kind| {
+            !served
+                .iter()
+                .any(|resource| (&*resource.group, &*resource.plural) == *kind)
+        });
     }
     Ok(kinds)
 }
 
 impl Scope<'_> {
-    /// An empty name stands for the whole cluster.
-    fn namespaces_of<'a>(&'a self, rule: &'a Rule) -> Vec<&'a str> {
-        match &rule.limit.namespace {
-            Some(namespace) => vec![namespace],
-            None if rule.limit.own_namespace => vec![self.home],
-            None if rule.cluster_wide || self.watched.is_empty() => vec![""],
-            None => self.watched.iter().map(String::as_str).collect(),
+    /// The namespaces in which the rule must hold. `None` stands for the whole cluster.
+    fn namespaces_of<'a>(&'a self, rule: &'a Rule) -> Vec<Option<&'a str>> {
+        match (&rule.limit.namespace, self.watched) {
+            (Some(namespace), _) => vec![Some(namespace)],
+            _ if rule.limit.own_namespace => vec![Some(self.home)],
+            (None, Namespaces::Only(watched)) if !rule.cluster_wide => {
+                watched.iter().map(|name| Some(name.as_str())).collect()
+            }
+            _ => vec![None],
         }
     }
 
+    /// Asks the server about each verb of the rule. With no `name`, it asks about every object of the kind.
     fn denial(
         &self,
         api: &ApiClient,
         rule: &Rule,
-        namespace: &str,
-        name: &str,
+        namespace: Option<&str>,
+        name: Option<&str>,
     ) -> Result<Option<Problem>> {
-        let (Self { home, account, .. }, (resource, subresource)) = (self, rule.target());
+        let Self { home, account, .. } = self;
+        let (resource, subresource) = rule.target();
         let user = format!("system:serviceaccount:{home}:{account}");
         let groups = [
             "system:authenticated",
@@ -98,8 +124,8 @@ impl Scope<'_> {
                     "group": rule.group,
                     "resource": resource,
                     "subresource": subresource,
-                    "namespace": namespace,
-                    "name": name,
+                    "namespace": namespace.unwrap_or_default(),
+                    "name": name.unwrap_or_default(),
                     "verb": verb,
                 });
             }
@@ -108,24 +134,26 @@ impl Scope<'_> {
             denied.extend((answer["status"]["allowed"] != true).then_some(verb.as_str()));
         }
         let (place, cure) = match namespace {
-            "" if rule.cluster_wide => (
+            None if rule.cluster_wide => (
                 "cluster-wide".to_owned(),
                 "run `opgen gen` and deploy again",
             ),
-            "" => (
+            None => (
                 "cluster-wide".to_owned(),
                 "run `opgen gen` and deploy again, or narrow what it watches with singleNamespace or WATCH_NAMESPACE",
             ),
-            _ => (
+            Some(namespace) => (
                 format!("in namespace {namespace}"),
                 "run `opgen gen` and deploy again",
             ),
         };
-        let target = format!("{} {name}", rule.resource);
+        let target = match name {
+            Some(name) => format!("{} {name}", rule.resource),
+            None => rule.resource.clone(),
+        };
         let cause = format!(
-            "{home}/{account} may not {} {} {place}",
-            denied.join(", "),
-            target.trim_end()
+            "{home}/{account} may not {} {target} {place}",
+            denied.join(", ")
         );
         Ok((!denied.is_empty()).then(|| Problem::new("permissions", cause, cure)))
     }

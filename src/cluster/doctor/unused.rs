@@ -11,7 +11,7 @@ use crate::{
     model::{config::Config, description::Description},
 };
 
-/// Those of every install, among the kinds that the operator may delete.
+/// Finds the unused children of every install, among the kinds that the operator may delete.
 pub fn problems(
     api: &ApiClient,
     config: &Config,

@@ -6,7 +6,7 @@ use k8s_openapi::ByteString;
 use serde_json::Value;
 use x509_parser::{extensions::GeneralName, pem::Pem};
 
-use super::{Problem, leftovers, problem::attempt};
+use super::{Problem, crds::LiveCrd, leftovers, problem::attempt};
 use crate::{
     cluster::{ApiClient, is_of_operator},
     crd::CrdView,
@@ -15,40 +15,61 @@ use crate::{
     model::{config::Config, names::OPERATOR_LABEL},
 };
 
-/// Each CRD comes with whether its conversion is the operator's own.
-pub fn problems(api: &ApiClient, config: &Config, crds: &[(Value, bool)]) -> Result<Vec<Problem>> {
-    let mut clients: Vec<(Value, bool)> = crds
-        .iter()
-        .map(|(it, is_own)| {
-            (
-                CrdView::new(it).conversion()["webhook"]["clientConfig"].clone(),
-                *is_own,
-            )
+/// A Service that the API server calls for a webhook, and what it trusts there.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct WebhookService {
+    namespace: String,
+    name: String,
+    bundle: String,
+    /// Whether this operator serves it. An imported CRD may be converted by somebody else.
+    is_own: bool,
+}
+
+impl WebhookService {
+    /// Returns `None` if the webhook is called by its URL.
+    fn of(client_config: &Value, is_own: bool) -> Option<Self> {
+        let service = &client_config["service"];
+        service.is_object().then(|| Self {
+            namespace: text(&service["namespace"]).to_owned(),
+            name: text(&service["name"]).to_owned(),
+            bundle: text(&client_config["caBundle"]).to_owned(),
+            is_own,
         })
-        .collect();
+    }
+}
+
+pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Vec<Problem>> {
+    let mut services = BTreeSet::new();
+    for crd in crds {
+        let conversion = CrdView::new(&crd.definition).conversion();
+        services.extend(WebhookService::of(
+            &conversion["webhook"]["clientConfig"],
+            crd.is_converted,
+        ));
+    }
     let mut problems = Vec::new();
     for sort in ["mutating", "validating"] {
         let path = format!("/apis/admissionregistration.k8s.io/v1/{sort}webhookconfigurations");
         for configuration in api.list(&path)? {
             if is_of_operator(&configuration, &config.name) {
                 let entries = list(&configuration["webhooks"]).iter();
-                clients.extend(entries.map(|it| (it["clientConfig"].clone(), true)));
+                services.extend(
+                    entries.filter_map(|entry| WebhookService::of(&entry["clientConfig"], true)),
+                );
             } else {
                 problems.extend(leftovers::in_configuration(api, &configuration, crds)?);
             }
         }
     }
-    let converted = crds.iter().filter(|(_, is_own)| *is_own);
-    problems.extend(converted.filter_map(|(crd, _)| leftovers::in_crd(crd)));
-    let clients = clients.iter().filter(|(it, _)| it["service"].is_object());
-    let clients = clients.map(|(it, is_own)| {
-        let service = &it["service"];
-        (
-            [&service["namespace"], &service["name"], &it["caBundle"]].map(text),
-            *is_own,
-        )
-    });
-    for ([namespace, name, bundle], is_own) in clients.collect::<BTreeSet<_>>() {
+    let converted = crds.iter().filter(|crd| crd.is_converted);
+    problems.extend(converted.filter_map(|crd| leftovers::in_crd(&crd.definition)));
+    for WebhookService {
+        namespace,
+        name,
+        bundle,
+        is_own,
+    } in &services
+    {
         if !api.has_endpoint(namespace, name)? {
             let cause = format!(
                 "the webhook Service {namespace}/{name} has no endpoint, so requests that need it fail"
@@ -59,8 +80,8 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[(Value, bool)]) -> Res
                 "get the operator's pod running, or remove the webhook configurations",
             ));
         }
-        // Where somebody else's server keeps its certificate is unknown.
-        if is_own {
+        // Only our own certificate can be checked, as we do not know where another server keeps its.
+        if *is_own {
             problems.extend(attempt("the webhooks' certificate", || {
                 certificate_problem(api, config, [namespace, name], bundle).map(Vec::from_iter)
             }));
@@ -81,14 +102,16 @@ fn certificate_problem(
         ))
     };
     let mut secrets = vec![secret("cert")?, secret("tls")?];
-    // An overlay's suffix comes after the whole name.
+    // A kustomize overlay may have added a suffix to the name, so the Secret is then found by its label.
     if secrets.iter().all(Value::is_null) {
         let selector = format!("labelSelector={OPERATOR_LABEL}%3D{}", config.name);
         secrets = api.list(&format!(
             "/api/v1/namespaces/{namespace}/secrets?{selector}"
         ))?;
     }
-    let served = secrets.iter().find_map(|it| it["data"]["tls.crt"].as_str());
+    let served = secrets
+        .iter()
+        .find_map(|secret| secret["data"]["tls.crt"].as_str());
     let host = format!("{service}.{namespace}.svc");
     Ok(why_untrusted(&host, served.unwrap_or_default(), bundle).map(|why| {
         let cause = format!("the webhooks behind {namespace}/{service} {why}");
@@ -108,11 +131,11 @@ fn why_untrusted(host: &str, served: &str, bundle: &str) -> Option<&'static str>
         return Some("have no certificate");
     };
     let names = certificate.subject_alternative_name().ok().flatten();
-    let mut trusted = bundle.iter().filter_map(|it| it.parse_x509().ok());
+    let mut trusted = bundle.iter().filter_map(|pem| pem.parse_x509().ok());
     let is_self_signed = certificate.issuer() == certificate.subject();
-    let is_trusted = trusted.any(|it| {
-        it == certificate
-            || !is_self_signed && (it.subject() == certificate.issuer() || served.len() > 1)
+    let is_trusted = trusted.any(|authority| {
+        authority == certificate
+            || !is_self_signed && (authority.subject() == certificate.issuer() || served.len() > 1)
     });
     let reasons = [
         (
@@ -120,7 +143,12 @@ fn why_untrusted(host: &str, served: &str, bundle: &str) -> Option<&'static str>
             "have a certificate that has expired, or is not valid yet",
         ),
         (
-            !names.is_some_and(|it| it.value.general_names.contains(&GeneralName::DNSName(host))),
+            !names.is_some_and(|extension| {
+                extension
+                    .value
+                    .general_names
+                    .contains(&GeneralName::DNSName(host))
+            }),
             "have a certificate for another name",
         ),
         (

@@ -10,10 +10,10 @@ use crate::{
     model::rule::Rule,
 };
 
-pub struct Request {
+pub struct AuditedRequest {
     pub verb: String,
     pub group: String,
-    /// With any subresource, or the path if it is `non_resource`.
+    /// The plural with any subresource, as in `deployments/scale`. If `non_resource`, it is the URL's path.
     pub resource: String,
     non_resource: bool,
     pub name: String,
@@ -22,8 +22,8 @@ pub struct Request {
     uri: String,
 }
 
-impl Request {
-    /// Whatever came of it.
+impl AuditedRequest {
+    /// Whether the request was a write, no matter how the server answered.
     pub fn asks_to_write(&self) -> bool {
         !["get", "list", "watch"].contains(&&*self.verb) && !self.resource.ends_with("reviews")
     }
@@ -32,7 +32,7 @@ impl Request {
     pub fn is_write(&self) -> bool {
         let stores_nothing = ["/token", "/exec", "/proxy"]
             .iter()
-            .any(|it| self.resource.ends_with(it));
+            .any(|suffix| self.resource.ends_with(suffix));
         self.asks_to_write()
             && (200..300).contains(&self.code)
             && !self.uri.contains("dryRun=")
@@ -44,9 +44,12 @@ impl Request {
     pub fn updated_object(&self) -> Option<&str> {
         let path = self.uri.split('?').next()?;
         let is_update = ["patch", "update"].contains(&&*self.verb) && self.code == 200;
-        is_update.then(|| match self.resource.contains('/') {
-            true => path.rsplit_once('/').unwrap_or_default().0,
-            false => path,
+        is_update.then(|| {
+            if self.resource.contains('/') {
+                path.rsplit_once('/').unwrap_or_default().0
+            } else {
+                path
+            }
         })
     }
 
@@ -59,14 +62,17 @@ impl Request {
         let covers = |granted: &str, asked: &str| granted == "*" || granted == asked;
         let is_on_it = if rule.non_resource {
             let prefix = rule.resource.strip_suffix('*');
-            prefix.map_or(rule.resource == self.resource, |it| {
-                self.resource.starts_with(it)
+            prefix.map_or(rule.resource == self.resource, |start| {
+                self.resource.starts_with(start)
             })
         } else {
-            let subresource = self.resource.split_once('/').map(|it| it.1);
+            let subresource = self
+                .resource
+                .split_once('/')
+                .map(|(_, subresource)| subresource);
             covers(&rule.group, &self.group)
                 && (covers(&rule.resource, &self.resource)
-                    || subresource.is_some_and(|it| rule.target() == ("*", it)))
+                    || subresource.is_some_and(|name| rule.target() == ("*", name)))
         };
         // An apply that creates is logged as a patch, but needs both permissions.
         let has_verb = covers(verb, &self.verb) || verb == "create" && self.code == 201;
@@ -74,32 +80,33 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for AuditedRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {} {}", self.verb, self.resource, self.name)
     }
 }
 
-pub fn requests(log: &Path, account: &str) -> Result<Vec<Request>> {
+pub fn requests(log: &Path, account: &str) -> Result<Vec<AuditedRequest>> {
     let log = std::fs::read_to_string(log).context("cannot read the audit log")?;
     let user = format!("\"system:serviceaccount:default:{account}\"");
     // The last line may be half written.
     let entries = log
         .lines()
-        .filter(|it| it.contains(&user))
+        .filter(|line| line.contains(&user))
         .flat_map(str::parse::<Value>);
-    Ok(entries.map(|it| request_of(&it)).collect())
+    Ok(entries.map(|entry| request_of(&entry)).collect())
 }
 
-fn request_of(entry: &Value) -> Request {
-    let (target, response) = (&entry["objectRef"], &entry["responseStatus"]);
+fn request_of(entry: &Value) -> AuditedRequest {
+    let target = &entry["objectRef"];
+    let response = &entry["responseStatus"];
     let uri = text(&entry["requestURI"]);
     let resource = match (target["resource"].as_str(), text(&target["subresource"])) {
         (None, _) => uri.split('?').next().unwrap_or_default().to_owned(),
         (Some(resource), "") => resource.to_owned(),
         (Some(resource), subresource) => format!("{resource}/{subresource}"),
     };
-    Request {
+    AuditedRequest {
         verb: text(&entry["verb"]).to_owned(),
         group: text(&target["apiGroup"]).to_owned(),
         resource,
@@ -139,7 +146,7 @@ mod tests {
             (at("/metrics/*"), "get", [false, true]),
             (at("*"), "*", [false, true]),
         ] {
-            let found = [&scale, &url].map(|it| it.used(&rule, verb));
+            let found = [&scale, &url].map(|request| request.used(&rule, verb));
             assert_eq!(found, expected, "{verb} {rule:?}");
         }
     }

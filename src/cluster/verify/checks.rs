@@ -11,7 +11,7 @@ use opgen_control_plane::Process;
 use serde_json::Value;
 
 use super::{
-    audit::Request,
+    audit::AuditedRequest,
     edits,
     harness::{Harness, POLL_EVERY, QUIET},
     inventory,
@@ -34,18 +34,21 @@ impl Harness<'_> {
         self.converged = self.inventory.objects()?;
         self.writes_to_converge = self.attempts_to_write()?.saturating_sub(for_fixtures);
         let controllers = &self.build.description.controllers;
-        for it in controllers {
-            let mut resources = self.converged.values().map(|it| &it.resource);
-            if !resources.any(|resource| resource.group == it.group && resource.kind == it.kind) {
+        for controller in controllers {
+            let mut resources = self.converged.values().map(|object| &object.resource);
+            if !resources.any(|resource| {
+                resource.group == controller.group && resource.kind == controller.kind
+            }) {
                 self.untested
-                    .push(format!("{}: no sample leads to one", it.kind));
+                    .push(format!("{}: no sample leads to one", controller.kind));
             }
         }
         failures.extend(self.failing_reconciles()?);
         Ok(failures)
     }
 
-    /// After an upgrade, when each status is still the earlier operator's.
+    /// Checks convergence after an upgrade. Each status is at first still the earlier operator's, so this
+    /// waits for the writes to end before it looks.
     pub fn converges_again(&mut self) -> Result<Vec<String>> {
         self.await_quiet()?;
         let mut failures = self.until_none(Self::unready)?;
@@ -60,9 +63,8 @@ impl Harness<'_> {
             if !self.is_judged(title, object)? {
                 continue;
             }
-            let (object, mut fail) = (&object.value, |what: String| {
-                failures.push(format!("{title}: {what}"))
-            });
+            let object = &object.value;
+            let mut fail = |what: String| failures.push(format!("{title}: {what}"));
             if object["status"]["observedGeneration"] != object["metadata"]["generation"] {
                 fail(
                     ".status.observedGeneration is not its generation; the status needs that field"
@@ -72,8 +74,8 @@ impl Harness<'_> {
             if condition(object, "Ready").is_null() {
                 fail(".status.conditions has no Ready".to_owned());
             }
-            let is_word = |it: &str| {
-                it.starts_with(char::is_uppercase) && it.chars().all(char::is_alphanumeric)
+            let is_word = |word: &str| {
+                word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphanumeric)
             };
             for entry in list(&object["status"]["conditions"]) {
                 let type_ = text(&entry["type"]);
@@ -94,7 +96,7 @@ impl Harness<'_> {
         Ok(failures)
     }
 
-    /// A restart reconciles everything again.
+    /// Restarts the operator, which reconciles every object again, and reports whatever that changes.
     pub fn settles(&mut self) -> Result<Vec<String>> {
         let before = self.writes()?.len();
         let revision = cluster::revision(&self.inventory.api.get("/api/v1/namespaces")?);
@@ -114,13 +116,19 @@ impl Harness<'_> {
     }
 
     pub fn repairs(&mut self) -> Result<Vec<String>> {
-        let (mut failures, mut unedited) = (Vec::new(), Vec::new());
-        for (title, child) in self.converged.iter().filter(|(_, it)| self.is_child(it)) {
+        let mut failures = Vec::new();
+        let mut unedited = Vec::new();
+        for (title, child) in self
+            .converged
+            .iter()
+            .filter(|(_, object)| self.is_child(object))
+        {
             if let Some(why) = self.why_unrepaired(&child.value)? {
                 unedited.push(format!("{title}: {why}, so it is not repaired"));
                 continue;
             }
-            let (api, path) = (&self.inventory.api, child.resource.path_of(&child.value));
+            let api = &self.inventory.api;
+            let path = child.resource.path_of(&child.value);
             let intent = self
                 .transcript()?
                 .intent_for(cluster::uid(&api.get(&path)?));
@@ -131,8 +139,9 @@ impl Harness<'_> {
                 unedited.push(format!("{title}: no field of it could be edited"));
             }
             if let Some((pointer, original)) = edited.flatten() {
-                let is_restored =
-                    eventually(self, &path, |it| it.pointer(&pointer) == Some(&original))?;
+                let is_restored = eventually(self, &path, |object| {
+                    object.pointer(&pointer) == Some(&original)
+                })?;
                 failures.extend(
                     (!is_restored).then(|| format!("{title}: an edit of {pointer} stayed")),
                 );
@@ -142,8 +151,8 @@ impl Harness<'_> {
             if !loss.is_some_and(Loss::is_of_stored_data) {
                 let old = api.get(&path)?["metadata"]["uid"].clone();
                 api.send("DELETE", &path, &Value::Null)?;
-                let is_back = eventually(self, &path, |it| {
-                    !it.is_null() && it["metadata"]["uid"] != old
+                let is_back = eventually(self, &path, |object| {
+                    !object.is_null() && object["metadata"]["uid"] != old
                 })?;
                 failures.extend(
                     (!is_back).then(|| format!("{title}: it did not come back after a delete")),
@@ -161,15 +170,19 @@ impl Harness<'_> {
             return Ok(refused);
         }
         let left = self.until_none(|harness| {
-            let (objects, transcript) = (harness.inventory.leftovers()?, harness.transcript()?);
+            let objects = harness.inventory.leftovers()?;
+            let transcript = harness.transcript()?;
             let objects = objects.into_iter();
-            let left = objects.filter(|(_, it)| !transcript.is_retained(cluster::uid(&it.value)));
-            Ok(Vec::from_iter(left.map(|(_, it)| why_left(&it.value))))
+            let left =
+                objects.filter(|(_, object)| !transcript.is_retained(cluster::uid(&object.value)));
+            Ok(Vec::from_iter(
+                left.map(|(_, object)| why_left(&object.value)),
+            ))
         })?;
-        // Or the samples would find the names of their children taken.
-        for (_, it) in self.inventory.leftovers()? {
-            if self.transcript()?.is_retained(cluster::uid(&it.value)) {
-                let path = it.resource.path_of(&it.value);
+        // Retained children are deleted too, or the next check would find their names taken.
+        for object in self.inventory.leftovers()?.values() {
+            if self.transcript()?.is_retained(cluster::uid(&object.value)) {
+                let path = object.resource.path_of(&object.value);
                 self.inventory.api.send("DELETE", &path, &Value::Null)?;
                 eventually(self, &path, Value::is_null)?;
             }
@@ -178,9 +191,10 @@ impl Harness<'_> {
     }
 
     pub fn recovers(&mut self) -> Result<Vec<String>> {
-        let left = match self.has_samples {
-            true => self.deletes()?,
-            false => Vec::new(),
+        let left = if self.has_samples {
+            self.deletes()?
+        } else {
+            Vec::new()
         };
         if !left.is_empty() {
             return Ok([vec!["it has to start from nothing, but:".to_owned()], left].concat());
@@ -191,7 +205,7 @@ impl Harness<'_> {
         }
         let expected = self.differences_between_runs()?;
         for write in 1..=self.writes_to_converge.min(MOST_KILLS) {
-            // It may end before it is ready, or while its webhooks are still needed.
+            // An error is expected here, as the operator may crash before it is ready or while its webhooks are needed.
             let begun = self.restart(Some(write));
             let applied = begun.and_then(|()| self.apply_samples(Duration::ZERO));
             // This run may need fewer writes than the first.
@@ -199,22 +213,28 @@ impl Harness<'_> {
             while self
                 .operator
                 .as_mut()
-                .is_some_and(|it| it.exit_status().is_none())
+                .is_some_and(|process| process.exit_status().is_none())
                 && started.elapsed() < self.timeout
-                && (started.elapsed() < QUIET || !self.unready().is_ok_and(|it| it.is_empty()))
+                && (started.elapsed() < QUIET
+                    || !self.unready().is_ok_and(|reasons| reasons.is_empty()))
             {
                 sleep(POLL_EVERY);
             }
-            let last = self.requests()?.into_iter().rfind(Request::asks_to_write);
-            let last = last.map(|it| it.to_string()).unwrap_or_default();
+            let last = self
+                .requests()?
+                .into_iter()
+                .rfind(AuditedRequest::asks_to_write);
+            let last = last.map(|request| request.to_string()).unwrap_or_default();
             self.restart(None)?;
-            let mut failures = match applied.is_ok_and(|refused| refused.is_empty()) {
-                true => Vec::new(),
-                false => self.apply_samples(self.timeout)?,
+            let mut failures = if applied.is_ok_and(|refused| refused.is_empty()) {
+                Vec::new()
+            } else {
+                self.apply_samples(self.timeout)?
             };
-            failures.extend(self.until_none(|it| {
-                let mut found = inventory::differences(&it.converged, &it.inventory.objects()?);
-                found.retain(|it| !expected.contains(it));
+            failures.extend(self.until_none(|harness| {
+                let mut found =
+                    inventory::differences(&harness.converged, &harness.inventory.objects()?);
+                found.retain(|difference| !expected.contains(difference));
                 Ok(found)
             })?);
             let mut failures = self.with_ready_messages(failures);
@@ -228,34 +248,40 @@ impl Harness<'_> {
     }
 
     pub fn is_permitted(&mut self) -> Result<Vec<String>> {
-        let refused = self.requests()?.into_iter().filter(|it| it.code == 403);
-        let refused = refused.map(|it| format!("{it}: {}", it.refusal));
+        let refused = self
+            .requests()?
+            .into_iter()
+            .filter(|request| request.code == 403);
+        let refused = refused.map(|request| format!("{request}: {}", request.refusal));
         Ok(Vec::from_iter(refused.collect::<BTreeSet<_>>()))
     }
 
     pub fn unused_permissions(&self) -> Result<Vec<String>> {
-        let (requests, rules) = (self.requests()?, self.build.description.all_rules());
+        let requests = self.requests()?;
+        let rules = self.build.description.all_rules();
         // No request names that subresource: the server checks it when an owner reference is set.
         let rules = rules
             .iter()
-            .filter(|it| !it.resource.ends_with("/finalizers") && !it.optional);
+            .filter(|rule| !rule.resource.ends_with("/finalizers") && !rule.optional);
         let unused = rules.filter_map(|rule| {
-            let is_used = |verb: &str| requests.iter().any(|it| it.used(rule, verb));
+            let is_used = |verb: &str| requests.iter().any(|request| request.used(rule, verb));
             let verbs: Vec<&str> = rule
                 .verbs
                 .iter()
                 .map(String::as_str)
-                .filter(|it| !is_used(it))
+                .filter(|verb| !is_used(verb))
                 .collect();
             (!verbs.is_empty()).then(|| format!("{}: {}", rule.resource, verbs.join(", ")))
         });
         Ok(unused.collect())
     }
 
-    /// The errors of a fresh start, which are all that a kind without conditions can be checked by.
+    /// Returns the errors that a restarted operator logs. A kind without conditions shows them nowhere else.
     fn failing_reconciles(&mut self) -> Result<Vec<String>> {
         let mut controllers = self.build.description.controllers.iter();
-        if controllers.all(|it| self.kind_has_conditions(&it.group, &it.kind)) {
+        if controllers
+            .all(|controller| self.kind_has_conditions(&controller.group, &controller.kind))
+        {
             return Ok(Vec::new());
         }
         self.restart(None)?;
@@ -265,17 +291,21 @@ impl Harness<'_> {
         Ok(Vec::from_iter(errors.collect::<BTreeSet<_>>()))
     }
 
-    /// The runtime counts these when it is asked to crash.
+    /// Counts writes as the runtime does when it is asked to crash, which includes the refused ones.
     fn attempts_to_write(&self) -> Result<usize> {
-        Ok((self.requests()?.into_iter())
-            .filter(Request::asks_to_write)
+        Ok(self
+            .requests()?
+            .into_iter()
+            .filter(AuditedRequest::asks_to_write)
             .count())
     }
 
-    fn removes_finished_job(&self, write: &Request) -> bool {
-        let mut objects = self.converged.values().map(|it| &it.value);
+    fn removes_finished_job(&self, write: &AuditedRequest) -> bool {
+        let mut objects = self.converged.values().map(|object| &object.value);
         (&*write.verb, &*write.resource) == ("delete", "jobs")
-            && objects.any(|it| cluster::name(it) == write.name && inventory::is_finished_job(it))
+            && objects.any(|object| {
+                cluster::name(object) == write.name && inventory::is_finished_job(object)
+            })
     }
 
     fn why_unrepaired(&self, child: &Value) -> Result<Option<&'static str>> {
@@ -286,7 +316,7 @@ impl Harness<'_> {
                 || child["metadata"]["annotations"]["opgen/run-once"].is_string()
             {
                 Some("it is meant to run once")
-            } else if owners.any(|it| transcript.is_left_alone(text(&it["uid"]))) {
+            } else if owners.any(|owner| transcript.is_left_alone(text(&owner["uid"]))) {
                 Some("its owner is paused")
             } else {
                 None
@@ -294,11 +324,11 @@ impl Harness<'_> {
         )
     }
 
-    /// What the objects say of themselves is often the cause.
+    /// Puts the messages of unready objects before the failures, as they often name the cause.
     fn with_ready_messages(&self, mut failures: Vec<String>) -> Vec<String> {
         if !failures.is_empty() {
             let mut unready = self.unready().unwrap_or_default();
-            unready.retain(|it| !failures.contains(it));
+            unready.retain(|reason| !failures.contains(reason));
             failures.splice(..0, unready);
         }
         failures
@@ -315,7 +345,8 @@ impl Harness<'_> {
 }
 
 pub fn why_left(object: &Value) -> String {
-    let (title, ready) = (cluster::title(object), condition(object, "Ready"));
+    let title = cluster::title(object);
+    let ready = condition(object, "Ready");
     let finalizers = &object["metadata"]["finalizers"];
     match (cluster::is_deleting(object), ready["status"] == "False") {
         (false, _) => format!("{title} is left"),
@@ -327,7 +358,7 @@ pub fn why_left(object: &Value) -> String {
     }
 }
 
-/// From a line of the operator's log, in either `--log-format`.
+/// Returns the error of a failed reconcile from a line of the operator's log, in either `--log-format`.
 fn reconcile_error(line: &str) -> Option<String> {
     if let Ok(entry @ Value::Object(_)) = line.parse() {
         let is_one = entry["level"] == "ERROR" && !entry["reason"].is_null();
@@ -339,9 +370,9 @@ fn reconcile_error(line: &str) -> Option<String> {
 
 /// Whether the object at `path` comes to satisfy `holds`.
 fn eventually(harness: &Harness, path: &str, holds: impl Fn(&Value) -> bool) -> Result<bool> {
-    let unmet = |it: &Harness| {
+    let unmet = |harness: &Harness| {
         Ok(Vec::from_iter(
-            (!holds(&it.inventory.api.get(path)?)).then(String::new),
+            (!holds(&harness.inventory.api.get(path)?)).then(String::new),
         ))
     };
     Ok(harness.until_none(unmet)?.is_empty())

@@ -5,7 +5,10 @@ use std::collections::VecDeque;
 use serde_json::{Map, Value, json};
 
 use super::{inventory::Object, transcript::Intent};
-use crate::{cluster::ApiClient, formats::json::list};
+use crate::{
+    cluster::ApiClient,
+    formats::json::{list, pointer_to},
+};
 
 /// Changes some field that `manager` owns and maintains, and the server lets change. Returns where, and from what.
 pub fn edit(
@@ -15,7 +18,7 @@ pub fn edit(
     intent: &Intent,
 ) -> Option<(String, Value)> {
     let mut managers = list(&child.value["metadata"]["managedFields"]).iter();
-    let owned = &managers.find(|it| it["manager"] == manager)?["fieldsV1"];
+    let owned = &managers.find(|entry| entry["manager"] == manager)?["fieldsV1"];
     let path = child.resource.path_of(&child.value);
     let mut pending = VecDeque::from([(String::new(), owned, &child.value)]);
     while let Some((pointer, owned, value)) = pending.pop_back() {
@@ -23,7 +26,7 @@ pub fn edit(
             continue;
         }
         let changed = match value {
-            Value::Number(number) => json!(number.as_i64().map(|it| it + 1)),
+            Value::Number(number) => json!(number.as_i64().map(|whole| whole + 1)),
             Value::String(text) => json!(format!("{text}x")),
             Value::Bool(flag) => json!(!flag),
             _ => Value::Null,
@@ -34,11 +37,11 @@ pub fn edit(
         }
         let is_owned_whole = owned.as_object().is_some_and(Map::is_empty);
         for (name, part) in parts(value).filter(|(name, _)| name != "metadata") {
-            let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+            let pointer = pointer_to(&pointer, &name);
             if let Some(owned) = owned.get(format!("f:{name}")) {
                 pending.push_back((pointer, owned, part));
             } else if is_owned_whole {
-                // A last resort, as an empty map that the server filled in looks the same.
+                // This field is tried last, as an empty map that the server has filled in also looks wholly owned.
                 pending.push_front((pointer, owned, part));
             }
         }
@@ -49,6 +52,6 @@ pub fn edit(
 fn parts(value: &Value) -> impl Iterator<Item = (String, &Value)> {
     let fields = value.as_object().into_iter().flatten();
     let items = list(value).iter().enumerate();
-    let fields = fields.map(|(name, it)| (name.clone(), it));
-    fields.chain(items.map(|(index, it)| (index.to_string(), it)))
+    let fields = fields.map(|(name, field)| (name.clone(), field));
+    fields.chain(items.map(|(index, item)| (index.to_string(), item)))
 }

@@ -11,7 +11,7 @@ use opgen_control_plane::{Fixtures, Manifest, Process, Refusal};
 use serde_json::Value;
 
 use super::{
-    audit::{self, Request},
+    audit::{self, AuditedRequest},
     inventory::{self, Inventory, Object, Objects},
     references,
     transcript::Transcript,
@@ -25,7 +25,7 @@ use crate::{
 pub const POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub const QUIET: Duration = Duration::from_millis(1500);
-/// Read by debug builds of the runtime.
+/// A debug build of the runtime exits after as many writes as this variable says.
 pub const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
 
 pub struct Harness<'a> {
@@ -54,7 +54,8 @@ pub struct Harness<'a> {
 
 impl<'a> Harness<'a> {
     pub fn start(build: &'a Build, arguments: &[String], timeout: Duration) -> Result<Self> {
-        let (samples, fixtures) = (build.samples()?, build.fixtures()?);
+        let samples = build.samples()?;
+        let fixtures = build.fixtures()?;
         if samples.is_empty() {
             return Err(Error::new(
                 "there is no sample to test with",
@@ -66,7 +67,8 @@ impl<'a> Harness<'a> {
         let operator = Some(dev_cluster.start_operator(build, &[transcript.variable()], None)?);
         dev_cluster.require_fixtures()?;
         let inventory = Inventory::new(dev_cluster.api()?, &build.description)?;
-        let (converged, writes_to_converge) = (Objects::new(), 0);
+        let converged = Objects::new();
+        let writes_to_converge = 0;
         let mut harness = Self {
             build,
             operator,
@@ -84,7 +86,7 @@ impl<'a> Harness<'a> {
             writes_to_converge,
             untested: Vec::new(),
         };
-        // What the operator makes of the fixtures is no more the samples' doing than they are.
+        // Children of the fixtures belong to the baseline too, so the operator gets time to make them.
         if harness.fixtures.iter().next().is_some() {
             harness.await_quiet()?;
         }
@@ -94,13 +96,17 @@ impl<'a> Harness<'a> {
 
     /// Stops the operator, installs the CRDs and role of `build`, and starts that.
     pub fn upgrade(&mut self, build: &'a Build, arguments: &[String]) -> Result<()> {
-        (self.operator, self.build, self.fixtures) = (None, build, build.fixtures()?);
+        self.fixtures = build.fixtures()?;
+        self.operator = None;
+        self.build = build;
         self.dev_cluster.set_arguments(arguments);
         self.dev_cluster.install(build, &self.fixtures)?;
         self.restart(None)?;
         self.dev_cluster.require_fixtures()?;
         self.inventory.add_kinds_of(&build.description)?;
-        (self.fixtures.iter()).for_each(|it| self.inventory.spare(it.object()));
+        self.fixtures
+            .iter()
+            .for_each(|fixture| self.inventory.spare(fixture.object()));
         Ok(())
     }
 
@@ -117,41 +123,45 @@ impl<'a> Harness<'a> {
         Ok(self.transcript.borrow())
     }
 
-    /// Returns the refusals.
+    /// Applies the samples, and returns why the server refused any.
     pub fn apply_samples(&mut self, patience: Duration) -> Result<Vec<String>> {
         self.has_samples = true;
         let refused = self.dev_cluster.apply_samples(&self.samples, patience)?;
         Ok(refused.iter().map(Refusal::to_string).collect())
     }
 
-    /// Returns the refusals.
+    /// Deletes the samples, each before those that it needs, and returns why the server refused any.
     pub fn delete_samples(&mut self) -> Result<Vec<String>> {
         let holds_fixtures = |sample: &Manifest| {
             let mut fixtures = self.fixtures.iter();
-            sample.name() == "default" || fixtures.any(|it| it.namespace() == sample.name())
+            sample.name() == "default"
+                || fixtures.any(|fixture| fixture.namespace() == sample.name())
         };
         // A Namespace would take its fixtures with it, and hide what the operator leaves behind.
-        let (kept, deleted): (Vec<_>, Vec<_>) = self.samples.iter().cloned().partition(|it| {
-            it.is_namespace() && (holds_fixtures(it) || !self.inventory.has_namespaces())
+        let (kept, deleted): (Vec<_>, Vec<_>) = self.samples.iter().cloned().partition(|sample| {
+            sample.is_namespace() && (holds_fixtures(sample) || !self.inventory.has_namespaces())
         });
         for namespace in &kept {
             self.inventory.spare(namespace.object());
         }
         self.has_samples = false;
-        let groups = references::deletion_order(deleted, |it| self.resource_of(it).is_some());
+        let groups =
+            references::deletion_order(deleted, |sample| self.resource_of(sample).is_some());
         let mut refused = Vec::new();
         for group in &groups {
             refused.extend(self.dev_cluster.delete_samples(group, Duration::ZERO)?);
             if self.deletes_in_order && refused.is_empty() {
-                self.deletes_in_order = self.until_none(|it| it.remaining(group))?.is_empty();
+                self.deletes_in_order = self
+                    .until_none(|harness| harness.remaining(group))?
+                    .is_empty();
             }
         }
-        // A webhook may let one go only after another.
-        let refused = Vec::from_iter(refused.into_iter().map(|it| it.manifest));
+        // A webhook may allow one delete only after another, so the refused ones get a second turn.
+        let refused = Vec::from_iter(refused.into_iter().map(|refusal| refusal.manifest));
         let refused = self.dev_cluster.delete_samples(&refused, self.timeout)?;
         let refused = refused.iter();
-        Ok(Vec::from_iter(refused.map(|it| {
-            format!("{} cannot be deleted: {}", it.manifest, it.reason)
+        Ok(Vec::from_iter(refused.map(|refusal| {
+            format!("{} cannot be deleted: {}", refusal.manifest, refusal.reason)
         })))
     }
 
@@ -163,13 +173,15 @@ impl<'a> Harness<'a> {
         Ok(remaining)
     }
 
-    /// Null unless it exists, and is of a reconciled kind.
+    /// Returns the sample as the server has it. That is null unless it exists and its kind is reconciled.
     pub fn stored(&self, sample: &Manifest) -> Result<Value> {
         let Some(resource) = self.resource_of(sample) else {
             return Ok(Value::Null);
         };
         let collection = resource.collection_path(Some(namespace_of(sample)));
-        (self.inventory.api).get(&format!("{collection}/{}", sample.name()))
+        self.inventory
+            .api
+            .get(&format!("{collection}/{}", sample.name()))
     }
 
     /// Whether the sample is reconciled, and has become ready.
@@ -180,11 +192,11 @@ impl<'a> Harness<'a> {
             && !self.transcript()?.is_left_alone(cluster::uid(&stored)))
     }
 
-    /// `None` unless its kind is reconciled.
+    /// Returns the sample's resource, if the operator reconciles that kind.
     pub fn resource_of(&self, sample: &Manifest) -> Option<&Resource> {
         let mut resources = self.inventory.resources.iter();
-        let resource = resources.find(|it| it.is_kind_of(sample.object()));
-        resource.filter(|it| inventory::is_reconciled(&self.build.description, it))
+        let resource = resources.find(|resource| resource.is_kind_of(sample.object()));
+        resource.filter(|resource| inventory::is_reconciled(&self.build.description, resource))
     }
 
     pub fn is_child(&self, object: &Object) -> bool {
@@ -201,9 +213,9 @@ impl<'a> Harness<'a> {
 
     /// Whether that kind is the project's, and its status has conditions.
     pub fn kind_has_conditions(&self, group: &str, kind: &str) -> bool {
-        self.build.description.crds.iter().any(|it| {
-            let status = it.entry().schema().property("status");
-            it.group() == group && it.kind() == kind && status.property("conditions").exists()
+        self.build.description.crds.iter().any(|crd| {
+            let status = crd.entry().schema().property("status");
+            crd.group() == group && crd.kind() == kind && status.property("conditions").exists()
         })
     }
 
@@ -211,7 +223,9 @@ impl<'a> Harness<'a> {
     pub fn is_judged(&self, title: &str, object: &Object) -> Result<bool> {
         Ok(self.has_conditions(object)
             && !self.tolerated.contains(title)
-            && !(self.transcript()?).is_left_alone(cluster::uid(&object.value)))
+            && !self
+                .transcript()?
+                .is_left_alone(cluster::uid(&object.value)))
     }
 
     pub fn unready(&self) -> Result<Vec<String>> {
@@ -221,20 +235,25 @@ impl<'a> Harness<'a> {
         ))
     }
 
-    /// From now on, those that are not ready now need not be.
+    /// Excuses the objects that are not ready now from all later checks of readiness.
     pub fn tolerate_unready(&mut self) -> Result<()> {
         let unready = self.reasons_by_title()?;
-        self.tolerated.extend(unready.into_iter().map(|it| it.0));
+        self.tolerated
+            .extend(unready.into_iter().map(|(title, _)| title));
         Ok(())
     }
 
     fn reasons_by_title(&self) -> Result<Vec<(String, String)>> {
         let mut unready = Vec::new();
-        for (title, it) in self.inventory.objects()? {
-            if let Some(why) =
-                cluster::readiness(&it.resource.group, &it.resource.kind, true, &it.value)
-                    .why_not_ready()
-                && self.is_judged(&title, &it)?
+        for (title, object) in self.inventory.objects()? {
+            if let Some(why) = cluster::readiness(
+                &object.resource.group,
+                &object.resource.kind,
+                true,
+                &object.value,
+            )
+            .why_not_ready()
+                && self.is_judged(&title, &object)?
             {
                 unready.push((title, why));
             }
@@ -246,7 +265,7 @@ impl<'a> Harness<'a> {
         self.operator = None;
         let mut variables = vec![self.transcript.borrow().variable()];
         variables.extend(self.selector.as_ref().map(|_| exploring()));
-        variables.extend(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
+        variables.extend(crash_after.map(|writes| (CRASH_AFTER, writes.to_string())));
         self.operator = Some(self.dev_cluster.start_operator(
             self.build,
             &variables,
@@ -255,18 +274,18 @@ impl<'a> Harness<'a> {
         Ok(())
     }
 
-    pub fn requests(&self) -> Result<Vec<Request>> {
+    pub fn requests(&self) -> Result<Vec<AuditedRequest>> {
         audit::requests(
             &self.dev_cluster.audit_log().unwrap_or_default(),
             &self.build.account(),
         )
     }
 
-    pub fn writes(&self) -> Result<Vec<Request>> {
+    pub fn writes(&self) -> Result<Vec<AuditedRequest>> {
         Ok(self
             .requests()?
             .into_iter()
-            .filter(Request::is_write)
+            .filter(AuditedRequest::is_write)
             .collect())
     }
 
@@ -278,7 +297,7 @@ impl<'a> Harness<'a> {
                 .writes()?
                 .iter()
                 .skip(before)
-                .map(Request::to_string)
+                .map(AuditedRequest::to_string)
                 .collect())
         });
         still_writing.map(drop)
@@ -300,7 +319,7 @@ impl<'a> Harness<'a> {
     }
 }
 
-/// As it is applied. A cluster-scoped kind ignores it.
+/// Returns the namespace that the manifest is applied in. A cluster-scoped kind ignores it.
 pub fn namespace_of(manifest: &Manifest) -> &str {
     match manifest.namespace() {
         "" => "default",

@@ -11,7 +11,7 @@ use crate::{
     model::description::Description,
 };
 
-/// What the server chooses anew for each object.
+/// The server chooses these fields anew for each object, so they are not compared.
 const ASSIGNED: [&str; 7] = [
     "clusterIP",
     "clusterIPs",
@@ -38,7 +38,7 @@ pub struct Object {
     pub value: Value,
 }
 
-/// By title.
+/// The key is the object's title.
 pub type Objects = BTreeMap<String, Object>;
 
 impl Inventory {
@@ -53,7 +53,7 @@ impl Inventory {
         })
     }
 
-    /// After an upgrade. The kinds of the earlier operator stay, unless their version has gone.
+    /// Adds the kinds of an upgraded operator. Those of the earlier one stay, if they are still served.
     pub fn add_kinds_of(&mut self, description: &Description) -> Result<()> {
         let is_same = |a: &Resource, b: &Resource| (&a.group, &a.kind) == (&b.group, &b.kind);
         let wanted = [
@@ -62,7 +62,8 @@ impl Inventory {
         ]
         .concat();
         self.resources = self.api.resources()?;
-        (self.resources).retain(|served| wanted.iter().any(|it| is_same(it, served)));
+        self.resources
+            .retain(|served| wanted.iter().any(|resource| is_same(resource, served)));
         Ok(())
     }
 
@@ -77,7 +78,9 @@ impl Inventory {
     }
 
     pub fn has_namespaces(&self) -> bool {
-        (self.resources.iter()).any(|it| it.group.is_empty() && it.kind == "Namespace")
+        self.resources
+            .iter()
+            .any(|resource| resource.group.is_empty() && resource.kind == "Namespace")
     }
 
     pub fn spare(&mut self, sample: &Value) {
@@ -94,10 +97,11 @@ impl Inventory {
     fn is_baseline(&self, title: &str, object: &Value) -> bool {
         let metadata = &object["metadata"];
         let references = list(&metadata["ownerReferences"]).iter();
-        let controllers = references.filter(|it| it["controller"] == true);
-        let mut owners =
-            (controllers.map(|it| &it["uid"])).chain([&metadata["labels"]["opgen/owner-uid"]]);
-        self.baseline.contains(title) || owners.any(|it| self.baseline_uids.contains(text(it)))
+        let controllers = references.filter(|reference| reference["controller"] == true);
+        let mut owners = controllers
+            .map(|reference| &reference["uid"])
+            .chain([&metadata["labels"]["opgen/owner-uid"]]);
+        self.baseline.contains(title) || owners.any(|uid| self.baseline_uids.contains(text(uid)))
     }
 
     pub fn objects(&self) -> Result<Objects> {
@@ -123,12 +127,13 @@ impl Inventory {
 fn resources_of(api: &ApiClient, description: &Description) -> Result<Vec<Resource>> {
     let rules = description.all_rules();
     let mut resources = api.resources()?;
-    resources.retain(|it| {
+    resources.retain(|resource| {
         let mut rules = rules
             .iter()
-            .filter(|rule| rule.group == it.group && rule.resource == it.plural);
-        it.plural != "events"
-            && (rules.any(|rule| rule.verbs.contains("create")) || is_reconciled(description, it))
+            .filter(|rule| rule.group == resource.group && rule.resource == resource.plural);
+        resource.plural != "events"
+            && (rules.any(|rule| rule.verbs.contains("create"))
+                || is_reconciled(description, resource))
     });
     Ok(resources)
 }
@@ -137,29 +142,32 @@ pub fn is_custom(resource: &Resource) -> bool {
     resource.group.contains('.') && !resource.group.ends_with(".k8s.io")
 }
 
-/// It has done its work, so an operator may keep it or let it go.
+/// Whether the object is a completed Job, which an operator may keep or let go.
 pub fn is_finished_job(object: &Value) -> bool {
     object["apiVersion"] == "batch/v1" && cluster::condition(object, "Complete")["status"] == "True"
 }
 
 pub fn is_reconciled(description: &Description, resource: &Resource) -> bool {
     let mut controllers = description.controllers.iter();
-    controllers.any(|it| it.group == resource.group && it.kind == resource.kind)
+    controllers
+        .any(|controller| controller.group == resource.group && controller.kind == resource.kind)
 }
 
-/// Such as a namespace's default account, or the pods and claims of a StatefulSet.
+/// Whether only Kubernetes has written it, as with a default account or the pods of a StatefulSet.
 pub fn is_made_by_kubernetes(object: &Value) -> bool {
     let managers = list(&object["metadata"]["managedFields"]).iter();
     let mut makers = managers
-        .filter(|it| it["subresource"].is_null())
-        .map(|it| text(&it["manager"]));
-    makers.all(|it| ["kube-controller-manager", "unknown"].contains(&it))
+        .filter(|entry| entry["subresource"].is_null())
+        .map(|entry| text(&entry["manager"]));
+    makers.all(|manager| ["kube-controller-manager", "unknown"].contains(&manager))
 }
 
-/// How two states differ, field by field. Metadata, and the data of Secrets, may.
+/// Says how two states differ, field by field. Metadata and the data of Secrets are not compared.
 pub fn differences(before: &Objects, after: &Objects) -> Vec<String> {
     let only_in = |these: &Objects, those: &Objects, verb: &str| {
-        let lasting = these.iter().filter(|(_, it)| !is_finished_job(&it.value));
+        let lasting = these
+            .iter()
+            .filter(|(_, object)| !is_finished_job(&object.value));
         let titles = lasting.filter(|(title, _)| !those.contains_key(*title));
         titles
             .map(|(title, _)| format!("{title} {verb}"))
@@ -183,7 +191,7 @@ pub fn changed_fields(before: &Objects, after: &Objects) -> Vec<String> {
         found.extend(
             changes
                 .iter()
-                .map(|it| format!("{title} differs at {}", it.path())),
+                .map(|change| format!("{title} differs at {}", change.path())),
         );
     }
     found
@@ -210,9 +218,9 @@ fn comparable_fields(object: &Object) -> Value {
     });
     let mut value = fields.into();
     strip(&mut value);
-    // Their order is that in which they first came.
+    // Conditions are stored in the order in which they first came, which may differ between runs.
     if let Some(Value::Array(conditions)) = value.pointer_mut("/status/conditions") {
-        conditions.sort_by_key(|it| text(&it["type"]).to_owned());
+        conditions.sort_by_key(|condition| text(&condition["type"]).to_owned());
     }
     value
 }

@@ -30,7 +30,7 @@ use crate::{
 
 pub struct Run<'a> {
     pub build: &'a Build,
-    /// For the operator.
+    /// The arguments that the operator is started with.
     pub arguments: &'a [String],
     pub timeout: Duration,
     pub selection: Selection<'a>,
@@ -41,10 +41,12 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn report(&self) -> Result<Report> {
-        let (mut report, selection) = (Report::default(), &self.selection);
+        let mut report = Report::default();
+        let selection = &self.selection;
         let exploration = self.exploration.as_ref();
         let explores = exploration.is_some() && selection.runs_any(Stage::Exploration);
-        let (mut untested, mut is_explored) = (Vec::new(), false);
+        let mut untested = Vec::new();
+        let mut is_explored = false;
         if explores || selection.runs_any(Stage::Samples) {
             ui::status("Starting", "a control plane, with simulated pods");
             let mut harness = Harness::start(self.build, self.arguments, self.timeout)?;
@@ -58,13 +60,17 @@ impl Run<'_> {
             report.checks.extend(selection.rows_not_run(Stage::Samples));
         }
         if exploration.is_some() && !is_explored {
-            (report.checks).extend(selection.rows_not_run(Stage::Exploration));
+            report
+                .checks
+                .extend(selection.rows_not_run(Stage::Exploration));
         }
         match self.earlier {
             Some(earlier) if selection.runs_any(Stage::Upgrade) => {
                 let mut found = upgrade::check(earlier, self.build, self.arguments, self.timeout)?;
                 for check in Check::of(Stage::Upgrade) {
-                    (report.checks).extend(selection.row(check, || found.row(check)));
+                    report
+                        .checks
+                        .extend(selection.row(check, || found.row(check)));
                 }
                 untested.append(&mut found.untested);
             }

@@ -7,15 +7,16 @@ use serde_json::Value;
 pub fn names(object: &Manifest, other: &Manifest) -> bool {
     let fields = object.object().as_object().into_iter().flatten();
     let mut fields = fields.filter(|(name, _)| *name != "metadata");
-    !object.is_same_object(other) && fields.any(|(_, it)| texts(it).contains(&other.name()))
+    !object.is_same_object(other) && fields.any(|(_, field)| texts(field).contains(&other.name()))
 }
 
 pub fn texts(value: &Value) -> Vec<&str> {
     match value {
         Value::String(text) => vec![text],
         Value::Array(items) => items.iter().flat_map(texts).collect(),
-        Value::Object(fields) => (fields.iter())
-            .flat_map(|(name, it)| [vec![name.as_str()], texts(it)].concat())
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(name, field)| [vec![name.as_str()], texts(field)].concat())
             .collect(),
         _ => Vec::new(),
     }
@@ -30,17 +31,18 @@ pub fn deletion_order(
     let (mut left, rest): (Vec<_>, Vec<_>) = samples.into_iter().partition(is_reconciled);
     let mut groups = Vec::new();
     while !left.is_empty() {
-        let is_needed = |sample: &Manifest| left.iter().any(|it| names(it, sample));
+        let is_needed = |sample: &Manifest| left.iter().any(|other| names(other, sample));
         let (needed, free): (Vec<_>, Vec<_>) = left.iter().cloned().partition(is_needed);
-        // Those that name each other go together.
-        let (group, later) = match free.is_empty() {
-            true => (needed, free),
-            false => (free, needed),
+        // If every remaining sample is needed, they name each other in a circle and must go together.
+        let (group, later) = if free.is_empty() {
+            (needed, free)
+        } else {
+            (free, needed)
         };
         groups.push(group);
         left = later;
     }
-    groups.extend(Some(rest).filter(|it| !it.is_empty()));
+    groups.extend(Some(rest).filter(|group| !group.is_empty()));
     groups
 }
 
@@ -64,10 +66,10 @@ mod tests {
             let object = json!({"kind": kind, "metadata": {"name": name}, "spec": spec});
             Manifest::new("", object)
         });
-        let groups = deletion_order(samples.into(), |it| it.object()["kind"] == "App");
-        let groups = groups.iter().map(|it| it.iter().map(Manifest::name));
+        let groups = deletion_order(samples.into(), |sample| sample.object()["kind"] == "App");
+        let groups = groups.iter().map(|group| group.iter().map(Manifest::name));
         assert_eq!(
-            Vec::from_iter(groups.map(|it| Vec::from_iter(it).join(" "))),
+            Vec::from_iter(groups.map(|names| Vec::from_iter(names).join(" "))),
             ["orders", "server", "ping pong", "login"]
         );
     }

@@ -36,7 +36,7 @@ pub struct Row {
 /// One bug that exploring found.
 #[derive(Clone, Serialize)]
 pub struct Finding {
-    /// As in `MyApp.spec.port`. Only the kind, if the sample shows it.
+    /// The field at fault, as in `MyApp.spec.port`. It is only the kind if the sample itself shows the bug.
     pub field: String,
     pub evidence: Vec<String>,
     pub cure: String,
@@ -67,9 +67,10 @@ impl Row {
     }
 
     pub fn judged(check: Check, failures: Vec<String>) -> Self {
-        match failures.is_empty() {
-            true => Self::new(check, Verdict::Passed, failures),
-            false => Self::new(check, Verdict::Failed, failures),
+        if failures.is_empty() {
+            Self::new(check, Verdict::Passed, failures)
+        } else {
+            Self::new(check, Verdict::Failed, failures)
         }
     }
 
@@ -102,35 +103,39 @@ impl Row {
 
 impl Report {
     pub fn add_note(&mut self, name: &str, claim: &'static str, evidence: Vec<String>) {
-        (self.checks).extend((!evidence.is_empty()).then(|| Row::note(name, claim, evidence)));
+        self.checks
+            .extend((!evidence.is_empty()).then(|| Row::note(name, claim, evidence)));
     }
 
     pub fn failed(&self) -> Vec<&str> {
-        let failed = (self.checks.iter()).filter(|it| it.verdict == Verdict::Failed);
-        failed.map(|it| &*it.name).collect()
+        let failed = self
+            .checks
+            .iter()
+            .filter(|row| row.verdict == Verdict::Failed);
+        failed.map(|row| &*row.name).collect()
     }
 
     pub fn text(&self) -> String {
         let mut text = String::from_iter(self.checks.iter().map(Row::text));
         for row in &self.checks {
-            for it in &row.findings {
-                text += &format!("\nfinding[{}]: {}\n", row.name, it.field);
-                text += &indented(&it.evidence, "   ");
-                text += &format!("   cure: {}\n   replay: {}\n", it.cure, it.replay);
-                text += &format!("\n{}", it.yaml);
+            for finding in &row.findings {
+                text += &format!("\nfinding[{}]: {}\n", row.name, finding.field);
+                text += &indented(&finding.evidence, "   ");
+                text += &format!("   cure: {}\n   replay: {}\n", finding.cure, finding.replay);
+                text += &format!("\n{}", finding.yaml);
             }
         }
-        if let Some(it) = &self.exploration {
+        if let Some(coverage) = &self.exploration {
             text += &format!(
                 "\nSeed {} covered {} of {} fields in {} s, with {} of {} cases; the server or a \
                  webhook refused {}.\n",
-                it.seed,
-                it.fields_covered,
-                it.fields,
-                it.seconds,
-                it.cases,
-                it.cases_planned,
-                it.cases_dropped
+                coverage.seed,
+                coverage.fields_covered,
+                coverage.fields,
+                coverage.seconds,
+                coverage.cases,
+                coverage.cases_planned,
+                coverage.cases_dropped
             );
         }
         text
@@ -141,6 +146,6 @@ fn indented(evidence: &[String], indent: &str) -> String {
     let more = evidence.len().saturating_sub(EVIDENCE_SHOWN);
     let more = (more > 0).then(|| format!("and {more} more"));
     let lines = evidence.iter().take(EVIDENCE_SHOWN).chain(&more);
-    let lines = lines.flat_map(|it| it.lines());
-    lines.map(|it| format!("{indent}{it}\n")).collect()
+    let lines = lines.flat_map(|text| text.lines());
+    lines.map(|line| format!("{indent}{line}\n")).collect()
 }

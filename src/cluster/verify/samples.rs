@@ -9,18 +9,26 @@ use crate::{diagnostic::Result, model::verify::Check, system::ui};
 
 type Test = fn(&mut Harness) -> Result<Vec<String>>;
 
-/// Each with those that must not have failed before it, besides `converges`.
+/// The checks in their order, each with the checks that must not have failed before it.
 const CHECKS: [(Check, &[Check], Test); 6] = [
-    (Check::Status, &[], |it| it.status_is_conventional()),
-    (Check::Settles, &[Check::Converges], |it| it.settles()),
-    (Check::Repairs, &[Check::Converges, Check::Settles], |it| {
-        it.repairs()
+    (Check::Status, &[], |harness| {
+        harness.status_is_conventional()
     }),
-    (Check::Deletes, &[], |it| it.deletes()),
-    (Check::Recovers, &[Check::Converges, Check::Deletes], |it| {
-        it.recovers()
+    (Check::Settles, &[Check::Converges], |harness| {
+        harness.settles()
     }),
-    (Check::Permitted, &[], |it| it.is_permitted()),
+    (
+        Check::Repairs,
+        &[Check::Converges, Check::Settles],
+        |harness| harness.repairs(),
+    ),
+    (Check::Deletes, &[], |harness| harness.deletes()),
+    (
+        Check::Recovers,
+        &[Check::Converges, Check::Deletes],
+        |harness| harness.recovers(),
+    ),
+    (Check::Permitted, &[], |harness| harness.is_permitted()),
 ];
 
 /// Returns whether the samples converge as far as they have to.
@@ -29,17 +37,19 @@ pub fn check(harness: &mut Harness, selection: &Selection, report: &mut Report) 
     let converges = Row::judged(Check::Converges, harness.converges()?);
     let mut failed = Vec::new();
     if converges.verdict == Verdict::Failed && !selection.excuses(Check::Converges) {
-        // Even if it was not chosen, as it explains why those that were did not run.
+        // The row is shown even if this check was not chosen, as it explains why the chosen ones did not run.
         failed.push(Check::Converges);
         report.checks.push(converges);
     } else {
         harness.tolerate_unready()?;
-        (report.checks).extend(selection.row(Check::Converges, || converges));
+        report
+            .checks
+            .extend(selection.row(Check::Converges, || converges));
     }
 
     for (check, needs, test) in CHECKS {
         let mut row = Row::new(check, Verdict::NotRun, Vec::new());
-        if selection.runs(check) && !needs.iter().any(|it| failed.contains(it)) {
+        if selection.runs(check) && !needs.iter().any(|needed| failed.contains(needed)) {
             ui::status("Checking", check.claim());
             row = Row::judged(check, test(harness)?);
         }
@@ -48,7 +58,9 @@ pub fn check(harness: &mut Harness, selection: &Selection, report: &mut Report) 
     }
     if selection.only.is_empty() {
         let claim = "granted permissions that the samples did not need";
-        (report.checks).push(Row::note("unused", claim, harness.unused_permissions()?));
+        report
+            .checks
+            .push(Row::note("unused", claim, harness.unused_permissions()?));
     }
     Ok(!failed.contains(&Check::Converges))
 }

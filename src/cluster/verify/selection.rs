@@ -15,8 +15,8 @@ pub struct Selection<'a> {
 
 impl Selection<'_> {
     pub fn validate(&self) -> Result<()> {
-        let mut narrow = self.waivers.iter().filter(|it| it.field.is_some());
-        match narrow.find(|it| it.check.stage() != Stage::Exploration) {
+        let mut narrow = self.waivers.iter().filter(|waiver| waiver.field.is_some());
+        match narrow.find(|waiver| waiver.check.stage() != Stage::Exploration) {
             None => Ok(()),
             Some(Waiver { check, .. }) => Err(Error::new(
                 format!("opgen.toml waives `{check}` for a field, and that check knows no fields"),
@@ -30,20 +30,27 @@ impl Selection<'_> {
     }
 
     pub fn runs_any(&self, stage: Stage) -> bool {
-        Check::of(stage).any(|it| self.runs(it))
+        Check::of(stage).any(|check| self.runs(check))
     }
 
-    /// Whether the author has said that it need not pass, which merely not choosing it does not.
+    /// Whether the author has skipped or waived the check. Leaving it out of `--only` does not excuse it.
     pub fn excuses(&self, check: Check) -> bool {
         self.skipped.contains(&check) || self.waiver(check).is_some()
     }
 
     pub fn waiver_for(&self, check: Check, field: &str) -> Option<&Waiver> {
-        let covers = |it: &Waiver| it.field.as_ref().is_some_and(|it| is_within(field, it));
-        (self.waivers.iter()).find(|it| it.check == check && covers(it))
+        let covers = |waiver: &Waiver| {
+            waiver
+                .field
+                .as_ref()
+                .is_some_and(|waived| is_within(field, waived))
+        };
+        self.waivers
+            .iter()
+            .find(|waiver| waiver.check == check && covers(waiver))
     }
 
-    /// `outcome` if the check runs. One that was not chosen has no row.
+    /// Returns the row of a check: its waiver, or else `outcome`. A check that was not chosen has no row.
     pub fn row(&self, check: Check, outcome: impl FnOnce() -> Row) -> Option<Row> {
         self.is_chosen(check).then(|| match self.waiver(check) {
             Some(waiver) => Row::new(check, Verdict::Waived, vec![waiver.reason.0.clone()]),
@@ -61,7 +68,9 @@ impl Selection<'_> {
     }
 
     fn waiver(&self, check: Check) -> Option<&Waiver> {
-        (self.waivers.iter()).find(|it| it.check == check && it.field.is_none())
+        self.waivers
+            .iter()
+            .find(|waiver| waiver.check == check && waiver.field.is_none())
     }
 }
 
@@ -71,7 +80,7 @@ mod tests {
     use crate::model::verify::Settings;
 
     fn settings(text: &str) -> Result<Settings, String> {
-        toml_edit::de::from_str(text).map_err(|it| it.to_string())
+        toml_edit::de::from_str(text).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -82,10 +91,8 @@ mod tests {
                 {check = 'keeps-data', field = 'App.spec.auth', reason = 'why'},
             ]",
         );
-        let (only, waivers) = (
-            [Check::Repairs, Check::Status, Check::KeepsData],
-            settings.unwrap().waive,
-        );
+        let only = [Check::Repairs, Check::Status, Check::KeepsData];
+        let waivers = settings.unwrap().waive;
         let selection = Selection {
             only: &only,
             skipped: &[Check::Status],
@@ -98,7 +105,7 @@ mod tests {
             (Check::KeepsData, true, false, Some(Verdict::Passed)),
         ] {
             let row = selection.row(check, || Row::judged(check, Vec::new()));
-            assert!(row.map(|it| it.verdict) == verdict, "{check}");
+            assert!(row.map(|row| row.verdict) == verdict, "{check}");
             let found = (selection.runs(check), selection.excuses(check));
             assert_eq!(found, (runs, is_excused), "{check}");
         }

@@ -19,7 +19,7 @@ use crate::{
 pub struct Transcript {
     folder: ScratchDir,
     read_up_to: u64,
-    /// All of these are by uid.
+    /// This and the next two are keyed by the object's uid.
     running: HashMap<String, Reconcile>,
     last: HashMap<String, Reconcile>,
     retained: HashSet<String>,
@@ -39,7 +39,7 @@ pub struct Reconcile {
 #[serde(rename_all = "camelCase")]
 pub struct Intent {
     pub once: bool,
-    /// With dots, as in `spec.replicas`.
+    /// The fields that the author leaves to another writer, as dotted paths such as `spec.replicas`.
     handed_over: Vec<String>,
 }
 
@@ -53,14 +53,14 @@ pub struct Failure {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ending {
-    pub state: State,
+    pub state: EndState,
     pub message: String,
     again_after: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum State {
+pub enum EndState {
     #[default]
     Skipped,
     Paused,
@@ -114,7 +114,7 @@ impl Transcript {
         self.folder.path().join("transcript")
     }
 
-    /// What makes an operator write to this.
+    /// Returns the environment variable that makes an operator write to this transcript.
     pub fn variable(&self) -> (&'static str, String) {
         ("OPGEN_TRANSCRIPT", self.path().display().to_string())
     }
@@ -123,7 +123,8 @@ impl Transcript {
         let what = "cannot read the operator's transcript";
         let mut file = File::open(self.path()).context(what)?;
         file.seek(SeekFrom::Start(self.read_up_to)).context(what)?;
-        let (mut file, mut line) = (BufReader::new(file), Vec::new());
+        let mut file = BufReader::new(file);
+        let mut line = Vec::new();
         // The last line may be half written.
         while file.read_until(b'\n', &mut line).context(what)? > 0 && line.ends_with(b"\n") {
             self.read_up_to += line.len() as u64;
@@ -153,8 +154,12 @@ impl Transcript {
             Event::Failed(failure) => running.failures.push(failure),
             Event::Ended(ending) => {
                 let mut ended = self.running.remove(&uid).unwrap_or_default();
-                // One that stopped early has said nothing of the children that it did not reach.
-                if let Some(last) = (self.last.remove(&uid)).filter(|_| ending.state != State::Done)
+                // A reconcile that stopped early says nothing of the children that it did not reach, so their
+                // earlier intents still hold.
+                if let Some(last) = self
+                    .last
+                    .remove(&uid)
+                    .filter(|_| ending.state != EndState::Done)
                 {
                     ended.intents = last.intents.into_iter().chain(ended.intents).collect();
                 }
@@ -163,7 +168,7 @@ impl Transcript {
         }
     }
 
-    /// For an operator that starts anew.
+    /// Forgets the reconciles so far. Call it when the operator is restarted.
     pub fn forget_reconciles(&mut self) -> Result<()> {
         self.read()?;
         self.running.clear();
@@ -179,7 +184,7 @@ impl Transcript {
         self.read_up_to == 0
     }
 
-    /// The last that has ended.
+    /// Returns the object's last reconcile that has ended.
     pub fn reconcile_of(&self, uid: &str) -> Option<&Reconcile> {
         self.last.get(uid)
     }
@@ -190,12 +195,17 @@ impl Transcript {
 
     /// Whether the author has paused the object, or said that it is somebody else's.
     pub fn is_left_alone(&self, uid: &str) -> bool {
-        let state = self.reconcile_of(uid).map(|it| it.ending.state);
-        matches!(state, Some(State::Paused | State::Skipped))
+        let state = self
+            .reconcile_of(uid)
+            .map(|reconcile| reconcile.ending.state);
+        matches!(state, Some(EndState::Paused | EndState::Skipped))
     }
 
     pub fn intent_for(&self, child: &str) -> Intent {
-        let intent = self.last.values().find_map(|it| it.intents.get(child));
+        let intent = self
+            .last
+            .values()
+            .find_map(|reconcile| reconcile.intents.get(child));
         intent.cloned().unwrap_or_default()
     }
 
@@ -211,8 +221,12 @@ impl Intent {
     }
 
     pub fn hands_over(&self, pointer: &str) -> bool {
-        let mut left = self.handed_over.iter();
-        left.any(|it| format!("{pointer}/").starts_with(&format!("/{}/", it.replace('.', "/"))))
+        let Ok(pointer) = Pointer::parse(pointer) else {
+            return false;
+        };
+        self.handed_over
+            .iter()
+            .any(|path| pointer.starts_with(&PointerBuf::from_tokens(path.split('.'))))
     }
 }
 

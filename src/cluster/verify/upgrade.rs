@@ -51,7 +51,7 @@ pub fn check(
         error
     })?;
     let mut found = Findings::default();
-    // The change under test may be the very one that mends them.
+    // Samples that fail before the upgrade are only noted, as the change under test may be what mends them.
     let unready = harness.converges()?;
     if !unready.is_empty() {
         let line = format!("these failed before the upgrade:{}", listed(unready));
@@ -59,7 +59,8 @@ pub fn check(
     }
     harness.tolerate_unready()?;
     let api = harness.dev_cluster.api()?;
-    let (pods, claims) = (running_pods(&api)?, api.list(CLAIMS)?);
+    let pods = running_pods(&api)?;
+    let claims = api.list(CLAIMS)?;
 
     ui::status("Upgrading", "the CRDs and the operator");
     if let Err(error) = harness.upgrade(current, arguments) {
@@ -67,11 +68,12 @@ pub fn check(
         return Ok(found);
     }
     let mut failures = harness.converges_again()?;
-    let (before, after) = (&harness.converged, harness.inventory.objects()?);
+    let before = &harness.converged;
+    let after = harness.inventory.objects()?;
     let mut lost = lost_data(before, &after, &api)?;
-    lost.extend(replaced(&claims, &api.list(CLAIMS)?).map(|it| format!("{it} was deleted")));
+    lost.extend(replaced(&claims, &api.list(CLAIMS)?).map(|claim| format!("{claim} was deleted")));
     let mut restarted = changed_templates(before, &after);
-    restarted.extend(replaced(&pods, &running_pods(&api)?).map(|it| format!("{it} was ended")));
+    restarted.extend(replaced(&pods, &running_pods(&api)?).map(|pod| format!("{pod} was ended")));
     failures.extend(harness.deletes()?);
     found.failures = BTreeMap::from([
         (Check::Upgrades, failures),
@@ -81,13 +83,14 @@ pub fn check(
     Ok(found)
 }
 
-/// Without the author's flags that have come since, and their values.
+/// Returns the arguments less the flags that the earlier operator does not know, and less their values.
 fn known_arguments<'a>(
     earlier: &'a Build,
     current: &'a Build,
     arguments: &'a [String],
 ) -> impl Iterator<Item = String> {
-    let has = |build: &Build, name: &str| build.description.flags.iter().any(|it| it.name == name);
+    let has =
+        |build: &Build, name: &str| build.description.flags.iter().any(|flag| flag.name == name);
     let mut is_new = false;
     let known = arguments.iter().filter(move |argument| {
         if let Some(flag) = argument.strip_prefix("--") {
@@ -103,29 +106,37 @@ fn running_pods(api: &ApiClient) -> Result<Vec<Value>> {
     api.list(&format!("{PODS}?fieldSelector=status.phase%3DRunning"))
 }
 
-/// The titles of those that have gone, or that have been made again.
+/// Returns the titles of the objects that have gone, or that have been made again.
 fn replaced<'a>(before: &'a [Value], after: &'a [Value]) -> impl Iterator<Item = String> {
     let is_there = |old: &Value| {
-        (after.iter()).any(|it| cluster::uid(it) == cluster::uid(old) && !cluster::is_deleting(it))
+        after
+            .iter()
+            .any(|new| cluster::uid(new) == cluster::uid(old) && !cluster::is_deleting(new))
     };
-    let gone = before.iter().filter(move |it| !is_there(it));
+    let gone = before.iter().filter(move |old| !is_there(old));
     gone.map(cluster::title)
 }
 
-/// Also those of a DaemonSet, which has no pod here for want of nodes.
+/// Finds the pod templates whose change would roll pods. Comparing pods would miss a DaemonSet, which has
+/// none here as there are no nodes.
 fn changed_templates(before: &Objects, after: &Objects) -> Vec<String> {
     let mut found = Vec::new();
-    for (title, old) in before.iter().filter(|(_, it)| it.resource.group == "apps") {
+    for (title, old) in before
+        .iter()
+        .filter(|(_, object)| object.resource.group == "apps")
+    {
         let Some(new) = after.get(title) else {
             continue;
         };
-        let [old, new] = [old, new].map(|it| &it.value["spec"]);
+        let [old, new] = [old, new].map(|object| &object.value["spec"]);
         let rolls = new["replicas"] != 0
             && new["paused"] != true
             && new["updateStrategy"]["type"] != "OnDelete";
         let changes = json_patch::diff(&old["template"], &new["template"]).0;
         let changes = changes.iter().filter(|_| rolls);
-        found.extend(changes.map(|it| format!("{title} changes at /spec/template{}", it.path())));
+        found.extend(
+            changes.map(|change| format!("{title} changes at /spec/template{}", change.path())),
+        );
     }
     found
 }
@@ -136,13 +147,13 @@ fn lost_data(before: &Objects, after: &Objects, api: &ApiClient) -> Result<Vec<S
         if old.resource.kind == "Secret" {
             let new = api.get(&old.resource.path_of(&old.value))?;
             let entries = old.value["data"].as_object().into_iter().flatten();
-            let changed = entries.filter(|(key, it)| new["data"][key] != **it);
+            let changed = entries.filter(|(key, value)| new["data"][key] != **value);
             found.extend(changed.map(|(key, _)| match new["data"][key] {
                 Value::Null => format!("{title} has lost {key}"),
                 _ => format!("{title} has another {key}"),
             }));
         } else if inventory::is_custom(&old.resource) && is_sample(&old.value) {
-            // In the version that it was written in, if that is still served.
+            // The object is read in the version that it was written in, if that is still served.
             let new = api
                 .get(&old.resource.path_of(&old.value))
                 .unwrap_or_default();
@@ -152,9 +163,9 @@ fn lost_data(before: &Objects, after: &Objects, api: &ApiClient) -> Result<Vec<S
             let changes = json_patch::diff(&old.value["spec"], &new["spec"]).0;
             let losses = changes
                 .iter()
-                .filter(|it| !matches!(it, PatchOperation::Add(_)));
+                .filter(|change| !matches!(change, PatchOperation::Add(_)));
             let losses = losses.filter(|_| !new.is_null());
-            found.extend(losses.map(|it| format!("{title} has lost /spec{}", it.path())));
+            found.extend(losses.map(|change| format!("{title} has lost /spec{}", change.path())));
         }
     }
     Ok(found)
@@ -162,5 +173,5 @@ fn lost_data(before: &Objects, after: &Objects, api: &ApiClient) -> Result<Vec<S
 
 fn is_sample(object: &Value) -> bool {
     let mut managers = list(&object["metadata"]["managedFields"]).iter();
-    managers.any(|it| text(&it["manager"]) == "kubectl")
+    managers.any(|entry| text(&entry["manager"]) == "kubectl")
 }

@@ -1,4 +1,4 @@
-//! A copy of the objects that matter, kept by watches. Lanes look at it far too often to list.
+//! A copy of the objects that matter, kept by watches. Workers look at it far too often to list.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,34 +19,35 @@ use crate::{
     formats::json::{list, text},
 };
 
-/// Runs until it is dropped.
-pub struct Mirror {
-    objects: Arc<Objects>,
+/// Its watches run until it is dropped.
+pub struct Cache {
+    objects: Arc<ObjectsByUid>,
     _stop: oneshot::Sender<()>,
 }
 
-type Objects = Mutex<HashMap<String, Arc<Entry>>>;
+type ObjectsByUid = Mutex<HashMap<String, Arc<CachedObject>>>;
 
-pub struct Entry {
+pub struct CachedObject {
     pub resource: Resource,
     pub value: Value,
     pub uid: String,
     pub namespace: String,
     pub revision: u64,
-    /// By reference or by mark.
+    /// The uids of its owners, from owner references or from the label that `Manages` sets.
     pub owners: Vec<String>,
     pub is_made_by_kubernetes: bool,
 }
 
-impl Mirror {
+impl Cache {
     pub fn start(api: ApiClient, resources: Vec<Resource>) -> Self {
-        let (objects, (stop, stopped)) = (Arc::<Objects>::default(), oneshot::channel());
+        let objects = Arc::<ObjectsByUid>::default();
+        let (stop, stopped) = oneshot::channel();
         let shared = objects.clone();
         std::thread::spawn(move || {
             api.block_on(async |client| {
                 let watches = resources
                     .iter()
-                    .map(|it| Box::pin(follow(client, it, &shared)));
+                    .map(|resource| Box::pin(follow(client, resource, &shared)));
                 future::select(future::join_all(watches), stopped).await;
             });
         });
@@ -56,16 +57,16 @@ impl Mirror {
         }
     }
 
-    pub fn entries(&self) -> Vec<Arc<Entry>> {
+    pub fn entries(&self) -> Vec<Arc<CachedObject>> {
         self.objects.lock().values().cloned().collect()
     }
 }
 
-async fn follow(client: &kube::Client, resource: &Resource, objects: &Objects) {
+async fn follow(client: &kube::Client, resource: &Resource, objects: &ObjectsByUid) {
     let kind = GroupVersionKind::gvk(&resource.group, resource.version(), &resource.kind);
     let kind = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
     let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
-    // It ends before the client's own deadline would.
+    // Each watch ends after 20 seconds, before the client's own deadline would fail it.
     let events = watcher(api, watcher::Config::default().timeout(20)).default_backoff();
     let mut listed = HashSet::new();
     let events = events.flat_map(stream::iter).for_each(|event| {
@@ -74,8 +75,9 @@ async fn follow(client: &kube::Client, resource: &Resource, objects: &Objects) {
             watcher::Event::Init => listed.clear(),
             watcher::Event::Apply(object) | watcher::Event::InitApply(object) => {
                 let mut value = json!(object);
-                (value["apiVersion"], value["kind"]) = (json!(kind.api_version), json!(kind.kind));
-                let entry = Entry::new(resource, value);
+                value["apiVersion"] = json!(kind.api_version);
+                value["kind"] = json!(kind.kind);
+                let entry = CachedObject::new(resource, value);
                 listed.insert(entry.uid.clone());
                 objects.insert(entry.uid.clone(), entry.into());
             }
@@ -83,7 +85,9 @@ async fn follow(client: &kube::Client, resource: &Resource, objects: &Objects) {
                 objects.remove(&object.metadata.uid.unwrap_or_default());
             }
             watcher::Event::InitDone => {
-                objects.retain(|uid, it| !resource.is_kind_of(&it.value) || listed.contains(uid));
+                objects.retain(|uid, cached| {
+                    !resource.is_kind_of(&cached.value) || listed.contains(uid)
+                });
             }
         }
         future::ready(())
@@ -91,19 +95,19 @@ async fn follow(client: &kube::Client, resource: &Resource, objects: &Objects) {
     events.await;
 }
 
-impl Entry {
+impl CachedObject {
     pub fn new(resource: &Resource, value: Value) -> Self {
         let metadata = &value["metadata"];
         let owners = list(&metadata["ownerReferences"])
             .iter()
-            .map(|it| &it["uid"]);
+            .map(|reference| &reference["uid"]);
         let owners = owners.chain(metadata["labels"].get("opgen/owner-uid"));
         Self {
             resource: resource.clone(),
             uid: cluster::uid(&value).to_owned(),
             namespace: cluster::namespace(&value).to_owned(),
             revision: cluster::revision(&value),
-            owners: owners.map(|it| text(it).to_owned()).collect(),
+            owners: owners.map(|uid| text(uid).to_owned()).collect(),
             is_made_by_kubernetes: inventory::is_made_by_kubernetes(&value),
             value,
         }

@@ -9,7 +9,7 @@ use crate::{cluster::verify::references::texts, model::verify::Check};
 pub struct Diagnosis<'a> {
     pub check: Check,
     pub evidence: &'a str,
-    /// As in `spec.port`. Empty if the sample shows it.
+    /// The field's path, as in `spec.port`. It is empty if the sample itself shows the flaw.
     pub field: &'a str,
     /// What the field held.
     pub value: &'a Value,
@@ -63,9 +63,11 @@ impl Diagnosis<'_> {
             r#"(?:Invalid value: "([^"]*)": [^"]*?|Too long: )(?:no|not be) more than (\d+)"#,
         )
         .ok()?;
-        let own = texts(self.value).into_iter().max_by_key(|it| it.len())?;
+        let own = texts(self.value)
+            .into_iter()
+            .max_by_key(|text| text.len())?;
         let bounds = limits.captures_iter(self.evidence).filter_map(|found| {
-            let refused = found.get(1).map_or(own, |it| it.as_str());
+            let refused = found.get(1).map_or(own, |quoted| quoted.as_str());
             let added = if refused.contains(own) {
                 refused.len() - own.len()
             } else {
@@ -73,11 +75,12 @@ impl Diagnosis<'_> {
             };
             found[2].parse::<usize>().ok()?.checked_sub(added)
         });
-        bounds.min().filter(|it| *it < own.len())
+        bounds.min().filter(|bound| *bound < own.len())
     }
 
     fn freezing(&self) -> String {
-        let (field, rule) = (self.field, "the CEL rule `self == oldSelf`");
+        let field = self.field;
+        let rule = "the CEL rule `self == oldSelf`";
         match field.rsplit_once('.').filter(|_| self.adds_or_removes) {
             // A rule on a field is not run when the field comes or goes.
             Some((parent, name)) => format!(
@@ -88,11 +91,12 @@ impl Diagnosis<'_> {
     }
 
     fn of_refusal(&self) -> String {
-        let (field, says) = (self.field, |text| self.evidence.contains(text));
+        let field = self.field;
+        let says = |text| self.evidence.contains(text);
         let found = |pattern: &str| {
             let found = Regex::new(pattern).ok()?.captures(self.evidence)?;
             Some(Vec::from_iter(
-                found.iter().skip(1).flatten().map(|it| it.as_str()),
+                found.iter().skip(1).flatten().map(|group| group.as_str()),
             ))
         };
         let give = |what: String| format!("give {field} {what}");
@@ -113,11 +117,12 @@ impl Diagnosis<'_> {
             "take a parameter for that kind, or add a `Controller::rule`; then run `opgen gen`"
                 .to_owned()
         } else if let Some(longest) = self.longest() {
-            match is_name {
-                true => format!(
+            if is_name {
+                format!(
                     "{helpers}, or give the kind the CEL rule `self.metadata.name.size() <= {longest}`"
-                ),
-                false => give(format!("the bound `#[schemars(length(max = {longest}))]`")),
+                )
+            } else {
+                give(format!("the bound `#[schemars(length(max = {longest}))]`"))
             }
         } else if is_name {
             format!(
@@ -135,7 +140,7 @@ impl Diagnosis<'_> {
         } else if let Some(least) = found(r"greater than (or equal to )?(\d+|zero)") {
             let number = least
                 .last()
-                .and_then(|it| it.parse::<i64>().ok())
+                .and_then(|digits| digits.parse::<i64>().ok())
                 .unwrap_or(0);
             let number = number + i64::from(least.len() == 1);
             match self.value {

@@ -4,9 +4,12 @@ use super::{
     draw::pointer,
     snapshot::{Child, Noise, Snapshot},
 };
-use crate::cluster::verify::references::texts;
+use crate::{
+    cluster::verify::references::texts,
+    formats::json::{pointer_keys, pointer_to},
+};
 
-/// It can tell no more until it is known which values are generated.
+/// Whether anything is at risk. `lost` gives the answer, once it is known which values are generated.
 pub fn may_have_lost(earlier: &Snapshot, now: &Snapshot) -> bool {
     endangered(earlier, now).next().is_some()
 }
@@ -16,19 +19,20 @@ pub fn lost(earlier: &Snapshot, now: &Snapshot, noise: &Noise) -> Vec<String> {
         if old.kind != "Secret" {
             return vec![format!("{title} was deleted")];
         }
-        let data = now.children.get(title).map(|it| &it.fields["data"]);
+        let data = now.children.get(title).map(|secret| &secret.fields["data"]);
         let entries = old.fields["data"].as_object().into_iter().flatten();
-        let generated =
-            entries.filter(|(key, _)| noise.covers(title, &pointer::below("/data", key)));
+        let generated = entries.filter(|(key, _)| noise.covers(title, &pointer_to("/data", key)));
         let lost = generated
             .filter(|(key, _)| !is_dropped_by_name(key, earlier, now))
-            .filter_map(|(key, value)| match data.and_then(|it| it.get(key)) {
-                None => Some(format!("{title} has lost its generated {key}")),
-                Some(new) if new != value => Some(format!(
-                    "{title} has a new {key}, in place of the generated one"
-                )),
-                Some(_) => None,
-            });
+            .filter_map(
+                |(key, value)| match data.and_then(|entries| entries.get(key)) {
+                    None => Some(format!("{title} has lost its generated {key}")),
+                    Some(new) if new != value => Some(format!(
+                        "{title} has a new {key}, in place of the generated one"
+                    )),
+                    Some(_) => None,
+                },
+            );
         lost.collect()
     });
     lost.collect()
@@ -41,8 +45,8 @@ fn endangered<'a>(
     earlier.children.iter().filter(|(title, old)| {
         let new = now.children.get(*title);
         let has_changed = match &*old.kind {
-            _ if old.holds_data => new.is_none_or(|it| it.uid != old.uid),
-            "Secret" => new.is_none_or(|it| it.fields["data"] != old.fields["data"]),
+            _ if old.holds_data => new.is_none_or(|child| child.uid != old.uid),
+            "Secret" => new.is_none_or(|child| child.fields["data"] != old.fields["data"]),
             _ => false,
         };
         has_changed && !is_dropped_by_name(&old.name, earlier, now)
@@ -55,17 +59,21 @@ fn is_dropped_by_name(name: &str, earlier: &Snapshot, now: &Snapshot) -> bool {
     let remaining = texts(&now.spec);
     let words = |text: &str| format!("-{}-", text.to_lowercase().replace(['.', '_'], "-"));
     let places = pointer::differences(&earlier.spec, &now.spec);
-    let entries = places.iter().filter_map(|it| earlier.spec.pointer(it));
-    let last_steps = places.iter().filter(|it| {
-        earlier.spec.pointer(it).is_some()
-            && now.spec.pointer(it).is_none()
-            && it.matches('/').count() > 1
+    let entries = places
+        .iter()
+        .filter_map(|place| earlier.spec.pointer(place));
+    let last_steps = places.iter().filter(|place| {
+        earlier.spec.pointer(place).is_some()
+            && now.spec.pointer(place).is_none()
+            && pointer_keys(place).count() > 1
     });
-    let keys = Vec::from_iter(last_steps.filter_map(|it| pointer::steps(it).last()));
+    let keys = Vec::from_iter(last_steps.filter_map(|place| pointer_keys(place).last()));
     let mut removed = entries
         .flat_map(texts)
         .chain(keys.iter().map(String::as_str));
-    removed.any(|it| !it.is_empty() && !remaining.contains(&it) && words(name).contains(&words(it)))
+    removed.any(|entry| {
+        !entry.is_empty() && !remaining.contains(&entry) && words(name).contains(&words(entry))
+    })
 }
 
 #[cfg(test)]
@@ -95,9 +103,8 @@ mod tests {
 
     #[test]
     fn only_claims_and_generated_values_count_and_not_those_of_a_removed_entry() {
-        let (spec, claim) = ("{size: 1, users: [ann]}", |uid| {
-            ["PersistentVolumeClaim", "data", uid, ""]
-        });
+        let spec = "{size: 1, users: [ann]}";
+        let claim = |uid| ["PersistentVolumeClaim", "data", uid, ""];
         let secret = |data| ["Secret", "shop-ann", "1", data];
         let earlier = snapshot(spec, &[claim("1"), secret("pass: a, size: 1")]);
         let mut noise = Noise::default();
@@ -105,7 +112,8 @@ mod tests {
             &earlier,
             &snapshot(spec, &[claim("2"), secret("pass: b, size: 1")]),
         );
-        let (smaller, emptied) = ("{size: 0, users: [ann]}", "{size: 1, users: []}");
+        let smaller = "{size: 0, users: [ann]}";
+        let emptied = "{size: 1, users: []}";
         for (spec, children, expected) in [
             (smaller, vec![claim("1"), secret("pass: a, size: 0")], ""),
             (emptied, vec![claim("1")], ""),

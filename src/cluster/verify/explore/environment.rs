@@ -1,4 +1,4 @@
-//! What all lanes share.
+//! What all the workers of one kind share: the cluster, the sample and the deadline.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering},
@@ -8,17 +8,16 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::mirror::Mirror;
+use super::cache::Cache;
 use crate::{
     cluster::{DevCluster, Resource},
-    diagnostic::Error,
     project::Build,
 };
 
-pub struct Site<'a> {
+pub struct Environment<'a> {
     pub build: &'a Build,
     pub cluster: &'a DevCluster,
-    pub mirror: &'a Mirror,
+    pub cache: &'a Cache,
     /// The kind that is explored, in its sample's version.
     pub resource: Resource,
     pub has_conditions: bool,
@@ -30,32 +29,21 @@ pub struct Site<'a> {
     pub longest_pause: Mutex<Duration>,
 }
 
-/// Why a case did not come to its end.
-pub enum Halt {
-    OutOfTime,
-    Failed(Error),
-}
-
-pub type Outcome<T = ()> = Result<T, Halt>;
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl Site<'_> {
-    /// For the lanes' namespaces.
+impl Environment<'_> {
+    /// Returns a short, unique name for the kind, to use in the names of the workers' namespaces.
     pub fn name(&self) -> String {
-        let (resource, kind) = (&self.resource, self.resource.kind.to_lowercase());
+        let resource = &self.resource;
+        let kind = self.resource.kind.to_lowercase();
         let mut controllers = self.build.description.controllers.iter();
-        let index =
-            controllers.position(|it| it.group == resource.group && it.kind == resource.kind);
+        let index = controllers.position(|controller| {
+            controller.group == resource.group && controller.kind == resource.kind
+        });
         format!("{kind:.20}{}", index.unwrap_or(0))
     }
 
     pub fn is_out_of_time(&self) -> bool {
-        self.deadline.is_some_and(|it| Instant::now() >= it)
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub fn cancel(&self) {

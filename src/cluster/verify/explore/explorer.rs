@@ -5,11 +5,11 @@ use parking_lot::Mutex;
 use super::{
     draw::{Field, Source, pointer},
     flaw::Flaw,
+    halt::CaseResult,
     judge::Judge,
-    ledger::{Ledger, Note},
+    progress::{FindingKey, Note, Progress},
     settling::Pace,
     shrink,
-    site::Outcome,
     walk::{Step, Walk},
     write_up::WriteUp,
 };
@@ -23,15 +23,15 @@ pub struct Explorer<'a> {
     pub source: &'a Source<'a>,
     pub selection: &'a Selection<'a>,
     pub write_up: WriteUp<'a>,
-    pub ledger: Mutex<Ledger>,
+    pub progress: Mutex<Progress>,
     pub fails_fast: bool,
 }
 
 impl Explorer<'_> {
-    pub fn replay(&self, walk: &[Step], judge: &mut Judge) -> Outcome<bool> {
-        judge.lane.pace = Pace::careful(judge.lane.site.timeout);
+    pub fn replay(&self, walk: &[Step], judge: &mut Judge) -> CaseResult<bool> {
+        judge.worker.pace = Pace::careful(judge.worker.environment.timeout);
         let judgement = judge.judge(walk)?;
-        self.ledger.lock().tested.extend(&judgement.tested);
+        self.progress.lock().tested.extend(&judgement.tested);
         for flaw in &judgement.flaws {
             let field = self.write_up.field_of(flaw, None);
             if self.counts(flaw, &field) {
@@ -41,10 +41,10 @@ impl Explorer<'_> {
         Ok(!judgement.is_dropped)
     }
 
-    /// Whether it would fail the run. If it would only be noted, notes it.
+    /// Whether the flaw would fail the run. If it is excused, this adds a note instead.
     fn counts(&self, flaw: &Flaw, field: &str) -> bool {
         match self.excuse(flaw, field) {
-            Some((note, text)) => self.ledger.lock().note(note, field, text),
+            Some((note, text)) => self.progress.lock().note(note, field, text),
             None => return self.selection.runs(flaw.check()),
         }
         false
@@ -52,7 +52,7 @@ impl Explorer<'_> {
 
     fn excuse(&self, flaw: &Flaw, field: &str) -> Option<(Note, String)> {
         let mut checks = [flaw.check(), flaw.symptom].into_iter();
-        if let Some(waiver) = checks.find_map(|it| self.selection.waiver_for(it, field)) {
+        if let Some(waiver) = checks.find_map(|check| self.selection.waiver_for(check, field)) {
             return Some((
                 Note::Waived,
                 format!("`{}`: {}", waiver.check, waiver.reason.0),
@@ -67,75 +67,81 @@ impl Explorer<'_> {
 
     /// Whether shrinking may yet trace it to something that is excused.
     fn may_be_excused(&self, flaw: &Flaw) -> bool {
-        let changes =
-            (flaw.walk.iter()).flat_map(|it| pointer::differences(self.source.sample, &it.object));
-        let mut fields = changes.map(|it| self.write_up.named(&self.source.path_of(&it)));
+        let changes = flaw
+            .walk
+            .iter()
+            .flat_map(|step| pointer::differences(self.source.sample, &step.object));
+        let mut fields = changes.map(|place| self.write_up.named(&self.source.path_of(&place)));
         let is_above_waiver = |field: &str| {
             let mut waived = self
                 .selection
                 .waivers
                 .iter()
-                .filter_map(|it| it.field.as_ref());
-            waived.any(|it| it.starts_with(field))
+                .filter_map(|waiver| waiver.field.as_ref());
+            waived.any(|path| path.starts_with(field))
         };
         !self.selection.runs(flaw.symptom)
-            || fields.any(|it| self.excuse(flaw, &it).is_some() || is_above_waiver(&it))
+            || fields.any(|field| self.excuse(flaw, &field).is_some() || is_above_waiver(&field))
     }
 
-    pub fn pursue(&self, flaw: Flaw, field: Option<&Field>, judge: &mut Judge) -> Outcome {
-        let key = (flaw.check(), self.write_up.field_of(&flaw, field));
+    pub fn pursue(&self, flaw: Flaw, field: Option<&Field>, judge: &mut Judge) -> CaseResult {
+        let key = FindingKey {
+            check: flaw.check(),
+            field: self.write_up.field_of(&flaw, field),
+        };
         let is_repeat =
-            || flaw.is_on_record() && !self.ledger.lock().evidence.insert(flaw.evidence.clone());
-        if !self.counts(&flaw, &key.1) || is_repeat() || !self.ledger.lock().claim(key.0, &key.1) {
+            || flaw.is_on_record() && !self.progress.lock().evidence.insert(flaw.evidence.clone());
+        if !self.counts(&flaw, &key.field) || is_repeat() || !self.progress.lock().claim(&key) {
             return Ok(());
         }
-        let outcome = self.settle_on(&flaw, &key, field, judge);
+        let outcome = self.confirm_and_shrink(&flaw, &key, field, judge);
         if !matches!(outcome, Ok(true))
-            && !self.ledger.lock().findings.contains_key(&key)
-            && !judge.lane.site.is_cancelled()
+            && !self.progress.lock().findings.contains_key(&key)
+            && !judge.worker.environment.is_cancelled()
         {
-            let replay = self.write_up.finding(&flaw, &key.1)?.replay;
-            let text = format!("`{}`: {}; {replay}", key.0, flaw.evidence.join("; "));
-            let mut ledger = self.ledger.lock();
-            ledger.note(Note::Unconfirmed, &key.1, text);
-            ledger.claimed.remove(&key);
+            let replay = self.write_up.finding(&flaw, &key.field)?.replay;
+            let text = format!("`{}`: {}; {replay}", key.check, flaw.evidence.join("; "));
+            let mut progress = self.progress.lock();
+            progress.note(Note::Unconfirmed, &key.field, text);
+            progress.claimed.remove(&key);
         }
         outcome.map(drop)
     }
 
-    /// Confirms it and shrinks it. Returns whether it was confirmed.
-    fn settle_on(
+    /// Returns whether the flaw was confirmed.
+    fn confirm_and_shrink(
         &self,
         flaw: &Flaw,
-        key: &(Check, String),
+        key: &FindingKey,
         field: Option<&Field>,
         judge: &mut Judge,
-    ) -> Outcome<bool> {
+    ) -> CaseResult<bool> {
         let Some(confirmed) = self.confirm(flaw, judge)? else {
             return Ok(false);
         };
         let stop_others = |judge: &mut Judge| {
             if self.fails_fast {
-                judge.lane.is_needed |= !judge.lane.site.is_cancelled();
-                judge.lane.site.cancel();
+                judge.worker.is_needed |= !judge.worker.environment.is_cancelled();
+                judge.worker.environment.cancel();
             }
         };
         if !self.may_be_excused(&confirmed) {
-            // So that it is not lost if the time ends before it has shrunk.
-            self.record(&confirmed, key.1.clone())?;
+            // It is recorded before shrinking, so that it is not lost if the time ends meanwhile.
+            self.record(&confirmed, key.field.clone())?;
             stop_others(judge);
         }
         ui::status(
             "Shrinking",
-            format!("a finding of `{}` in {}", key.0, key.1),
+            format!("a finding of `{}` in {}", key.check, key.field),
         );
         let shrunk = self.shrink(confirmed.clone(), judge)?;
-        let shrunk = match shrunk.evidence == confirmed.evidence {
-            true => shrunk,
-            false => self.confirm(&shrunk, judge)?.unwrap_or(confirmed),
+        let shrunk = if shrunk.evidence == confirmed.evidence {
+            shrunk
+        } else {
+            self.confirm(&shrunk, judge)?.unwrap_or(confirmed)
         };
         let field = self.write_up.field_of(&shrunk, field);
-        self.ledger.lock().findings.remove(key);
+        self.progress.lock().findings.remove(key);
         if self.counts(&shrunk, &field) {
             self.record(&shrunk, field)?;
             stop_others(judge);
@@ -145,31 +151,35 @@ impl Explorer<'_> {
 
     fn record(&self, flaw: &Flaw, field: String) -> Result<()> {
         let finding = self.write_up.finding(flaw, &field)?;
-        (self.ledger.lock().findings).insert((flaw.check(), field), finding);
+        let key = FindingKey {
+            check: flaw.check(),
+            field,
+        };
+        self.progress.lock().findings.insert(key, finding);
         Ok(())
     }
 
-    /// Runs it again from nothing, and waits much longer at each step.
-    fn confirm(&self, flaw: &Flaw, judge: &mut Judge) -> Outcome<Option<Flaw>> {
+    /// Runs the flaw's walk again from nothing, and waits much longer at each step.
+    fn confirm(&self, flaw: &Flaw, judge: &mut Judge) -> CaseResult<Option<Flaw>> {
         if flaw.is_on_record() {
             return Ok(Some(flaw.clone()));
         }
         judge.forget(&flaw.walk);
-        judge.lane.pace = Pace::careful(judge.lane.site.timeout);
+        judge.worker.pace = Pace::careful(judge.worker.environment.timeout);
         if flaw.symptom != Check::Rests {
-            judge.lane.pace.restarts = 0;
+            judge.worker.pace.restarts = 0;
         }
         let again = shows(&flaw.walk, flaw.symptom, judge);
-        judge.lane.pace = Pace::QUICK;
+        judge.worker.pace = Pace::QUICK;
         again
     }
 
-    fn shrink(&self, mut flaw: Flaw, judge: &mut Judge) -> Outcome<Flaw> {
+    fn shrink(&self, mut flaw: Flaw, judge: &mut Judge) -> CaseResult<Flaw> {
         let mut tried: Vec<Walk> = Vec::new();
         while tried.len() < MOST_SHRINKS {
             let simpler =
                 shrink::simpler(&flaw.walk, self.source.sample, self.write_up.longest(&flaw));
-            let Some(walk) = simpler.into_iter().find(|it| !tried.contains(it)) else {
+            let Some(walk) = simpler.into_iter().find(|walk| !tried.contains(walk)) else {
                 break;
             };
             flaw = shows(&walk, flaw.symptom, judge)?.unwrap_or(flaw);
@@ -179,7 +189,7 @@ impl Explorer<'_> {
     }
 }
 
-fn shows(walk: &[Step], symptom: Check, judge: &mut Judge) -> Outcome<Option<Flaw>> {
+fn shows(walk: &[Step], symptom: Check, judge: &mut Judge) -> CaseResult<Option<Flaw>> {
     let mut flaws = judge.judge(walk)?.flaws.into_iter();
-    Ok(flaws.rfind(|it| it.symptom == symptom))
+    Ok(flaws.rfind(|flaw| flaw.symptom == symptom))
 }

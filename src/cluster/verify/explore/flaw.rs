@@ -11,10 +11,17 @@ use crate::model::verify::Check;
 
 #[derive(Clone)]
 pub struct Flaw {
-    /// What it would be without its faults.
+    /// The check that the flaw would fail if its walk had no faults.
     pub symptom: Check,
-    /// Up to the step that shows it.
+    /// The steps up to the one that shows the flaw.
     pub walk: Walk,
+    pub evidence: Vec<String>,
+}
+
+/// What is wrong at one step, apart from the walk that led there.
+#[derive(Clone)]
+pub struct Defect {
+    pub symptom: Check,
     pub evidence: Vec<String>,
 }
 
@@ -43,39 +50,62 @@ impl Flaw {
     }
 
     pub fn check(&self) -> Check {
-        match self.walk.iter().any(|it| it.fault.is_some()) {
-            true => Check::Faults,
-            false => self.symptom,
+        if self.walk.iter().any(|step| step.fault.is_some()) {
+            Check::Faults
+        } else {
+            self.symptom
         }
     }
 }
 
-pub fn flaw_in(trouble: &Trouble) -> (Check, Vec<String>) {
-    match trouble {
-        Trouble::Panic(text) | Trouble::Exit(text) => (Check::Panics, vec![text.clone()]),
-        Trouble::Refusal(text) => (Check::Accepted, vec![text.clone()]),
-        Trouble::Leftovers(left) => (Check::Cleanup, left.clone()),
-        Trouble::Restless(text) => (Check::Rests, vec![text.clone()]),
+impl Defect {
+    pub fn new(symptom: Check, evidence: Vec<String>) -> Self {
+        Self { symptom, evidence }
+    }
+
+    pub fn of(trouble: &Trouble) -> Self {
+        match trouble {
+            Trouble::Panic(text) | Trouble::Exit(text) => {
+                Self::new(Check::Panics, vec![text.clone()])
+            }
+            Trouble::Refusal(text) => Self::new(Check::Accepted, vec![text.clone()]),
+            Trouble::Leftovers(left) => Self::new(Check::Cleanup, left.clone()),
+            Trouble::EndlessChange(text) => Self::new(Check::Rests, vec![text.clone()]),
+        }
+    }
+
+    pub fn shown_by(self, walk: Walk) -> Flaw {
+        Flaw {
+            symptom: self.symptom,
+            walk,
+            evidence: self.evidence,
+        }
     }
 }
 
 /// What one more reconcile has done to a settled object.
 pub fn changes_between(before: &Snapshot, after: &Snapshot) -> Vec<String> {
     let differences = Noise::default().differences(before, after).into_iter();
-    let mut changes =
-        Vec::from_iter(differences.map(|it| format!("{} at {}", it.title, it.pointer)));
-    let is_replaced =
-        |title: &String, uid: &String| after.children.get(title).is_some_and(|it| it.uid != *uid);
+    let mut changes = Vec::from_iter(differences.map(|difference| match difference.pointer {
+        Some(pointer) => format!("{} at {pointer}", difference.title),
+        None => difference.title,
+    }));
+    let is_replaced = |title: &String, uid: &String| {
+        after
+            .children
+            .get(title)
+            .is_some_and(|child| child.uid != *uid)
+    };
     let replaced = before
         .children
         .iter()
-        .filter(|(title, it)| is_replaced(title, &it.uid));
+        .filter(|(title, child)| is_replaced(title, &child.uid));
     changes.extend(replaced.map(|(title, _)| title.clone()));
     let places = pointer::differences(&before.status, &after.status).into_iter();
-    changes.extend(places.map(|it| format!("its own /status{it}")));
+    changes.extend(places.map(|place| format!("its own /status{place}")));
     Vec::from_iter(
         changes
             .iter()
-            .map(|it| format!("one more reconcile changes {}", it.trim_end_matches(" at "))),
+            .map(|change| format!("one more reconcile changes {change}")),
     )
 }

@@ -1,4 +1,4 @@
-//! Runs a walk, and holds each of its steps against a new object of the same spec.
+//! Runs a walk, and compares each of its steps with a new object of the same spec.
 
 use std::collections::HashMap;
 
@@ -6,21 +6,21 @@ use serde_json::Value;
 
 use super::{
     data_loss,
-    flaw::{Flaw, Judgement, Remark, changes_between, flaw_in},
+    flaw::{Defect, Flaw, Judgement, Remark, changes_between},
+    halt::CaseResult,
     history::History,
-    lane::{Lane, Reply},
-    site::Outcome,
     snapshot::{Health, Noise, Snapshot, Trouble},
     walk::Step,
+    worker::{Reply, Worker},
 };
 use crate::model::verify::Check;
 
 pub struct Judge<'a> {
-    pub lane: Lane<'a>,
-    /// By the text of the object. `None` if the server refuses it.
+    pub worker: Worker<'a>,
+    /// What became of each new object so far, by its JSON text. It is `None` if the server refused the object.
     references: HashMap<String, Option<Reference>>,
     pub noise: Noise,
-    /// False if even the sample does not go.
+    /// Whether leftovers count as a flaw. They do not if even the unchanged sample leaves some.
     pub judges_cleanup: bool,
 }
 
@@ -28,14 +28,23 @@ pub struct Judge<'a> {
 #[derive(Clone)]
 struct Reference {
     snapshot: Snapshot,
-    flaws: Vec<(Check, Vec<String>)>,
+    defects: Vec<Defect>,
     is_measured_twice: bool,
 }
 
+/// What became of the object that went through a walk.
+#[derive(Default)]
+struct Walked {
+    /// There is one for each step that was taken. It is `None` if the step was interrupted.
+    snapshots: Vec<Option<Snapshot>>,
+    /// What stayed behind when the object was deleted.
+    left: Vec<String>,
+}
+
 impl<'a> Judge<'a> {
-    pub fn new(lane: Lane<'a>) -> Self {
+    pub fn new(worker: Worker<'a>) -> Self {
         Self {
-            lane,
+            worker,
             references: HashMap::new(),
             noise: Noise::default(),
             judges_cleanup: true,
@@ -48,94 +57,97 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// `None` if the server refuses it.
-    pub fn reference(&mut self, object: &Value) -> Outcome<Option<Snapshot>> {
+    /// Returns what a new `object` comes to, creating it the first time. That is `None` if the server refuses it.
+    pub fn reference(&mut self, object: &Value) -> CaseResult<Option<Snapshot>> {
         if !self.references.contains_key(&object.to_string()) {
-            self.lane.reset(false)?;
+            self.worker.reset(false)?;
             self.create_reference(object)?;
             self.remove_reference(object)?;
         }
-        Ok(self.known(object).map(|it| it.snapshot.clone()))
+        Ok(self
+            .known(object)
+            .map(|reference| reference.snapshot.clone()))
     }
 
     fn known(&self, object: &Value) -> Option<&Reference> {
         self.references.get(&object.to_string())?.as_ref()
     }
 
-    fn create_reference(&mut self, object: &Value) -> Outcome {
-        let is_sample = object == self.lane.site.sample;
-        let Reply::Settled(snapshot) = self.lane.take(&Step::to(object), is_sample)? else {
+    fn create_reference(&mut self, object: &Value) -> CaseResult {
+        let is_sample = object == self.worker.environment.sample;
+        let Reply::Settled(snapshot) = self.worker.take(&Step::to(object), is_sample)? else {
             self.references.insert(object.to_string(), None);
             return Ok(());
         };
-        let mut flaws = Vec::from_iter(snapshot.trouble.as_ref().map(flaw_in));
-        for _ in (0..self.lane.pace.restarts).filter(|_| snapshot.is_sound()) {
-            let changes = changes_between(&snapshot, &self.lane.reconcile_again()?);
+        let mut defects = Vec::from_iter(snapshot.trouble.as_ref().map(Defect::of));
+        for _ in (0..self.worker.pace.restarts).filter(|_| snapshot.is_sound()) {
+            let changes = changes_between(&snapshot, &self.worker.reconcile_again()?);
             if !changes.is_empty() {
-                flaws.push((Check::Rests, changes));
+                defects.push(Defect::new(Check::Rests, changes));
                 break;
             }
         }
         let reference = Reference {
             snapshot,
-            flaws,
+            defects,
             is_measured_twice: false,
         };
         self.references.insert(object.to_string(), Some(reference));
         Ok(())
     }
 
-    fn remove_reference(&mut self, object: &Value) -> Outcome {
-        let left = self.lane.remove()?;
+    fn remove_reference(&mut self, object: &Value) -> CaseResult {
+        let left = self.worker.remove()?;
         if let Some(Some(reference)) = self.references.get_mut(&object.to_string())
             && self.judges_cleanup
             && reference.snapshot.is_sound()
             && !left.is_empty()
         {
-            reference.flaws.push((Check::Cleanup, left));
+            reference.defects.push(Defect::new(Check::Cleanup, left));
         }
         Ok(())
     }
 
-    pub fn judge(&mut self, walk: &[Step]) -> Outcome<Judgement> {
+    pub fn judge(&mut self, walk: &[Step]) -> CaseResult<Judgement> {
         let dropped = Judgement {
             is_dropped: true,
             ..Judgement::default()
         };
         // Creating and deleting take most of the time, so the first step can stand for its own reference.
-        let unmeasured = walk.first().filter(|it| {
-            self.lane.pace.is_quick
+        let unmeasured = walk.first().filter(|first| {
+            self.worker.pace.is_quick
                 && walk.len() > 1
-                && it.fault.is_none()
-                && !self.references.contains_key(&it.object.to_string())
+                && first.fault.is_none()
+                && !self.references.contains_key(&first.object.to_string())
         });
         for step in walk
             .iter()
-            .filter(|it| Some(&it.object) != unmeasured.map(|it| &it.object))
+            .filter(|step| Some(&step.object) != unmeasured.map(|first| &first.object))
         {
             if self.reference(&step.object)?.is_none() {
                 return Ok(dropped);
             }
         }
-        let (snapshots, left) = match walk {
+        let Walked { snapshots, left } = match walk {
             [only] if only.fault.is_none() => Default::default(),
             _ => self.go_through(walk, unmeasured.is_some())?,
         };
 
-        let (mut judgement, mut references) = (Judgement::default(), Vec::new());
+        let mut judgement = Judgement::default();
+        let mut references = Vec::new();
         for (index, step) in walk.iter().enumerate() {
             let Some(reference) = self.known(&step.object) else {
                 return Ok(dropped);
             };
-            let is_repeated = walk[..index].iter().any(|it| it.object == step.object);
-            let flaws = reference.flaws.iter().filter(|_| !is_repeated);
-            judgement
-                .flaws
-                .extend(flaws.map(|(symptom, evidence)| Flaw {
-                    symptom: *symptom,
-                    walk: vec![Step::to(&step.object)],
-                    evidence: evidence.clone(),
-                }));
+            let is_repeated = walk[..index]
+                .iter()
+                .any(|earlier| earlier.object == step.object);
+            if !is_repeated {
+                let defects = reference.defects.iter().cloned();
+                judgement
+                    .flaws
+                    .extend(defects.map(|defect| defect.shown_by(vec![Step::to(&step.object)])));
+            }
             references.push(reference.snapshot.clone());
         }
         judgement.tested.extend([Check::Panics, Check::Accepted]);
@@ -159,19 +171,14 @@ impl<'a> Judge<'a> {
                 references: &references[..=index],
                 snapshots: &snapshots[..=index],
             };
-            if let Some((symptom, evidence)) = self.flaw_at(&history, new, found, &mut judgement)? {
-                let walk = history.walk.to_vec();
-                judgement.flaws.push(Flaw {
-                    symptom,
-                    walk,
-                    evidence,
-                });
+            if let Some(defect) = self.defect_at(&history, new, found, &mut judgement)? {
+                judgement.flaws.push(defect.shown_by(history.walk.to_vec()));
                 return Ok(judgement);
             }
         }
         let has_worked = snapshots
             .last()
-            .is_some_and(|it| it.as_ref().is_some_and(Snapshot::is_sound));
+            .is_some_and(|last| last.as_ref().is_some_and(Snapshot::is_sound));
         if has_worked && self.judges_cleanup && !left.is_empty() {
             judgement.flaws.push(Flaw {
                 symptom: Check::Cleanup,
@@ -182,75 +189,79 @@ impl<'a> Judge<'a> {
         Ok(judgement)
     }
 
-    /// Stops at a step that the server refuses. One that was interrupted has no snapshot. Also returns
-    /// what was left when the object was deleted.
-    fn go_through(
-        &mut self,
-        walk: &[Step],
-        measures_first: bool,
-    ) -> Outcome<(Vec<Option<Snapshot>>, Vec<String>)> {
-        (self.lane).reset(
+    /// Takes the steps in turn, up to the first that the server refuses, and then deletes the object.
+    fn go_through(&mut self, walk: &[Step], measures_first: bool) -> CaseResult<Walked> {
+        self.worker.reset(
             walk.iter()
-                .any(|it| it.fault.is_some_and(|it| it.needs_proxy())),
+                .any(|step| step.fault.is_some_and(|fault| fault.needs_proxy())),
         )?;
-        let (mut snapshots, mut undisturbed) = (Vec::new(), 0);
+        let mut snapshots = Vec::new();
+        let mut undisturbed = 0;
         for step in walk {
             let is_reference = measures_first && snapshots.is_empty();
             if is_reference {
                 self.create_reference(&step.object)?;
             }
-            let Some(new) = self.known(&step.object).map(|it| it.snapshot.clone()) else {
+            let Some(new) = self
+                .known(&step.object)
+                .map(|reference| reference.snapshot.clone())
+            else {
                 break;
             };
             let expects_ready = new.health == Health::Ready;
-            let reply = match is_reference {
-                true => Reply::Settled(new),
-                false => self.lane.take(step, expects_ready)?,
+            let reply = if is_reference {
+                Reply::Settled(new)
+            } else {
+                self.worker.take(step, expects_ready)?
             };
-            let snapshot;
-            (snapshot, undisturbed) = match reply {
+            undisturbed = match reply {
+                Reply::Undisturbed(_) => undisturbed + 1,
+                _ => 0,
+            };
+            let snapshot = match reply {
                 Reply::Refused => break,
-                Reply::Interrupted => (None, 0),
-                Reply::Settled(snapshot) => (Some(snapshot), 0),
-                Reply::Undisturbed(snapshot) => (Some(snapshot), undisturbed + 1),
+                Reply::Interrupted => None,
+                Reply::Settled(snapshot) | Reply::Undisturbed(snapshot) => Some(snapshot),
             };
-            let is_stuck = snapshot.as_ref().is_some_and(|it| {
+            let is_stuck = snapshot.as_ref().is_some_and(|snapshot| {
                 matches!(
-                    it.health,
+                    snapshot.health,
                     Health::Unready {
                         is_terminal: false,
                         ..
                     }
                 ) && expects_ready
-                    || it.trouble.as_ref().is_some_and(Trouble::is_fatal)
+                    || snapshot.trouble.as_ref().is_some_and(Trouble::is_fatal)
             });
             snapshots.push(snapshot);
-            // A sweep is over once its fault comes too late in both directions.
+            // A sweep is over once the operator has made too few requests to meet the fault, on the way there and back.
             if is_stuck || undisturbed == 2 && walk.len() > 4 {
                 break;
             }
         }
-        Ok((snapshots, self.lane.remove()?))
+        let left = self.worker.remove()?;
+        Ok(Walked { snapshots, left })
     }
 
-    fn flaw_at(
+    fn defect_at(
         &mut self,
         history: &History,
         new: &Snapshot,
         found: &Snapshot,
         judgement: &mut Judgement,
-    ) -> Outcome<Option<(Check, Vec<String>)>> {
+    ) -> CaseResult<Option<Defect>> {
         judgement.tested.insert(Check::KeepsData);
         if let Some(trouble) = found.trouble.as_ref().filter(|_| new.trouble.is_none()) {
-            let flaw = Some(flaw_in(trouble));
-            return Ok(flaw.filter(|it| it.0 != Check::Cleanup || self.judges_cleanup));
+            let defect = Defect::of(trouble);
+            let is_judged = defect.symptom != Check::Cleanup || self.judges_cleanup;
+            return Ok(is_judged.then_some(defect));
         }
         for (step, earlier) in history.since_creation() {
             if data_loss::may_have_lost(earlier, found) {
                 self.learn_noise(&step.object)?;
                 let lost = data_loss::lost(earlier, found, &self.noise);
                 if !lost.is_empty() {
-                    return Ok(Some((Check::KeepsData, lost)));
+                    return Ok(Some(Defect::new(Check::KeepsData, lost)));
                 }
             }
         }
@@ -269,18 +280,14 @@ impl<'a> Judge<'a> {
         });
         let remarks = &mut judgement.remarks;
         let stuck = |why: &str| {
-            Some((
-                symptom,
-                vec![format!(
-                    "a new object becomes ready, and this one does not: {why}"
-                )],
-            ))
+            let evidence = format!("a new object becomes ready, and this one does not: {why}");
+            Some(Defect::new(symptom, vec![evidence]))
         };
         match &found.health {
             Health::Ready => {}
             Health::LeftAlone => return Ok(stuck("it is paused, or has gone")),
             Health::Unready { why, is_terminal } => {
-                // Going back to smaller volumes is no way to undo anything.
+                // Volumes cannot shrink, so a refusal of that is no flaw even when the step undoes an edit.
                 let is_declined = why.contains("cannot shrink")
                     || !history.is_revert()
                         && (why.contains("resize")
@@ -299,54 +306,62 @@ impl<'a> Judge<'a> {
             history
                 .walk
                 .last()
-                .map(|it| self.learn_noise(&it.object))
+                .map(|step| self.learn_noise(&step.object))
                 .transpose()?;
         }
         let differences = self.noise.differences(new, found).into_iter();
-        let (asked_for, wrong): (Vec<_>, Vec<_>) = differences.partition(|it| it.is_created_once);
+        let (asked_for, wrong): (Vec<_>, Vec<_>) =
+            differences.partition(|difference| difference.is_created_once);
         remarks.extend(
             asked_for
                 .into_iter()
-                .map(|it| Remark::CreatedOnce(it.title)),
+                .map(|difference| Remark::CreatedOnce(difference.title)),
         );
         if wrong.is_empty() {
             let places = self.noise.status_differences(new, found).into_iter();
             remarks.extend(places.map(Remark::Status));
             return Ok(None);
         }
-        Ok(Some((
+        Ok(Some(Defect::new(
             symptom,
-            wrong.into_iter().map(|it| it.text).collect(),
+            wrong
+                .into_iter()
+                .map(|difference| difference.text)
+                .collect(),
         )))
     }
 
     /// Whether the reconciler turns that edit down with no fault, too.
-    fn is_declined_anyway(&mut self, history: &History) -> Outcome<bool> {
+    fn is_declined_anyway(&mut self, history: &History) -> CaseResult<bool> {
         if history.since_creation().next().is_none() {
             return Ok(false);
         } else if !history.has_faults() {
             return Ok(true);
         }
-        let calm = Vec::from_iter(history.walk.iter().map(|it| Step::to(&it.object)));
+        let calm = Vec::from_iter(history.walk.iter().map(|step| Step::to(&step.object)));
         let remarks = self.judge(&calm)?.remarks;
-        Ok(remarks.iter().any(|it| matches!(it, Remark::Declined(_))))
+        Ok(remarks
+            .iter()
+            .any(|remark| matches!(remark, Remark::Declined(_))))
     }
 
-    /// Makes a second new object, once for each spec.
-    pub fn learn_noise(&mut self, object: &Value) -> Outcome {
+    /// Makes a second new object, once for each spec, to learn which fields differ between any two.
+    pub fn learn_noise(&mut self, object: &Value) -> CaseResult {
         let known = self.references.get_mut(&object.to_string());
-        let Some(Some(reference)) =
-            known.filter(|it| it.as_ref().is_some_and(|it| !it.is_measured_twice))
-        else {
+        let Some(Some(reference)) = known.filter(|known| {
+            known
+                .as_ref()
+                .is_some_and(|reference| !reference.is_measured_twice)
+        }) else {
             return Ok(());
         };
         reference.is_measured_twice = true;
-        self.lane.reset(false)?;
+        self.worker.reset(false)?;
         let is_ready = reference.snapshot.health == Health::Ready;
-        if let Reply::Settled(second) = self.lane.take(&Step::to(object), is_ready)? {
+        if let Reply::Settled(second) = self.worker.take(&Step::to(object), is_ready)? {
             self.noise.learn(&reference.snapshot, &second);
         }
-        self.lane.remove()?;
+        self.worker.remove()?;
         Ok(())
     }
 }

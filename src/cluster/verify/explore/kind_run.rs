@@ -1,4 +1,4 @@
-//! Explores one kind: sets its lanes up, runs them, and shows their progress.
+//! Explores one kind: sets its workers up, runs them, and shows their progress.
 
 use std::{
     sync::mpsc::{RecvTimeoutError, channel},
@@ -9,13 +9,14 @@ use std::{
 use opgen_control_plane::Manifest;
 
 use super::{
+    cache::Cache,
     draw::{Plan, Source},
+    environment::Environment,
     explorer::Explorer,
+    halt::Halt,
     judge::Judge,
-    lanes,
-    ledger::{Ledger, Note},
-    mirror::Mirror,
-    site::{Halt, Site},
+    pool,
+    progress::{Note, Progress},
     walk::Walk,
     write_up::WriteUp,
 };
@@ -28,13 +29,13 @@ use crate::{
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
-pub struct Survey<'a> {
+pub struct KindRun<'a> {
     pub source: &'a Source<'a>,
     pub sample: &'a Manifest,
-    pub mirror: &'a Mirror,
+    pub cache: &'a Cache,
     pub selection: &'a Selection<'a>,
     pub jobs: usize,
-    /// Otherwise a later kind may need the sample.
+    /// Whether no other kind follows. If one does, it may need this sample, which is then put back.
     pub is_last: bool,
     pub work: Work<'a>,
 }
@@ -48,39 +49,40 @@ pub enum Work<'a> {
     Replay(&'a Walk),
 }
 
-impl Survey<'_> {
-    pub fn run(&self, harness: &mut Harness) -> Result<Ledger> {
-        let site = self.site(harness)?;
-        let companions = match site.resource.namespaced {
-            true => lanes::companions(harness, self.sample)?,
-            false => Vec::new(),
+impl KindRun<'_> {
+    pub fn run(&self, harness: &mut Harness) -> Result<Progress> {
+        let environment = self.environment(harness)?;
+        let dependencies = if environment.resource.namespaced {
+            pool::dependencies(harness, self.sample)?
+        } else {
+            Vec::new()
         };
         if self.jobs > 1 {
-            let mut judges = lanes::side_by_side(&site, &companions, self.jobs)?;
-            if !judges.is_empty() || site.is_out_of_time() {
-                return self.explore(&site, &mut judges);
+            let mut judges = pool::side_by_side(&environment, &dependencies, self.jobs)?;
+            if !judges.is_empty() || environment.is_out_of_time() {
+                return self.explore(&environment, &mut judges);
             }
         }
 
         let stored = harness.stored(self.sample)?;
         harness.operator = None;
-        let site = self.site(harness)?;
-        let ledger = self.explore(&site, &mut lanes::alone(&site, stored)?)?;
+        let environment = self.environment(harness)?;
+        let progress = self.explore(&environment, &mut pool::alone(&environment, stored)?)?;
         harness.restart(None)?;
         if !self.is_last {
             harness.apply_samples(harness.timeout)?;
             harness.until_none(Harness::unready)?;
         }
-        Ok(ledger)
+        Ok(progress)
     }
 
-    fn site<'s>(&'s self, harness: &'s Harness) -> Result<Site<'s>> {
+    fn environment<'s>(&'s self, harness: &'s Harness) -> Result<Environment<'s>> {
         let resource = harness.resource_of(self.sample);
         let resource = resource.ok_or_else(|| Error::bug("a sample's kind is not served"))?;
-        Ok(Site {
+        Ok(Environment {
             build: harness.build,
             cluster: &harness.dev_cluster,
-            mirror: self.mirror,
+            cache: self.cache,
             has_conditions: harness.kind_has_conditions(&resource.group, &resource.kind),
             resource: resource.in_version(text(&self.source.sample["apiVersion"])),
             sample: self.source.sample,
@@ -94,16 +96,16 @@ impl Survey<'_> {
         })
     }
 
-    fn explore(&self, site: &Site, judges: &mut [Judge]) -> Result<Ledger> {
+    fn explore(&self, environment: &Environment, judges: &mut [Judge]) -> Result<Progress> {
         let explorer = Explorer {
             source: self.source,
             selection: self.selection,
             write_up: WriteUp {
                 source: self.source,
-                build: site.build,
-                arguments: site.cluster.arguments(),
+                build: environment.build,
+                arguments: environment.cluster.arguments(),
             },
-            ledger: Default::default(),
+            progress: Default::default(),
             fails_fast: matches!(
                 self.work,
                 Work::Search {
@@ -115,7 +117,10 @@ impl Survey<'_> {
         match (&self.work, judges) {
             (_, []) => {
                 let text = "no new copy of its sample became ready in time";
-                (explorer.ledger.lock()).note(Note::Untested, self.source.kind, text);
+                explorer
+                    .progress
+                    .lock()
+                    .note(Note::Untested, self.source.kind, text);
             }
             (Work::Search { plan, .. }, judges) => self.search(plan, &explorer, judges)?,
             (Work::Replay(walk), [judge, ..]) => {
@@ -124,69 +129,75 @@ impl Survey<'_> {
                     Err(Halt::Failed(error)) => return Err(error),
                     outcome => outcome.unwrap_or(true),
                 };
-                let mut ledger = explorer.ledger.lock();
+                let mut progress = explorer.progress.lock();
                 if !is_accepted {
                     let text = "the server or a webhook refuses one of the steps";
-                    ledger.note(Note::Untested, self.source.kind, text);
+                    progress.note(Note::Untested, self.source.kind, text);
                 }
             }
         }
-        Ok(explorer.ledger.into_inner())
+        Ok(explorer.progress.into_inner())
     }
 
     fn search(&self, plan: &Plan, explorer: &Explorer, judges: &mut [Judge]) -> Result<()> {
-        let (kind, cases, lanes) = (self.source.kind, plan.cases.len(), judges.len());
+        let kind = self.source.kind;
+        let cases = plan.cases.len();
+        let workers = judges.len();
         ui::status(
             "Exploring",
-            format!("{kind}: {cases} cases, {lanes} at a time"),
+            format!("{kind}: {cases} cases, {workers} at a time"),
         );
         let (working, ended) = channel::<()>();
         let results = thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(PROGRESS_EVERY) == Err(RecvTimeoutError::Timeout) {
-                    let (ledger, fields) = (explorer.ledger.lock(), plan.fields.len());
-                    let (done, covered, found) = (ledger.cases, ledger.effects.len(), ledger.count());
-                    ui::status("Exploring", format!("{kind}: {done} of {cases} cases, {covered} of {fields} fields, {found} found"));
+                    let progress = explorer.progress.lock();
+                    let fields = plan.fields.len();
+                    let done = progress.cases;
+                    let covered = progress.effects.len();
+                    let found = progress.count();
+                    let counts = format!("{done} of {cases} cases, {covered} of {fields} fields");
+                    ui::status("Exploring", format!("{kind}: {counts}, {found} found"));
                 }
             });
             let _working = working;
-            lanes::in_parallel(judges, |judge| {
+            pool::in_parallel(judges, |judge| {
                 let result = explorer.work(plan, judge);
-                judge.lane.remove().and(result)
+                judge.worker.remove().and(result)
             })
         });
         results?.into_iter().collect::<Result<()>>()?;
 
-        let mut ledger = explorer.ledger.lock();
+        let mut progress = explorer.progress.lock();
         let is_complete = |index: usize| {
             let mut later = plan
                 .cases
                 .iter()
-                .skip(ledger.next_case.saturating_sub(lanes));
-            ledger.cases == cases || !later.any(|it| it.is_edit_of(index))
+                .skip(progress.next_case.saturating_sub(workers));
+            progress.cases == cases || !later.any(|case| case.is_edit_of(index))
         };
         let fields = plan.fields.iter().enumerate();
-        let idle = fields.filter(|(index, it)| {
-            it.is_leaf
-                && !it.is_free_form
-                && ledger.effects.get(&it.path) == Some(&false)
+        let idle = fields.filter(|(index, field)| {
+            field.is_leaf
+                && !field.is_free_form
+                && progress.effects.get(&field.path) == Some(&false)
                 && is_complete(*index)
         });
         for (_, field) in Vec::from_iter(idle) {
-            ledger.note(
+            progress.note(
                 Note::NoEffect,
                 &explorer.write_up.named(&field.path),
                 "no value changed anything here",
             );
         }
-        for field in plan.fields.iter().filter(|it| !it.is_built_in) {
+        for field in plan.fields.iter().filter(|field| !field.is_built_in) {
             let why = match (field.names_address, field.is_free_form) {
                 (true, _) => "it names an address",
                 (_, true) => "it has no schema",
                 _ => continue,
             };
             let text = format!("{why}, so give it values under [verify.values]");
-            ledger.note(Note::Untested, &explorer.write_up.named(&field.path), text);
+            progress.note(Note::Untested, &explorer.write_up.named(&field.path), text);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! One object, and all that has come of it.
+//! The object under test and all its descendants.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -6,8 +6,8 @@ use opgen_common::{irreplaceable::Loss, stored::UNUSED};
 use serde_json::Value;
 
 use super::{
-    ground::POD_LIMIT,
-    mirror::{Entry, Mirror},
+    cache::{Cache, CachedObject},
+    preparation::POD_LIMIT,
     snapshot::{Child, Health, Snapshot, Trouble, authored_fields, comparable},
 };
 use crate::{
@@ -15,15 +15,15 @@ use crate::{
         self,
         verify::{
             inventory,
-            transcript::{Failure, State, Transcript},
+            transcript::{EndState, Failure, Transcript},
         },
     },
     formats::json::list,
 };
 
-/// Where an object without an owner counts as the family's.
+/// Where a new object without an owner, such as a StatefulSet's claim, counts as part of the tree.
 #[derive(Clone, Default)]
-pub enum Territory {
+pub enum OrphanScope {
     Namespace(String),
     Everywhere,
     #[default]
@@ -31,134 +31,150 @@ pub enum Territory {
 }
 
 #[derive(Default)]
-pub struct Family {
-    /// Of the object itself.
+pub struct ObjectTree {
+    /// The uid of the root, which is the object under test.
     pub uid: String,
-    /// Those that have gone stay in it, as their dependents may not have.
+    /// The uids of all members. A deleted member stays in it, as its dependents may still exist.
     uids: HashSet<String>,
-    /// What was there first.
-    strangers: HashSet<String>,
-    territory: Territory,
+    /// The uids of the objects that existed before the root. They never count as its orphans.
+    preexisting: HashSet<String>,
+    orphan_scope: OrphanScope,
 }
 
-impl Family {
+impl ObjectTree {
     /// Call it before the object is created.
-    pub fn new(mirror: &Mirror, territory: Territory) -> Self {
+    pub fn new(cache: &Cache, orphan_scope: OrphanScope) -> Self {
         Self {
-            strangers: mirror.entries().iter().map(|it| it.uid.clone()).collect(),
-            territory,
+            preexisting: cache
+                .entries()
+                .iter()
+                .map(|entry| entry.uid.clone())
+                .collect(),
+            orphan_scope,
             ..Self::default()
         }
     }
 
-    pub fn found_with(&mut self, object: &Value) {
+    pub fn set_root(&mut self, object: &Value) {
         self.uid = cluster::uid(object).to_owned();
         self.uids.insert(self.uid.clone());
     }
 
-    /// In the order of their uids.
-    pub fn members(&mut self, mirror: &Mirror) -> Vec<Arc<Entry>> {
-        let (mut members, mut others) = (Vec::new(), mirror.entries());
+    /// Returns the root and its descendants, in the order of their uids.
+    pub fn members(&mut self, cache: &Cache) -> Vec<Arc<CachedObject>> {
+        let mut members = Vec::new();
+        let mut others = cache.entries();
         loop {
-            let found = Vec::from_iter(others.extract_if(.., |it| self.has(it)));
+            let found = Vec::from_iter(others.extract_if(.., |other| self.has(other)));
             if found.is_empty() {
-                members.sort_by(|a: &Arc<Entry>, b| a.uid.cmp(&b.uid));
+                members.sort_by(|a: &Arc<CachedObject>, b| a.uid.cmp(&b.uid));
                 return members;
             }
-            self.uids.extend(found.iter().map(|it| it.uid.clone()));
+            self.uids
+                .extend(found.iter().map(|entry| entry.uid.clone()));
             members.extend(found);
         }
     }
 
-    fn has(&self, entry: &Entry) -> bool {
-        let is_stray = || {
-            let is_here = match &self.territory {
-                Territory::Namespace(name) => entry.namespace == *name,
-                Territory::Everywhere => true,
-                Territory::Nowhere => false,
+    fn has(&self, entry: &CachedObject) -> bool {
+        let is_own_orphan = || {
+            let is_here = match &self.orphan_scope {
+                OrphanScope::Namespace(name) => entry.namespace == *name,
+                OrphanScope::Everywhere => true,
+                OrphanScope::Nowhere => false,
             };
             is_here
                 && (entry.is_claim() || !entry.is_made_by_kubernetes)
-                && !self.strangers.contains(&entry.uid)
+                && !self.preexisting.contains(&entry.uid)
         };
         self.uids.contains(&entry.uid)
-            || entry.owners.iter().any(|it| self.uids.contains(it))
-            || entry.owners.is_empty() && is_stray()
+            || entry.owners.iter().any(|owner| self.uids.contains(owner))
+            || entry.owners.is_empty() && is_own_orphan()
     }
 }
 
-/// A family at one moment.
-pub struct View<'a> {
-    pub object: &'a Entry,
-    pub members: &'a [Arc<Entry>],
+/// A tree at one moment.
+pub struct TreeView<'a> {
+    pub object: &'a CachedObject,
+    pub members: &'a [Arc<CachedObject>],
     pub transcript: &'a Transcript,
     pub has_conditions: bool,
 }
 
-impl View<'_> {
-    /// Whether the operator has come to an end with the present spec of each.
+impl TreeView<'_> {
+    /// Whether the operator has finished reconciling the present spec of each member.
     pub fn is_reconciled(&self) -> bool {
-        self.members.iter().all(|it| {
-            let Some(last) = self.transcript.reconcile_of(&it.uid) else {
-                return it.uid != self.object.uid && !self.transcript.is_reconciling(&it.uid);
+        self.members.iter().all(|member| {
+            let Some(last) = self.transcript.reconcile_of(&member.uid) else {
+                return member.uid != self.object.uid
+                    && !self.transcript.is_reconciling(&member.uid);
             };
-            last.generation == it.value["metadata"]["generation"].as_i64()
-                && (last.ending.state == State::Failed || !self.transcript.is_reconciling(&it.uid))
+            last.generation == member.value["metadata"]["generation"].as_i64()
+                && (last.ending.state == EndState::Failed
+                    || !self.transcript.is_reconciling(&member.uid))
         })
     }
 
     pub fn health(&self) -> Health {
         let last = self.transcript.reconcile_of(&self.object.uid);
-        let state = last.map_or(State::Waiting, |it| it.ending.state);
-        let said = last.map(|it| it.ending.message.clone()).unwrap_or_default();
-        let judged = self.members.iter().filter(|it| match self.has_conditions {
-            true => it.uid == self.object.uid,
-            false => !inventory::is_custom(&it.resource) && !it.is_made_by_kubernetes,
+        let state = last.map_or(EndState::Waiting, |reconcile| reconcile.ending.state);
+        let said = last
+            .map(|reconcile| reconcile.ending.message.clone())
+            .unwrap_or_default();
+        let judged = self.members.iter().filter(|member| {
+            if self.has_conditions {
+                member.uid == self.object.uid
+            } else {
+                !inventory::is_custom(&member.resource) && !member.is_made_by_kubernetes
+            }
         });
-        let mut reasons = judged.filter_map(|it| {
-            let resource = &it.resource;
+        let mut reasons = judged.filter_map(|member| {
+            let resource = &member.resource;
             match cluster::readiness(
                 &resource.group,
                 &resource.kind,
                 resource.has_status,
-                &it.value,
+                &member.value,
             ) {
-                _ if cluster::is_deleting(&it.value) => Some("it is being deleted".to_owned()),
+                _ if cluster::is_deleting(&member.value) => Some("it is being deleted".to_owned()),
                 verdict => verdict.why_not_ready(),
             }
         });
         let why = match (state, reasons.next()) {
-            (State::Paused | State::Skipped, _) => return Health::LeftAlone,
-            (State::Done, None) => return Health::Ready,
-            (State::Done | State::Waiting, Some(why)) => why,
+            (EndState::Paused | EndState::Skipped, _) => return Health::LeftAlone,
+            (EndState::Done, None) => return Health::Ready,
+            (EndState::Done | EndState::Waiting, Some(why)) => why,
             _ => said,
         };
-        let is_terminal = self.states().any(|it| it == State::Terminal);
+        let is_terminal = self.states().any(|state| state == EndState::Terminal);
         Health::Unready { why, is_terminal }
     }
 
-    pub fn states(&self) -> impl Iterator<Item = State> {
+    pub fn states(&self) -> impl Iterator<Item = EndState> {
         let reconciles = self
             .members
             .iter()
-            .filter_map(|it| self.transcript.reconcile_of(&it.uid));
-        reconciles.map(|it| it.ending.state)
+            .filter_map(|member| self.transcript.reconcile_of(&member.uid));
+        reconciles.map(|reconcile| reconcile.ending.state)
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let uids = Vec::from_iter(self.members.iter().map(|it| &*it.uid));
-        let children = self.members.iter().filter(|it| {
-            it.uid != self.object.uid
-                && (it.is_claim() || !it.is_made_by_kubernetes)
-                && !cluster::is_deleting(&it.value)
+        let uids = Vec::from_iter(self.members.iter().map(|member| &*member.uid));
+        let children = self.members.iter().filter(|member| {
+            member.uid != self.object.uid
+                && (member.is_claim() || !member.is_made_by_kubernetes)
+                && !cluster::is_deleting(&member.value)
         });
         let mut status = comparable(&self.object.value["status"], &uids);
-        // Their order is that in which they first came.
+        // Conditions are keyed by type, as their order is only that in which they first came.
         if let Some(conditions) = status.get_mut("conditions") {
-            let by_type = list(conditions)
-                .iter()
-                .map(|it| (it["type"].as_str().unwrap_or_default(), &it["status"]));
-            *conditions = Value::from_iter(by_type.map(|(type_, it)| (type_, it.clone())));
+            let by_type = list(conditions).iter().map(|condition| {
+                (
+                    condition["type"].as_str().unwrap_or_default(),
+                    &condition["status"],
+                )
+            });
+            *conditions = Value::from_iter(by_type.map(|(type_, status)| (type_, status.clone())));
         }
         Snapshot {
             name: cluster::name(&self.object.value).to_owned(),
@@ -166,23 +182,27 @@ impl View<'_> {
             status,
             health: self.health(),
             children: children
-                .map(|it| (self.title(it), self.child(it, &uids)))
+                .map(|member| (self.title(member), self.child(member, &uids)))
                 .collect(),
             trouble: self.trouble(),
         }
     }
 
-    pub fn title(&self, entry: &Entry) -> String {
-        match entry.namespace == self.object.namespace {
-            true => format!("{} {}", entry.resource.kind, cluster::name(&entry.value)),
-            false => cluster::title(&entry.value),
+    pub fn title(&self, entry: &CachedObject) -> String {
+        if entry.namespace == self.object.namespace {
+            format!("{} {}", entry.resource.kind, cluster::name(&entry.value))
+        } else {
+            cluster::title(&entry.value)
         }
     }
 
-    fn child(&self, entry: &Entry, uids: &[&str]) -> Child {
+    fn child(&self, entry: &CachedObject, uids: &[&str]) -> Child {
         let kind = &entry.resource.kind;
         let loss = Loss::of(&entry.resource.group, kind, &entry.value);
-        let mut owners = (entry.owners.iter()).filter_map(|it| self.transcript.reconcile_of(it));
+        let mut owners = entry
+            .owners
+            .iter()
+            .filter_map(|owner| self.transcript.reconcile_of(owner));
         Child {
             kind: kind.clone(),
             name: cluster::name(&entry.value).to_owned(),
@@ -194,22 +214,22 @@ impl View<'_> {
             may_linger: entry.is_claim()
                 || self.is_kept_unused(entry)
                 || inventory::is_finished_job(&entry.value)
-                || owners.any(|it| it.never_pruned.contains(kind)),
-            // The operator may have edited it since, to make it grow.
+                || owners.any(|reconcile| reconcile.never_pruned.contains(kind)),
+            // A claim is told by its annotation and not by its managers, as the operator may have resized it.
             is_made_by_kubernetes: entry.is_claim()
                 && entry.value["metadata"]["annotations"]["opgen/applied-hash"].is_null(),
         }
     }
 
-    fn is_kept_unused(&self, entry: &Entry) -> bool {
-        let owner_of = |entry: &&Entry| {
+    fn is_kept_unused(&self, entry: &CachedObject) -> bool {
+        let owner_of = |entry: &&CachedObject| {
             let owner = self
                 .members
                 .iter()
                 .find(|member| entry.owners.contains(&member.uid));
             owner.map(Arc::as_ref)
         };
-        // Owner references can form a circle.
+        // The walk is bounded, as owner references can form a circle.
         let mut ancestry = std::iter::successors(Some(entry), owner_of).take(self.members.len());
         ancestry.any(|entry| entry.value["metadata"]["labels"][UNUSED].is_string())
     }
@@ -218,22 +238,25 @@ impl View<'_> {
         let reconciles = self
             .members
             .iter()
-            .filter_map(|it| self.transcript.reconcile_of(&it.uid));
-        reconciles.flat_map(|it| &it.failures).find_map(trouble_in)
+            .filter_map(|member| self.transcript.reconcile_of(&member.uid));
+        reconciles
+            .flat_map(|reconcile| &reconcile.failures)
+            .find_map(trouble_in)
     }
 }
 
 fn trouble_in(failure: &Failure) -> Option<Trouble> {
-    let (message, says) = (failure.message.clone(), |it| failure.message.contains(it));
+    let message = failure.message.clone();
+    let says = |text| failure.message.contains(text);
     match (&*failure.reason, failure.code) {
         ("Panic", _) => Some(Trouble::Panic(message)),
-        // These depend on what the cluster has, and not on the spec.
+        // These refusals depend on what the cluster has, so they are no fault of the spec.
         (_, Some(403)) if says("resize") || says("not found") || says("quota") => None,
         (_, Some(422)) if says("already allocated") || says(POD_LIMIT) => None,
         ("Invalid" | "InvalidObject" | "Forbidden", _) | (_, Some(400 | 413)) => {
             Some(Trouble::Refusal(message))
         }
-        // How the server answers an apply with a duplicate key, or a value of the wrong type.
+        // The server answers 500 to an apply with a duplicate key, or with a value of the wrong type.
         (_, Some(500))
             if says("typed patch")
                 || says("failed to convert")

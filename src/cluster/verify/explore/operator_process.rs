@@ -1,4 +1,4 @@
-//! The operator of one lane, which can be stopped, killed and cut off without disturbing the others.
+//! The operator of one worker, which can be stopped, killed and cut off without disturbing the others.
 
 use std::{
     thread::sleep,
@@ -8,7 +8,7 @@ use std::{
 use opgen_control_plane::{Await, Process};
 use opgen_fault_proxy::FaultProxy;
 
-use super::site::Site;
+use super::environment::Environment;
 use crate::{
     cluster::{
         Launch,
@@ -21,35 +21,35 @@ use crate::{
     project::Explained,
 };
 
-/// Tells the lanes' operators which objects are theirs. Children inherit it.
-pub const LANE_LABEL: &str = "opgen/lane";
+/// Tells the workers' operators which objects are theirs. Children inherit it.
+pub const WORKER_LABEL: &str = "opgen/worker";
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const LOG_LINES_SHOWN: usize = 4;
 
-pub struct Runner<'a> {
-    site: &'a Site<'a>,
-    /// `None` if this is the only operator.
+pub struct OperatorProcess<'a> {
+    environment: &'a Environment<'a>,
+    /// The label selector that confines it to its worker's object. The only operator needs none.
     selector: Option<String>,
     process: Option<Process>,
     pub proxy: Option<FaultProxy>,
     pub transcript: Transcript,
 }
 
-impl<'a> Runner<'a> {
-    pub fn new(site: &'a Site<'a>, label: Option<&str>) -> Result<Self> {
+impl<'a> OperatorProcess<'a> {
+    pub fn new(environment: &'a Environment<'a>, label: Option<&str>) -> Result<Self> {
         Ok(Self {
-            site,
-            selector: label.map(|it| format!("{LANE_LABEL}={it}")),
+            environment,
+            selector: label.map(|value| format!("{WORKER_LABEL}={value}")),
             process: None,
             proxy: None,
             transcript: Transcript::new()?,
         })
     }
 
-    /// From its next start on.
+    /// Stops the operator, and decides whether it goes through a fault proxy from its next start on.
     pub fn use_proxy(&mut self, is_needed: bool) -> Result<()> {
         self.stop();
-        let proxy = is_needed.then(|| FaultProxy::start(self.site.cluster.account()));
+        let proxy = is_needed.then(|| FaultProxy::start(self.environment.cluster.account()));
         self.proxy = proxy.transpose().diagnosed()?;
         Ok(())
     }
@@ -58,20 +58,23 @@ impl<'a> Runner<'a> {
         self.process = None;
     }
 
-    /// Waits until it is ready, or has crashed as it was asked to.
+    /// Starts a new process, and waits until it is ready or has crashed as it was asked to.
     pub fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
         self.stop();
         self.transcript.forget_reconciles()?;
         let mut variables = vec![self.transcript.variable(), exploring()];
-        variables.extend(crash_after.map(|it| (CRASH_AFTER, it.to_string())));
+        variables.extend(crash_after.map(|writes| (CRASH_AFTER, writes.to_string())));
         let proxy = self.proxy.as_ref().map(FaultProxy::account);
         let launch = Launch {
-            account: proxy.unwrap_or(self.site.cluster.account()),
+            account: proxy.unwrap_or(self.environment.cluster.account()),
             variables: &variables,
             selector: self.selector.as_deref(),
             serves_webhooks: self.selector.is_none(),
         };
-        let (mut process, port) = self.site.cluster.launch(self.site.build, launch)?;
+        let (mut process, port) = self
+            .environment
+            .cluster
+            .launch(self.environment.build, launch)?;
         let started = Instant::now();
         while !Await::Ready.is_reached(port) {
             let has_ended = process.exit_status().is_some();
@@ -99,10 +102,11 @@ impl<'a> Runner<'a> {
         self.process.is_some() && self.exit().is_none()
     }
 
-    /// How it ended, if it did so by itself.
+    /// Says how the process ended, if it did so by itself.
     pub fn exit(&mut self) -> Option<String> {
         let process = self.process.as_mut()?;
-        let (status, log) = (process.exit_status()?, process.log_tail(LOG_LINES_SHOWN));
+        let status = process.exit_status()?;
+        let log = process.log_tail(LOG_LINES_SHOWN);
         Some(format!(
             "the operator ended ({status}). Its log ends:\n{log}"
         ))

@@ -1,4 +1,5 @@
-//! Sets lanes up: side by side if copies of the sample can all become ready, and otherwise one in its place.
+//! Sets the workers up. They run side by side if copies of the sample can all become ready. Otherwise one
+//! worker replaces the sample itself.
 
 use std::{
     sync::Barrier,
@@ -10,9 +11,9 @@ use opgen_control_plane::{Manifest, OperatorCluster};
 use serde_json::{Value, json};
 
 use super::{
+    environment::Environment,
     judge::Judge,
-    lane::{Lane, Place},
-    site::Site,
+    worker::{Isolation, Worker},
 };
 use crate::{
     cluster::verify::{
@@ -22,71 +23,77 @@ use crate::{
     diagnostic::{Error, Result},
 };
 
-/// If the first two lanes take this long for the sample, each core gets one more.
-const LANE_TIME_PER_CORE: Duration = Duration::from_millis(2500);
+/// If the first two workers take this long to run the sample, the pool gets one more worker for each core.
+const WORKER_TIME_PER_CORE: Duration = Duration::from_millis(2500);
 
 /// The objects of the sample's namespace that it may need: all but the other samples of reconciled kinds,
 /// and of those the ones that it names.
-pub fn companions(harness: &Harness, sample: &Manifest) -> Result<Vec<Manifest>> {
+pub fn dependencies(harness: &Harness, sample: &Manifest) -> Result<Vec<Manifest>> {
     let resources = harness.inventory.api.resources()?;
-    let is_beside = |it: &&Manifest| {
+    let is_beside = |other: &&Manifest| {
         let mut resources = resources.iter();
-        resources.any(|kind| kind.namespaced && kind.is_kind_of(it.object()))
-            && namespace_of(it) == namespace_of(sample)
-            && !it.is_same_object(sample)
+        resources.any(|kind| kind.namespaced && kind.is_kind_of(other.object()))
+            && namespace_of(other) == namespace_of(sample)
+            && !other.is_same_object(sample)
     };
     let samples = harness.samples.iter().filter(is_beside).cloned();
     let (mut reconciled, mut needed): (Vec<_>, Vec<_>) =
-        samples.partition(|it| harness.resource_of(it).is_some());
+        samples.partition(|other| harness.resource_of(other).is_some());
     needed.extend(harness.fixtures.iter().filter(is_beside).cloned());
     let mut naming = vec![sample.clone()];
     while let Some(object) = naming.pop() {
-        naming.extend(reconciled.extract_if(.., |it| references::names(&object, it)));
+        naming.extend(reconciled.extract_if(.., |other| references::names(&object, other)));
         needed.extend((!object.is_same_object(sample)).then_some(object));
     }
     Ok(needed)
 }
 
-/// Up to `most`, and fewer for a kind whose objects take long to make, as the machine would then only
-/// finish each case later. None if they get in each other's way, or need what only the sample's place has.
+/// Sets up at most `most` workers, and fewer for a slow kind, as more would only finish each case later.
+/// It returns none if the copies get in each other's way, or work only in the sample's own namespace.
 pub fn side_by_side<'a>(
-    site: &'a Site<'a>,
-    companions: &[Manifest],
+    environment: &'a Environment<'a>,
+    dependencies: &[Manifest],
     most: usize,
 ) -> Result<Vec<Judge<'a>>> {
     let mut letters = ('a'..='z').take(most);
-    let Some(mut lanes) = set_up(site, companions, letters.by_ref().take(2))? else {
+    let Some(mut workers) = set_up(environment, dependencies, letters.by_ref().take(2))? else {
         return Ok(Vec::new());
     };
-    let (together, started) = (Barrier::new(lanes.len()), Instant::now());
-    let is_ready = |lane: &mut Lane| {
-        let is_ready = lane.try_sample();
+    let together = Barrier::new(workers.len());
+    let started = Instant::now();
+    let is_ready = |worker: &mut Worker| {
+        let is_ready = worker.try_sample();
         together.wait();
-        is_ready && lane.remove().is_ok_and(|it| it.is_empty())
+        is_ready && worker.remove().is_ok_and(|left| left.is_empty())
     };
-    if in_parallel(&mut lanes, is_ready)?.contains(&false) {
+    if in_parallel(&mut workers, is_ready)?.contains(&false) {
         return Ok(Vec::new());
     }
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let more = LANE_TIME_PER_CORE.div_duration_f64(started.elapsed()) * cores as f64;
-    lanes.extend(
-        set_up(site, companions, letters.take(more.max(2.0) as usize))?.unwrap_or_default(),
+    let more = WORKER_TIME_PER_CORE.div_duration_f64(started.elapsed()) * cores as f64;
+    workers.extend(
+        set_up(
+            environment,
+            dependencies,
+            letters.take(more.max(2.0) as usize),
+        )?
+        .unwrap_or_default(),
     );
-    Ok(lanes.into_iter().map(Judge::new).collect())
+    Ok(workers.into_iter().map(Judge::new).collect())
 }
 
-/// `None` if a copy of a companion is refused.
+/// Makes a namespace and a worker for each letter. It returns `None` if a copy of a dependency is refused.
 fn set_up<'a>(
-    site: &'a Site<'a>,
-    companions: &[Manifest],
+    environment: &'a Environment<'a>,
+    dependencies: &[Manifest],
     letters: impl Iterator<Item = char>,
-) -> Result<Option<Vec<Lane<'a>>>> {
-    let mut lanes = Vec::new();
+) -> Result<Option<Vec<Worker<'a>>>> {
+    let mut workers = Vec::new();
     for letter in letters {
-        let namespace = format!("explore-{}-{letter}", site.name());
+        let namespace = format!("explore-{}-{letter}", environment.name());
         let own = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
-        let copies = companions.iter().map(|it| {
-            let mut copy = it.object().clone();
+        let copies = dependencies.iter().map(|dependency| {
+            let mut copy = dependency.object().clone();
             copy["metadata"]["namespace"] = namespace.as_str().into();
             copy
         });
@@ -94,38 +101,46 @@ fn set_up<'a>(
             [own]
                 .into_iter()
                 .chain(copies)
-                .map(|it| Manifest::new("a copy", it)),
+                .map(|object| Manifest::new("a copy", object)),
         );
-        if !site
+        if !environment
             .cluster
             .apply_samples(&objects, OperatorCluster::PATIENCE)?
             .is_empty()
         {
             return Ok(None);
         }
-        lanes.push(Lane::new(site, Some(Place { letter, namespace }))?);
+        workers.push(Worker::new(
+            environment,
+            Some(Isolation { letter, namespace }),
+        )?);
     }
-    Ok(Some(lanes))
+    Ok(Some(workers))
 }
 
-/// `stored` is the sample, which has to make room. None if it does not become ready a second time.
-pub fn alone<'a>(site: &'a Site<'a>, stored: Value) -> Result<Vec<Judge<'a>>> {
-    let mut judge = Judge::new(Lane::new(site, None)?);
-    judge.lane.reset(false)?;
-    judge.lane.adopt(stored);
-    judge.judges_cleanup = judge.lane.remove()?.is_empty();
-    Ok(Vec::from_iter(judge.lane.try_sample().then_some(judge)))
+/// Deletes `stored`, the sample, and sets up one worker in its place. It returns none if a new copy of the
+/// sample does not become ready.
+pub fn alone<'a>(environment: &'a Environment<'a>, stored: Value) -> Result<Vec<Judge<'a>>> {
+    let mut judge = Judge::new(Worker::new(environment, None)?);
+    judge.worker.reset(false)?;
+    judge.worker.adopt(stored);
+    judge.judges_cleanup = judge.worker.remove()?.is_empty();
+    Ok(Vec::from_iter(judge.worker.try_sample().then_some(judge)))
 }
 
 pub fn in_parallel<L: Send, T: Send>(
-    lanes: &mut [L],
+    workers: &mut [L],
     work: impl Fn(&mut L) -> T + Sync,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
-        let threads = Vec::from_iter(lanes.iter_mut().map(|it| scope.spawn(|| work(it))));
-        let results = threads.into_iter().map(|it| it.join());
+        let threads = Vec::from_iter(
+            workers
+                .iter_mut()
+                .map(|worker| scope.spawn(|| work(worker))),
+        );
+        let results = threads.into_iter().map(|thread| thread.join());
         results
-            .map(|it| it.map_err(|_| Error::bug("a lane has panicked")))
+            .map(|result| result.map_err(|_| Error::bug("a worker has panicked")))
             .collect()
     })
 }

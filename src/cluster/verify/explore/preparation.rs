@@ -2,19 +2,24 @@
 
 use serde_json::json;
 
-use super::{mirror::Mirror, runner::LANE_LABEL};
+use super::{cache::Cache, operator_process::WORKER_LABEL};
 use crate::{
     cluster::{ApiClient, verify::harness::Harness},
     diagnostic::{Error, Result},
 };
 
-/// The name of a policy, which is in its refusals.
+/// The name of the admission policy that limits pods. The server quotes it when it refuses a workload.
 pub const POD_LIMIT: &str = "opgen-pod-limit";
 const MOST_PODS: u32 = 200;
 const STORAGE_CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 
-/// Returns whether lanes can have operators of their own.
-pub fn prepare(harness: &mut Harness) -> Result<(Mirror, bool)> {
+pub struct Prepared {
+    pub cache: Cache,
+    /// Whether each worker can run an operator of its own. It cannot if the author passed a `--watch-` flag.
+    pub can_share: bool,
+}
+
+pub fn prepare(harness: &mut Harness) -> Result<Prepared> {
     if harness.transcript()?.is_empty() {
         return Err(Error::new(
             "the operator does not tell how its reconciles end",
@@ -23,29 +28,29 @@ pub fn prepare(harness: &mut Harness) -> Result<(Mirror, bool)> {
     }
     let api = harness.dev_cluster.api()?;
     let mut resources = harness.inventory.resources.clone();
-    if !resources.iter().any(|it| it.is_called("pvc")) {
+    if !resources.iter().any(|resource| resource.is_called("pvc")) {
         resources.extend(
             api.resources()?
                 .into_iter()
-                .filter(|it| it.is_called("pvc")),
+                .filter(|resource| resource.is_called("pvc")),
         );
     }
     provide_storage_class(&api)?;
     limit_pods(&api)?;
-    let mirror = Mirror::start(api, resources);
+    let cache = Cache::start(api, resources);
 
     let mut arguments = harness.dev_cluster.arguments().iter();
-    let can_share = !arguments.any(|it| it.starts_with("--watch-"));
-    harness.selector = can_share.then(|| format!("!{LANE_LABEL}"));
+    let can_share = !arguments.any(|argument| argument.starts_with("--watch-"));
+    harness.selector = can_share.then(|| format!("!{WORKER_LABEL}"));
     harness.restart(None)?;
     if !harness.has_samples {
         harness.apply_samples(harness.timeout)?;
     }
     harness.until_none(Harness::unready)?;
-    Ok((mirror, can_share))
+    Ok(Prepared { cache, can_share })
 }
 
-/// As most clusters have, so that claims can grow.
+/// Adds a default storage class that lets claims grow, as most real clusters have one.
 fn provide_storage_class(api: &ApiClient) -> Result<()> {
     if api.list(STORAGE_CLASSES)?.is_empty() {
         let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
@@ -59,11 +64,11 @@ fn provide_storage_class(api: &ApiClient) -> Result<()> {
     Ok(())
 }
 
-/// A count may be derived from a field in a way that no small step shows, and millions of pods would
-/// exhaust this machine's memory.
+/// Makes the server refuse very large workloads. A count may be derived from a field in a way that no
+/// small step shows, and millions of pods would exhaust this machine's memory.
 fn limit_pods(api: &ApiClient) -> Result<()> {
-    let checks = ["replicas", "parallelism"].map(|it| {
-        json!({"expression": format!("!has(object.spec.{it}) || object.spec.{it} <= {MOST_PODS}")})
+    let checks = ["replicas", "parallelism"].map(|field| {
+        json!({"expression": format!("!has(object.spec.{field}) || object.spec.{field} <= {MOST_PODS}")})
     });
     let workloads = json!({
         "apiGroups": ["apps", "batch"],

@@ -1,31 +1,37 @@
-//! What the lanes have found for one kind, and how far they have got.
+//! What the workers have found for one kind, and how far they have got.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{cluster::verify::report::Finding, model::verify::Check};
 
-/// One bug often shows in many fields.
+/// The findings of one check are limited, as one bug often shows in many fields.
 const MOST_FOR_A_CHECK: usize = 5;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Progress {
     pub next_case: usize,
     pub cases: usize,
     pub cases_dropped: usize,
-    /// By the check and the field.
-    pub findings: BTreeMap<(Check, String), Finding>,
-    /// Those that a lane is pursuing, or has been.
-    pub claimed: BTreeSet<(Check, String)>,
+    pub findings: BTreeMap<FindingKey, Finding>,
+    /// The findings that some worker has taken on, so that no other confirms and shrinks them too.
+    pub claimed: BTreeSet<FindingKey>,
     /// The checks that some case has come far enough to make.
     pub tested: BTreeSet<Check>,
-    /// That of each refusal and panic that has been claimed.
+    /// The evidence of each refusal and panic that has been claimed, so that none is reported twice.
     pub evidence: BTreeSet<Vec<String>>,
     /// The paths of the fields that were tried, and whether that changed anything.
     pub effects: BTreeMap<String, bool>,
-    /// The paths of those whose ordinary change is refused, does nothing, or goes wrong with no fault.
+    /// The paths of the fields whose ordinary change is refused, does nothing, or goes wrong with no fault.
     pub unfit_for_faults: BTreeSet<String>,
-    /// By the name of the note, and by what each line is about.
+    /// The lines of each note, by the field or the kind that each line is about.
     pub notes: BTreeMap<Note, BTreeMap<String, String>>,
+}
+
+/// A run reports at most one finding for each check and field.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FindingKey {
+    pub check: Check,
+    pub field: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +68,7 @@ impl Note {
     }
 }
 
-impl Ledger {
+impl Progress {
     pub fn note(&mut self, note: Note, about: &str, text: impl std::fmt::Display) {
         let lines = self.notes.entry(note).or_default();
         lines
@@ -70,10 +76,14 @@ impl Ledger {
             .or_insert_with(|| format!("{about}: {text}"));
     }
 
-    /// Returns false if that is known already, or if enough like it are.
-    pub fn claim(&mut self, check: Check, field: &str) -> bool {
-        let alike = self.findings.keys().filter(|it| it.0 == check).count();
-        alike < MOST_FOR_A_CHECK && self.claimed.insert((check, field.to_owned()))
+    /// Takes a finding on. It returns false if another worker has, or if its check has enough findings.
+    pub fn claim(&mut self, key: &FindingKey) -> bool {
+        let alike = self
+            .findings
+            .keys()
+            .filter(|known| known.check == key.check)
+            .count();
+        alike < MOST_FOR_A_CHECK && self.claimed.insert(key.clone())
     }
 
     pub fn count(&self) -> usize {

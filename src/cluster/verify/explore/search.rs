@@ -6,15 +6,15 @@ use super::{
     draw::{COUNT_STEP, Case, Field, Plan, is_leap, pointer},
     explorer::Explorer,
     flaw::{Judgement, Remark},
+    halt::{CaseResult, Halt},
     judge::Judge,
-    ledger::Note,
-    site::{Halt, Outcome},
+    progress::Note,
     snapshot::Health,
     walk::Step,
 };
 use crate::{diagnostic::Result, model::verify::Check};
 
-/// More than the digits of a number can add to its children.
+/// A field counts something if a small step adds this much bulk, which more digits alone could not.
 const BULK_OF_A_COUNT: i64 = 16;
 
 /// What a change does to a new object.
@@ -26,22 +26,22 @@ enum Effect {
 }
 
 impl Explorer<'_> {
-    /// Every lane runs this, until the plan or the time ends.
+    /// Every worker runs this, until the plan or the time ends.
     pub fn work(&self, plan: &Plan, judge: &mut Judge) -> Result<()> {
-        let site = judge.lane.site;
-        while !site.is_out_of_time() && !site.is_cancelled() {
+        let environment = judge.worker.environment;
+        while !environment.is_out_of_time() && !environment.is_cancelled() {
             let index = {
-                let next = &mut self.ledger.lock().next_case;
+                let next = &mut self.progress.lock().next_case;
                 std::mem::replace(next, *next + 1)
             };
             let Some(case) = plan.cases.get(index) else {
                 break;
             };
             match self.try_case(plan, case, judge) {
-                Ok(()) => self.ledger.lock().cases += 1,
+                Ok(()) => self.progress.lock().cases += 1,
                 Err(Halt::OutOfTime) => break,
                 Err(Halt::Failed(error)) => {
-                    site.cancel();
+                    environment.cancel();
                     return Err(error);
                 }
             }
@@ -49,14 +49,14 @@ impl Explorer<'_> {
         Ok(())
     }
 
-    fn try_case(&self, plan: &Plan, case: &Case, judge: &mut Judge) -> Outcome {
+    fn try_case(&self, plan: &Plan, case: &Case, judge: &mut Judge) -> CaseResult {
         let field = plan.field_of(case);
         let Some(walk) = plan.walk(case, self.source.sample) else {
             return Ok(());
         };
         let is_edit = matches!(case, Case::Edit { .. });
         let is_idle =
-            field.is_some_and(|it| self.ledger.lock().unfit_for_faults.contains(&it.path));
+            field.is_some_and(|field| self.progress.lock().unfit_for_faults.contains(&field.path));
         if case.is_about_faults() && (is_idle || !self.selection.runs(Check::Faults)) {
             return Ok(());
         }
@@ -67,31 +67,34 @@ impl Explorer<'_> {
             return Ok(());
         }
         let mut judgement = judge.judge(&walk)?;
-        self.ledger.lock().cases_dropped += usize::from(judgement.is_dropped);
+        self.progress.lock().cases_dropped += usize::from(judgement.is_dropped);
         if let Some((field, [from, to])) = edit.as_ref().filter(|_| is_edit) {
             let effect = self.note_effect(field, from, to, judge)?;
             let is_one_way = judgement.was_cut_short;
             if (effect == Effect::Breaks || is_one_way)
-                && judgement.flaws.iter().all(|it| it.walk.len() == 1)
+                && judgement.flaws.iter().all(|flaw| flaw.walk.len() == 1)
             {
                 // The walk began with the change. This one makes it to an object that works.
                 let forwards = judge.judge(&[from, to, from].map(Step::to))?;
-                judgement
-                    .flaws
-                    .extend(forwards.flaws.into_iter().filter(|it| it.walk.len() > 1));
+                judgement.flaws.extend(
+                    forwards
+                        .flaws
+                        .into_iter()
+                        .filter(|flaw| flaw.walk.len() > 1),
+                );
                 judgement.remarks.extend(forwards.remarks);
                 judgement.tested.extend(forwards.tested);
             }
             self.note_remarks(field, &judgement);
             let is_fit = effect == Effect::Changes && !is_one_way && judgement.flaws.is_empty();
             if matches!(case, Case::Edit { change: 0, .. }) && !is_fit {
-                self.ledger
+                self.progress
                     .lock()
                     .unfit_for_faults
                     .insert(field.path.clone());
             }
         }
-        self.ledger.lock().tested.extend(&judgement.tested);
+        self.progress.lock().tested.extend(&judgement.tested);
         for flaw in judgement.flaws {
             self.pursue(flaw, field, judge)?;
         }
@@ -105,7 +108,7 @@ impl Explorer<'_> {
         from: &Value,
         to: &Value,
         judge: &mut Judge,
-    ) -> Outcome<bool> {
+    ) -> CaseResult<bool> {
         let current = from.pointer(&field.pointer);
         if !is_leap(current, to.pointer(&field.pointer)) {
             return Ok(false);
@@ -114,25 +117,31 @@ impl Explorer<'_> {
             return Ok(true);
         };
         let effective = base.spec.pointer(field.pointer.trim_start_matches("/spec"));
-        let start = effective.and_then(Value::as_f64).map(|it| it as i64);
+        let start = effective
+            .and_then(Value::as_f64)
+            .map(|number| number as i64);
         // An absent field has no size to compare with, so the least that it can hold stands in.
         let least = field
             .changes
             .iter()
-            .filter_map(|it| it.1.as_ref()?.as_i64())
-            .find(|it| *it > 0);
+            .filter_map(|change| change.to.as_ref()?.as_i64())
+            .find(|number| *number > 0);
         let start = start.or(least).unwrap_or(1);
         let mut bulks = Vec::new();
         for number in [start, start.saturating_add(COUNT_STEP)] {
-            let object = match current.and_then(Value::as_i64) == Some(number) {
-                true => Some(from.clone()),
-                false => pointer::with(from, &field.pointer, Some(&number.into())),
+            let object = if current.and_then(Value::as_i64) == Some(number) {
+                Some(from.clone())
+            } else {
+                pointer::with(from, &field.pointer, Some(&number.into()))
             };
-            let reference = object.map(|it| judge.reference(&it)).transpose()?.flatten();
+            let reference = object
+                .map(|object| judge.reference(&object))
+                .transpose()?
+                .flatten();
             bulks.extend(
                 reference
-                    .filter(|it| it.health == Health::Ready)
-                    .map(|it| it.bulk()),
+                    .filter(|snapshot| snapshot.health == Health::Ready)
+                    .map(|snapshot| snapshot.bulk()),
             );
         }
         let is_count = !matches!(bulks[..], [few, more] if more - few < BULK_OF_A_COUNT);
@@ -141,7 +150,9 @@ impl Explorer<'_> {
                 "it may count something, so it went no higher than {}",
                 start.saturating_add(COUNT_STEP)
             );
-            (self.ledger.lock()).note(Note::Untested, &self.write_up.named(&field.path), text);
+            self.progress
+                .lock()
+                .note(Note::Untested, &self.write_up.named(&field.path), text);
         }
         Ok(is_count)
     }
@@ -152,11 +163,14 @@ impl Explorer<'_> {
         from: &Value,
         to: &Value,
         judge: &mut Judge,
-    ) -> Outcome<Effect> {
+    ) -> CaseResult<Effect> {
         let Some(from) = judge.reference(from)? else {
             return Ok(Effect::None);
         };
-        let Some(to) = judge.reference(to)?.filter(|it| it.spec != from.spec) else {
+        let Some(to) = judge
+            .reference(to)?
+            .filter(|snapshot| snapshot.spec != from.spec)
+        else {
             return Ok(Effect::None);
         };
         let has_effect = from.health != to.health
@@ -164,7 +178,10 @@ impl Explorer<'_> {
             || !judge.noise.differences(&from, &to).is_empty()
             || !judge.noise.differences(&to, &from).is_empty()
             || !judge.noise.status_differences(&from, &to).is_empty();
-        *(self.ledger.lock().effects)
+        *self
+            .progress
+            .lock()
+            .effects
             .entry(field.path.clone())
             .or_default() |= has_effect;
         Ok(match to.health {
@@ -175,16 +192,17 @@ impl Explorer<'_> {
     }
 
     fn note_remarks(&self, field: &Field, judgement: &Judgement) {
-        let (mut ledger, field) = (self.ledger.lock(), self.write_up.named(&field.path));
+        let mut progress = self.progress.lock();
+        let field = self.write_up.named(&field.path);
         for remark in &judgement.remarks {
             match remark {
-                Remark::CreatedOnce(child) => ledger.note(
+                Remark::CreatedOnce(child) => progress.note(
                     Note::Fixed,
                     &field,
                     format!("{child} is made by `create_once`"),
                 ),
-                Remark::Declined(why) => ledger.note(Note::Fixed, &field, why),
-                Remark::Status(text) => ledger.note(
+                Remark::Declined(why) => progress.note(Note::Fixed, &field, why),
+                Remark::Status(text) => progress.note(
                     Note::History,
                     &field,
                     format!("after an edit, the status {text}"),

@@ -1,4 +1,4 @@
-//! Waits until a family has stopped changing, or has gone.
+//! Waits until an object and its descendants have stopped changing, or have gone.
 
 use std::{
     collections::HashMap,
@@ -11,32 +11,35 @@ use opgen_control_plane::Kubelet;
 use serde_json::{Value, json};
 
 use super::{
-    family::{Family, View},
-    mirror::Entry,
-    runner::Runner,
-    site::{Halt, Outcome, Site},
+    cache::CachedObject,
+    environment::Environment,
+    halt::{CaseResult, Halt},
+    object_tree::{ObjectTree, TreeView},
+    operator_process::OperatorProcess,
     snapshot::{Health, Snapshot, Trouble, authored_fields},
 };
 use crate::{
     cluster::{
         self, ApiClient,
-        verify::{checks::why_left, transcript::State},
+        verify::{checks::why_left, transcript::EndState},
     },
     diagnostic::Result,
     formats::json::text,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
-/// How often the operator may change one child, or the object's status, after one edit.
-const MOST_CHANGES: [usize; 2] = [30, 150];
+/// How often the operator may change one child after one edit.
+const MOST_CHILD_CHANGES: usize = 30;
+/// How often the operator may change the object itself, mostly its status, after one edit.
+const MOST_OWNER_CHANGES: usize = 150;
 const MOST_CHILDREN: usize = 200;
 
-/// How long nothing must have changed.
+/// How long nothing must have changed before an object counts as settled.
 #[derive(Clone, Copy)]
 pub struct Pace {
-    /// If the object is ready, or has failed for good.
+    /// The wait for an object that is ready, or has failed for good.
     quiet: Duration,
-    /// If it should still become ready.
+    /// The wait for an object that should still become ready.
     patience: Duration,
     /// A reconcile that the author has asked for within this time is waited for.
     longest_timer: Duration,
@@ -47,7 +50,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// For the search, where a mistake costs only time.
+    /// The search uses this pace, as a false alarm there costs only the time to refute it.
     pub const QUICK: Self = Self {
         quiet: Duration::from_millis(200),
         patience: Duration::from_secs(3),
@@ -56,14 +59,14 @@ impl Pace {
         is_quick: true,
         is_measuring: false,
     };
-    /// For the first copy of the sample, whose pauses are not known yet.
+    /// The first copy of the sample uses this pace, as its pauses are not known yet.
     pub const MEASURING: Self = Self {
         longest_timer: Duration::from_secs(12),
         is_measuring: true,
         ..Self::QUICK
     };
 
-    /// For what is reported.
+    /// A flaw is confirmed at this pace before it is reported.
     pub fn careful(timeout: Duration) -> Self {
         Self {
             quiet: Duration::from_millis(800),
@@ -77,48 +80,59 @@ impl Pace {
 }
 
 pub struct Settling<'l, 'a> {
-    pub site: &'a Site<'a>,
+    pub environment: &'a Environment<'a>,
     pub api: &'l ApiClient,
-    pub runner: &'l mut Runner<'a>,
-    pub family: &'l mut Family,
+    pub operator: &'l mut OperatorProcess<'a>,
+    pub tree: &'l mut ObjectTree,
     pub pace: Pace,
     pub is_needed: bool,
 }
 
-/// Follows the changes of a family.
+/// Follows the changes of a tree.
 struct Activity {
-    versions: Vec<(String, u64)>,
+    /// The last revision of each member, by uid.
+    revisions: HashMap<String, u64>,
     changed_at: Instant,
-    /// By title: the last state, and how many there have been.
-    states: HashMap<String, (Value, usize)>,
+    /// How each member has changed, by title.
+    changes: HashMap<String, ChangeCount>,
+}
+
+#[derive(Default)]
+struct ChangeCount {
+    last_state: Value,
+    count: usize,
 }
 
 impl Activity {
     fn new() -> Self {
         Self {
-            versions: Vec::new(),
+            revisions: HashMap::new(),
             changed_at: Instant::now(),
-            states: HashMap::new(),
+            changes: HashMap::new(),
         }
     }
 
-    /// Returns those that have changed.
-    fn note<'m>(&mut self, members: &'m [Arc<Entry>]) -> Vec<&'m Entry> {
-        let versions = Vec::from_iter(members.iter().map(|it| (it.uid.clone(), it.revision)));
+    /// Notes the members' revisions, and returns the members that have changed since the last call.
+    fn note<'m>(&mut self, members: &'m [Arc<CachedObject>]) -> Vec<&'m CachedObject> {
         let changed = members
             .iter()
-            .zip(&versions)
-            .filter(|it| !self.versions.contains(it.1));
-        let changed = changed.map(|it| &**it.0).collect();
-        if versions != self.versions {
-            (self.versions, self.changed_at) = (versions, Instant::now());
+            .filter(|member| self.revisions.get(&member.uid) != Some(&member.revision))
+            .map(Arc::as_ref)
+            .collect();
+        let revisions = members
+            .iter()
+            .map(|member| (member.uid.clone(), member.revision))
+            .collect();
+        if revisions != self.revisions {
+            self.revisions = revisions;
+            self.changed_at = Instant::now();
         }
         changed
     }
 
     /// Says what the operator keeps changing, if anything.
-    fn restless(&mut self, view: &View, changed: &[&Entry]) -> Option<String> {
-        for entry in changed.iter().filter(|it| !it.is_made_by_kubernetes) {
+    fn endless_change(&mut self, view: &TreeView, changed: &[&CachedObject]) -> Option<String> {
+        for entry in changed.iter().filter(|entry| !entry.is_made_by_kubernetes) {
             let is_object = entry.uid == view.object.uid;
             let status = if is_object {
                 &entry.value["status"]
@@ -126,39 +140,46 @@ impl Activity {
                 &Value::Null
             };
             let state = json!([entry.uid, authored_fields(&entry.value, &[]), status]);
-            let (last, count) = self.states.entry(view.title(entry)).or_default();
-            *count += usize::from(*last != state);
-            *last = state;
-            if *count > MOST_CHANGES[usize::from(is_object)] {
+            let changes = self.changes.entry(view.title(entry)).or_default();
+            changes.count += usize::from(changes.last_state != state);
+            changes.last_state = state;
+            let most = if is_object {
+                MOST_OWNER_CHANGES
+            } else {
+                MOST_CHILD_CHANGES
+            };
+            if changes.count > most {
                 return Some(format!("{} keeps changing", view.title(entry)));
             }
         }
-        (self.states.len() > MOST_CHILDREN).then(|| "new children keep coming".to_owned())
+        (self.changes.len() > MOST_CHILDREN).then(|| "new children keep coming".to_owned())
     }
 }
 
 impl Settling<'_, '_> {
-    /// `revision` is that of the last write to the object. It also ends if the operator does.
-    pub fn snapshot(self, revision: u64, expects_ready: bool) -> Outcome<Snapshot> {
-        let (started, mut activity) = (Instant::now(), Activity::new());
+    /// Waits until the object has settled at `revision` or later, or until the operator has ended.
+    pub fn snapshot(self, revision: u64, expects_ready: bool) -> CaseResult<Snapshot> {
+        let started = Instant::now();
+        let mut activity = Activity::new();
         loop {
             sleep(LOOK_EVERY);
-            if self.site.is_out_of_time() || self.site.is_cancelled() && !self.is_needed {
+            if self.environment.is_out_of_time()
+                || self.environment.is_cancelled() && !self.is_needed
+            {
                 return Err(Halt::OutOfTime);
             }
-            let (is_over, members) = (
-                !self.runner.is_running() || started.elapsed() > self.site.timeout,
-                self.family.members(self.site.mirror),
-            );
-            self.runner.transcript.read()?;
+            let is_over =
+                !self.operator.is_running() || started.elapsed() > self.environment.timeout;
+            let members = self.tree.members(self.environment.cache);
+            self.operator.transcript.read()?;
             let pause = activity.changed_at.elapsed();
             let changed = activity.note(&members);
             if self.pace.is_measuring && !changed.is_empty() {
-                let mut longest = self.site.longest_pause.lock();
+                let mut longest = self.environment.longest_pause.lock();
                 *longest = pause.max(*longest);
             }
-            let object = members.iter().find(|it| it.uid == self.family.uid);
-            let Some(object) = object.filter(|it| it.revision >= revision) else {
+            let object = members.iter().find(|member| member.uid == self.tree.uid);
+            let Some(object) = object.filter(|object| object.revision >= revision) else {
                 // An operator may delete its own object.
                 if is_over || activity.changed_at.elapsed() > self.pace.patience {
                     let health = Health::LeftAlone;
@@ -169,20 +190,22 @@ impl Settling<'_, '_> {
                 }
                 continue;
             };
-            let view = View {
+            let view = TreeView {
                 object,
                 members: &members,
-                transcript: &self.runner.transcript,
-                has_conditions: self.site.has_conditions,
+                transcript: &self.operator.transcript,
+                has_conditions: self.environment.has_conditions,
             };
-            let restless = activity.restless(&view, &changed);
+            let endless_change = activity.endless_change(&view, &changed);
             let quiet = activity.changed_at.elapsed();
             let has_settled = quiet >= self.pace.quiet
                 && view.is_reconciled()
                 && quiet >= self.quiet_needed(&view, expects_ready);
-            if has_settled || is_over || restless.is_some() {
+            if has_settled || is_over || endless_change.is_some() {
                 let mut snapshot = view.snapshot();
-                snapshot.trouble = restless.map(Trouble::Restless).or(snapshot.trouble);
+                snapshot.trouble = endless_change
+                    .map(Trouble::EndlessChange)
+                    .or(snapshot.trouble);
                 if snapshot.trouble.is_none() && snapshot.health != Health::Ready {
                     snapshot.trouble = self.refused_pod(&members)?.map(Trouble::Refusal);
                 }
@@ -191,17 +214,22 @@ impl Settling<'_, '_> {
         }
     }
 
-    fn quiet_needed(&self, view: &View, expects_ready: bool) -> Duration {
-        let (pace, pause) = (self.pace, *self.site.longest_pause.lock());
+    fn quiet_needed(&self, view: &TreeView, expects_ready: bool) -> Duration {
+        let pace = self.pace;
+        let pause = *self.environment.longest_pause.lock();
         let reconciles = view
             .members
             .iter()
-            .filter_map(|it| view.transcript.reconcile_of(&it.uid));
+            .filter_map(|member| view.transcript.reconcile_of(&member.uid));
         let is_ready = !matches!(view.health(), Health::Unready { .. });
         // The delay after a failure doubles, so there would always be one more to wait for.
-        let timers = reconciles.filter(|it| {
-            it.ending.state != State::Failed
-                || expects_ready && it.failures.iter().all(|it| it.code == Some(500))
+        let timers = reconciles.filter(|reconcile| {
+            reconcile.ending.state != EndState::Failed
+                || expects_ready
+                    && reconcile
+                        .failures
+                        .iter()
+                        .all(|failure| failure.code == Some(500))
         });
         let longest = if is_ready {
             Pace::QUICK.longest_timer
@@ -209,33 +237,39 @@ impl Settling<'_, '_> {
             pace.longest_timer
         };
         let timers = timers
-            .filter_map(|it| it.ending.again_after())
-            .filter(|it| *it <= longest);
+            .filter_map(|reconcile| reconcile.ending.again_after())
+            .filter(|delay| *delay <= longest);
         let has_failed = view
             .states()
-            .any(|it| it == State::Failed || it == State::Terminal);
+            .any(|state| state == EndState::Failed || state == EndState::Terminal);
         let is_hopeless = has_failed
             || view.object.value["spec"]
                 .to_string()
                 .contains(Kubelet::MISSING_IMAGE);
-        let wait = match view.states().any(|it| it == State::Terminal) {
-            _ if is_ready => pace.quiet,
-            true => pace.quiet * 2,
-            false if pace.is_measuring && !has_failed => pace.longest_timer,
-            false if expects_ready => pace.patience + pause,
-            false if is_hopeless => pace.quiet * 2,
-            false => pace.patience / 2 + pause,
+        let wait = if is_ready {
+            pace.quiet
+        } else if view.states().any(|state| state == EndState::Terminal) {
+            pace.quiet * 2
+        } else if pace.is_measuring && !has_failed {
+            pace.longest_timer
+        } else if expects_ready {
+            pace.patience + pause
+        } else if is_hopeless {
+            pace.quiet * 2
+        } else {
+            pace.patience / 2 + pause
         };
         wait.max(timers.max().unwrap_or_default() + pace.quiet)
     }
 
-    /// The server took the workload, but not what Kubernetes makes of it.
-    fn refused_pod(&self, members: &[Arc<Entry>]) -> Result<Option<String>> {
+    /// Finds a workload that the server accepted, but whose pods it refuses as invalid.
+    fn refused_pod(&self, members: &[Arc<CachedObject>]) -> Result<Option<String>> {
         for workload in members
             .iter()
-            .filter(|it| ["apps", "batch"].contains(&&*it.resource.group))
+            .filter(|member| ["apps", "batch"].contains(&&*member.resource.group))
         {
-            let (namespace, uid) = (&workload.namespace, &workload.uid);
+            let namespace = &workload.namespace;
+            let uid = &workload.uid;
             let path = format!(
                 "/api/v1/namespaces/{namespace}/events?fieldSelector=reason%3DFailedCreate,involvedObject.uid%3D{uid}"
             );
@@ -244,12 +278,12 @@ impl Settling<'_, '_> {
             let mut messages = events
                 .iter()
                 .chain([failure])
-                .map(|it| text(&it["message"]));
+                .map(|event| text(&event["message"]));
             let has_pods = workload.value["status"]["readyReplicas"]
                 == workload.value["spec"]["replicas"]
                 && workload.resource.group == "apps";
             if let Some(message) = messages
-                .find(|it| it.contains(" is invalid: "))
+                .find(|message| message.contains(" is invalid: "))
                 .filter(|_| !has_pods)
             {
                 return Ok(Some(format!(
@@ -262,31 +296,32 @@ impl Settling<'_, '_> {
         Ok(None)
     }
 
-    /// Returns what did not go with the object.
+    /// Deletes the object, and returns what stayed behind. That is then removed by force.
     pub fn remove(mut self, object: &Value) -> Result<Vec<String>> {
         let delete = |path: &str| {
             let path = format!("{path}?propagationPolicy=Background");
             self.api.offer("DELETE", &path, &Value::Null)
         };
-        let path = self.site.resource.path_of(object);
+        let path = self.environment.resource.path_of(object);
         let is_refused = delete(&path)?.is_err();
-        // The mirror may not yet have an object that was only just created.
-        if self.family.members(self.site.mirror).is_empty() {
+        // The cache may not yet have an object that was only just created.
+        if self.tree.members(self.environment.cache).is_empty() {
             sleep(self.pace.quiet);
         }
-        let (mut left, has_operator) = (Vec::new(), self.runner.is_running());
+        let mut left = Vec::new();
+        let has_operator = self.operator.is_running();
         if has_operator && !is_refused {
-            left = self.wait_until_gone(|runner, it| {
-                !it.is_claim()
-                    && !it.is_made_by_kubernetes
-                    && !runner.transcript.is_retained(&it.uid)
+            left = self.wait_until_gone(|operator, member| {
+                !member.is_claim()
+                    && !member.is_made_by_kubernetes
+                    && !operator.transcript.is_retained(&member.uid)
             })?;
         }
         // The operator would bring back what is removed before its owner.
         if !left.is_empty() || is_refused {
-            self.runner.stop();
+            self.operator.stop();
         }
-        for member in self.family.members(self.site.mirror) {
+        for member in self.tree.members(self.environment.cache) {
             let path = member.resource.path_of(&member.value);
             if member.value["metadata"]["finalizers"].is_array() {
                 let _ =
@@ -296,40 +331,41 @@ impl Settling<'_, '_> {
             let _ = delete(&path)?;
         }
         self.wait_until_gone(|_, _| true)?;
-        left.sort_by_key(|it| !cluster::is_deleting(&it.value));
-        Ok(left.iter().map(|it| why_left(&it.value)).collect())
+        left.sort_by_key(|member| !cluster::is_deleting(&member.value));
+        Ok(left.iter().map(|member| why_left(&member.value)).collect())
     }
 
     fn wait_until_gone(
         &mut self,
-        must_go: impl Fn(&Runner, &Entry) -> bool,
-    ) -> Result<Vec<Arc<Entry>>> {
-        let (started, mut activity) = (Instant::now(), Activity::new());
+        must_go: impl Fn(&OperatorProcess, &CachedObject) -> bool,
+    ) -> Result<Vec<Arc<CachedObject>>> {
+        let started = Instant::now();
+        let mut activity = Activity::new();
         loop {
-            let mut members = self.family.members(self.site.mirror);
-            self.runner.transcript.read()?;
+            let mut members = self.tree.members(self.environment.cache);
+            self.operator.transcript.read()?;
             activity.note(&members);
-            let transcript = &self.runner.transcript;
+            let transcript = &self.operator.transcript;
             let timers = members
                 .iter()
-                .filter_map(|it| transcript.reconcile_of(&it.uid));
+                .filter_map(|member| transcript.reconcile_of(&member.uid));
             let timers = timers
-                .filter(|it| it.ending.state == State::Waiting)
-                .filter_map(|it| it.ending.again_after());
+                .filter(|reconcile| reconcile.ending.state == EndState::Waiting)
+                .filter_map(|reconcile| reconcile.ending.again_after());
             let timer = timers
-                .filter(|it| *it <= self.pace.longest_timer)
+                .filter(|delay| *delay <= self.pace.longest_timer)
                 .max()
                 .unwrap_or_default();
-            let is_working = members.iter().any(|it| {
-                let last = transcript.reconcile_of(&it.uid);
-                transcript.is_reconciling(&it.uid)
-                    && last.is_none_or(|it| it.ending.state != State::Failed)
+            let is_working = members.iter().any(|member| {
+                let last = transcript.reconcile_of(&member.uid);
+                transcript.is_reconciling(&member.uid)
+                    && last.is_none_or(|reconcile| reconcile.ending.state != EndState::Failed)
             });
-            members.retain(|it| must_go(self.runner, it));
-            let limit = if self.site.is_out_of_time() {
+            members.retain(|member| must_go(self.operator, member));
+            let limit = if self.environment.is_out_of_time() {
                 Pace::QUICK.patience
             } else {
-                self.site.timeout
+                self.environment.timeout
             };
             if members.is_empty()
                 || !is_working && activity.changed_at.elapsed() > self.pace.patience + timer

@@ -6,18 +6,19 @@ use super::{
     draw::pointer,
     walk::{Fault, Step, Walk},
 };
+use crate::formats::json::pointer_to;
 
 const LONGEST_LABEL: usize = 63;
 const NAME: &str = "/metadata/name";
 
-/// The boldest first. `longest` is the length that a text is thought to be allowed.
+/// Returns simpler walks, the boldest first. `longest` is the greatest length that a text seems allowed.
 pub fn simpler(walk: &[Step], sample: &Value, longest: Option<usize>) -> Vec<Walk> {
     let mut walks = Vec::new();
     let tail = |count: usize| {
         let mut tail = walk[walk.len().saturating_sub(count)..].to_vec();
         tail.iter_mut()
             .take(1)
-            .for_each(|it| *it = Step::to(&it.object));
+            .for_each(|first| *first = Step::to(&first.object));
         tail
     };
     walks.extend([tail(2), tail(3)]);
@@ -25,12 +26,12 @@ pub fn simpler(walk: &[Step], sample: &Value, longest: Option<usize>) -> Vec<Wal
     if let [_, _, .., last] = walk
         && let Some(fault) = last.fault
     {
-        let shifted = [-1, 1].into_iter().filter_map(|it| fault.shifted(it));
-        walks.extend(shifted.map(|it| [&tail(2)[..1], &[last.clone().with(it)]].concat()));
+        let shifted = [-1, 1].into_iter().filter_map(|by| fault.shifted(by));
+        walks.extend(shifted.map(|fault| [&tail(2)[..1], &[last.clone().with(fault)]].concat()));
     }
-    let calm = |it: &Step| Step {
+    let calm = |step: &Step| Step {
         fault: None,
-        ..it.clone()
+        ..step.clone()
     };
     walks.push(walk.iter().map(calm).collect());
     for (index, step) in walk.iter().enumerate() {
@@ -47,32 +48,33 @@ pub fn simpler(walk: &[Step], sample: &Value, longest: Option<usize>) -> Vec<Wal
     }
     for step in walk {
         for (place, value) in smaller_values(&step.object, sample, longest) {
-            // An entry is taken only from the lists that are like this one.
-            let parent = place.rsplit_once('/').map_or("", |it| it.0);
+            // An item is removed only in the steps whose list equals this one, where the index means the same.
+            let parent = pointer::parent(&place).unwrap_or_default();
             let is_entry =
                 value.is_none() && step.object.pointer(parent).is_some_and(Value::is_array);
             let shared = if is_entry { parent } else { &place };
             let old = step.object.pointer(shared);
-            let change = |it: &Step| {
-                let object = (it.object.pointer(shared) == old)
-                    .then(|| pointer::with(&it.object, &place, value.as_ref()));
+            let change = |step: &Step| {
+                let object = (step.object.pointer(shared) == old)
+                    .then(|| pointer::with(&step.object, &place, value.as_ref()));
                 Step {
-                    object: object.flatten().unwrap_or(it.object.clone()),
-                    ..it.clone()
+                    object: object.flatten().unwrap_or(step.object.clone()),
+                    ..step.clone()
                 }
             };
             walks.push(walk.iter().map(change).collect());
         }
     }
     let mut distinct: Vec<Walk> = Vec::new();
-    for it in walks {
+    for candidate in walks {
         let is_idle = |pair: &[Step]| {
             pair[0].object == pair[1].object
                 && pair[1] == Step::to(&pair[1].object)
                 && pair[0].fault.is_none()
         };
-        if it != walk && !it.windows(2).any(is_idle) && !distinct.contains(&it) {
-            distinct.push(it);
+        if candidate != walk && !candidate.windows(2).any(is_idle) && !distinct.contains(&candidate)
+        {
+            distinct.push(candidate);
         }
     }
     distinct
@@ -86,7 +88,7 @@ fn smaller_values(
     let places = pointer::differences(sample, object);
     let reverted = places
         .iter()
-        .map(|it| (it.clone(), sample.pointer(it).cloned()));
+        .map(|place| (place.clone(), sample.pointer(place).cloned()));
     let mut values = Vec::from_iter(reverted);
     for place in &places {
         let usual = sample.pointer(place).unwrap_or(&Value::Null);
@@ -101,7 +103,7 @@ fn smaller_values(
     values
 }
 
-/// A list that was shorter than the sample's is as near to it as it gets.
+/// Adds ways to make `value` smaller. A list is not cut below the length that it has in the sample.
 fn trim(
     place: &str,
     value: &Value,
@@ -114,7 +116,7 @@ fn trim(
             // Another child may have a lower limit than the one that was refused first.
             for length in [
                 LONGEST_LABEL + 1,
-                longest.map_or(text.len() / 2, |it| it + 1),
+                longest.map_or(text.len() / 2, |length| length + 1),
             ] {
                 let cut = String::from_iter(text.chars().take(length));
                 values.extend((cut != *text).then(|| (place.to_owned(), Some(cut.into()))));
@@ -124,21 +126,27 @@ fn trim(
             values.extend(
                 (0..items.len())
                     .rev()
-                    .map(|it| (pointer::below(place, it), None)),
+                    .map(|index| (pointer_to(place, &index.to_string()), None)),
             );
         }
         Value::Array(items) if usual.is_null() => {
             let items = items.iter().enumerate();
-            items.for_each(|(index, it)| {
-                trim(&pointer::below(place, index), it, usual, longest, values)
+            items.for_each(|(index, item)| {
+                trim(
+                    &pointer_to(place, &index.to_string()),
+                    item,
+                    usual,
+                    longest,
+                    values,
+                )
             });
         }
         Value::Object(fields) => {
-            for (name, it) in fields {
-                values.extend((fields.len() > 1).then(|| (pointer::below(place, name), None)));
+            for (name, field) in fields {
+                values.extend((fields.len() > 1).then(|| (pointer_to(place, name), None)));
                 trim(
-                    &pointer::below(place, name),
-                    it,
+                    &pointer_to(place, name),
+                    field,
                     &Value::Null,
                     longest,
                     values,
@@ -149,15 +157,16 @@ fn trim(
     }
 }
 
-/// The place of the last edit; for an object that is only created, where it differs from the sample.
+/// Returns the pointer of the last edit. For an object that is only created, it is where that differs from
+/// the sample.
 pub fn place_of(walk: &[Step], sample: &Value) -> Option<String> {
-    let mut earlier = walk.iter().rev().map(|it| &it.object);
+    let mut earlier = walk.iter().rev().map(|step| &step.object);
     let last = earlier.next()?;
-    let earlier = earlier.chain([sample]).find(|it| *it != last)?;
+    let earlier = earlier.chain([sample]).find(|object| *object != last)?;
     let places = pointer::differences(earlier, last);
     places
         .iter()
-        .find(|it| *it == NAME)
+        .find(|place| *place == NAME)
         .or(places.first())
         .cloned()
 }
@@ -175,7 +184,7 @@ mod tests {
     ) -> Walk {
         while let Some(next) = simpler(&walk, sample, longest)
             .into_iter()
-            .find(|it| fails(it))
+            .find(|candidate| fails(candidate))
         {
             walk = next;
         }
@@ -190,9 +199,12 @@ mod tests {
             "spec: {a: 2, b: 2, list: [x, w, z], extra: {c: 1}}",
             "spec: {a: 3, b: 2, list: [x], extra: {c: 1}}",
         ];
-        let walk = walk.map(|it| Step::to(&flow(it)).with(Fault::KilledAtWrite(2)));
-        let length = |it: &Step| it.object["spec"]["list"].as_array().map_or(0, Vec::len);
-        let fails = |walk: &[Step]| walk.windows(2).any(|it| length(&it[0]) > length(&it[1]));
+        let walk = walk.map(|yaml| Step::to(&flow(yaml)).with(Fault::KilledAtWrite(2)));
+        let length = |step: &Step| step.object["spec"]["list"].as_array().map_or(0, Vec::len);
+        let fails = |walk: &[Step]| {
+            walk.windows(2)
+                .any(|pair| length(&pair[0]) > length(&pair[1]))
+        };
         let walk = shrunk(walk.into(), &sample, None, fails);
         let expected = [flow("spec: {a: 1, b: 1, list: [x, w]}"), sample.clone()];
         assert_eq!(walk, expected.each_ref().map(Step::to));

@@ -10,7 +10,7 @@ use crate::{
     formats::json::{list, text},
 };
 
-/// They differ with the owner's uid, or with its history.
+/// These keys are not compared, as they depend on the owner's uid or on its history.
 const UNCOMPARED: [&str; 6] = [
     "opgen/applied-hash",
     "opgen/created-once",
@@ -24,7 +24,7 @@ const SHOWN: usize = 100;
 #[derive(Clone, Default)]
 pub struct Snapshot {
     pub name: String,
-    /// As it is stored, with its defaults.
+    /// The spec as it is stored, with its defaults.
     pub spec: Value,
     pub status: Value,
     pub health: Health,
@@ -37,7 +37,7 @@ pub struct Snapshot {
 pub enum Health {
     #[default]
     Ready,
-    /// Paused, or not the operator's.
+    /// The object is paused, or is not this operator's.
     LeftAlone,
     Unready {
         why: String,
@@ -46,21 +46,24 @@ pub enum Health {
     },
 }
 
-/// What is wrong with any spec.
+/// What must not happen, whatever the spec says.
 #[derive(Clone, PartialEq)]
 pub enum Trouble {
     Panic(String),
     Refusal(String),
-    Restless(String),
+    EndlessChange(String),
     Exit(String),
-    /// Of the object that was deleted to make room.
+    /// These stayed behind when the object was deleted in order to create it again.
     Leftovers(Vec<String>),
 }
 
 impl Trouble {
     /// Whether a walk cannot go on after it.
     pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Restless(_) | Self::Exit(_) | Self::Leftovers(_))
+        matches!(
+            self,
+            Self::EndlessChange(_) | Self::Exit(_) | Self::Leftovers(_)
+        )
     }
 }
 
@@ -69,21 +72,21 @@ pub struct Child {
     pub kind: String,
     pub name: String,
     pub uid: String,
-    /// Those that the operator has set.
+    /// The fields that the operator has set.
     pub fields: Value,
     pub intent: Intent,
     /// The author has asked that it stay, or it is a Job that has done its work.
     pub may_linger: bool,
     /// Whether it is a claim or the like, whose data a new one of its name would lack.
     pub holds_data: bool,
-    /// A claim of a StatefulSet, which counts only as data.
+    /// Whether it is a claim of a StatefulSet. Only the loss of such a claim matters, and not its fields.
     pub is_made_by_kubernetes: bool,
 }
 
 pub struct Difference {
     pub title: String,
-    /// Empty if only one of the two has the child.
-    pub pointer: String,
+    /// The field that differs. It is `None` if only one of the two snapshots has the child.
+    pub pointer: Option<String>,
     pub text: String,
     /// The child is made by `create_once`, so the author has asked for this.
     pub is_created_once: bool,
@@ -92,7 +95,10 @@ pub struct Difference {
 /// Where two new objects of one spec differ anyway, such as in a password or a time.
 #[derive(Default)]
 pub struct Noise {
-    places: BTreeSet<(String, String)>,
+    /// The pointers of such fields in each child, by the child's title.
+    in_children: BTreeMap<String, BTreeSet<String>>,
+    /// The pointers of such fields in the object's own status.
+    in_status: BTreeSet<String>,
     kinds_with_random_names: BTreeSet<String>,
 }
 
@@ -102,29 +108,33 @@ impl Noise {
             return;
         }
         for difference in self.differences(a, b) {
-            let child = a.children.get(&difference.title);
-            match child.filter(|_| difference.pointer.is_empty()) {
-                Some(it) if a.count(&it.kind) == b.count(&it.kind) => {
-                    self.kinds_with_random_names.insert(it.kind.clone());
-                }
-                _ if difference.pointer.is_empty() => {}
-                _ => drop(self.places.insert((difference.title, difference.pointer))),
+            if let Some(pointer) = difference.pointer {
+                self.in_children
+                    .entry(difference.title)
+                    .or_default()
+                    .insert(pointer);
+            } else if let Some(child) = a.children.get(&difference.title)
+                && a.count(&child.kind) == b.count(&child.kind)
+            {
+                self.kinds_with_random_names.insert(child.kind.clone());
             }
         }
-        let places = pointer::differences(&a.status, &b.status).into_iter();
-        self.places.extend(places.map(|it| (String::new(), it)));
+        self.in_status
+            .extend(pointer::differences(&a.status, &b.status));
     }
 
     pub fn covers(&self, title: &str, place: &str) -> bool {
-        (self.places.iter()).any(|it| it.0 == title && pointer::is_within(place, &it.1))
+        self.in_children
+            .get(title)
+            .is_some_and(|noisy| is_within_any(place, noisy))
     }
 
     pub fn differences(&self, new: &Snapshot, found: &Snapshot) -> Vec<Difference> {
         let titles = BTreeSet::from_iter(new.children.keys().chain(found.children.keys()));
         let mut differences = Vec::new();
         for title in titles {
-            let [ours, theirs] = [new, found].map(|it| it.children.get(title));
-            let mut add = |pointer: String, text: String, is_created_once| {
+            let [ours, theirs] = [new, found].map(|snapshot| snapshot.children.get(title));
+            let mut add = |pointer: Option<String>, text: String, is_created_once| {
                 differences.push(Difference {
                     title: title.clone(),
                     pointer,
@@ -132,17 +142,17 @@ impl Noise {
                     is_created_once,
                 });
             };
-            let is_excused = |it: &Child| {
-                it.is_made_by_kubernetes
-                    || self.kinds_with_random_names.contains(&it.kind)
-                        && new.count(&it.kind) == found.count(&it.kind)
+            let is_excused = |child: &Child| {
+                child.is_made_by_kubernetes
+                    || self.kinds_with_random_names.contains(&child.kind)
+                        && new.count(&child.kind) == found.count(&child.kind)
             };
             match (ours, theirs) {
-                (Some(it), _) | (_, Some(it)) if is_excused(it) => {}
-                (Some(it), None) if it.kind == "Job" && it.may_linger => {}
-                (None, Some(it)) if it.may_linger => {}
-                (Some(_), None) => add(String::new(), "is missing".to_owned(), false),
-                (None, _) => add(String::new(), "is left over".to_owned(), false),
+                (Some(child), _) | (_, Some(child)) if is_excused(child) => {}
+                (Some(child), None) if child.kind == "Job" && child.may_linger => {}
+                (None, Some(child)) if child.may_linger => {}
+                (Some(_), None) => add(None, "is missing".to_owned(), false),
+                (None, _) => add(None, "is left over".to_owned(), false),
                 (Some(ours), Some(theirs)) => {
                     for place in pointer::differences(&ours.fields, &theirs.fields) {
                         let has_run = theirs.kind == "Job" && theirs.intent.once;
@@ -150,8 +160,8 @@ impl Noise {
                             && !theirs.intent.hands_over(&place)
                             && !has_run
                         {
-                            let text = contrast(&theirs.kind, &place, &ours.fields, &theirs.fields);
-                            add(place, text, theirs.intent.once);
+                            let text = theirs.contrast_with(ours, &place);
+                            add(Some(place), text, theirs.intent.once);
                         }
                     }
                 }
@@ -162,17 +172,31 @@ impl Noise {
 
     pub fn status_differences(&self, new: &Snapshot, found: &Snapshot) -> Vec<String> {
         let mut places = pointer::differences(&new.status, &found.status);
-        places.retain(|it| !self.covers("", it));
-        let contrast = |it: &String| contrast("", it, &new.status, &found.status);
+        places.retain(|place| !is_within_any(place, &self.in_status));
+        let contrast = |place: &String| contrast(place, &new.status, &found.status);
         places.iter().map(contrast).collect()
     }
 }
 
-fn contrast(kind: &str, place: &str, new: &Value, found: &Value) -> String {
-    if kind == "Secret" && pointer::is_within(place, "/data") {
-        return format!("differs at {place}");
+impl Child {
+    /// Says how this differs from the child of a new object, without showing the data of a Secret.
+    fn contrast_with(&self, new: &Self, place: &str) -> String {
+        if self.kind == "Secret" && pointer::is_within(place, "/data") {
+            return format!("differs at {place}");
+        }
+        contrast(place, &new.fields, &self.fields)
     }
-    let [new, found] = [new, found].map(|it| it.pointer(place).map_or("nothing".to_owned(), shown));
+}
+
+fn is_within_any(place: &str, ancestors: &BTreeSet<String>) -> bool {
+    ancestors
+        .iter()
+        .any(|ancestor| pointer::is_within(place, ancestor))
+}
+
+fn contrast(place: &str, new: &Value, found: &Value) -> String {
+    let [new, found] =
+        [new, found].map(|value| value.pointer(place).map_or("nothing".to_owned(), shown));
     format!("has {found} at {place}, where a new one has {new}")
 }
 
@@ -190,18 +214,21 @@ impl Snapshot {
     }
 
     fn count(&self, kind: &str) -> usize {
-        self.children.values().filter(|it| it.kind == kind).count()
+        self.children
+            .values()
+            .filter(|child| child.kind == kind)
+            .count()
     }
 
-    /// Grows with the number of children, of their pods, and of the entries in them.
+    /// Returns a size that grows with the number of children, of their pods, and of the entries in them.
     pub fn bulk(&self) -> i64 {
-        let of_child = |it: &Child| {
+        let of_child = |child: &Child| {
             let counts = ["replicas", "parallelism", "completions", "minReplicas"];
             let pods = counts
                 .iter()
-                .filter_map(|name| it.fields["spec"][name].as_i64());
-            pods.fold(it.fields.to_string().len() as i64, |sum, it| {
-                sum.saturating_add(it.saturating_mul(100))
+                .filter_map(|name| child.fields["spec"][name].as_i64());
+            pods.fold(child.fields.to_string().len() as i64, |sum, count| {
+                sum.saturating_add(count.saturating_mul(100))
             })
         };
         self.children
@@ -215,24 +242,25 @@ impl Snapshot {
 /// would differ through no fault of the operator.
 pub fn authored_fields(object: &Value, uids: &[&str]) -> Value {
     let managers = list(&object["metadata"]["managedFields"]).iter();
-    let managers = managers.filter(|it| {
-        it["subresource"].is_null()
-            && !["kube-controller-manager", "unknown"].contains(&text(&it["manager"]))
+    let managers = managers.filter(|manager| {
+        manager["subresource"].is_null()
+            && !["kube-controller-manager", "unknown"].contains(&text(&manager["manager"]))
     });
     let mut owned = json!({});
-    managers.for_each(|it| json_patch::merge(&mut owned, &it["fieldsV1"]));
+    managers.for_each(|manager| json_patch::merge(&mut owned, &manager["fieldsV1"]));
     comparable(&within(object, &owned), uids)
 }
 
-/// `set` is in the format of `managedFields`.
+/// Returns the part of `value` that `set` names. `set` is in the format of `managedFields`.
 fn within(value: &Value, set: &Value) -> Value {
     match (
         value,
-        set.as_object().filter(|it| it.keys().any(|key| key != ".")),
+        set.as_object()
+            .filter(|fields| fields.keys().any(|key| key != ".")),
     ) {
         (Value::Object(fields), Some(set)) => {
-            Value::Object(Map::from_iter((fields.iter()).filter_map(|(name, it)| {
-                Some((name.clone(), within(it, set.get(&format!("f:{name}"))?)))
+            Value::Object(Map::from_iter(fields.iter().filter_map(|(name, field)| {
+                Some((name.clone(), within(field, set.get(&format!("f:{name}"))?)))
             })))
         }
         (Value::Array(items), Some(set)) => {
@@ -249,28 +277,31 @@ fn within(value: &Value, set: &Value) -> Value {
 fn selects(key: &str, item: &Value) -> bool {
     match key
         .split_once(':')
-        .map(|(sort, it)| (sort, it.parse::<Value>()))
+        .map(|(sort, content)| (sort, content.parse::<Value>()))
     {
         Some(("v", Ok(value))) => value == *item,
-        Some(("k", Ok(Value::Object(keys)))) => keys.iter().all(|(name, it)| item[name] == *it),
+        Some(("k", Ok(Value::Object(keys)))) => {
+            keys.iter().all(|(name, value)| item[name] == *value)
+        }
         _ => false,
     }
 }
 
-/// Without what is empty, and the uids that a new object would not have.
+/// Returns `value` without its empty parts, and with a placeholder for each of `uids`, as a new object
+/// would have others.
 pub fn comparable(value: &Value, uids: &[&str]) -> Value {
     match value {
         Value::Object(fields) => {
             let is_compared = |name: &str| !UNCOMPARED.contains(&name);
             let fields = fields.iter().filter(|(name, _)| is_compared(name));
-            let fields = fields.map(|(name, it)| (name.clone(), comparable(it, uids)));
+            let fields = fields.map(|(name, field)| (name.clone(), comparable(field, uids)));
             Value::Object(
                 fields
-                    .filter(|(_, it)| *it != json!({}) && *it != json!([]))
+                    .filter(|(_, field)| *field != json!({}) && *field != json!([]))
                     .collect(),
             )
         }
-        Value::Array(items) => items.iter().map(|it| comparable(it, uids)).collect(),
+        Value::Array(items) => items.iter().map(|item| comparable(item, uids)).collect(),
         Value::String(text) => uids
             .iter()
             .fold(text.clone(), |text, uid| text.replace(uid, "UID"))
@@ -338,7 +369,10 @@ mod tests {
             ),
         ] {
             let found = noise.differences(&new, &snapshot(&found)).into_iter();
-            assert_eq!(Vec::from_iter(found.map(|it| it.text)).join("; "), expected);
+            assert_eq!(
+                Vec::from_iter(found.map(|difference| difference.text)).join("; "),
+                expected
+            );
         }
     }
 }

@@ -22,47 +22,56 @@ pub struct Subject {
     pub kind: String,
     schema: Value,
     shapes: Shapes,
-    /// Those of the version of the first.
+    /// The samples of one version: the storage version if it has any, and otherwise the first that does.
     pub samples: Vec<Manifest>,
     objects: Vec<Value>,
 }
 
 impl Subject {
-    /// The second list says which reconciled kinds cannot be explored, and why.
+    /// Returns the kinds that can be explored, and for each other reconciled kind why it cannot.
     pub fn all(build: &Build) -> Result<(Vec<Self>, Vec<String>)> {
-        let (samples, fixtures) = (build.samples()?, build.fixtures()?);
+        let samples = build.samples()?;
+        let fixtures = build.fixtures()?;
         let own = manifests::generated_crds(&build.config, &build.description)?;
-        let crds = own.iter().map(|it| &it.definition);
+        let crds = own.iter().map(|crd| &crd.definition);
         let crds = Vec::from_iter(
             crds.chain(fixtures.iter().map(Manifest::object))
                 .map(CrdView::new),
         );
-        let (mut subjects, mut left_out) = (Vec::new(), Vec::new());
+        let mut subjects = Vec::new();
+        let mut left_out = Vec::new();
         for controller in &build.description.controllers {
-            let (group, kind) = (&controller.group, &controller.kind);
+            let group = &controller.group;
+            let kind = &controller.kind;
             let Some(crd) = crds
                 .iter()
-                .find(|it| it.group() == group && it.kind() == kind)
+                .find(|crd| crd.group() == group && crd.kind() == kind)
             else {
                 left_out.push(format!("{kind}: it has no CRD here to draw specs from"));
                 continue;
             };
             let mut versions = Vec::from_iter(crd.versions());
-            versions.sort_by_key(|it| !it.is_storage());
+            versions.sort_by_key(|version| !version.is_storage());
             let found = versions.into_iter().find_map(|version| {
                 let api_version = format!("{group}/{}", version.name());
-                let is_one = |it: &&Manifest| {
-                    it.object()["apiVersion"] == api_version && it.object()["kind"] == *kind
+                let is_one = |sample: &&Manifest| {
+                    sample.object()["apiVersion"] == api_version && sample.object()["kind"] == *kind
                 };
                 let samples = Vec::from_iter(samples.iter().filter(is_one).cloned());
                 let mut described = build.description.crds.iter();
-                let described =
-                    described.find(|it| it.identity() == (group, crd.plural(), version.name()));
+                let described = described.find(|described_crd| {
+                    described_crd.identity() == (group, crd.plural(), version.name())
+                });
                 (!samples.is_empty()).then(|| Self {
                     kind: kind.clone(),
                     schema: version.schema().json().clone(),
-                    shapes: described.map(|it| it.shapes.clone()).unwrap_or_default(),
-                    objects: samples.iter().map(|it| it.object().clone()).collect(),
+                    shapes: described
+                        .map(|described_crd| described_crd.shapes.clone())
+                        .unwrap_or_default(),
+                    objects: samples
+                        .iter()
+                        .map(|sample| sample.object().clone())
+                        .collect(),
                     samples,
                 })
             });
@@ -75,7 +84,7 @@ impl Subject {
         Ok((subjects, left_out))
     }
 
-    /// Starting from its sample of that index.
+    /// Returns what cases are drawn from, if they start at the sample of that index.
     pub fn source<'a>(&'a self, build: &'a Build, index: usize) -> Source<'a> {
         Source {
             kind: &self.kind,
@@ -88,10 +97,11 @@ impl Subject {
     }
 
     pub fn is_kind_of(&self, object: &Value) -> bool {
-        let identity = |it: &Value| [text(&it["apiVersion"]), text(&it["kind"])].join(" ");
+        let identity =
+            |object: &Value| [text(&object["apiVersion"]), text(&object["kind"])].join(" ");
         self.objects
             .iter()
-            .any(|it| identity(it) == identity(object))
+            .any(|sample| identity(sample) == identity(object))
     }
 }
 
@@ -106,12 +116,15 @@ fn check_paths(build: &Build, subjects: &[Subject]) -> Result<()> {
         });
     }
     let settings = &build.config.verify;
-    let waived = settings.waive.iter().filter_map(|it| it.field.as_ref());
+    let waived = settings
+        .waive
+        .iter()
+        .filter_map(|waiver| waiver.field.as_ref());
     let Some(stray) = settings
         .values
         .keys()
         .chain(waived)
-        .find(|it| !known.contains(*it))
+        .find(|path| !known.contains(*path))
     else {
         return Ok(());
     };

@@ -9,7 +9,7 @@ use crate::{
     formats::{json::text, yaml},
 };
 
-/// In a finding's YAML. They never reach a cluster.
+/// These two annotations mark steps in a finding's YAML. They never reach a cluster.
 const FAULT: &str = "opgen/fault";
 const RECREATED: &str = "opgen/recreated";
 
@@ -71,9 +71,9 @@ impl Fault {
         )
     }
 
-    /// The same at a neighbouring request, if it is at one.
+    /// Returns the same fault at a neighbouring request, or `None` if it is not tied to a request.
     pub fn shifted(self, by: isize) -> Option<Self> {
-        let shift = |number: usize| number.checked_add_signed(by).filter(|it| *it > 0);
+        let shift = |number: usize| number.checked_add_signed(by).filter(|shifted| *shifted > 0);
         match self {
             Self::KilledAtWrite(number) => shift(number).map(Self::KilledAtWrite),
             Self::FailedRequest(number) => shift(number).map(Self::FailedRequest),
@@ -83,11 +83,13 @@ impl Fault {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let number = text.split_once('=').and_then(|it| it.1.parse().ok());
+        let number = text
+            .split_once('=')
+            .and_then(|(_, number)| number.parse().ok());
         let numbered = [Self::KilledAtWrite, Self::FailedRequest, Self::LostReply];
-        let numbered = numbered.into_iter().filter_map(|it| number.map(it));
+        let numbered = numbered.into_iter().filter_map(|make| number.map(make));
         let mut all = numbered.chain([Self::Down, Self::LateWatches, Self::Interrupted]);
-        all.find(|it| it.to_string() == text)
+        all.find(|fault| fault.to_string() == text)
     }
 }
 
@@ -124,9 +126,19 @@ pub fn from_yaml(file: &str, content: &str) -> Result<Walk> {
         Error::new(format!("cannot replay {file}: {why}"), cure)
     };
     let objects = yaml::objects(content).map_err(unusable)?;
-    let identity = |it: &Value| json!([it["apiVersion"], it["kind"], it["metadata"]["name"]]);
-    let is_whole = |it: &Value| (0..3).all(|index| identity(it)[index].is_string());
-    let Some(first) = objects.first().filter(|it| is_whole(it)).map(identity) else {
+    let identity = |object: &Value| {
+        json!([
+            object["apiVersion"],
+            object["kind"],
+            object["metadata"]["name"]
+        ])
+    };
+    let is_whole = |object: &Value| (0..3).all(|index| identity(object)[index].is_string());
+    let Some(first) = objects
+        .first()
+        .filter(|object| is_whole(object))
+        .map(identity)
+    else {
         let why = "it does not begin with an object that has an apiVersion, a kind and a name";
         return Err(unusable(why.to_owned()));
     };
@@ -140,14 +152,15 @@ pub fn from_yaml(file: &str, content: &str) -> Result<Walk> {
                 "the labels of step {number} are not a map"
             )));
         }
-        let (fault, recreated) = (take(&mut object, FAULT), take(&mut object, RECREATED));
-        let parse = |it: Value| {
-            let unknown = || unusable(format!("step {number} has the unknown fault {it}"));
-            Fault::parse(text(&it)).ok_or_else(unknown)
+        let fault = take(&mut object, FAULT);
+        let recreated = take(&mut object, RECREATED);
+        let parse = |annotation: Value| {
+            let unknown = || unusable(format!("step {number} has the unknown fault {annotation}"));
+            Fault::parse(text(&annotation)).ok_or_else(unknown)
         };
         Ok(Step {
             object,
-            is_recreated: recreated.is_some_and(|it| it == "true" || it == true),
+            is_recreated: recreated.is_some_and(|value| value == "true" || value == true),
             fault: fault.map(parse).transpose()?,
         })
     });

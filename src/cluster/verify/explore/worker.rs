@@ -1,4 +1,4 @@
-//! Where one case at a time runs: a namespace, an operator, and one object.
+//! Runs one case at a time, with a namespace, an operator process and an object of its own.
 
 use std::{thread::sleep, time::Duration};
 
@@ -6,81 +6,88 @@ use opgen_fault_proxy::{self, Injection, Traffic, Verb};
 use serde_json::{Value, json};
 
 use super::{
-    family::{Family, Territory},
-    runner::{LANE_LABEL, Runner},
+    environment::Environment,
+    halt::CaseResult,
+    object_tree::{ObjectTree, OrphanScope},
+    operator_process::{OperatorProcess, WORKER_LABEL},
     settling::{Pace, Settling},
-    site::{Outcome, Site},
     snapshot::{Health, Snapshot, Trouble},
     walk::{Fault, Step},
 };
 use crate::{
     cluster::{self, ApiClient},
     diagnostic::Result,
+    formats::json::pointer_to,
 };
 
 const WATCH_LAG: Duration = Duration::from_millis(300);
 const INTERRUPTED_AFTER: Duration = Duration::from_millis(40);
-/// A name this long is being tested for its length.
+/// A name this long is testing a limit, so the worker's letter replaces its last character.
 const LONG_NAME: usize = 50;
 
-pub struct Lane<'a> {
-    pub site: &'a Site<'a>,
-    /// `None` in the sample's own place, with no other operator running.
-    place: Option<Place>,
+pub struct Worker<'a> {
+    pub environment: &'a Environment<'a>,
+    /// This is `None` for a lone worker, which uses the sample's own namespace and name.
+    isolation: Option<Isolation>,
     api: ApiClient,
-    runner: Runner<'a>,
-    family: Family,
-    /// As the server last returned it. Null if there is none.
+    operator: OperatorProcess<'a>,
+    tree: ObjectTree,
+    /// The object as the server last returned it, or null if there is none.
     stored: Value,
     pub pace: Pace,
-    /// Whether it goes on when the others are cancelled.
+    /// Whether this worker goes on when the others are cancelled, as it is shrinking a finding.
     pub is_needed: bool,
 }
 
-pub struct Place {
+/// What keeps a worker's object apart from the others': a namespace, or for a cluster-scoped kind a letter
+/// at the end of its name.
+pub struct Isolation {
     pub letter: char,
     pub namespace: String,
 }
 
 pub enum Reply {
     Settled(Snapshot),
-    /// The same, but the operator made too few requests to meet the fault.
+    /// The object settled, but the operator made too few requests to meet the fault.
     Undisturbed(Snapshot),
     Interrupted,
-    /// By the server or a webhook.
+    /// The server or a webhook refused the step.
     Refused,
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(site: &'a Site<'a>, place: Option<Place>) -> Result<Self> {
+impl<'a> Worker<'a> {
+    pub fn new(environment: &'a Environment<'a>, isolation: Option<Isolation>) -> Result<Self> {
         Ok(Self {
-            runner: Runner::new(site, place.as_ref().map(|it| &*it.namespace))?,
-            api: site.cluster.api()?,
-            site,
-            place,
-            family: Family::default(),
+            operator: OperatorProcess::new(
+                environment,
+                isolation.as_ref().map(|isolation| &*isolation.namespace),
+            )?,
+            api: environment.cluster.api()?,
+            environment,
+            isolation,
+            tree: ObjectTree::default(),
             stored: Value::Null,
             pace: Pace::QUICK,
             is_needed: false,
         })
     }
 
-    /// With no object, and an operator that remembers none.
+    /// Removes the object and restarts the operator, so that the next case starts from nothing.
     pub fn reset(&mut self, needs_proxy: bool) -> Result<()> {
         self.remove()?;
-        self.runner.use_proxy(needs_proxy)?;
-        self.runner.restart(None)
+        self.operator.use_proxy(needs_proxy)?;
+        self.operator.restart(None)
     }
 
     /// Takes over the sample itself, in order to remove it.
     pub fn adopt(&mut self, stored: Value) {
-        self.family = Family::new(self.site.mirror, Territory::Nowhere);
-        self.family.found_with(&stored);
+        self.tree = ObjectTree::new(self.environment.cache, OrphanScope::Nowhere);
+        self.tree.set_root(&stored);
         self.stored = stored;
     }
 
-    pub fn take(&mut self, step: &Step, expects_ready: bool) -> Outcome<Reply> {
-        let injection = step.fault.and_then(|it| self.inject(it));
+    pub fn take(&mut self, step: &Step, expects_ready: bool) -> CaseResult<Reply> {
+        let injection = step.fault.and_then(|fault| self.inject(fault));
         let left = if step.is_recreated {
             self.remove()?
         } else {
@@ -99,11 +106,11 @@ impl<'a> Lane<'a> {
         };
         let is_down = crash_after.is_some() || step.fault == Some(Fault::Down);
         if is_down {
-            self.runner.stop();
+            self.operator.stop();
         }
         let is_stored = self.write(&step.object)?;
         if is_down {
-            self.runner.restart(crash_after.filter(|_| is_stored))?;
+            self.operator.restart(crash_after.filter(|_| is_stored))?;
         }
         if !is_stored {
             return Ok(Reply::Refused);
@@ -119,16 +126,19 @@ impl<'a> Lane<'a> {
             }
             Some(Fault::KilledAtWrite(_)) => {
                 self.settle(expects_ready)?;
-                let has_crashed = !self.runner.is_running();
-                self.runner.restart(None)?;
+                let has_crashed = !self.operator.is_running();
+                self.operator.restart(None)?;
                 has_crashed
             }
             Some(Fault::FailedRequest(number) | Fault::LostReply(number)) => {
                 let snapshot = self.settle(expects_ready)?;
-                return Ok(match injection.is_some_and(|it| it.hits() >= number) {
-                    true => Reply::Settled(snapshot),
-                    false => Reply::Undisturbed(snapshot),
-                });
+                return Ok(
+                    if injection.is_some_and(|injection| injection.hits() >= number) {
+                        Reply::Settled(snapshot)
+                    } else {
+                        Reply::Undisturbed(snapshot)
+                    },
+                );
             }
             Some(Fault::Down) | None => true,
         };
@@ -144,21 +154,21 @@ impl<'a> Lane<'a> {
     /// Creates the sample, learns how long it may stand still, and returns whether it became ready.
     pub fn try_sample(&mut self) -> bool {
         self.pace = Pace::MEASURING;
-        let step = Step::to(self.site.sample);
+        let step = Step::to(self.environment.sample);
         let is_ready = self.reset(false).is_ok()
-            && matches!(self.take(&step, true), Ok(Reply::Settled(it)) if it.health == Health::Ready);
+            && matches!(self.take(&step, true), Ok(Reply::Settled(snapshot)) if snapshot.health == Health::Ready);
         self.pace = Pace::QUICK;
         is_ready
     }
 
     /// Has a new process reconcile the object again.
-    pub fn reconcile_again(&mut self) -> Outcome<Snapshot> {
-        self.runner.restart(None)?;
+    pub fn reconcile_again(&mut self) -> CaseResult<Snapshot> {
+        self.operator.restart(None)?;
         self.settle(true)
     }
 
     fn inject(&self, fault: Fault) -> Option<Injection> {
-        let proxy = self.runner.proxy.as_ref()?;
+        let proxy = self.operator.proxy.as_ref()?;
         let once = |number, fault, verbs| {
             Some(proxy.inject_into_request(number, fault, Traffic::of(verbs)))
         };
@@ -179,24 +189,27 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// Returns whether the server took it.
+    /// Creates the object, or edits the spec of the one that exists. It returns whether the server accepted that.
     fn write(&mut self, object: &Value) -> Result<bool> {
         if !self.stored.is_null() {
             return self.edit("/spec", object.get("spec"));
         }
-        let (object, resource) = (self.placed(object), &self.site.resource);
-        let territory = match &self.place {
-            Some(place) if resource.namespaced => Territory::Namespace(place.namespace.clone()),
-            Some(_) => Territory::Nowhere,
-            None => Territory::Everywhere,
+        let object = self.isolated(object);
+        let resource = &self.environment.resource;
+        let orphan_scope = match &self.isolation {
+            Some(isolation) if resource.namespaced => {
+                OrphanScope::Namespace(isolation.namespace.clone())
+            }
+            Some(_) => OrphanScope::Nowhere,
+            None => OrphanScope::Everywhere,
         };
-        self.family = Family::new(self.site.mirror, territory);
+        self.tree = ObjectTree::new(self.environment.cache, orphan_scope);
         let collection = resource.collection_path(Some(cluster::namespace(&object)));
         self.stored = self
             .api
             .offer("POST", &collection, &object)?
             .unwrap_or_default();
-        self.family.found_with(&self.stored);
+        self.tree.set_root(&self.stored);
         Ok(!self.stored.is_null())
     }
 
@@ -205,7 +218,7 @@ impl<'a> Lane<'a> {
             Some(value) => json!([{"op": "add", "path": pointer, "value": value}]),
             None => json!([{"op": "remove", "path": pointer}]),
         };
-        let path = self.site.resource.path_of(&self.stored);
+        let path = self.environment.resource.path_of(&self.stored);
         let stored = self.api.offer("PATCH", &path, &patch)?.unwrap_or_default();
         let is_stored = !stored.is_null();
         if is_stored {
@@ -214,23 +227,25 @@ impl<'a> Lane<'a> {
         Ok(is_stored)
     }
 
-    fn placed(&self, object: &Value) -> Value {
-        let (mut object, is_namespaced) = (object.clone(), self.site.resource.namespaced);
-        let (mut name, metadata) = (cluster::name(&object).to_owned(), &mut object["metadata"]);
-        match &self.place {
+    fn isolated(&self, object: &Value) -> Value {
+        let mut object = object.clone();
+        let is_namespaced = self.environment.resource.namespaced;
+        let mut name = cluster::name(&object).to_owned();
+        let metadata = &mut object["metadata"];
+        match &self.isolation {
             None if is_namespaced && metadata["namespace"].is_null() => {
                 metadata["namespace"] = "default".into()
             }
             None => {}
-            Some(place) => {
-                metadata["labels"][LANE_LABEL] = place.namespace.as_str().into();
+            Some(isolation) => {
+                metadata["labels"][WORKER_LABEL] = isolation.namespace.as_str().into();
                 if is_namespaced {
-                    metadata["namespace"] = place.namespace.as_str().into();
+                    metadata["namespace"] = isolation.namespace.as_str().into();
                 } else {
                     if name.len() >= LONG_NAME {
                         name.pop();
                     }
-                    metadata["name"] = format!("{name}{}", place.letter).into();
+                    metadata["name"] = format!("{name}{}", isolation.letter).into();
                 }
             }
         }
@@ -239,19 +254,19 @@ impl<'a> Lane<'a> {
 
     fn settling(&mut self) -> Settling<'_, 'a> {
         Settling {
-            site: self.site,
+            environment: self.environment,
             api: &self.api,
-            runner: &mut self.runner,
-            family: &mut self.family,
+            operator: &mut self.operator,
+            tree: &mut self.tree,
             pace: self.pace,
             is_needed: self.is_needed,
         }
     }
 
-    fn settle(&mut self, expects_ready: bool) -> Outcome<Snapshot> {
+    fn settle(&mut self, expects_ready: bool) -> CaseResult<Snapshot> {
         let revision = cluster::revision(&self.stored);
         let mut snapshot = self.settling().snapshot(revision, expects_ready)?;
-        if let Some(exit) = self.runner.exit() {
+        if let Some(exit) = self.operator.exit() {
             snapshot.trouble = Some(Trouble::Exit(exit));
         }
         Ok(snapshot)
@@ -262,30 +277,30 @@ impl<'a> Lane<'a> {
         if self.stored.is_null() {
             return Ok(Vec::new());
         }
-        if self.place.is_none() {
+        if self.isolation.is_none() {
             self.restore_sample()?;
         }
         let stored = std::mem::take(&mut self.stored);
         self.settling().remove(&stored)
     }
 
-    /// Copies could not run side by side, so they share something outside the cluster. A spec such as
-    /// `deletionPolicy: Retain` would leave that in the way of all later cases.
+    /// Puts the sample's spec back before a lone worker deletes its object. Copies that could not run side by
+    /// side share something outside the cluster, which `deletionPolicy: Retain` would leave in later cases' way.
     fn restore_sample(&mut self) -> Result<()> {
-        let spec = &self.site.sample["spec"];
+        let spec = &self.environment.sample["spec"];
         if self.stored["spec"] != *spec && !self.edit("/spec", Some(spec))? {
             for (name, value) in spec.as_object().into_iter().flatten() {
-                self.edit(&super::draw::pointer::below("/spec", name), Some(value))?;
+                self.edit(&pointer_to("/spec", name), Some(value))?;
             }
         }
         Ok(())
     }
 }
 
-impl Drop for Lane<'_> {
+impl Drop for Worker<'_> {
     fn drop(&mut self) {
         self.pace = Pace::QUICK;
-        // The control plane goes soon anyway. This is for what the operator has made elsewhere.
+        // The control plane goes soon anyway, but the operator must clean up what it has made outside it.
         let _ = self.remove();
     }
 }

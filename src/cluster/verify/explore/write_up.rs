@@ -13,35 +13,39 @@ use super::{
 use crate::{
     cluster::verify::report::Finding,
     diagnostic::Result,
-    formats::digest::hash,
+    formats::{
+        digest::hash,
+        json::{pointer_keys, pointer_to},
+    },
     project::Build,
     system::disk::{self, Change},
 };
 
-/// In cargo's target folder.
+/// Findings are saved in this folder, inside cargo's target folder.
 const FOLDER: &str = "opgen-findings";
 
 pub struct WriteUp<'a> {
     pub source: &'a Source<'a>,
     pub build: &'a Build,
-    /// For the operator.
+    /// The arguments of the operator, which the command to replay a finding repeats.
     pub arguments: &'a [String],
 }
 
 impl WriteUp<'_> {
-    /// As `opgen.toml` names it.
+    /// Returns the field's name as `opgen.toml` has it, such as `MyApp.spec.port`.
     pub fn named(&self, path: &str) -> String {
         format!("{}{path}", self.source.kind)
     }
 
-    /// `tried` is the field of its case, which may lie inside what the sample lacks.
+    /// Names the field at fault. `tried` is the field of the flaw's case, which is more exact than the walk's
+    /// difference when the sample lacks the object around it.
     pub fn field_of(&self, flaw: &Flaw, tried: Option<&Field>) -> String {
         let place = shrink::place_of(&flaw.walk, self.source.sample).unwrap_or_default();
-        let is_its_own = |it: &&Field| {
-            let last = flaw.walk.last().map(|it| &it.object);
+        let is_its_own = |field: &&Field| {
+            let last = flaw.walk.last().map(|step| &step.object);
             !place.is_empty()
-                && (pointer::is_within(&it.pointer, &place) && last != Some(&it.context)
-                    || pointer::is_within(&place, &it.pointer))
+                && (pointer::is_within(&field.pointer, &place) && last != Some(&field.context)
+                    || pointer::is_within(&place, &field.pointer))
         };
         match tried.filter(is_its_own) {
             Some(field) => self.named(&field.path),
@@ -50,22 +54,22 @@ impl WriteUp<'_> {
     }
 
     pub fn longest(&self, flaw: &Flaw) -> Option<usize> {
-        self.diagnose(flaw, "", |it| it.longest())
+        self.diagnose(flaw, "", |diagnosis| diagnosis.longest())
     }
 
     fn diagnose<T>(&self, flaw: &Flaw, field: &str, ask: impl FnOnce(&Diagnosis) -> T) -> T {
         let path = field.strip_prefix(self.source.kind).unwrap_or(field);
-        let last = flaw.walk.last().map_or(&Value::Null, |it| &it.object);
+        let last = flaw.walk.last().map_or(&Value::Null, |step| &step.object);
         let mut place = shrink::place_of(&flaw.walk, self.source.sample).unwrap_or_default();
-        // Down to the field, where all that it lies in is new.
+        // If the edit added a whole object, the pointer goes on down to the field inside it.
         let steps = path.replace("[*]", ".0");
-        for step in steps.split('.').skip(1 + pointer::steps(&place).count()) {
+        for step in steps.split('.').skip(1 + pointer_keys(&place).count()) {
             let first_key = last
                 .pointer(&place)
-                .and_then(|it| it.as_object()?.keys().next());
-            place = pointer::below(
+                .and_then(|map| map.as_object()?.keys().next());
+            place = pointer_to(
                 &place,
-                first_key.filter(|_| step == "*").map_or(step, |it| it),
+                first_key.filter(|_| step == "*").map_or(step, |key| key),
             );
         }
         ask(&Diagnosis {
@@ -73,7 +77,7 @@ impl WriteUp<'_> {
             evidence: &flaw.evidence.join("\n"),
             field: path.trim_start_matches('.'),
             value: last.pointer(&place).unwrap_or(&Value::Null),
-            adds_or_removes: (flaw.walk.iter()).any(|it| it.object.pointer(&place).is_none()),
+            adds_or_removes: (flaw.walk.iter()).any(|step| step.object.pointer(&place).is_none()),
             is_edit: flaw.walk.len() > 1,
         })
     }
@@ -82,14 +86,13 @@ impl WriteUp<'_> {
         let yaml = walk::to_yaml(&flaw.walk)?;
         let digest = String::from_iter(hash(&yaml).chars().take(8));
         let name = format!("{FOLDER}/{}-{digest}.yaml", flaw.check());
-        let (old, new) = (None, Some(yaml.clone()));
+        let old = None;
+        let new = Some(yaml.clone());
         let target = self.build.target_folder();
         disk::apply(target, &[(&name, &Change { old, new })])?;
 
-        let (file, here) = (
-            target.join(name),
-            std::env::current_dir().unwrap_or_default(),
-        );
+        let file = target.join(name);
+        let here = std::env::current_dir().unwrap_or_default();
         let mut words = vec!["opgen".to_owned()];
         if !here.starts_with(&self.build.root) {
             words.extend(["-C".to_owned(), text_of(&self.build.root)]);
@@ -102,7 +105,7 @@ impl WriteUp<'_> {
         Ok(Finding {
             field: field.to_owned(),
             evidence: flaw.evidence.clone(),
-            cure: self.diagnose(flaw, field, |it| it.cure()),
+            cure: self.diagnose(flaw, field, |diagnosis| diagnosis.cure()),
             yaml,
             replay: shell_words::join(words),
         })

@@ -6,43 +6,63 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    pointer::{self, below},
-    values::{Change, Node},
+    pointer,
+    values::{FieldEdit, SchemaNode},
 };
-use crate::crd::schema::{Schema, Shape, Shapes, is_within};
+use crate::{
+    crd::schema::{Schema, Shape, Shapes, is_within},
+    formats::json::{pointer_keys, pointer_to},
+};
 
-/// Far more than any budget could try.
+/// Drawing stops at this many fields, which is far more than any budget could try.
 const MOST_FIELDS: usize = 5000;
 
 /// What cases are drawn from.
 pub struct Source<'a> {
     pub kind: &'a str,
-    /// Of the whole object.
+    /// The schema of the whole object.
     pub schema: Schema<'a>,
     pub shapes: &'a Shapes,
     pub sample: &'a Value,
     pub other_samples: &'a [Value],
-    /// By the kind and the path.
+    /// The values that the author gave under `[verify.values]`, by the kind and the path.
     pub given: &'a BTreeMap<String, Vec<Value>>,
 }
 
 pub struct Field {
-    /// As in `.spec.ports[*].name`.
+    /// The path in the schema, as in `.spec.ports[*].name`.
     pub path: String,
     pub pointer: String,
-    /// The sample, with all that the field lies in.
+    /// The sample, with every list and object added that the field needs around it.
     pub context: Arc<Value>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FieldEdit>,
     pub is_leaf: bool,
     pub is_built_in: bool,
     pub names_address: bool,
     pub is_free_form: bool,
 }
 
+/// A property, a list's item or a map's value, with its pointer.
+struct Inner<'a> {
+    node: SchemaNode<'a>,
+    at: String,
+    is_optional: bool,
+}
+
+impl<'a> Inner<'a> {
+    fn required(node: SchemaNode<'a>, at: String) -> Self {
+        Self {
+            node,
+            at,
+            is_optional: false,
+        }
+    }
+}
+
 impl Source<'_> {
     pub fn fields(&self, random: &mut Rng) -> Vec<Field> {
         let given = |path: &str| self.given.get(&format!("{}{path}", self.kind));
-        let spec = Node {
+        let spec = SchemaNode {
             path: ".spec".to_owned(),
             schema: self.schema.property("spec"),
             given: &given,
@@ -65,8 +85,9 @@ impl Source<'_> {
 
     /// The path of the field at `pointer`.
     pub fn path_of(&self, pointer: &str) -> String {
-        let (mut path, mut schema) = (String::new(), self.schema);
-        for step in pointer::steps(pointer) {
+        let mut path = String::new();
+        let mut schema = self.schema;
+        for step in pointer_keys(pointer) {
             let (end, next) = match schema.property(&step) {
                 _ if schema.type_() == "array" => ("[*]".to_owned(), schema.items()),
                 none if !none.exists() && schema.map_values().exists() => {
@@ -74,7 +95,8 @@ impl Source<'_> {
                 }
                 property => (format!(".{step}"), property),
             };
-            (path, schema) = (path + &end, next);
+            path += &end;
+            schema = next;
         }
         path
     }
@@ -82,38 +104,50 @@ impl Source<'_> {
     /// Adds the fields below `node`.
     fn enter(
         &self,
-        node: &Node,
+        node: &SchemaNode,
         at: &str,
         object: &Value,
         random: &mut Rng,
         fields: &mut Vec<Field>,
     ) {
-        let current = object.pointer(at).filter(|it| !it.is_null());
+        let current = object.pointer(at).filter(|value| !value.is_null());
         let mut value = current.cloned().unwrap_or_else(|| node.likely());
         let children = if node.schema.type_() == "array" {
             value = node.grown(&value, 1);
             let index = random.usize(..value.as_array().map_or(1, Vec::len).max(1));
-            vec![(node.item(), below(at, index), false)]
+            vec![Inner::required(
+                node.item(),
+                pointer_to(at, &index.to_string()),
+            )]
         } else if node.schema.map_values().exists() {
             value = node.grown(&json!(value.as_object().cloned().unwrap_or_default()), 1);
-            let key = value.as_object().and_then(|it| it.keys().next());
-            Vec::from_iter(key.map(|key| (node.map_value(), below(at, key), false)))
+            let key = value.as_object().and_then(|entries| entries.keys().next());
+            Vec::from_iter(key.map(|key| Inner::required(node.map_value(), pointer_to(at, key))))
         } else {
-            Vec::from_iter(node.schema.properties().map(|(name, _)| {
-                let is_optional = !node.schema.requires(name);
-                (node.property(name, &value), below(at, name), is_optional)
+            Vec::from_iter(node.schema.properties().map(|(name, _)| Inner {
+                node: node.property(name, &value),
+                at: pointer_to(at, name),
+                is_optional: !node.schema.requires(name),
             }))
         };
         let Some(context) = pointer::with(object, at, Some(&value)).map(Arc::new) else {
             return;
         };
-        for (child, at, is_optional) in children {
+        for Inner {
+            node: child,
+            at,
+            is_optional,
+        } in children
+        {
             if fields.len() >= MOST_FIELDS {
                 return;
             }
             let is_leaf = child.schema.children().next().is_none() || child.given().is_some();
-            let current = context.pointer(&at).filter(|it| !it.is_null());
-            let seen = self.other_samples.iter().filter_map(|it| it.pointer(&at));
+            let current = context.pointer(&at).filter(|value| !value.is_null());
+            let seen = self
+                .other_samples
+                .iter()
+                .filter_map(|sample| sample.pointer(&at));
             // The changes of a list or a map add and remove whole entries.
             if is_leaf || !child.path.ends_with(['*', ']']) {
                 fields.push(Field {
@@ -138,20 +172,19 @@ impl Source<'_> {
 
 impl Field {
     /// The object before and after one of its changes.
-    pub fn objects(&self, (from, to): &Change) -> Option<[Value; 2]> {
+    pub fn objects(&self, FieldEdit { from, to }: &FieldEdit) -> Option<[Value; 2]> {
         let with =
             |value: &Option<Value>| pointer::with(&self.context, &self.pointer, value.as_ref());
         Some([with(from)?, with(to)?])
     }
 
-    /// `object` with that value, and with the containers that it needs for that.
+    /// Returns `object` with the field set to `value`, and with any list or object that it needs around it.
     pub fn put_into(&self, object: &Value, value: Option<&Value>) -> Option<Value> {
         let edited = pointer::with(&self.context, &self.pointer, value)?;
-        let ends = self.pointer.match_indices('/').map(|(end, _)| end);
-        let mut places = ends.map(|end| &self.pointer[..end]);
-        let place = places
-            .find(|it| object.pointer(it).is_none())
-            .unwrap_or(&self.pointer);
+        let outermost_missing = pointer::ancestors(&self.pointer)
+            .filter(|ancestor| object.pointer(ancestor).is_none())
+            .last();
+        let place = outermost_missing.unwrap_or(&self.pointer);
         pointer::with(object, place, edited.pointer(place))
     }
 }

@@ -6,17 +6,17 @@ use serde_json::Value;
 use super::{
     fields::{Field, Source},
     pointer,
-    values::COUNT_STEP,
+    values::{COUNT_STEP, FieldEdit},
 };
 use crate::cluster::verify::explore::walk::{Fault, Step, Walk};
 
 const LONGEST_NAME: usize = 253;
-/// A sweep ends sooner, once the operator makes fewer requests.
+/// A sweep puts its fault at up to this many requests. It ends sooner if the operator makes fewer.
 const MOST_REQUESTS: usize = 10;
-/// So many pods do no harm, so a bound up to this is always tried.
+/// This many pods do no harm, so a number up to this is always tried.
 const FEW: f64 = 32.0;
 const WALKS_PER_FIELD: usize = 3;
-/// The fields of Kubernetes' own types are many, and mostly passed on as they are.
+/// Fields of Kubernetes' own types come this many rounds later, as they are many and mostly passed on unread.
 const BUILT_IN_DELAY: usize = 4;
 
 pub struct Plan {
@@ -24,27 +24,27 @@ pub struct Plan {
     pub cases: Vec<Case>,
 }
 
-/// A plan holds only these, as the objects of all its cases would be large.
+/// A recipe for a walk. A plan holds recipes, as the objects of all its walks would be large.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Case {
     Named(String),
-    /// From one change of a field to the sample, and back.
+    /// Creates the object with one field changed, edits it to the sample's value, and changes it again.
     Edit {
         field: usize,
         change: usize,
     },
-    /// To and fro, with a fault at each request in turn.
+    /// Edits a field back and forth, with a fault at each request in turn.
     Sweep {
         field: usize,
         fault: Sweep,
     },
-    /// To and fro, with restarts, lagging watches, hasty edits and a new object of the same name.
+    /// Edits a field back and forth, with restarts, lagging watches, hasty edits and a recreated object.
     Unsteady {
         field: usize,
     },
     /// The sample is deleted and created again and again, with a fault at each request in turn.
     Creations,
-    /// Several changes at a time.
+    /// Changes several fields at a time, as drawn from this seed.
     Random(u64),
 }
 
@@ -73,16 +73,17 @@ impl Plan {
             names
                 .into_iter()
                 .zip([0, 2, 3])
-                .map(|(it, round)| (round, Case::Named(it))),
+                .map(|(name, round)| (round, Case::Named(name))),
         );
         rounds.push((5, Case::Creations));
-        for (field, it) in fields
+        for (field, drawn) in fields
             .iter()
             .enumerate()
-            .filter(|it| !it.1.changes.is_empty())
+            .filter(|(_, drawn)| !drawn.changes.is_empty())
         {
-            let delay = if it.is_built_in { BUILT_IN_DELAY } else { 0 };
-            let edits = (0..it.changes.len()).map(|change| (change, Case::Edit { field, change }));
+            let delay = if drawn.is_built_in { BUILT_IN_DELAY } else { 0 };
+            let edits =
+                (0..drawn.changes.len()).map(|change| (change, Case::Edit { field, change }));
             let sweep = |fault| Case::Sweep { field, fault };
             // These take as long as five edits each. One comes early, as many such bugs show with any field.
             let early = if field == 0 { 1 } else { 4 };
@@ -92,7 +93,8 @@ impl Plan {
                 (early + 3, sweep(Sweep::Kill)),
                 (10, sweep(Sweep::LostReply)),
             ];
-            let random = (0..WALKS_PER_FIELD).map(|it| (6 + 2 * it, Case::Random(random.u64(..))));
+            let random =
+                (0..WALKS_PER_FIELD).map(|index| (6 + 2 * index, Case::Random(random.u64(..))));
             let cases = edits.chain(disturbed).chain(random);
             rounds.extend(cases.map(|(round, case)| (round + delay, case)));
         }
@@ -132,11 +134,12 @@ impl Plan {
             Case::Random(seed) => return Some(self.random_walk(*seed, sample)),
             Case::Edit { .. } => vec![Step::to(from), Step::to(to)],
             Case::Sweep { fault, .. } => Vec::from_iter(
-                numbers.flat_map(|it| [from, to].map(|end| Step::to(end).with(fault.at(it)))),
+                numbers
+                    .flat_map(|number| [from, to].map(|end| Step::to(end).with(fault.at(number)))),
             ),
             Case::Creations => Vec::from_iter(
                 (1..=2 * MOST_REQUESTS)
-                    .map(|it| Step::recreating(from).with(Fault::FailedRequest(it))),
+                    .map(|number| Step::recreating(from).with(Fault::FailedRequest(number))),
             ),
             Case::Unsteady { .. } => vec![
                 Step::recreating(from),
@@ -153,16 +156,18 @@ impl Plan {
 
     fn random_walk(&self, seed: u64, sample: &Value) -> Walk {
         let random = &mut Rng::with_seed(seed);
-        let (mut object, mut walk) = (sample.clone(), Walk::new());
+        let mut object = sample.clone();
+        let mut walk = Walk::new();
         for _ in 0..3 {
             for _ in 0..random.usize(1..=3) {
                 let field = random.choice(&self.fields);
                 // The earlier changes are the ordinary ones, which leave an object working.
-                let index = |it: &Field| random.usize(..=it.changes.len()) / random.usize(1..=3);
+                let index =
+                    |chosen: &Field| random.usize(..=chosen.changes.len()) / random.usize(1..=3);
                 let change = field
                     .zip(field.map(index))
-                    .and_then(|(it, index)| Some((it, it.changes.get(index)?)));
-                if let Some((field, (from, to))) = change
+                    .and_then(|(chosen, index)| Some((chosen, chosen.changes.get(index)?)));
+                if let Some((field, FieldEdit { from, to })) = change
                     && !is_leap(from.as_ref(), to.as_ref())
                 {
                     object = field.put_into(&object, to.as_ref()).unwrap_or(object);
@@ -206,5 +211,6 @@ impl Sweep {
 /// Whether a number grows so much that, if it counts pods, they could swamp the control plane.
 pub fn is_leap(from: Option<&Value>, to: Option<&Value>) -> bool {
     let from = from.and_then(Value::as_f64).unwrap_or(1.0).max(1.0);
-    (to.and_then(Value::as_f64)).is_some_and(|it| it > FEW.max(from + COUNT_STEP as f64))
+    to.and_then(Value::as_f64)
+        .is_some_and(|number| number > FEW.max(from + COUNT_STEP as f64))
 }

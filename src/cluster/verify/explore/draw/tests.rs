@@ -40,9 +40,13 @@ fn plan(seed: u64) -> Plan {
 }
 
 fn objects(seed: u64) -> Vec<Value> {
-    let (plan, sample) = (plan(seed), flow(SAMPLE));
-    let walks = (plan.cases.iter()).flat_map(|it| plan.walk(it, &sample).unwrap());
-    walks.map(|it| it.object).collect()
+    let plan = plan(seed);
+    let sample = flow(SAMPLE);
+    let walks = plan
+        .cases
+        .iter()
+        .flat_map(|case| plan.walk(case, &sample).unwrap());
+    walks.map(|step| step.object).collect()
 }
 
 #[test]
@@ -62,8 +66,8 @@ fn each_field_gets_its_bounds_its_choices_and_its_absence() {
             "[[t, tb], null, [tb, tbb], [], [tbb, tb, t], [t, t], [t, tb, tbb, tbbb]]",
         ),
     ] {
-        let field = plan.fields.iter().find(|it| it.path == path).unwrap();
-        let values = Vec::from_iter(field.changes.iter().map(|it| &it.1));
+        let field = plan.fields.iter().find(|field| field.path == path).unwrap();
+        let values = Vec::from_iter(field.changes.iter().map(|change| &change.to));
         assert_eq!(json!(values), flow(expected), "{path}");
     }
 }
@@ -84,22 +88,23 @@ fn every_object_fits_the_schema_and_leads_to_no_new_address() {
         let db = &object["spec"]["db"];
         let is_nowhere = db["host"]
             .as_str()
-            .is_none_or(|it| it.ends_with(".invalid"));
+            .is_none_or(|host| host.ends_with(".invalid"));
         assert!(
             is_nowhere || *db == flow("{host: localhost, port: 5432}"),
             "{db}"
         );
     }
     let has = |pointer, holds: fn(&str) -> bool| {
-        (objects.iter()).any(|it| {
-            it.pointer(pointer)
+        objects.iter().any(|object| {
+            object
+                .pointer(pointer)
                 .and_then(Value::as_str)
                 .is_some_and(holds)
         })
     };
-    assert!(has("/metadata/name", |it| it.len() == 253));
-    assert!(has("/spec/image", |it| it == "no-such-image"));
-    assert!(has("/spec/users/2/name", |it| it.starts_with("u-")));
+    assert!(has("/metadata/name", |name| name.len() == 253));
+    assert!(has("/spec/image", |image| image == "no-such-image"));
+    assert!(has("/spec/users/2/name", |name| name.starts_with("u-")));
 }
 
 #[test]
@@ -108,8 +113,8 @@ fn every_field_is_tried_before_any_is_tried_again() {
     let count = plan
         .fields
         .iter()
-        .filter(|it| !it.changes.is_empty())
+        .filter(|field| !field.changes.is_empty())
         .count();
-    let is_first = |it: &Case| matches!(it, Case::Edit { change: 0, .. });
+    let is_first = |case: &Case| matches!(case, Case::Edit { change: 0, .. });
     assert!(plan.cases[..count].iter().all(is_first));
 }

@@ -22,7 +22,7 @@ const ADDRESS_WORDS: [&str; 12] = [
 ];
 const ADDRESS_FORMATS: [&str; 6] = ["cidr", "email", "hostname", "ipv4", "ipv6", "uri"];
 
-/// By the last word of a field's name, or by its format.
+/// Likely values, chosen by the last word of a field's name or by its format.
 const LIKELY: [(&[&str], [&str; 2]); 9] = [
     (&["size", "storage", "memory", "capacity"], ["1Gi", "2Gi"]),
     (&["cpu"], ["100m", "200m"]),
@@ -50,12 +50,12 @@ pub fn last_word(name: &str) -> String {
 /// Whether an operator may connect to what the field holds.
 pub fn is_address(name: &str, schema: Schema, value: Option<&str>) -> bool {
     let word = last_word(name);
-    let looks_like_one = |it: &str| {
-        it.split_once("://")
+    let looks_like_one = |text: &str| {
+        text.split_once("://")
             .is_some_and(|(scheme, _)| !scheme.contains(char::is_whitespace))
-            || it.split(':').next() == Some("localhost")
-            || it.parse::<IpAddr>().is_ok()
-            || it.parse::<SocketAddr>().is_ok()
+            || text.split(':').next() == Some("localhost")
+            || text.parse::<IpAddr>().is_ok()
+            || text.parse::<SocketAddr>().is_ok()
     };
     schema.type_() == "string"
         && schema.enum_values().is_none()
@@ -66,32 +66,32 @@ pub fn is_address(name: &str, schema: Schema, value: Option<&str>) -> bool {
                 .unwrap_or(&word),
         ) || ["server", "servers"].contains(&&*word)
             || (schema.alternatives().chain([schema]))
-                .any(|it| ADDRESS_FORMATS.contains(&it.format()))
+                .any(|alternative| ADDRESS_FORMATS.contains(&alternative.format()))
             || value.is_some_and(looks_like_one))
 }
 
-/// The likeliest first. Not all need fit the schema.
+/// Returns texts for the field, the likeliest first. Some may not fit the schema.
 pub fn likely(name: &str, schema: Schema, current: Option<&str>) -> Vec<String> {
     let words = [last_word(name), schema.format().to_owned()];
     let rows = LIKELY.iter();
-    let rows = rows.filter(|(names, _)| words.iter().any(|it| names.contains(&&**it)));
+    let rows = rows.filter(|(names, _)| words.iter().any(|word| names.contains(&&**word)));
     let known = rows.flat_map(|(_, texts)| texts).chain(&PLAIN);
     let variants = current
         .into_iter()
-        .flat_map(|it| [1, 2].map(|by| variant(it, by)));
+        .flat_map(|text| [1, 2].map(|by| variant(text, by)));
     let drawn = (1..4).filter_map(|length| matching(schema.pattern()?, length));
     variants
-        .chain(known.map(|it| (*it).to_owned()))
+        .chain(known.map(|text| (*text).to_owned()))
         .chain(drawn)
         .collect()
 }
 
-/// It keeps the form of the text, be that a version, a quantity or a name.
+/// Returns another text of the same form, be that a version, a quantity or a name.
 fn variant(text: &str, by: u8) -> String {
     let end = text
-        .rfind(|it: char| it.is_ascii_digit())
-        .map_or(0, |it| it + 1);
-    let head = text[..end].trim_end_matches(|it: char| it.is_ascii_digit());
+        .rfind(|character: char| character.is_ascii_digit())
+        .map_or(0, |position| position + 1);
+    let head = text[..end].trim_end_matches(|character: char| character.is_ascii_digit());
     match text[head.len()..end].parse::<u32>() {
         Ok(number) => format!(
             "{head}{}{}",
@@ -109,28 +109,29 @@ pub fn matching(pattern: &str, length: usize) -> Option<String> {
     Some(spelled(&pattern, &mut spare))
 }
 
-/// Repetitions use up `spare` characters.
+/// Returns a text that the pattern matches. Its repetitions use up the `spare` characters.
 fn spelled(pattern: &Hir, spare: &mut usize) -> String {
     match pattern.kind() {
         HirKind::Literal(text) => String::from_utf8_lossy(&text.0).into_owned(),
         HirKind::Class(Class::Unicode(class)) => {
-            let has = |it: &char| {
+            let has = |character: &char| {
                 class
                     .iter()
-                    .any(|range| (range.start()..=range.end()).contains(it))
+                    .any(|range| (range.start()..=range.end()).contains(character))
             };
-            let first = class.iter().next().map(|it| it.start());
+            let first = class.iter().next().map(|range| range.start());
             String::from_iter("a1A".chars().find(has).or(first))
         }
         HirKind::Capture(group) => spelled(&group.sub, spare),
-        HirKind::Concat(parts) => parts.iter().map(|it| spelled(it, spare)).collect(),
+        HirKind::Concat(parts) => parts.iter().map(|part| spelled(part, spare)).collect(),
         HirKind::Alternation(choices) => {
-            String::from_iter(choices.first().map(|it| spelled(it, spare)))
+            String::from_iter(choices.first().map(|choice| spelled(choice, spare)))
         }
         HirKind::Repetition(repeated) => {
             let each = spelled(&repeated.sub, &mut 0).chars().count().max(1);
-            let (mut text, mut count) = (String::new(), 0);
-            // The largest that Go's patterns allow, against ones that nest.
+            let mut text = String::new();
+            let mut count = 0;
+            // The length is capped, as repetitions that nest multiply their counts.
             while text.len() < 1 << 16
                 && (count < repeated.min || *spare >= each && repeated.max != Some(count))
             {
@@ -170,7 +171,7 @@ mod tests {
 
     #[test]
     fn a_variant_keeps_the_form() {
-        let variants = ["nginx:1.22", "500Mi", "é", ""].map(|it| variant(it, 1));
+        let variants = ["nginx:1.22", "500Mi", "é", ""].map(|text| variant(text, 1));
         assert_eq!(variants, ["nginx:1.23", "501Mi", "éb", "b"]);
     }
 

@@ -11,11 +11,11 @@ use crate::{
 
 /// A number that is further than this above the sample's is tried only if it counts nothing.
 pub const COUNT_STEP: i64 = 10;
-/// For a text with no bound: more than any name or label can have.
+/// The length to try for a text with no bound. It is more than any name or label can have.
 const LONG: u64 = 300;
 const LONGEST_TEXT: u64 = 4096;
 const LONGEST_LIST: u64 = 12;
-/// Valid in no name, and its second character has two bytes.
+/// This text is valid in no name, and its second character has two bytes.
 const ODD: &str = "Aé_b c";
 const IMAGE_WORDS: [&str; 4] = ["image", "repository", "tag", "version"];
 
@@ -23,30 +23,44 @@ const IMAGE_WORDS: [&str; 4] = ["image", "repository", "tag", "version"];
 pub type Given<'a> = &'a dyn Fn(&str) -> Option<&'a Vec<Value>>;
 
 #[derive(Clone)]
-pub struct Node<'a> {
-    /// As in `.spec.ports[*].name`.
+pub struct SchemaNode<'a> {
+    /// The path in the schema, as in `.spec.ports[*].name`.
     pub path: String,
     pub schema: Schema<'a>,
     pub given: Given<'a>,
-    /// A port next to a host. Another would have the operator connect to whatever listens there.
+    /// Whether this is a port beside a host. It is never changed, or the operator would connect to whatever
+    /// listens on the other port.
     pub is_port_of_address: bool,
 }
 
-/// From what to what the field goes. `None` is absent.
-pub type Change = (Option<Value>, Option<Value>);
+/// An edit of one field. At either end, `None` means that the field is absent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldEdit {
+    pub from: Option<Value>,
+    pub to: Option<Value>,
+}
 
-impl<'a> Node<'a> {
+impl FieldEdit {
+    fn setting(from: Option<&Value>, to: Value) -> Self {
+        Self {
+            from: from.cloned(),
+            to: Some(to),
+        }
+    }
+}
+
+impl<'a> SchemaNode<'a> {
     /// The last field of its path, which for a list's item is the list.
     pub fn name(&self) -> &str {
         let path = self.path.trim_end_matches(['[', '*', ']', '.']);
         path.rsplit('.').next().unwrap_or(path)
     }
 
-    /// `value` is this node's.
+    /// Returns the node of one property. `value` is the object that holds the property.
     pub fn property(&self, name: &str, value: &Value) -> Self {
         let mut others = self.schema.properties();
         let is_port_of_address = texts::last_word(name) == "port"
-            && others.any(|(name, it)| texts::is_address(name, it, value[name].as_str()));
+            && others.any(|(name, schema)| texts::is_address(name, schema, value[name].as_str()));
         Self {
             is_port_of_address,
             ..self.below(&format!(".{name}"), self.schema.property(name))
@@ -84,9 +98,9 @@ impl<'a> Node<'a> {
         violations(self.schema, value, false).is_empty()
     }
 
-    /// One that a user might write, with only the fields that it needs.
+    /// Returns a value that a user might write, with only the fields that it needs.
     pub fn likely(&self) -> Value {
-        let given = self.given().and_then(|it| it.first());
+        let given = self.given().and_then(|values| values.first());
         match (given.or(self.schema.default()), self.schema.type_()) {
             (Some(value), _) => value.clone(),
             (None, "object") if self.schema.map_values().exists() => {
@@ -95,7 +109,7 @@ impl<'a> Node<'a> {
             (None, "object") => {
                 let needed = self.schema.required();
                 let value = |name: &str| self.property(name, &Value::Null).likely();
-                Value::Object(needed.map(|it| (it.to_owned(), value(it))).collect())
+                Value::Object(needed.map(|name| (name.to_owned(), value(name))).collect())
             }
             (None, "array") => self.grown(&json!([]), self.bound(Keyword::MinItems).unwrap_or(0)),
             _ => self.others(None).into_iter().next().unwrap_or_default(),
@@ -104,7 +118,8 @@ impl<'a> Node<'a> {
 
     /// Ordinary scalars that fit, and differ from `current`.
     fn others(&self, current: Option<&Value>) -> Vec<Value> {
-        let (schema, text) = (self.schema, current.and_then(Value::as_str));
+        let schema = self.schema;
+        let text = current.and_then(Value::as_str);
         let mut values = match (
             self.given().map(Vec::as_slice).or(schema.enum_values()),
             schema.type_(),
@@ -117,14 +132,14 @@ impl<'a> Node<'a> {
             (None, "boolean") => vec![true.into(), false.into()],
             (None, type_) if type_ == "string" || text.is_some() => self.texts(text),
             (None, "integer" | "number") => self.numbers_near(current),
-            // It is a quantity.
+            // An integer or string with a pattern is a quantity.
             _ if schema.is_int_or_string() && schema.pattern().is_some() => self.texts(None),
             _ if schema.is_int_or_string() => {
                 [self.numbers_near(current), self.texts(None)].concat()
             }
             _ => Vec::new(),
         };
-        values.retain(|it| !it.is_null() && Some(it) != current && self.fits(it));
+        values.retain(|value| !value.is_null() && Some(value) != current && self.fits(value));
         values
     }
 
@@ -132,7 +147,7 @@ impl<'a> Node<'a> {
         let mut texts = texts::likely(self.name(), self.schema, current);
         texts.extend(
             self.bound(Keyword::MinLength)
-                .map(|it| self.text_of(it.min(LONGEST_TEXT))),
+                .map(|length| self.text_of(length.min(LONGEST_TEXT))),
         );
         texts.into_iter().map(Value::from).collect()
     }
@@ -140,7 +155,9 @@ impl<'a> Node<'a> {
     fn text_of(&self, length: u64) -> String {
         let plain = "a".repeat(length as usize);
         let pattern = self.schema.pattern().filter(|_| !self.fits(&json!(plain)));
-        (pattern.and_then(|it| texts::matching(it, length as usize))).unwrap_or(plain)
+        pattern
+            .and_then(|pattern| texts::matching(pattern, length as usize))
+            .unwrap_or(plain)
     }
 
     fn numbers_near(&self, current: Option<&Value>) -> Vec<Value> {
@@ -148,14 +165,15 @@ impl<'a> Node<'a> {
             "port" => 8080,
             _ => 1,
         };
-        let start = current.and_then(Value::as_f64).map(|it| it as i64);
+        let start = current.and_then(Value::as_f64).map(|number| number as i64);
         let least = self
             .schema
             .get(Keyword::Minimum)
             .as_f64()
-            .map(|it| it as i64);
+            .map(|number| number as i64);
         let step = self.bound(Keyword::MultipleOf).unwrap_or(1) as i64;
-        let near = |it: i64| [1, 2, -1].map(|times| it.saturating_add(step.saturating_mul(times)));
+        let near =
+            |number: i64| [1, 2, -1].map(|times| number.saturating_add(step.saturating_mul(times)));
         let numbers = start.into_iter().flat_map(near).chain([usual, usual + 1]);
         let numbers = numbers.chain(least).chain(least.into_iter().flat_map(near));
         numbers.map(Value::from).collect()
@@ -169,7 +187,8 @@ impl<'a> Node<'a> {
     pub fn grown(&self, value: &Value, count: u64) -> Value {
         let count = count.min(LONGEST_LIST) as usize;
         let Value::Object(entries) = value else {
-            let (mut items, item) = (list(value).to_vec(), self.item());
+            let mut items = list(value).to_vec();
+            let item = self.item();
             while items.len() < count {
                 items.push(item.unlike(&items));
             }
@@ -185,7 +204,7 @@ impl<'a> Node<'a> {
         entries.into()
     }
 
-    /// It is made from the last of `values`, so that it makes as much sense as that.
+    /// Returns a value that is not among `values`. It is made from the last, so that it makes as much sense.
     fn unlike(&self, values: &[Value]) -> Value {
         let Some(last) = values.last() else {
             return self.likely();
@@ -193,7 +212,7 @@ impl<'a> Node<'a> {
         let Value::Object(fields) = last else {
             let mut others = self.others(Some(last)).into_iter();
             return others
-                .find(|it| !values.contains(it))
+                .find(|value| !values.contains(value))
                 .unwrap_or(last.clone());
         };
         let fields = fields.iter().map(|(name, value)| {
@@ -201,26 +220,30 @@ impl<'a> Node<'a> {
             let tells_apart = (value.is_string() || value.is_number())
                 && node.schema.enum_values().is_none()
                 && value != "";
-            let taken = Vec::from_iter(values.iter().map(|it| it[name].clone()));
-            let value = match tells_apart {
-                true => node.unlike(&taken),
-                false => value.clone(),
+            let taken = Vec::from_iter(values.iter().map(|other| other[name].clone()));
+            let value = if tells_apart {
+                node.unlike(&taken)
+            } else {
+                value.clone()
             };
             (name.clone(), value)
         });
         Value::Object(fields.collect())
     }
 
-    /// The ordinary ones first. `seen` are the field's values in other samples.
+    /// Returns the edits to try, the ordinary ones first. `seen` are the field's values in other samples.
     pub fn changes(
         &self,
         current: Option<&Value>,
         seen: &[Value],
         can_be_absent: bool,
-    ) -> Vec<Change> {
+    ) -> Vec<FieldEdit> {
         let effective = current.or(self.schema.default());
-        let from_here = |to: Value| (current.cloned(), Some(to));
-        let absent = (can_be_absent && current.is_some()).then(|| (current.cloned(), None));
+        let from_here = |to: Value| FieldEdit::setting(current, to);
+        let absent = (can_be_absent && current.is_some()).then(|| FieldEdit {
+            from: current.cloned(),
+            to: None,
+        });
         let mut changes = Vec::from_iter(match self.given() {
             Some(given) => Vec::from_iter(given.iter().cloned().map(from_here)),
             None if self.is_port_of_address => Vec::new(),
@@ -241,11 +264,11 @@ impl<'a> Node<'a> {
         }
         let mut distinct = Vec::new();
         for change in changes {
-            let fits = [&change.0, &change.1]
+            let fits = [&change.from, &change.to]
                 .into_iter()
                 .flatten()
-                .all(|it| self.fits(it));
-            let differs = change.1.as_ref() != change.0.as_ref().or(self.schema.default());
+                .all(|value| self.fits(value));
+            let differs = change.to.as_ref() != change.from.as_ref().or(self.schema.default());
             if fits && differs && !distinct.contains(&change) {
                 distinct.push(change);
             }
@@ -254,7 +277,8 @@ impl<'a> Node<'a> {
     }
 
     fn scalars(&self, current: Option<&Value>) -> Vec<Value> {
-        let (schema, mut values) = (self.schema, self.others(current));
+        let schema = self.schema;
+        let mut values = self.others(current);
         if schema.enum_values().is_some() {
             return values;
         }
@@ -274,7 +298,7 @@ impl<'a> Node<'a> {
                 .pattern()
                 .filter(|_| self.fits(&json!("1Ki")) && !self.fits(&json!("a")))
             {
-                // A quantity.
+                // A pattern that takes `1Ki` and not `a` is that of a quantity.
                 Some(_) => values.extend(["0", "-1"].map(Value::from)),
                 None => values.extend(["", &self.text_of(longest), ODD].map(Value::from)),
             }
@@ -283,17 +307,25 @@ impl<'a> Node<'a> {
     }
 
     fn extreme_numbers(&self, current: Option<&Value>) -> Vec<Value> {
-        let bound = |keyword| self.schema.get(keyword).as_f64().map(|it| it as i64);
-        let inside = |bound: i64, step: i64| match self.fits(&bound.into()) {
-            true => bound,
-            false => bound.saturating_add(step),
+        let bound = |keyword| {
+            self.schema
+                .get(keyword)
+                .as_f64()
+                .map(|number| number as i64)
+        };
+        let inside = |bound: i64, step: i64| {
+            if self.fits(&bound.into()) {
+                bound
+            } else {
+                bound.saturating_add(step)
+            }
         };
         let of_type = match self.schema.format() {
             "int64" | "uint64" | "uint" => i64::MAX,
             _ => i32::MAX.into(),
         };
-        let least = bound(Keyword::Minimum).map_or(-1, |it| inside(it, 1));
-        let most = bound(Keyword::Maximum).map_or(of_type, |it| inside(it, -1));
+        let least = bound(Keyword::Minimum).map_or(-1, |minimum| inside(minimum, 1));
+        let most = bound(Keyword::Maximum).map_or(of_type, |maximum| inside(maximum, -1));
         let start = current.and_then(Value::as_f64).unwrap_or(1.0) as i64;
         let numbers = [
             0,
@@ -310,8 +342,8 @@ impl<'a> Node<'a> {
             .collect()
     }
 
-    fn of_container(&self, current: Option<&Value>) -> Vec<Change> {
-        let from_here = |to: Value| (current.cloned(), Some(to));
+    fn of_container(&self, current: Option<&Value>) -> Vec<FieldEdit> {
+        let from_here = |to: Value| FieldEdit::setting(current, to);
         let is_list = self.schema.type_() == "array";
         let empty = if is_list { json!([]) } else { json!({}) };
         if !is_list && !self.schema.map_values().exists() {
@@ -323,7 +355,7 @@ impl<'a> Node<'a> {
             .bound(Keyword::MaxItems)
             .or(self.bound(Keyword::MaxProperties));
         let several = self.grown(start, most.unwrap_or(3).min(3));
-        let from_several = |to: Value| (Some(several.clone()), Some(to));
+        let from_several = |to: Value| FieldEdit::setting(Some(&several), to);
         let mut changes = vec![from_here(self.grown(start, length + 1))];
         match &several {
             Value::Array(items) => {
@@ -337,8 +369,12 @@ impl<'a> Node<'a> {
             entries => {
                 let entries = entries.as_object().into_iter().flatten();
                 changes.push(from_several(
-                    Map::from_iter(entries.skip(1).map(|(key, it)| (key.clone(), it.clone())))
-                        .into(),
+                    Map::from_iter(
+                        entries
+                            .skip(1)
+                            .map(|(key, entry)| (key.clone(), entry.clone())),
+                    )
+                    .into(),
                 ));
                 changes.push(from_here(empty.clone()));
                 let keys = ["a".repeat(LONG as usize), ODD.to_owned()];
