@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use opgen_common::stored;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -74,15 +75,15 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
     }
 
     let mut index = OwnerIndex::default();
-    let scope = cluster::namespace(&root);
+    // The children of a cluster-scoped object may be in any namespace.
+    let scope = resource.namespaced.then(|| cluster::namespace(&root));
     let candidates = resources.iter().filter(|resource| {
-        (resource.namespaced || scope.is_empty()) && !UNINTERESTING.contains(&&*resource.plural)
+        (resource.namespaced || scope.is_none()) && !UNINTERESTING.contains(&&*resource.plural)
     });
     let mut unlisted = Vec::new();
     for candidate in candidates {
         // A user who may not list some kind can still be shown the rest.
-        let objects =
-            api.list(&candidate.collection_path(Some(scope).filter(|name| !name.is_empty())));
+        let objects = api.list(&candidate.collection_path(scope));
         for object in objects
             .inspect_err(|_| unlisted.push(&*candidate.plural))
             .unwrap_or_default()
@@ -93,7 +94,7 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
                 .iter()
                 .map(|owner| &owner["uid"]);
             // A child of `Manages` has a label in place of a reference.
-            let owners = owners.chain(metadata["labels"].get("opgen/owner-uid"));
+            let owners = owners.chain(metadata["labels"].get(stored::OWNER_UID));
             for owner in owners.filter(|_| !is_retired) {
                 index
                     .children
@@ -113,10 +114,7 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
         .iter()
         .find(|resource| resource.plural == "events" && resource.group.is_empty());
     for event in events
-        .and_then(|resource| {
-            api.list(&resource.collection_path(Some(scope).filter(|name| !name.is_empty())))
-                .ok()
-        })
+        .and_then(|resource| api.list(&resource.collection_path(scope)).ok())
         .unwrap_or_default()
     {
         index

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use opgen_common::irreplaceable::Loss;
+use opgen_common::{irreplaceable::Loss, stored};
 use opgen_control_plane::Process;
 use serde_json::Value;
 
@@ -313,7 +313,7 @@ impl Harness<'_> {
         let mut owners = list(&child["metadata"]["ownerReferences"]).iter();
         Ok(
             if inventory::is_finished_job(child)
-                || child["metadata"]["annotations"]["opgen/run-once"].is_string()
+                || child["metadata"]["annotations"][stored::RUN_ONCE].is_string()
             {
                 Some("it is meant to run once")
             } else if owners.any(|owner| transcript.is_left_alone(text(&owner["uid"]))) {

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use opgen_common::debug_switches::{CRASH_AFTER_WRITES, EXPLORING};
 use opgen_control_plane::{Fixtures, Manifest, Process, Refusal};
 use serde_json::Value;
 
@@ -25,8 +26,6 @@ use crate::{
 pub const POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub const QUIET: Duration = Duration::from_millis(1500);
-/// A debug build of the runtime exits after as many writes as this variable says.
-pub const CRASH_AFTER: &str = "OPGEN_CRASH_AFTER_WRITES";
 
 pub struct Harness<'a> {
     pub build: &'a Build,
@@ -265,7 +264,7 @@ impl<'a> Harness<'a> {
         self.operator = None;
         let mut variables = vec![self.transcript.borrow().variable()];
         variables.extend(self.selector.as_ref().map(|_| exploring()));
-        variables.extend(crash_after.map(|writes| (CRASH_AFTER, writes.to_string())));
+        variables.extend(crash_after.map(|writes| (CRASH_AFTER_WRITES, writes.to_string())));
         self.operator = Some(self.dev_cluster.start_operator(
             self.build,
             &variables,
@@ -329,5 +328,5 @@ pub fn namespace_of(manifest: &Manifest) -> &str {
 
 /// Makes a debug build of the runtime cheaper to start, and to run beside others.
 pub fn exploring() -> (&'static str, String) {
-    ("OPGEN_EXPLORING", "true".to_owned())
+    (EXPLORING, "true".to_owned())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use opgen_common::stored;
 use serde_json::Value;
 
 use crate::{
@@ -100,7 +101,7 @@ impl Inventory {
         let controllers = references.filter(|reference| reference["controller"] == true);
         let mut owners = controllers
             .map(|reference| &reference["uid"])
-            .chain([&metadata["labels"]["opgen/owner-uid"]]);
+            .chain([&metadata["labels"][stored::OWNER_UID]]);
         self.baseline.contains(title) || owners.any(|uid| self.baseline_uids.contains(text(uid)))
     }
 

@@ -5,11 +5,14 @@ use std::{
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom},
     path::PathBuf,
-    time::Duration,
 };
 
+pub use opgen_common::transcript::{Failure, Intent, ReconcileResult};
+use opgen_common::{
+    debug_switches::TRANSCRIPT,
+    transcript::{Ending, Event, Line},
+};
 use opgen_control_plane::ScratchDir;
-use serde::Deserialize;
 
 use crate::{
     diagnostic::{Context, Result},
@@ -34,69 +37,6 @@ pub struct Reconcile {
     intents: HashMap<String, Intent>,
 }
 
-/// How the author applied a child.
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Intent {
-    pub once: bool,
-    /// The fields that the author leaves to another writer, as dotted paths such as `spec.replicas`.
-    handed_over: Vec<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Failure {
-    pub code: Option<u16>,
-    pub reason: String,
-    pub message: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Ending {
-    pub state: EndState,
-    pub message: String,
-    again_after: Option<f64>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum EndState {
-    #[default]
-    Skipped,
-    Paused,
-    Done,
-    Waiting,
-    Failed,
-    Terminal,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    uid: String,
-    #[serde(flatten)]
-    event: Event,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "event", rename_all = "camelCase")]
-#[serde(rename_all_fields = "camelCase")]
-enum Event {
-    Began {
-        generation: Option<i64>,
-        never_pruned: Vec<String>,
-    },
-    Applied {
-        child: String,
-        #[serde(flatten)]
-        intent: Intent,
-    },
-    Retained {
-        child: String,
-    },
-    Failed(Failure),
-    Ended(Ending),
-}
-
 impl Transcript {
     pub fn new() -> Result<Self> {
         let transcript = Self {
@@ -116,7 +56,7 @@ impl Transcript {
 
     /// Returns the environment variable that makes an operator write to this transcript.
     pub fn variable(&self) -> (&'static str, String) {
-        ("OPGEN_TRANSCRIPT", self.path().display().to_string())
+        (TRANSCRIPT, self.path().display().to_string())
     }
 
     pub fn read(&mut self) -> Result<()> {
@@ -159,7 +99,7 @@ impl Transcript {
                 if let Some(last) = self
                     .last
                     .remove(&uid)
-                    .filter(|_| ending.state != EndState::Done)
+                    .filter(|_| ending.result != ReconcileResult::Done)
                 {
                     ended.intents = last.intents.into_iter().chain(ended.intents).collect();
                 }
@@ -195,10 +135,13 @@ impl Transcript {
 
     /// Whether the author has paused the object, or said that it is somebody else's.
     pub fn is_left_alone(&self, uid: &str) -> bool {
-        let state = self
+        let result = self
             .reconcile_of(uid)
-            .map(|reconcile| reconcile.ending.state);
-        matches!(state, Some(EndState::Paused | EndState::Skipped))
+            .map(|reconcile| reconcile.ending.result);
+        matches!(
+            result,
+            Some(ReconcileResult::Paused | ReconcileResult::Skipped)
+        )
     }
 
     pub fn intent_for(&self, child: &str) -> Intent {
@@ -211,28 +154,6 @@ impl Transcript {
 
     pub fn is_retained(&self, child: &str) -> bool {
         self.retained.contains(child)
-    }
-}
-
-impl Intent {
-    /// Whether the operator keeps the field at that JSON pointer up to date.
-    pub fn maintains(&self, pointer: &str) -> bool {
-        !self.once && !self.hands_over(pointer)
-    }
-
-    pub fn hands_over(&self, pointer: &str) -> bool {
-        let Ok(pointer) = Pointer::parse(pointer) else {
-            return false;
-        };
-        self.handed_over
-            .iter()
-            .any(|path| pointer.starts_with(&PointerBuf::from_tokens(path.split('.'))))
-    }
-}
-
-impl Ending {
-    pub fn again_after(&self) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.again_after?).ok()
     }
 }
 

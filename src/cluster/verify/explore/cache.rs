@@ -11,6 +11,7 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind},
     runtime::{WatchStreamExt, watcher},
 };
+use opgen_common::stored;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -101,7 +102,7 @@ impl CachedObject {
         let owners = list(&metadata["ownerReferences"])
             .iter()
             .map(|reference| &reference["uid"]);
-        let owners = owners.chain(metadata["labels"].get("opgen/owner-uid"));
+        let owners = owners.chain(metadata["labels"].get(stored::OWNER_UID));
         Self {
             resource: resource.clone(),
             uid: cluster::uid(&value).to_owned(),

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use opgen_common::{irreplaceable::Loss, stored::UNUSED};
+use opgen_common::{irreplaceable::Loss, stored, stored::UNUSED};
 use serde_json::Value;
 
 use super::{
@@ -15,7 +15,7 @@ use crate::{
         self,
         verify::{
             inventory,
-            transcript::{EndState, Failure, Transcript},
+            transcript::{Failure, ReconcileResult, Transcript},
         },
     },
     formats::json::list,
@@ -110,14 +110,16 @@ impl TreeView<'_> {
                     && !self.transcript.is_reconciling(&member.uid);
             };
             last.generation == member.value["metadata"]["generation"].as_i64()
-                && (last.ending.state == EndState::Failed
+                && (last.ending.result == ReconcileResult::Failed
                     || !self.transcript.is_reconciling(&member.uid))
         })
     }
 
     pub fn health(&self) -> Health {
         let last = self.transcript.reconcile_of(&self.object.uid);
-        let state = last.map_or(EndState::Waiting, |reconcile| reconcile.ending.state);
+        let result = last.map_or(ReconcileResult::Waiting, |reconcile| {
+            reconcile.ending.result
+        });
         let said = last
             .map(|reconcile| reconcile.ending.message.clone())
             .unwrap_or_default();
@@ -140,22 +142,24 @@ impl TreeView<'_> {
                 verdict => verdict.why_not_ready(),
             }
         });
-        let why = match (state, reasons.next()) {
-            (EndState::Paused | EndState::Skipped, _) => return Health::LeftAlone,
-            (EndState::Done, None) => return Health::Ready,
-            (EndState::Done | EndState::Waiting, Some(why)) => why,
+        let why = match (result, reasons.next()) {
+            (ReconcileResult::Paused | ReconcileResult::Skipped, _) => return Health::LeftAlone,
+            (ReconcileResult::Done, None) => return Health::Ready,
+            (ReconcileResult::Done | ReconcileResult::Waiting, Some(why)) => why,
             _ => said,
         };
-        let is_terminal = self.states().any(|state| state == EndState::Terminal);
+        let is_terminal = self
+            .results()
+            .any(|result| result == ReconcileResult::Terminal);
         Health::Unready { why, is_terminal }
     }
 
-    pub fn states(&self) -> impl Iterator<Item = EndState> {
+    pub fn results(&self) -> impl Iterator<Item = ReconcileResult> {
         let reconciles = self
             .members
             .iter()
             .filter_map(|member| self.transcript.reconcile_of(&member.uid));
-        reconciles.map(|reconcile| reconcile.ending.state)
+        reconciles.map(|reconcile| reconcile.ending.result)
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -217,7 +221,7 @@ impl TreeView<'_> {
                 || owners.any(|reconcile| reconcile.never_pruned.contains(kind)),
             // A claim is told by its annotation and not by its managers, as the operator may have resized it.
             is_made_by_kubernetes: entry.is_claim()
-                && entry.value["metadata"]["annotations"]["opgen/applied-hash"].is_null(),
+                && entry.value["metadata"]["annotations"][stored::APPLIED_HASH].is_null(),
         }
     }
 

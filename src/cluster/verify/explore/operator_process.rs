@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use opgen_common::debug_switches::CRASH_AFTER_WRITES;
 use opgen_control_plane::{Await, Process};
 use opgen_fault_proxy::FaultProxy;
 
@@ -12,10 +13,7 @@ use super::environment::Environment;
 use crate::{
     cluster::{
         Launch,
-        verify::{
-            harness::{CRASH_AFTER, exploring},
-            transcript::Transcript,
-        },
+        verify::{harness::exploring, transcript::Transcript},
     },
     diagnostic::{Error, Result},
     project::Explained,
@@ -63,7 +61,7 @@ impl<'a> OperatorProcess<'a> {
         self.stop();
         self.transcript.forget_reconciles()?;
         let mut variables = vec![self.transcript.variable(), exploring()];
-        variables.extend(crash_after.map(|writes| (CRASH_AFTER, writes.to_string())));
+        variables.extend(crash_after.map(|writes| (CRASH_AFTER_WRITES, writes.to_string())));
         let proxy = self.proxy.as_ref().map(FaultProxy::account);
         let launch = Launch {
             account: proxy.unwrap_or(self.environment.cluster.account()),

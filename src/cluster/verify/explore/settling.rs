@@ -21,7 +21,7 @@ use super::{
 use crate::{
     cluster::{
         self, ApiClient,
-        verify::{checks::why_left, transcript::EndState},
+        verify::{checks::why_left, transcript::ReconcileResult},
     },
     diagnostic::Result,
     formats::json::text,
@@ -224,7 +224,7 @@ impl Settling<'_, '_> {
         let is_ready = !matches!(view.health(), Health::Unready { .. });
         // The delay after a failure doubles, so there would always be one more to wait for.
         let timers = reconciles.filter(|reconcile| {
-            reconcile.ending.state != EndState::Failed
+            reconcile.ending.result != ReconcileResult::Failed
                 || expects_ready
                     && reconcile
                         .failures
@@ -240,15 +240,18 @@ impl Settling<'_, '_> {
             .filter_map(|reconcile| reconcile.ending.again_after())
             .filter(|delay| *delay <= longest);
         let has_failed = view
-            .states()
-            .any(|state| state == EndState::Failed || state == EndState::Terminal);
+            .results()
+            .any(|result| result == ReconcileResult::Failed || result == ReconcileResult::Terminal);
         let is_hopeless = has_failed
             || view.object.value["spec"]
                 .to_string()
                 .contains(Kubelet::MISSING_IMAGE);
         let wait = if is_ready {
             pace.quiet
-        } else if view.states().any(|state| state == EndState::Terminal) {
+        } else if view
+            .results()
+            .any(|result| result == ReconcileResult::Terminal)
+        {
             pace.quiet * 2
         } else if pace.is_measuring && !has_failed {
             pace.longest_timer
@@ -350,7 +353,7 @@ impl Settling<'_, '_> {
                 .iter()
                 .filter_map(|member| transcript.reconcile_of(&member.uid));
             let timers = timers
-                .filter(|reconcile| reconcile.ending.state == EndState::Waiting)
+                .filter(|reconcile| reconcile.ending.result == ReconcileResult::Waiting)
                 .filter_map(|reconcile| reconcile.ending.again_after());
             let timer = timers
                 .filter(|delay| *delay <= self.pace.longest_timer)
@@ -359,7 +362,8 @@ impl Settling<'_, '_> {
             let is_working = members.iter().any(|member| {
                 let last = transcript.reconcile_of(&member.uid);
                 transcript.is_reconciling(&member.uid)
-                    && last.is_none_or(|reconcile| reconcile.ending.state != EndState::Failed)
+                    && last
+                        .is_none_or(|reconcile| reconcile.ending.result != ReconcileResult::Failed)
             });
             members.retain(|member| must_go(self.operator, member));
             let limit = if self.environment.is_out_of_time() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use opgen_common::stored;
 use serde_json::{Map, Value, json};
 
 use super::draw::pointer;
@@ -12,9 +13,9 @@ use crate::{
 
 /// These keys are not compared, as they depend on the owner's uid or on its history.
 const UNCOMPARED: [&str; 6] = [
-    "opgen/applied-hash",
-    "opgen/created-once",
-    "opgen/owner",
+    stored::APPLIED_HASH,
+    stored::CREATED_ONCE,
+    stored::OWNER,
     "ownerReferences",
     "lastTransitionTime",
     "observedGeneration",
