@@ -5,7 +5,7 @@ use std::{
 
 use clap::ArgAction::Set;
 
-use super::{create_api::ApiArgs, save};
+use super::{create_api::ApiArgs, runtime_args::RuntimeArgs, save};
 use crate::{
     diagnostic::{Error, Result},
     manifests,
@@ -13,6 +13,7 @@ use crate::{
         config::{Config, License},
         description::Description,
         names::{Domain, ProjectName},
+        runtime_source::RuntimeSource,
     },
     project::{Fingerprint, Project, cargo},
     scaffold::{
@@ -53,6 +54,9 @@ pub struct Args {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     namespaced: Option<bool>,
 
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+
     /// Print the changes as a diff, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -77,14 +81,17 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     let root = args
         .dir
         .as_ref()
-        .map_or(folder.into(), |it| folder.join(it));
+        .map_or(folder.into(), |dir| folder.join(dir));
     let root = root.canonicalize().unwrap_or(root);
     let existing = args
         .from
         .as_ref()
-        .map(|it| ExistingProject::read(&folder.join(it)))
+        .map(|file| ExistingProject::read(&folder.join(file)))
         .transpose()?;
-    let (application, mut report) = (args.api.application(folder)?, Report::default());
+    let runtime_source = args.runtime.source(folder, &root)?;
+    let runtime_source = runtime_source.unwrap_or(RuntimeSource::Vendored);
+    let application = args.api.application(folder)?;
+    let mut report = Report::default();
     let mut config = Config {
         name: project_name(&root, &args)?,
         domain: Domain::new(&args.domain)?,
@@ -110,7 +117,7 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     }
     let mut project = Project::create(&root, config)?;
     let mut description = Description::default();
-    scaffold::project(&mut project)?;
+    scaffold::project(&mut project, &runtime_source)?;
     let mut prediction = Prediction::Exact;
     if let Some(kind) = &args.kind {
         let request = args.api.request(kind, &project.config)?;
@@ -142,7 +149,9 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
     }
 
     let root = root.canonicalize().unwrap_or(root);
+    // Only a build can tell what a runtime from elsewhere consists of, and whether it is this opgen's.
     if prediction == Prediction::Exact
+        && runtime_source == RuntimeSource::Vendored
         && let Some(fingerprint) = Fingerprint::take(&root, BTreeSet::new())
     {
         fingerprint.record(&root)?;

@@ -16,6 +16,7 @@ mod operator_args;
 mod output;
 mod plan;
 mod render;
+mod runtime_args;
 mod save;
 mod upgrade;
 mod verify;

@@ -1,9 +1,10 @@
 use std::path::Path;
 
-use super::save;
+use super::{runtime_args::RuntimeArgs, save};
 use crate::{
     diagnostic::{Error, Result, listed},
     manifests,
+    model::runtime_source::RuntimeSource,
     project::Project,
     scaffold::upgrade,
     system::{git, ui},
@@ -19,6 +20,13 @@ pub struct Args {
     #[arg(long)]
     force: bool,
 
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+
+    /// Keep a copy of opgen's crates in the project, as `init` does by default
+    #[arg(long, conflicts_with_all = ["runtime_git", "runtime_rev", "runtime_path"])]
+    runtime_vendored: bool,
+
     /// Print the changes as a diff, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -27,13 +35,18 @@ pub struct Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let mut project = Project::open_to_upgrade(folder)?;
     project.discards_edits = args.force;
+    let new_source = if args.runtime_vendored {
+        Some(RuntimeSource::Vendored)
+    } else {
+        args.runtime.source(folder, project.staged.root())?
+    };
     let mut description = project.description()?;
     let steps = upgrade::steps_for(&project, &description)?;
     project.mark_upgraded()?;
     if !args.allow_dirty && !args.dry_run {
         require_committed(project.staged.root())?;
     }
-    let report = upgrade::apply(&mut project)?;
+    let report = upgrade::apply(&mut project, new_source)?;
     // Before any markers go in, as the chart is made from one of the author's files.
     manifests::write(&mut project, &mut description)?;
     for (path, marked) in &report.conflicts {
@@ -48,10 +61,11 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         ui::note(format!(
             "you edited {path}, so it was left alone. Its template has changed:"
         ));
-        match args.dry_run {
+        if args.dry_run {
             // Standard output stays a patch that applies.
-            true => ui::rendered(change),
-            false => ui::output(change),
+            ui::rendered(change);
+        } else {
+            ui::output(change);
         }
     }
     for release in steps {
@@ -62,11 +76,10 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         let conflicts = listed(report.conflicts.iter().map(|(path, _)| path));
         return Err(Error::new(
             format!("your edits and the template's conflict in:{conflicts}"),
-            match args.dry_run {
-                true => "a real run marks each conflict for you to settle",
-                false => {
-                    "the rest is upgraded; settle what lies between <<<<<<< and >>>>>>>, then run `opgen gen`"
-                }
+            if args.dry_run {
+                "a real run marks each conflict for you to settle"
+            } else {
+                "the rest is upgraded; settle what lies between <<<<<<< and >>>>>>>, then run `opgen gen`"
             },
         ));
     }

@@ -6,4 +6,5 @@ mod description_formats;
 pub mod former_rules;
 pub mod names;
 pub mod rule;
+pub mod runtime_source;
 pub mod verify;

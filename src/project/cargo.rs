@@ -13,7 +13,10 @@ use serde::Deserialize;
 
 use crate::{
     diagnostic::{Context, Error, Result},
-    model::description::{self, Description},
+    model::{
+        description::{self, Description},
+        runtime_source::require_own_version,
+    },
     system::disk,
 };
 
@@ -38,21 +41,37 @@ struct Artifacts {
     inputs: Option<BTreeSet<PathBuf>>,
 }
 
-pub fn describe(root: &Path, binary: &str) -> Result<Built> {
-    describe_into(root, binary, None)
+/// Which runtimes a build may use.
+#[derive(Clone, Copy, PartialEq)]
+enum Runtimes {
+    OnlyOwn,
+    AlsoOlder,
 }
 
-/// With `target` in place of the usual target folder.
-pub fn describe_into(root: &Path, binary: &str, target: Option<&Path>) -> Result<Built> {
+pub fn describe(root: &Path, binary: &str) -> Result<Built> {
+    build_and_ask(root, binary, None, Runtimes::OnlyOwn)
+}
+
+/// The same for the export of an earlier commit, with `target` in place of the usual target folder.
+pub fn describe_earlier(root: &Path, binary: &str, target: &Path) -> Result<Built> {
+    build_and_ask(root, binary, Some(target), Runtimes::AlsoOlder)
+}
+
+fn build_and_ask(
+    root: &Path,
+    binary: &str,
+    target: Option<&Path>,
+    runtimes: Runtimes,
+) -> Result<Built> {
     for _ in 0..2 {
-        let artifacts = build(cargo(root, target), binary)?;
+        let artifacts = build(cargo(root, target), binary, runtimes)?;
         let json = ask(root, &artifacts.executable)?;
         let origin: Origin = parse(&json)?;
         if origin.format > description::FORMAT {
             let cause = "this project's runtime is newer than this opgen";
             return Err(Error::new(cause, "install a newer opgen"));
         }
-        let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|it| it == root);
+        let is_here = |folder: &Path| folder.canonicalize().is_ok_and(|real| real == root);
         if origin.source_dir.as_deref().is_none_or(is_here) {
             return Ok(Built {
                 description: parse(&json)?,
@@ -67,7 +86,7 @@ pub fn describe_into(root: &Path, binary: &str, target: Option<&Path>) -> Result
             artifacts
                 .packages
                 .iter()
-                .map(|it| format!("--package={it}")),
+                .map(|package| format!("--package={package}")),
         );
         clean.status().context("cannot run cargo")?;
     }
@@ -99,20 +118,27 @@ fn cargo(root: &Path, target: Option<&Path>) -> Command {
 }
 
 /// cargo's progress and rustc's errors go straight to the terminal.
-fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
+fn build(mut build: Command, binary: &str, runtimes: Runtimes) -> Result<Artifacts> {
     build.args(["build", "--message-format=json-render-diagnostics"]);
     let child = build.args(["--bin", binary]).stdout(Stdio::piped()).spawn();
     let mut child =
         child.context_and_cure("cannot run cargo", "install Rust, and put cargo on PATH")?;
     let tether = Tether::new(&child).context("cannot watch cargo")?;
 
-    let (mut built, mut manifests, mut has_build_script) = (None, BTreeSet::new(), false);
+    let mut built = None;
+    let mut manifests = BTreeSet::new();
+    let mut has_build_script = false;
     let mut packages = BTreeSet::new();
+    let mut runtime_ids = Vec::new();
     let messages = child.stdout.take().map(BufReader::new).into_iter();
     for message in messages.flat_map(Message::parse_stream) {
-        if let Message::CompilerArtifact(artifact) = message.context("cannot follow cargo")?
-            && artifact.package_id.repr.starts_with("path+")
-        {
+        let Message::CompilerArtifact(artifact) = message.context("cannot follow cargo")? else {
+            continue;
+        };
+        if artifact.target.name == "opgen_runtime" {
+            runtime_ids.push(artifact.package_id.repr.clone());
+        }
+        if artifact.package_id.repr.starts_with("path+") {
             has_build_script |= artifact.target.is_custom_build();
             manifests.insert(artifact.manifest_path.into_std_path_buf());
             if artifact.executable.is_some()
@@ -120,14 +146,19 @@ fn build(mut build: Command, binary: &str) -> Result<Artifacts> {
             {
                 packages.insert(artifact.package_id.repr);
             }
-            built = artifact
-                .executable
-                .map(|it| it.into_std_path_buf())
-                .or(built);
+            built = artifact.executable.map(PathBuf::from).or(built);
         }
     }
     let succeeded = child.wait().context("cannot follow cargo")?.success();
     drop(tether);
+    // This comes before the result of the build, as the wrong runtime may be why that failed.
+    if runtimes == Runtimes::OnlyOwn {
+        for id in runtime_ids {
+            // cargo's ids end in `#VERSION` or `#NAME@VERSION`.
+            let version = id.rsplit(['#', '@']).next().unwrap_or_default();
+            require_own_version(version, "the project's build")?;
+        }
+    }
     let executable = built.filter(|_| succeeded).ok_or_else(|| {
         let cause = "the operator does not build, so nothing was written";
         Error::new(cause, "fix the errors above, then run `opgen gen` again")

@@ -1,11 +1,17 @@
 //! The project as it was at some commit, built apart from the working tree.
 
+use std::path::Path;
+
 use opgen_control_plane::ScratchDir;
+use toml_edit::DocumentMut;
 
 use super::{Build, Explained, cargo};
 use crate::{
     diagnostic::{Context, Error, Result},
-    model::config::{Config, PROJECT_FILE},
+    model::{
+        config::{Config, PROJECT_FILE},
+        runtime_source::RuntimeSource,
+    },
     system::{disk, git, ui},
 };
 
@@ -30,9 +36,10 @@ impl EarlierBuild {
         };
         let config = Config::parse(&config)?;
         let root = root.canonicalize().context("cannot enter the export")?;
+        borrow_missing_checkout(&root, &current.root)?;
         let target = current.target_folder().join(TARGET_FOLDER);
         ui::status("Building", format!("the operator of commit {short}"));
-        let built = cargo::describe_into(&root, &config.name, Some(&target)).map_err(|_| {
+        let built = cargo::describe_earlier(&root, &config.name, &target).map_err(|_| {
             Error::new(
                 format!("the operator of commit {short} does not build, or describe itself"),
                 "see the errors above, and name another commit; submodules are not exported",
@@ -52,4 +59,24 @@ impl EarlierBuild {
             _files: files,
         })
     }
+}
+
+/// A checkout of opgen outside the repository is not in the export, so the export has to use it where it is.
+fn borrow_missing_checkout(export: &Path, working_tree: &Path) -> Result<()> {
+    let file = export.join("Cargo.toml");
+    // cargo is about to report whatever is wrong with this file.
+    let Ok(mut manifest) = disk::read(&file)?
+        .unwrap_or_default()
+        .parse::<DocumentMut>()
+    else {
+        return Ok(());
+    };
+    let Ok(RuntimeSource::Checkout(folder)) = RuntimeSource::read(&manifest) else {
+        return Ok(());
+    };
+    if export.join(&folder).join("crates").is_dir() {
+        return Ok(());
+    }
+    RuntimeSource::checkout(&working_tree.join(folder))?.write(&mut manifest);
+    std::fs::write(file, manifest.to_string()).context("cannot write to the export")
 }

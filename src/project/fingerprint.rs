@@ -17,8 +17,19 @@ use crate::{
 };
 
 const FILE: &str = ".opgen/fingerprint";
-const FOLDERS: [&str; 3] = ["src", "opgen-runtime/src", ".cargo"];
-const FILES: [&str; 3] = ["build.rs", "opgen-runtime/Cargo.toml", DESCRIPTION_FILE];
+/// These are known before any build. A runtime that is not vendored is among the inputs that a build reports.
+const FOLDERS: [&str; 4] = [
+    "src",
+    "opgen-runtime/src",
+    "opgen-runtime/common/src",
+    ".cargo",
+];
+const FILES: [&str; 4] = [
+    "build.rs",
+    "opgen-runtime/Cargo.toml",
+    "opgen-runtime/common/Cargo.toml",
+    DESCRIPTION_FILE,
+];
 /// cargo and rustup also look for these in every folder above the project.
 const INHERITED: [&str; 5] = [
     "Cargo.toml",

@@ -3,6 +3,7 @@
 mod built;
 pub mod cargo;
 pub mod changelog;
+pub mod checkout;
 mod config_edits;
 mod earlier;
 mod fingerprint;

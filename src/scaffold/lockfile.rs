@@ -9,6 +9,17 @@ use crate::{
 const HEADING: &str = "\n[[package]]\n";
 const EXAMPLE: &str = "myapp-operator";
 
+/// Whether a project gets the crate of that name from opgen. A project's own name may start like these.
+pub fn is_opgens_crate(name: &str) -> bool {
+    [
+        "opgen-common",
+        "opgen-control-plane",
+        "opgen-runtime",
+        "opgen-testkit",
+    ]
+    .contains(&name)
+}
+
 pub fn render(project: &ProjectName, runtime_version: &str) -> Result<String> {
     let mut packages = templates::raw("Cargo.lock.in")?.split(HEADING);
     let preamble = packages.next().unwrap_or_default();
@@ -23,7 +34,7 @@ pub fn render(project: &ProjectName, runtime_version: &str) -> Result<String> {
                     format!("try `--project-name {project}-operator`"),
                 ));
             }
-            (Some(name), Some(version)) if name.starts_with("opgen-") => {
+            (Some(name), Some(version)) if is_opgens_crate(name) => {
                 (name, package.replacen(version, runtime_version, 1))
             }
             (name, _) => (name.unwrap_or_default(), package.to_owned()),

@@ -28,5 +28,4 @@ pub use pristine::files as kind_files;
 pub use project_files::{add as project, files as project_files};
 pub use removal::{Removal, Selection};
 pub use request::Request;
-pub use vendored::Runtime;
 pub use webhook::{WebhookRequest, add as webhook};

@@ -15,6 +15,7 @@ mod limits;
 mod port;
 mod programs;
 mod releasing;
+mod runtime_source;
 mod scaffold;
 mod separate_crate;
 mod sequences;

@@ -5,15 +5,21 @@ const EXAMPLE: &str = "--domain example.com --group apps --version v1 --kind MyA
 #[test]
 fn one_command_writes_the_example_without_cargo() {
     let parent = Project::empty("parent");
+    parent.copy_crates_beside();
     let mut init = parent.command(env!("CARGO_BIN_EXE_opgen"));
-    init.env("PATH", "").args(["init", "myapp-operator"]);
+    init.env("PATH", "")
+        .args(["init", "../myapp-operator", "--runtime-path", ".."]);
     Outcome::of(init.args(EXAMPLE.split(' '))).ok();
-    assert_is_the_example(&snapshot(&parent.root.join("myapp-operator")));
+    assert_is_the_example(&snapshot(&parent.root.join("../myapp-operator")));
 }
 
 #[test]
 fn two_commands_with_defaults_write_the_same() {
-    let project = Project::init("myapp-operator", "--repo myapp-operator --multigroup");
+    let project = Project::empty("myapp-operator");
+    project.copy_crates_beside();
+    project
+        .opgen("init --runtime-path .. --repo myapp-operator --multigroup")
+        .ok();
     project
         .opgen("-C src create api --kind MyApp --make=false")
         .ok();

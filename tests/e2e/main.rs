@@ -21,15 +21,13 @@ const IMAGE: &str = "myapp-operator:v1.0.0";
 
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_pods);
 
-/// The example, with its image built and loaded.
+/// `generated-example/` and the crates beside it as a fresh clone has them, with its image built and loaded.
 static EXAMPLE: LazyLock<Project> = LazyLock::new(|| {
-    let project = Project::init(
-        "myapp-operator",
-        "--domain example.com --repo myapp-operator",
-    );
-    project
-        .opgen("create api --group apps --version v1 --kind MyApp")
-        .ok();
+    let project = Project::empty("myapp-operator");
+    project.copy_crates_beside();
+    for (path, text) in snapshot(&repository().join("generated-example")) {
+        project.write(&path, &text);
+    }
     project.opgen("gen").ok();
     let project = project.on(&CLUSTER.admin);
     project

@@ -3,7 +3,7 @@ use std::path::Path;
 use crate::support::*;
 
 #[test]
-fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {
+fn opgen_installed_from_an_archive_or_from_git_writes_what_this_build_does() {
     let place = Project::empty("installs");
     let target = repository().join("target/install");
     // The dependencies come from this test's own build, so they must be built the same way.
@@ -69,11 +69,13 @@ fn opgen_installed_from_an_archive_or_from_git_writes_the_example() {
         place.root.display()
     ));
 
+    let expected = Project::init("myapp-operator", "--kind MyApp").files();
     for source in ["archive", "git"] {
         let init = format!("init {source}/myapp-operator --kind MyApp");
         place
             .run(place.root.join(source).join("bin/opgen"), &init)
             .ok();
-        assert_is_the_example(&snapshot(&place.root.join(source).join("myapp-operator")));
+        let written = snapshot(&place.root.join(source).join("myapp-operator"));
+        assert_same_files(&written, &expected, &format!("an install from {source}"));
     }
 }

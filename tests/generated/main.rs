@@ -10,6 +10,7 @@ mod generate;
 mod import;
 mod insertion;
 mod interruptions;
+mod runtime_source;
 mod scaffold;
 mod separate_crate;
 mod sequences;

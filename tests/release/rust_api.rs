@@ -12,6 +12,8 @@ static LISTINGS: LazyLock<[(&str, Facts); 2]> = LazyLock::new(|| {
     let project = Project::init("api-listing", "");
     // The operator only chooses the features, so that the dependencies of other tests serve here.
     let manifest = project.read("Cargo.toml");
+    // cargo documents no dependency that only the tests have.
+    let manifest = manifest.replace("[dev-dependencies]\n", "");
     project.write("Cargo.toml", &format!("{manifest}\n[lib]\ndoc = false\n"));
     let crates = ["opgen-runtime", "opgen-testkit"];
     let output = |name: &str| {
@@ -23,7 +25,9 @@ static LISTINGS: LazyLock<[(&str, Facts); 2]> = LazyLock::new(|| {
         fs::remove_file(stale).unwrap();
     }
     let mut cargo = project.command("cargo");
-    cargo.args(["doc", "--locked", "--no-deps", "--workspace"]);
+    cargo.args(["doc", "--locked", "--no-deps"]);
+    cargo.args(crates.map(|name| format!("--package={name}")));
+    cargo.arg("--package=api-listing");
     // A flag that differs each time has cargo run rustdoc again.
     let run = local::unique_name("run").unwrap().replace('-', "_");
     cargo.env("RUSTDOCFLAGS", format!("--cfg={run}"));

@@ -87,6 +87,13 @@ impl Project {
         }
     }
 
+    /// Makes the folder above the project a checkout of opgen, as it is for `generated-example/`.
+    pub fn copy_crates_beside(&self) {
+        for (path, text) in snapshot(&repository().join("crates")) {
+            self.write(&format!("../crates/{path}"), &text);
+        }
+    }
+
     /// Makes every later command use this cluster. Until then they have none.
     pub fn on(mut self, cluster: &Kubectl) -> Self {
         self.kubeconfig = cluster.kubeconfig().to_owned();

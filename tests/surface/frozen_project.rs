@@ -45,6 +45,25 @@ fn a_released_project_must_be_upgraded_before_any_other_command() {
 }
 
 #[test]
+fn an_upgrade_sets_the_vendored_copy_of_a_released_project_apart() {
+    for release in Release::all() {
+        let project = release.project();
+        project.opgen("upgrade").ok();
+        let manifest: toml_edit::DocumentMut = project.read("Cargo.toml").parse().unwrap();
+        let workspace = &manifest["workspace"];
+        assert_eq!(workspace["exclude"][0].as_str(), Some("opgen-runtime"));
+        let members = workspace.get("members").map(ToString::to_string);
+        assert!(!members.unwrap_or_default().contains("opgen-runtime"));
+        for file in ["LICENSE", ".gitattributes", "rustfmt.toml"] {
+            assert!(
+                project.root.join("opgen-runtime").join(file).exists(),
+                "{file}"
+            );
+        }
+    }
+}
+
+#[test]
 fn an_upgrade_does_not_keep_a_released_runtime_that_is_ejected() {
     for release in Release::all() {
         let project = release.project();

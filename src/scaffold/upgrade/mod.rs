@@ -2,14 +2,15 @@
 
 mod cargo_toml;
 mod lines;
+mod runtime;
 mod steps;
 
 use diffy::DiffOptions;
 
 use super::imported_crate;
 use crate::{
-    diagnostic::{Context, Error, Result},
-    model::config::VENDORED_FOLDER,
+    diagnostic::{Error, Result},
+    model::runtime_source::RuntimeSource,
     project::Project,
     rust::source,
     scaffold,
@@ -25,12 +26,11 @@ pub struct Report {
     pub not_applied: Vec<(String, String)>,
 }
 
-pub fn apply(project: &mut Project) -> Result<Report> {
-    let runtime = scaffold::Runtime::embedded()?;
-    require_ejected_runtime_to_fit(project, &runtime)?;
-    project.vendor(&runtime.files)?;
+/// Without a `new_source`, the project keeps taking its runtime from where it does.
+pub fn apply(project: &mut Project, new_source: Option<RuntimeSource>) -> Result<Report> {
+    let source = runtime::replace(project, new_source)?;
     let mut report = Report::default();
-    for (path, fresh) in scaffold::project_files(project)? {
+    for (path, fresh) in scaffold::project_files(project, &source)? {
         match merge_file(project, &path, &fresh)? {
             Some(Ok(text)) => project.staged.write(&path, &text)?,
             Some(Err(text)) => report.conflicts.push((path.clone(), text)),
@@ -42,26 +42,7 @@ pub fn apply(project: &mut Project) -> Result<Report> {
         refresh_code(project, path, &fresh, &mut report)?;
     }
     imported_crate::follow_dependencies(project)?;
-    relock_runtime(project, &runtime.version)?;
     Ok(report)
-}
-
-/// An ejected runtime is not replaced, so it has to be this opgen's already, with or without edits.
-fn require_ejected_runtime_to_fit(project: &Project, runtime: &scaffold::Runtime) -> Result<()> {
-    if !project.config.is_ejected(VENDORED_FOLDER) {
-        return Ok(());
-    }
-    let manifest = project
-        .staged
-        .read(&format!("{VENDORED_FOLDER}/Cargo.toml"))?;
-    if manifest.is_some_and(|manifest| manifest.contains(&runtime.version)) {
-        return Ok(());
-    }
-    Err(Error::new(
-        format!("{VENDORED_FOLDER}/ is ejected, and holds the runtime of another opgen"),
-        "take it off `eject` in opgen.toml and run `opgen upgrade --force`; then make your changes \
-         to it again, and eject it again",
-    ))
 }
 
 /// `None` if the file stays as it is.
@@ -130,30 +111,6 @@ fn refresh_code(
         }
     }
     Ok(())
-}
-
-/// Lets `cargo build --locked` work at once, unless the dependencies have changed too.
-fn relock_runtime(project: &mut Project, version: &str) -> Result<()> {
-    let Some(text) = project.staged.read("Cargo.lock")? else {
-        return Ok(());
-    };
-    let lock = text.parse::<toml_edit::DocumentMut>();
-    let cure = "restore it from version control, or delete it";
-    let mut lock = lock.context_and_cure("cannot read Cargo.lock", cure)?;
-    let packages = lock
-        .get_mut("package")
-        .and_then(|it| it.as_array_of_tables_mut());
-    for package in packages.into_iter().flat_map(|it| it.iter_mut()) {
-        let manifest = match package.get("name").and_then(|it| it.as_str()) {
-            Some("opgen-runtime") => "opgen-runtime/Cargo.toml",
-            Some("opgen-testkit") => "opgen-runtime/testkit/Cargo.toml",
-            _ => continue,
-        };
-        if !project.config.is_ejected(manifest) {
-            package["version"] = toml_edit::value(version);
-        }
-    }
-    project.staged.write("Cargo.lock", &lock.to_string())
 }
 
 #[cfg(test)]
