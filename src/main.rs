@@ -5,6 +5,7 @@ mod commands;
 mod crd;
 mod diagnostic;
 mod formats;
+mod lint;
 mod manifests;
 mod model;
 mod project;

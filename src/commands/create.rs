@@ -4,9 +4,8 @@ use std::path::Path;
 
 use super::save;
 use crate::{
-    crd::checks::Check,
     diagnostic::Result,
-    manifests,
+    lint, manifests,
     model::description::Description,
     project::{Fingerprint, Project},
     scaffold::Prediction,
@@ -48,17 +47,7 @@ pub fn create(
     }
 
     save::report_changes(&project);
-    // The next `create` may be what cures it.
-    let unconverted = manifests::unconverted(&description).into_iter();
-    for (_, unfinished) in
-        unconverted.filter(|(crd, _)| !project.config.allows(Check::UnconvertedVersions, Some(crd)))
-    {
-        ui::note(format!(
-            "{}; {}",
-            unfinished.cause,
-            unfinished.cure.unwrap_or_default()
-        ));
-    }
+    lint::remind(&project, &description)?;
     match fingerprint.filter(|_| prediction == Prediction::Exact) {
         Some(fingerprint) => fingerprint.renew(&project.staged)?,
         None => ui::note("run `opgen gen` to bring the manifests in line with your own code"),

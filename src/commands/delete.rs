@@ -5,7 +5,7 @@ use clap::ArgAction::Set;
 use super::save;
 use crate::{
     diagnostic::Result,
-    manifests,
+    lint, manifests,
     model::names::{Kind, Version},
     project::Project,
     scaffold::{Removal, Selection},
@@ -109,5 +109,5 @@ fn delete(
         save::report_changes(&project);
     }
     notes.iter().for_each(ui::warning);
-    Ok(())
+    lint::remind(&project, &description)
 }

@@ -14,7 +14,7 @@ use crate::{
         breaking::{self, Changes},
     },
     diagnostic::{Error, Result, listed},
-    manifests::{self, lint},
+    lint, manifests,
     model::description::Description,
     project::{Build, Fingerprint, Project, cargo},
     system::{git, ui},
@@ -94,32 +94,24 @@ fn generate(project: &mut Project, args: &Args, must_build: bool) -> Result<Opti
     let released = args
         .against
         .as_deref()
-        .map(|it| crds_at(&root, it))
+        .map(|revision| crds_at(&root, revision))
         .transpose()?;
 
     let (mut description, executable, fingerprint) =
         describe(project, must_build, &args.retire_finalizers)?;
     if args.server_check {
-        lint::report(project, lint::ask_server(project, &description)?)?;
+        lint::ask_server(project, &description)?;
     }
     if let Some(released) = released {
         let generated = manifests::generated_crds(&project.config, &description)?.into_iter();
         let webhook = serde_json::json!({"strategy": "Webhook"});
-        let current: Vec<_> = generated.map(|it| it.as_installed(&webhook)).collect();
+        let current: Vec<_> = generated.map(|crd| crd.as_installed(&webhook)).collect();
         diff_crd::report(
             &breaking::changes(&released, &current).allowing(&args.allow),
             args.output.unwrap_or(Output::Text),
         )?;
     }
     manifests::write(project, &mut description)?;
-    let advice = manifests::advice::on_webhooks(&description);
-    advice.into_iter().for_each(ui::note);
-    for kind in description.kinds_with_former_rules() {
-        ui::note(format!(
-            "the role still lets the {kind} controller release its former finalizers; once this build \
-             has run in every cluster, run `opgen gen --retire-finalizers {kind}`"
-        ));
-    }
 
     if args.check {
         return check(project).map(|()| executable);
@@ -169,7 +161,7 @@ fn describe(
     // A record that cannot be read is what this command is run to replace.
     description.keep_former_rules(&project.description().unwrap_or_default(), retired);
     description.normalize();
-    lint::report(project, lint::findings(project, &description)?)?;
+    lint::check_project(project, &description)?;
     Ok((description, executable, fingerprint))
 }
 

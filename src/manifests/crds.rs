@@ -71,7 +71,7 @@ fn merge_versions(
     description: &Description,
     versions: &[Crd],
 ) -> Result<GeneratedCrd> {
-    let stored = versions::storage(versions)?;
+    let stored = versions::storage_version(versions)?;
 
     let mut definition = stored.definition.clone();
     definition["spec"]["versions"] = versions.iter().map(|it| refined(config, it)).collect();

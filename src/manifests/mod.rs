@@ -1,7 +1,6 @@
 //! From a description to every generated file.
 
 mod admission_policy;
-pub mod advice;
 mod alerts;
 pub mod bundle;
 mod chart;
@@ -13,7 +12,6 @@ mod flags;
 mod health;
 mod install;
 mod kustomize;
-pub mod lint;
 mod local;
 mod markdown;
 mod objects;
@@ -27,16 +25,17 @@ mod versions;
 mod webhooks;
 
 pub use crds::{GeneratedCrd, generated_crds};
+pub use kustomize::KUSTOMIZATION;
 pub use local::local_install;
+pub use rbac::Rules;
 pub use refine::refined;
-pub use versions::unconverted;
+pub use versions::storage_version;
 
 use crate::{
     diagnostic::Result,
     formats::json::to_json,
     model::description::Description,
     project::{DESCRIPTION_FILE, Project},
-    system::ui,
 };
 
 /// Records `description`, and plans the manifests that follow from it.
@@ -44,14 +43,6 @@ pub fn write(project: &mut Project, description: &mut Description) -> Result<()>
     description.normalize();
     let install = install::Install::new(&project.config, description)?;
     let mut files = kustomize::files(project, &install)?;
-    if let Some(theirs) = project.staged.read(kustomize::KUSTOMIZATION)? {
-        advice::on_namespaces(&install, &theirs)
-            .into_iter()
-            .for_each(ui::warning);
-        advice::on_flags(&install, &theirs)
-            .into_iter()
-            .for_each(ui::note);
-    }
     files.extend(chart::files(project, &install)?);
     files.extend(health::files(description)?);
     files.insert(

@@ -10,10 +10,7 @@ use super::{
     names::{Domain, Group, Image, Kind, Plural, ProjectName, Version},
     verify,
 };
-use crate::{
-    crd::checks::Check,
-    diagnostic::{Context, Error, Result, most_like},
-};
+use crate::diagnostic::{Context, Error, Result, most_like};
 
 pub const PROJECT_FILE: &str = "opgen.toml";
 /// The folder of a project that holds its copy of the runtime and the test kit.
@@ -33,7 +30,7 @@ pub struct Config {
     pub max_description_length: Option<usize>,
     /// Checks of `gen` that are switched off.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub allow: Vec<Check>,
+    pub allow: Vec<String>,
     /// Files and folders of opgen's that the author has taken over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub eject: Vec<String>,
@@ -85,7 +82,7 @@ pub struct Api {
     pub added_constraints: bool,
     /// Checks of `gen` that are switched off for the kind.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub allow: Vec<Check>,
+    pub allow: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -147,9 +144,11 @@ impl Config {
         apis.filter(|it| *it.group == *crd.group() && *it.kind == *crd.kind())
     }
 
-    pub fn allows(&self, check: Check, crd: Option<&Crd>) -> bool {
-        let mut versions = crd.into_iter().flat_map(|crd| self.versions_of(crd));
-        self.allow.contains(&check) || versions.any(|it| it.allow.contains(&check))
+    /// Whether the lint of that name is switched off, for the project or for the kind of `crd`.
+    pub fn allows(&self, lint: &str, crd: Option<&Crd>) -> bool {
+        let versions = crd.into_iter().flat_map(|crd| self.versions_of(crd));
+        let mut allowed = self.allow.iter().chain(versions.flat_map(|api| &api.allow));
+        allowed.any(|name| name == lint)
     }
 
     pub fn is_ejected(&self, path: &str) -> bool {

@@ -8,12 +8,9 @@ use super::{
     api::add_controller, fixture, imported_crate, layout::Layout, request::check_distinct,
 };
 use crate::{
-    crd::{
-        self, CrdView, VersionView,
-        checks::{self, Check},
-        schema::Shapes,
-    },
+    crd::{self, CrdView, VersionView, schema::Shapes},
     diagnostic::{Error, Result, listed},
+    lint,
     model::{
         config::{Api, Template},
         description::{Crd, DerivedCrd, Description},
@@ -96,7 +93,7 @@ pub(super) fn add_kind(
     let allow = if request.external {
         Vec::new()
     } else {
-        checks::failed(crd)
+        lint::failed_by(crd)
     };
     let (mut losses, mut slowing_lines) = (Vec::new(), 0);
     for version in crd.versions() {
@@ -178,7 +175,7 @@ pub(super) fn add_kind(
         ));
     }
     if !allow.is_empty() {
-        let names = listed(allow.iter().map(|it| it.name()));
+        let names = listed(&allow);
         ui::note(format!(
             "the original fails these checks, which opgen.toml now allows for it:{names}"
         ));
@@ -235,7 +232,7 @@ fn entry(
     crd: CrdView,
     version: VersionView,
     request: ImportRequest,
-    allow: &[Check],
+    allow: &[String],
 ) -> Result<Api> {
     let is_stored = version.is_storage();
     Ok(Api {
@@ -256,7 +253,7 @@ fn entry(
         validation: false,
         converts_to: None,
         added_constraints: false,
-        allow: allow.iter().copied().filter(|_| is_stored).collect(),
+        allow: allow.iter().filter(|_| is_stored).cloned().collect(),
     })
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 use super::{Problem, problem::FINALIZER_CURE};
 use crate::{
     cluster::{self, ApiClient, condition},
-    crd::{CrdView, breaking, checks::CLIENT_SIDE_LIMIT},
+    crd::{CLIENT_SIDE_LIMIT, CrdView, breaking},
     formats::json::text,
     manifests::GeneratedCrd,
 };

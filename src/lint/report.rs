@@ -1,8 +1,8 @@
 //! Shows findings as the compiler shows errors.
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Renderer, Snippet};
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Level, Place};
 use crate::{
     diagnostic::{Error, Result},
     project::Project,
@@ -11,8 +11,8 @@ use crate::{
 };
 
 /// Prints the findings that are not allowed, and fails if any is an error.
-pub fn report(project: &Project, mut findings: Vec<Finding>) -> Result<()> {
-    findings.retain(|it| !is_allowed(project, it));
+pub fn in_full(project: &Project, mut findings: Vec<Finding>) -> Result<()> {
+    findings.retain(|finding| !is_allowed(project, finding));
     if findings.is_empty() {
         return Ok(());
     }
@@ -25,7 +25,11 @@ pub fn report(project: &Project, mut findings: Vec<Finding>) -> Result<()> {
         };
         show(finding, location.as_ref());
     }
-    match findings.iter().filter(|it| !it.check.is_warning()).count() {
+    match findings
+        .iter()
+        .filter(|finding| finding.lint.level == Level::Error)
+        .count()
+    {
         0 => Ok(()),
         count => Err(Error::new(
             format!(
@@ -37,10 +41,24 @@ pub fn report(project: &Project, mut findings: Vec<Finding>) -> Result<()> {
     }
 }
 
+/// Prints one line for each finding that is not allowed, and an error as a mere note.
+pub fn briefly(project: &Project, findings: Vec<Finding>) {
+    for finding in findings
+        .iter()
+        .filter(|finding| !is_allowed(project, finding))
+    {
+        let line = format!("{}; {}", finding.message, finding.cure);
+        match finding.lint.level {
+            Level::Warning => ui::warning(line),
+            Level::Error | Level::Note => ui::note(line),
+        }
+    }
+}
+
 /// Where there is no CRD at all, there is nothing to let through.
 fn is_allowed(project: &Project, finding: &Finding) -> bool {
     finding.crd.is_none_or(|crd| crd.error.is_none())
-        && project.config.allows(finding.check, finding.crd)
+        && project.config.allows(finding.lint.name, finding.crd)
 }
 
 fn in_file(project: &Project, path: &str, offset: usize) -> Result<Option<Location>> {
@@ -52,20 +70,20 @@ fn in_file(project: &Project, path: &str, offset: usize) -> Result<Option<Locati
 }
 
 fn show(finding: &Finding, location: Option<&Location>) {
-    let level = if finding.check.is_warning() {
-        Level::WARNING
-    } else {
-        Level::ERROR
+    let level = match finding.lint.level {
+        Level::Error => annotate_snippets::Level::ERROR,
+        Level::Warning => annotate_snippets::Level::WARNING,
+        Level::Note => annotate_snippets::Level::NOTE,
     };
-    let snippet = location.map(|it| {
-        let mark = AnnotationKind::Primary.span(it.span.clone());
-        Snippet::source(&it.text).path(&it.path).annotation(mark)
+    let snippet = location.map(|location| {
+        let mark = AnnotationKind::Primary.span(location.span.clone());
+        Snippet::source(&location.text)
+            .path(&location.path)
+            .annotation(mark)
     });
-    let title = level
-        .primary_title(&finding.message)
-        .id(finding.check.name());
+    let title = level.primary_title(&finding.message).id(finding.lint.name);
     let group = title
         .elements(snippet)
-        .element(Level::HELP.message(&finding.cure));
+        .element(annotate_snippets::Level::HELP.message(&finding.cure));
     ui::rendered(&Renderer::styled().render(&[group]));
 }

@@ -1,23 +1,45 @@
 //! Rust types that have no Kubernetes schema.
 
 use crate::{
-    crd::{
-        checks::{Check, Flaw},
-        schema::Shape,
+    crd::schema::Shape,
+    diagnostic::Result,
+    lint::{
+        check::{Check, Run, Subject},
+        finding::{Finding, Flaw, Lint},
     },
     model::description::Crd,
 };
 
+pub const CHECK: Check = Check {
+    lints: &[SCHEMA_SHAPE, NULL_ENUM],
+    run: Run::OnProject(findings),
+};
+
+const SCHEMA_SHAPE: Lint = Lint::error("schema-shape");
+const NULL_ENUM: Lint = Lint::warning("null-enum");
+
 const ONE_FIELD_EACH: &str = "use a struct with an optional field for each case";
 const OR_ANY_JSON: &str = "or give up checking it, with #[schemars(with = \"serde_json::Value\")]";
 
-pub(super) fn flaws(crd: &Crd) -> Vec<Flaw> {
+fn findings<'a>(subject: &Subject<'a>) -> Result<Vec<Finding<'a>>> {
+    let mut findings = Vec::new();
+    for crd in &subject.description.crds {
+        let mut flaws = flaws(crd);
+        if crd.error.is_none() {
+            flaws.extend(null_enums(crd));
+        }
+        findings.extend(flaws.into_iter().map(|flaw| Finding::of(flaw, crd)));
+    }
+    Ok(findings)
+}
+
+pub fn flaws(crd: &Crd) -> Vec<Flaw> {
     let shapes = crd.shapes.iter();
     let mut flaws: Vec<Flaw> = shapes
         .filter_map(|(path, shape)| {
             let (message, cure) = explain(shape, crd.error.is_some())?;
             Some(Flaw::new(
-                Check::SchemaShape,
+                SCHEMA_SHAPE,
                 path,
                 message,
                 format!("{cure}; {OR_ANY_JSON}"),
@@ -27,7 +49,7 @@ pub(super) fn flaws(crd: &Crd) -> Vec<Flaw> {
     if let Some(panic) = crd.error.as_ref().filter(|_| flaws.is_empty()) {
         let message = format!("its schema cannot be derived: {panic}");
         flaws.push(Flaw::new(
-            Check::SchemaShape,
+            SCHEMA_SHAPE,
             "",
             message,
             "simplify the type that this names",
@@ -37,14 +59,14 @@ pub(super) fn flaws(crd: &Crd) -> Vec<Flaw> {
 }
 
 /// The server drops such a null from a create or an update, but not from an apply.
-pub(super) fn null_enums(crd: &Crd) -> impl Iterator<Item = Flaw> {
+fn null_enums(crd: &Crd) -> impl Iterator<Item = Flaw> {
     let shapes = crd.shapes.iter().filter(|_| !crd.exact);
-    let found = shapes.filter(|(_, it)| **it == Shape::NullEnum);
+    let found = shapes.filter(|(_, shape)| **shape == Shape::NullEnum);
     found.map(|(path, _)| {
         let message =
             "serde writes its `None` as null, which server-side apply refuses for an enum";
         let cure = "add #[serde(skip_serializing_if = \"Option::is_none\")]";
-        Flaw::new(Check::NullEnum, path, message, cure)
+        Flaw::new(NULL_ENUM, path, message, cure)
     })
 }
 

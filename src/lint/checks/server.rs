@@ -4,24 +4,38 @@ use std::path::Path;
 
 use opgen_control_plane::{ControlPlane, Kubectl};
 
-use super::finding::{Finding, Place};
 use crate::{
-    crd::checks::{Check, Flaw},
     diagnostic::{Context, Result},
     formats::json::text,
+    lint::{
+        check::{Check, Run, Subject},
+        finding::{Finding, Flaw, Lint, Place},
+    },
     manifests,
-    model::description::Description,
-    project::{Project, samples},
+    project::samples,
     system::ui,
 };
 
-pub fn ask_server<'a>(project: &Project, description: &'a Description) -> Result<Vec<Finding<'a>>> {
+pub const CHECK: Check = Check {
+    lints: &[SERVER],
+    run: Run::OnRequest(findings),
+};
+
+const SERVER: Lint = Lint::error("server");
+
+fn findings<'a>(subject: &Subject<'a>) -> Result<Vec<Finding<'a>>> {
+    let Subject {
+        project,
+        description,
+        ..
+    } = subject;
     ui::status("Starting", "a local API server");
     let started = ControlPlane::start(Path::new("")).map_err(|error| format!("{error:#}"));
     let control_plane = started.context("cannot start an API server")?;
     let admin = control_plane.admin();
 
-    let (mut findings, mut served) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut served = Vec::new();
     for (versions, crd) in description
         .kinds()
         .zip(manifests::generated_crds(&project.config, description)?)
@@ -35,35 +49,30 @@ pub fn ask_server<'a>(project: &Project, description: &'a Description) -> Result
             Ok(()) => served.extend(versions),
             Err(why) => {
                 let message = format!("the API server refuses its CRD: {why}");
-                let flaw = Flaw::new(
-                    Check::Server,
-                    "",
-                    message,
-                    "change the field that this names",
-                );
+                let flaw = Flaw::new(SERVER, "", message, "change the field that this names");
                 findings.push(Finding::of(flaw, &versions[0]));
             }
         }
     }
     for file in samples::read(&project.staged)? {
         for mut object in file.objects.unwrap_or_default() {
-            let mut versions = served.iter().filter(|it| it.entry().is_served());
-            let Some(crd) = versions.find(|it| {
-                object["kind"] == it.kind()
-                    && text(&object["apiVersion"]) == format!("{}/{}", it.group(), it.version())
+            let mut versions = served.iter().filter(|crd| crd.entry().is_served());
+            let Some(crd) = versions.find(|crd| {
+                object["kind"] == crd.kind()
+                    && text(&object["apiVersion"]) == format!("{}/{}", crd.group(), crd.version())
             }) else {
                 continue;
             };
             // No other namespace exists here.
             object["metadata"]
                 .as_object_mut()
-                .map(|it| it.remove("namespace"));
+                .map(|metadata| metadata.remove("namespace"));
             let create = ["create", "--dry-run=server", "--validate=strict"];
             findings.extend(
                 send(admin, &create, &object.to_string())
                     .err()
                     .map(|why| Finding {
-                        check: Check::Server,
+                        lint: SERVER,
                         message: format!("the API server refuses this sample: {why}"),
                         cure: "correct the sample, or the type".to_owned(),
                         crd: Some(crd),

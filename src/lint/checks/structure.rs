@@ -1,17 +1,32 @@
 //! The rules of a structural schema, and defaults that must fit theirs.
 
-use super::{Check, Flaw, pattern};
-use crate::crd::schema::{self, Keyword, Schema};
+use super::pattern;
+use crate::{
+    crd::schema::{self, Keyword, Schema},
+    lint::{
+        check::{Check, Run},
+        finding::{Flaw, Lint},
+    },
+};
+
+pub const CHECK: Check = Check {
+    lints: &[STRUCTURAL, SERVER_SIDE_APPLY, DEFAULT],
+    run: Run::OnVersion(|version| flaws(version.schema())),
+};
+
+const STRUCTURAL: Lint = Lint::error("structural");
+const SERVER_SIDE_APPLY: Lint = Lint::error("server-side-apply");
+const DEFAULT: Lint = Lint::error("default");
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 const CURE: &str = "change the type, or its #[schemars] or #[x_kube] attributes";
 
-pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
+fn flaws(root: Schema) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     let mut metadata = root.property("metadata").properties();
-    if let Some((name, _)) = metadata.find(|(it, _)| *it != "name" && *it != "generateName") {
+    if let Some((name, _)) = metadata.find(|(name, _)| *name != "name" && *name != "generateName") {
         let message = format!("only the name can be constrained, not `{name}`");
-        flaws.push(Flaw::new(Check::Structural, ".metadata", message, CURE));
+        flaws.push(Flaw::new(STRUCTURAL, ".metadata", message, CURE));
     }
     root.walk(|path, node| {
         let pattern = node.pattern().and_then(pattern::compile_error);
@@ -20,22 +35,22 @@ pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
             broken
                 .into_iter()
                 .flatten()
-                .map(|it| Flaw::new(Check::Structural, path, it, CURE)),
+                .map(|message| Flaw::new(STRUCTURAL, path, message, CURE)),
         );
         let is_set = node.list_type() == "set" && lists(node).is_none();
         if is_set && ["array", "object"].contains(&node.items().type_()) {
             let message = "server-side apply refuses any set of objects or lists";
             let cure = "use the list type `map` with keys, or `atomic`";
-            flaws.push(Flaw::new(Check::ServerSideApply, path, message, cure));
+            flaws.push(Flaw::new(SERVER_SIDE_APPLY, path, message, cure));
         }
         let default = node.default();
         for violation in default
             .into_iter()
-            .flat_map(|it| schema::violations_with_rules(node, it, false))
+            .flat_map(|value| schema::violations_with_rules(node, value, false))
         {
             let message = format!("its default{} {}", violation.path, violation.message);
             flaws.push(Flaw::new(
-                Check::Default,
+                DEFAULT,
                 path,
                 message,
                 "change the default or the constraint",
@@ -200,7 +215,7 @@ mod tests {
 
     fn found(root: &str) -> String {
         let flaws = flaws(Schema::new(&flow(root))).into_iter();
-        Vec::from_iter(flaws.map(|it| format!("{}{}: {}", it.check.name(), it.path, it.message)))
+        Vec::from_iter(flaws.map(|it| format!("{}{}: {}", it.lint.name, it.path, it.message)))
             .join("; ")
     }
 

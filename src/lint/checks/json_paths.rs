@@ -1,22 +1,32 @@
 //! Printer columns, the scale subresource and selectable fields must name fields that exist.
 
-use super::{Check, Flaw};
 use crate::{
     crd::{
         VersionView,
         schema::{self, Schema},
     },
     formats::json::text,
+    lint::{
+        check::{Check, Run},
+        finding::{Flaw, Lint},
+    },
 };
+
+pub const CHECK: Check = Check {
+    lints: &[JSON_PATH],
+    run: Run::OnVersion(flaws),
+};
+
+const JSON_PATH: Lint = Lint::error("json-path");
 
 const COLUMN_TYPES: [&str; 5] = ["boolean", "date", "integer", "number", "string"];
 
-pub(super) fn flaws(version: VersionView) -> Vec<Flaw> {
+fn flaws(version: VersionView) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     let mut flaw = |message: String| {
         let cure =
             "correct the #[kube] attribute; paths use the names on the wire, as in .spec.myField";
-        flaws.push(Flaw::new(Check::JsonPath, "", message, cure));
+        flaws.push(Flaw::new(JSON_PATH, "", message, cure));
     };
     let mut uses: Vec<(String, &str, &[&str], &[&str])> = Vec::new();
     for column in version.printer_columns() {

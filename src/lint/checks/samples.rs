@@ -1,25 +1,33 @@
 //! The files of config/samples, against the CRDs.
 
-use serde_json::Value;
-
-use super::finding::{Finding, Place};
 use crate::{
-    crd::{VersionView, checks::Check, object_violations, schema::Violation},
+    crd::{VersionView, object_violations, schema::Violation},
     diagnostic::Result,
     formats::json::text,
-    model::description::{Crd, Description},
-    project::{Project, samples},
+    lint::{
+        check::{Check, Run, Subject},
+        finding::{Finding, Lint, Place},
+    },
+    project::samples,
 };
 
-pub(super) fn findings<'a>(
-    project: &Project,
-    description: &Description,
-    generated: &[(&'a Crd, Value)],
-) -> Result<Vec<Finding<'a>>> {
+pub const CHECK: Check = Check {
+    lints: &[SAMPLE],
+    run: Run::OnProject(findings),
+};
+
+const SAMPLE: Lint = Lint::error("sample");
+
+fn findings<'a>(subject: &Subject<'a>) -> Result<Vec<Finding<'a>>> {
+    let Subject {
+        project,
+        description,
+        versions,
+    } = subject;
     let mut findings = Vec::new();
     for file in samples::read(&project.staged)? {
         let finding = |crd, offset, message| Finding {
-            check: Check::Sample,
+            lint: SAMPLE,
             message,
             cure: "correct the sample, or the type if it is the sample that is right".to_owned(),
             crd,
@@ -40,15 +48,15 @@ pub(super) fn findings<'a>(
                 .split_once('/')
                 .unwrap_or_default();
             let identity = (group, text(&object["kind"]), version);
-            let found = generated
+            let found = versions
                 .iter()
-                .find(|(it, _)| (it.group(), it.kind(), it.version()) == identity);
+                .find(|(crd, _)| (crd.group(), crd.kind(), crd.version()) == identity);
             // A type whose CRD could not be derived has no group to go by, and is reported already.
-            let is_ours = description.crds.iter().all(|it| it.error.is_none())
-                && generated.iter().any(|(it, _)| it.group() == group);
+            let is_ours = description.crds.iter().all(|crd| crd.error.is_none())
+                && versions.iter().any(|(crd, _)| crd.group() == group);
             let mut apis = project.config.apis.iter();
             let is_external =
-                apis.any(|it| !it.resource && (&*it.group, &*it.kind) == (group, identity.1));
+                apis.any(|api| !api.resource && (&*api.group, &*api.kind) == (group, identity.1));
             let violations = match found {
                 Some((_, version)) => object_violations(VersionView::new(version), object),
                 None if is_ours && !is_external => vec![Violation {
@@ -60,7 +68,7 @@ pub(super) fn findings<'a>(
             for Violation { path, message } in violations {
                 let offset = offset_of(&file.text, start, &path);
                 let message = format!("{}{path} {message}", identity.1);
-                findings.push(finding(found.map(|(it, _)| *it), offset, message));
+                findings.push(finding(found.map(|(crd, _)| *crd), offset, message));
             }
         }
     }
@@ -95,7 +103,14 @@ fn offset_of(text: &str, start: usize, path: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{formats::yaml::flow, model::config::Config};
+    use crate::{
+        formats::yaml::flow,
+        model::{
+            config::Config,
+            description::{Crd, Description},
+        },
+        project::Project,
+    };
 
     const CRD: &str = "
 type: demo::App
@@ -119,13 +134,17 @@ definition:
         let config = Config::parse("name = 'demo'\ndomain = 'io'").unwrap();
         let project = Project::create(folder.path(), config).unwrap();
         let crd: Crd = serde_json::from_value(flow(CRD)).unwrap();
-        let generated = [(&crd, crd.entry().json().clone())];
-        let findings = findings(&project, &Description::default(), &generated).unwrap();
+        let subject = Subject {
+            project: &project,
+            description: &Description::default(),
+            versions: vec![(&crd, crd.entry().json().clone())],
+        };
+        let findings = findings(&subject).unwrap();
         let described = findings.iter().map(|it| match it.place {
             Place::File(_, offset) => {
                 format!("{}: {}", sample[..offset].split('\n').count(), it.message)
             }
-            Place::Field(_) => panic!("{} points at no file", it.message),
+            Place::Field(_) | Place::Project => panic!("{} points at no file", it.message),
         });
         Vec::from_iter(described).join("; ")
     }

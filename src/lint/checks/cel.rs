@@ -9,8 +9,21 @@ use kube_cel::cel::{
 };
 use serde_json::{Value, json};
 
-use super::{Check, Flaw};
-use crate::crd::schema::{self, Keyword, Schema};
+use crate::{
+    crd::schema::{self, Keyword, Schema},
+    lint::{
+        check::{Check, Run},
+        finding::{Flaw, Lint},
+    },
+};
+
+pub const CHECK: Check = Check {
+    lints: &[CEL, CEL_COST],
+    run: Run::OnVersion(|version| flaws(version.schema())),
+};
+
+const CEL: Lint = Lint::error("cel");
+const CEL_COST: Lint = Lint::warning("cel-cost");
 
 const COMPARISONS: [&str; 6] = [
     operators::EQUALS,
@@ -37,7 +50,7 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!({"type": "object", "properties": {"name": string, "generateName": string}})
 });
 
-pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
+fn flaws(root: Schema) -> Vec<Flaw> {
     let (mut flaws, mut unkeyed_lists, mut unbounded) = (Vec::new(), Vec::new(), Vec::new());
     root.walk(|path, node| {
         if node.type_() == "array" && node.list_type() != "map" {
@@ -68,9 +81,9 @@ pub(super) fn flaws(root: Schema) -> Vec<Flaw> {
                 }
             }
             reader.problems.dedup();
-            for (check, problem, cure) in reader.problems {
+            for (lint, problem, cure) in reader.problems {
                 flaws.push(Flaw::new(
-                    check,
+                    lint,
                     path,
                     format!("the rule `{source}` {problem}"),
                     cure,
@@ -111,12 +124,12 @@ struct Reader<'a> {
     open_loops: usize,
     /// Whether the rule is on the items of something unbounded.
     is_repeated: bool,
-    problems: Vec<(Check, String, &'static str)>,
+    problems: Vec<(Lint, String, &'static str)>,
 }
 
 impl<'a> Reader<'a> {
     fn problem(&mut self, problem: String, cure: &'static str) {
-        self.problems.push((Check::Cel, problem, cure));
+        self.problems.push((CEL, problem, cure));
     }
 
     /// Returns the schema of the expression's value, if it is a part of the object.
@@ -265,7 +278,7 @@ impl<'a> Reader<'a> {
             let problem =
                 "nests loops over unbounded lists, which the server will likely find too costly";
             self.problems.push((
-                Check::CelCost,
+                CEL_COST,
                 problem.to_owned(),
                 "bound them with #[schemars(length(max = ...))]",
             ));
@@ -396,9 +409,9 @@ properties:
             ),
         ] {
             let flaws = found("", json!([{"rule": rule}])).into_iter();
-            let expected = (check.to_owned(), format!("the rule `{rule}` {expected}"));
+            let expected = (check, format!("the rule `{rule}` {expected}"));
             assert_eq!(
-                Vec::from_iter(flaws.map(|it| (it.check.name(), it.message))),
+                Vec::from_iter(flaws.map(|it| (it.lint.name, it.message))),
                 [expected]
             );
         }
