@@ -15,6 +15,10 @@ DELETE_TIMEOUT ?= 60s
 OPGEN_KUBERNETES_VERSION ?=
 export OPGEN_KUBERNETES_VERSION
 
+# The checkout of opgen that Cargo.toml takes the runtime from. `opgen upgrade` keeps the two in step.
+export OPGEN_CHECKOUT := ..
+WITH_CHECKOUT = --build-context "opgen-crates=$$OPGEN_CHECKOUT/crates" --build-arg "OPGEN_CHECKOUT=$$OPGEN_CHECKOUT"
+
 # For OLM.
 VERSION ?= $(shell sed -n 's/^version *= *"\(.*\)".*/\1/p' Cargo.toml | head -n 1)
 CHANNELS ?= alpha
@@ -70,7 +74,7 @@ verify: ## Test the operator's behaviour from its samples
 fmt: ## Format the code
 	cargo fmt $(PACKAGES)
 
-lint: ## Check formatting and run clippy, on all but the vendored runtime
+lint: ## Check formatting and run clippy, on your own code
 	cargo fmt $(PACKAGES) --check
 	cargo clippy $(PACKAGES) --no-deps --all-targets -- -D warnings
 
@@ -108,8 +112,13 @@ build: ## Build the operator
 run: refresh ## Run the operator against kubectl's current cluster
 	cargo run -- $(ARGS)
 
+.PHONY: opgen-checkout
+opgen-checkout: ## Clone opgen from OPGEN_GIT_URL to where Cargo.toml expects it, unless it is there
+	[ -d "$$OPGEN_CHECKOUT/crates" ] || git clone --depth 1 --branch v0.3.0 -- \
+		"$${OPGEN_GIT_URL:?set it to the repository of opgen}" "$$OPGEN_CHECKOUT"
+
 docker-build: ## Build the image IMG with docker, podman or buildah
-	$(CONTAINER_TOOL) build --tag $(IMG) .
+	$(CONTAINER_TOOL) build $(WITH_CHECKOUT) --tag $(IMG) .
 
 docker-push: ## Push the image IMG
 	$(CONTAINER_TOOL) push $(IMG)
@@ -117,10 +126,10 @@ docker-push: ## Push the image IMG
 docker-buildx: ## Build and push IMG for all PLATFORMS
 ifeq ($(notdir $(CONTAINER_TOOL)),docker)
 	$(CONTAINER_TOOL) buildx inspect $(NAME) >/dev/null 2>&1 || $(CONTAINER_TOOL) buildx create --name $(NAME)
-	$(CONTAINER_TOOL) buildx build --builder $(NAME) --platform $(PLATFORMS) --tag $(IMG) --push .
+	$(CONTAINER_TOOL) buildx build $(WITH_CHECKOUT) --builder $(NAME) --platform $(PLATFORMS) --tag $(IMG) --push .
 else
 	-$(CONTAINER_TOOL) manifest rm $(IMG) 2>/dev/null
-	$(CONTAINER_TOOL) build --platform $(PLATFORMS) --manifest $(IMG) .
+	$(CONTAINER_TOOL) build $(WITH_CHECKOUT) --platform $(PLATFORMS) --manifest $(IMG) .
 	$(CONTAINER_TOOL) manifest push --all $(IMG) docker://$(IMG)
 endif
 

@@ -8,6 +8,10 @@ on:
 permissions:
   contents: read
 
+# Unless this repository holds the checkout of opgen that Cargo.toml names, set this repository variable.
+env:
+  OPGEN_GIT_URL: ${{ vars.OPGEN_GIT_URL }}
+
 jobs:
   test:
     runs-on: ubuntu-latest
@@ -17,6 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: make opgen-checkout
       - uses: Swatinem/rust-cache@v2
       - run: make lint
       - run: make test
@@ -25,6 +30,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+      - run: make opgen-checkout
       - uses: helm/kind-action@v1
         with:
           install_only: true
@@ -41,6 +47,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+      - run: make opgen-checkout
       - uses: Swatinem/rust-cache@v2
       - run: cargo install --locked --git "$OPGEN_GIT_URL" --tag v0.3.0 opgen
       - run: opgen gen --check
@@ -57,6 +64,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+      - run: make opgen-checkout
       - uses: Swatinem/rust-cache@v2
       - run: cargo install --locked --git "$OPGEN_GIT_URL" --tag v0.3.0 opgen
       - if: hashFiles('config/samples/**') != ''
