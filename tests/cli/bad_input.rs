@@ -121,7 +121,7 @@ fn damaged_records_are_named() {
         ),
         (
             ".opgen/state.json",
-            "\"format\": 1",
+            "\"format\": 2",
             "\"format\": 99",
             "newer opgen",
         ),

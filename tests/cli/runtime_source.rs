@@ -34,7 +34,7 @@ fn has_vendored_copy(project: &Project) -> bool {
 
 #[test]
 fn a_project_on_git_holds_no_source_of_opgens() {
-    let project = Project::init("from-git", &format!("--kind MyApp {GIT}"));
+    let project = in_checkout(GIT);
     assert!(!has_vendored_copy(&project));
     assert_eq!(
         dependency_keys(&project, "git"),
@@ -151,7 +151,7 @@ fn flags_that_contradict_each_other_are_wrong_usage() {
 #[test]
 fn an_awkward_url_stays_text() {
     let url = "https://example.com/\"«name»\"$(x)\\#'";
-    let project = Project::init("awkward-url", &format!("--runtime-git {url}"));
+    let project = in_checkout(&format!("--runtime-git {url}"));
     assert_eq!(dependency_keys(&project, "git"), [url; 2]);
 }
 

@@ -126,7 +126,11 @@ fn an_upgrade_gives_it_the_operators_dependencies() {
         "schemars = { path = \"../../fork\" }\n",
     ];
     assert_has(project.read(MANIFEST), &followed);
-    project.replace("Cargo.toml", "members = [", "members = [\"imported\", ");
+    project.replace(
+        "Cargo.toml",
+        "[workspace]",
+        "[workspace]\nmembers = [\"imported\"]",
+    );
     project.opgen("delete api --kind Depot").ok();
     assert_lacks(project.read("Cargo.toml"), &["imported"]);
     assert!(!project.root.join(MANIFEST).exists());

@@ -29,9 +29,9 @@ pub fn replace(project: &mut Project, new_source: Option<RuntimeSource>) -> Resu
     }
     if let RuntimeSource::Checkout(folder) = &source {
         checkout::require_own_runtime(&project.staged.root().join(folder))?;
-        relock(project, OWN_VERSION)?;
     }
     project.vendor(&BTreeMap::new())?;
+    relock(project, OWN_VERSION)?;
     Ok(source)
 }
 
@@ -100,11 +100,9 @@ fn relock(project: &mut Project, version: &str) -> Result<()> {
         .and_then(Item::as_array_of_tables_mut);
     for package in packages.into_iter().flat_map(|list| list.iter_mut()) {
         let name = package.get("name").and_then(Item::as_str);
-        if name.is_some_and(lockfile::is_opgens_crate) {
+        // Only cargo can lock what it fetches from git or a registry.
+        if name.is_some_and(lockfile::is_opgens_crate) && !package.contains_key("source") {
             package["version"] = toml_edit::value(version);
-            // A crate that is taken by path has neither of these.
-            package.remove("source");
-            package.remove("checksum");
         }
     }
     project.staged.write("Cargo.lock", &lock.to_string())
