@@ -80,3 +80,35 @@ fn borrow_missing_checkout(export: &Path, working_tree: &Path) -> Result<()> {
     RuntimeSource::checkout(&working_tree.join(folder))?.write(&mut manifest);
     std::fs::write(file, manifest.to_string()).context("cannot write to the export")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The source that an export has afterwards, if it names the checkout `../opgen`.
+    fn source_of_export(has_checkout: bool) -> RuntimeSource {
+        let folder = tempfile::tempdir().unwrap();
+        let export = folder.path().join("shop");
+        std::fs::create_dir(&export).unwrap();
+        if has_checkout {
+            std::fs::create_dir_all(folder.path().join("opgen/crates")).unwrap();
+        }
+        let file = export.join("Cargo.toml");
+        let manifest = "[dependencies]\nopgen-runtime.path = '../opgen/crates/opgen-runtime'";
+        std::fs::write(&file, manifest).unwrap();
+        borrow_missing_checkout(&export, Path::new("/code/shop")).unwrap();
+        RuntimeSource::read(&std::fs::read_to_string(file).unwrap().parse().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_checkout_that_the_commit_holds_is_used() {
+        let expected = RuntimeSource::Checkout("../opgen".to_owned());
+        assert_eq!(source_of_export(true), expected);
+    }
+
+    #[test]
+    fn a_checkout_that_the_commit_lacks_is_taken_from_beside_the_working_tree() {
+        let expected = RuntimeSource::Checkout("/code/shop/../opgen".to_owned());
+        assert_eq!(source_of_export(false), expected);
+    }
+}
