@@ -65,6 +65,15 @@ fn the_pages_on_the_runtime_quote_its_doc_tests() {
     }
 }
 
+#[test]
+fn the_manual_teaches_only_one_name_of_each_pair() {
+    for (page, text) in snapshot(&repository().join("docs")) {
+        for other_name in ["Controller::new", "leader_task"] {
+            assert!(!text.contains(other_name), "{page} shows {other_name}");
+        }
+    }
+}
+
 /// The page and language of the blocks that have no tag, and the test that takes them.
 const OWN_TESTS: [(&str, &str, &str); 7] = [
     ("docs/importing.md", "sh", "cluster/replacing.rs"),

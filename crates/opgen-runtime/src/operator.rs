@@ -107,7 +107,7 @@ impl Operator {
     ///     Ok(())
     /// }
     ///
-    /// let operator = Operator::new("shop").flags::<Args>().controller(Controller::new(reconcile));
+    /// let operator = Operator::new("shop").flags::<Args>().controller(Controller::typed(reconcile));
     /// ```
     ///
     /// # Guarantees

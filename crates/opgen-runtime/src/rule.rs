@@ -56,7 +56,7 @@ impl Rule {
     /// # async fn reconcile(_: Arc<Namespace>) -> opgen_runtime::Result<()> { Ok(()) }
     /// use opgen_runtime::{Controller, Rule};
     ///
-    /// let controller = Controller::new(reconcile)
+    /// let controller = Controller::typed(reconcile)
     ///     .rule(Rule::new("", "nodes/proxy", &["get"]).cluster_wide().because("For the scraper's ClusterRole"))
     ///     .rule(Rule::non_resource("/metrics", &["get"]).because("For the scraper's ClusterRole"));
     /// ```

@@ -383,7 +383,7 @@ impl<K: KubeObject> Controller<K> {
     /// # async fn reconcile(_: Arc<Namespace>) -> opgen_runtime::Result<()> { Ok(()) }
     /// use opgen_runtime::Controller;
     ///
-    /// let controller = Controller::new(reconcile).dry_run_safe();
+    /// let controller = Controller::typed(reconcile).dry_run_safe();
     /// ```
     ///
     /// It is off by default, as the runtime cannot see a call to a database, to a cloud or through a client of

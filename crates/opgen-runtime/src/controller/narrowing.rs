@@ -33,7 +33,7 @@ impl<K: KubeObject> Controller<K> {
     /// }
     ///
     /// # fn compiles() {
-    /// let controller = Controller::new(reconcile)
+    /// let controller = Controller::typed(reconcile)
     ///     .limit::<Follows<Secret>>(Limit::own_namespace().named(&["licence"]));
     /// # }
     /// ```
@@ -65,7 +65,7 @@ impl<K: KubeObject> Controller<K> {
     /// }
     ///
     /// # fn compiles() {
-    /// let controller = Controller::new(reconcile)
+    /// let controller = Controller::typed(reconcile)
     ///     .watch_labels::<Pod>(Selector::from_iter([("app.kubernetes.io/name", "nginx")]))
     ///     .watch_fields::<Pod>("status.phase!=Succeeded")
     ///     .changes_matter(|old: &Pod, new: &Pod| old.status != new.status);
