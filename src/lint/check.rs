@@ -20,13 +20,13 @@ pub struct Check {
 /// What a check looks at, and when.
 pub enum Run {
     /// Each version of each CRD, in `gen` and when a CRD is imported.
-    OnVersion(fn(VersionView) -> Vec<Flaw>),
+    EachVersion(fn(VersionView) -> Vec<Flaw>),
     /// The whole project, in `gen`.
-    OnProject(ProjectCheck),
+    Project(ProjectCheck),
     /// The same, and also after `create` and `delete`, which may leave the author something to do.
-    OnProjectAndAfterEdits(ProjectCheck),
+    ProjectAndAfterEdits(ProjectCheck),
     /// The whole project, only in `gen --server-check`.
-    OnRequest(ProjectCheck),
+    ServerCheck(ProjectCheck),
 }
 
 pub type ProjectCheck = for<'a> fn(&Subject<'a>) -> Result<Vec<Finding<'a>>>;

@@ -29,7 +29,7 @@ pub fn failed_by(crd: CrdView) -> Vec<String> {
 fn flaws_of(version: VersionView) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for check in checks::ALL {
-        if let Run::OnVersion(find) = check.run {
+        if let Run::EachVersion(find) = check.run {
             flaws.extend(find(version));
         }
     }

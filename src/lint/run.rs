@@ -23,9 +23,9 @@ pub fn check_project(project: &Project, description: &Description) -> Result<()>
     let mut findings = Vec::new();
     for check in checks::ALL {
         findings.extend(match check.run {
-            Run::OnVersion(find) => in_each_version(&subject, find),
-            Run::OnProject(find) | Run::OnProjectAndAfterEdits(find) => find(&subject)?,
-            Run::OnRequest(_) => Vec::new(),
+            Run::EachVersion(find) => in_each_version(&subject, find),
+            Run::Project(find) | Run::ProjectAndAfterEdits(find) => find(&subject)?,
+            Run::ServerCheck(_) => Vec::new(),
         });
     }
     report::in_full(project, findings)
@@ -36,7 +36,7 @@ pub fn ask_server(project: &Project, description: &Description) -> Result<()> {
     let subject = Subject::new(project, description);
     let mut findings = Vec::new();
     for check in checks::ALL {
-        if let Run::OnRequest(find) = check.run {
+        if let Run::ServerCheck(find) = check.run {
             findings.extend(find(&subject)?);
         }
     }
@@ -47,7 +47,7 @@ pub fn ask_server(project: &Project, description: &Description) -> Result<()> {
 pub fn remind(project: &Project, description: &Description) -> Result<()> {
     let subject = Subject::new(project, description);
     for check in checks::ALL {
-        if let Run::OnProjectAndAfterEdits(find) = check.run {
+        if let Run::ProjectAndAfterEdits(find) = check.run {
             report::briefly(project, find(&subject)?);
         }
     }

@@ -19,7 +19,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[CEL, CEL_COST],
-    run: Run::OnVersion(|version| flaws(version.schema())),
+    run: Run::EachVersion(|version| flaws(version.schema())),
 };
 
 const CEL: Lint = Lint::error("cel");

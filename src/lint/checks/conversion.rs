@@ -17,7 +17,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[UNCONVERTED_VERSIONS],
-    run: Run::OnProjectAndAfterEdits(findings),
+    run: Run::ProjectAndAfterEdits(findings),
 };
 
 pub const UNCONVERTED_VERSIONS: Lint = Lint::error("unconverted-versions");

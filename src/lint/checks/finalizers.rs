@@ -10,7 +10,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[FORMER_FINALIZER],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const FORMER_FINALIZER: Lint = Lint::note("former-finalizer");

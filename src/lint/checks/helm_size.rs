@@ -18,7 +18,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[HELM_SIZE],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const HELM_SIZE: Lint = Lint::warning("helm-size");

@@ -14,7 +14,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[JSON_PATH],
-    run: Run::OnVersion(flaws),
+    run: Run::EachVersion(flaws),
 };
 
 const JSON_PATH: Lint = Lint::error("json-path");

@@ -12,7 +12,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[ROLE_NAMESPACE, REQUIRED_FLAG],
-    run: Run::OnProjectAndAfterEdits(findings),
+    run: Run::ProjectAndAfterEdits(findings),
 };
 
 const ROLE_NAMESPACE: Lint = Lint::warning("role-namespace");

@@ -13,7 +13,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[SAMPLE],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const SAMPLE: Lint = Lint::error("sample");

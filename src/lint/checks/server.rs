@@ -18,7 +18,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[SERVER],
-    run: Run::OnRequest(findings),
+    run: Run::ServerCheck(findings),
 };
 
 const SERVER: Lint = Lint::error("server");

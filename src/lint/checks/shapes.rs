@@ -12,7 +12,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[SCHEMA_SHAPE, NULL_ENUM],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const SCHEMA_SHAPE: Lint = Lint::error("schema-shape");

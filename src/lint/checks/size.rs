@@ -11,7 +11,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[CLIENT_SIDE_SIZE, STORAGE_SIZE],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const CLIENT_SIDE_SIZE: Lint = Lint::warning("client-side-size");

@@ -11,7 +11,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[STRUCTURAL, SERVER_SIDE_APPLY, DEFAULT],
-    run: Run::OnVersion(|version| flaws(version.schema())),
+    run: Run::EachVersion(|version| flaws(version.schema())),
 };
 
 const STRUCTURAL: Lint = Lint::error("structural");

@@ -11,7 +11,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     lints: &[WEBHOOK_OPERATIONS],
-    run: Run::OnProject(findings),
+    run: Run::Project(findings),
 };
 
 const WEBHOOK_OPERATIONS: Lint = Lint::note("webhook-operations");
