@@ -1,11 +1,9 @@
 //! The fields that every Kubernetes object has.
 
+use opgen_common::stored::OPERATOR_LABEL;
 use serde_json::Value;
 
-use crate::{
-    formats::json::{list, text},
-    model::names::OPERATOR_LABEL,
-};
+use crate::formats::json::{list, text};
 
 pub fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])

@@ -1,6 +1,7 @@
 //! The objects of an install that has the chart's default values.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
+use opgen_common::stored::OPERATOR_LABEL;
 use serde_json::{Value, json};
 
 use super::{
@@ -9,11 +10,7 @@ use super::{
     install::Install,
     webhooks::{CONFIGURATION_POLICY, Webhooks, is_for_labelled, leave_out, namespace_selector},
 };
-use crate::{
-    diagnostic::Result,
-    model::{config::Config, names::OPERATOR_LABEL},
-    project::Project,
-};
+use crate::{diagnostic::Result, model::config::Config, project::Project};
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use k8s_openapi::{
     api::rbac::v1::PolicyRule, apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement,
 };
+use opgen_common::stored::OPERATOR_LABEL;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{admission_policy, crds::GeneratedCrd, rbac::allow};
 use crate::{
     formats::json::{list, text},
-    model::{
-        description::{Description, Webhook, WebhookType},
-        names::OPERATOR_LABEL,
-    },
+    model::description::{Description, Webhook, WebhookType},
 };
 
 const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Error, Result};
 
-/// On every object of an install, with the project's name. An alias or an overlay may change the usual labels.
-pub const OPERATOR_LABEL: &str = "opgen/operator";
-
 /// Helm's limit for a release's name, which is usually the project's.
 const PROJECT_LIMIT: usize = 53;
 /// `<Kind>List` must be a DNS label.

@@ -21,6 +21,7 @@ mod granting;
 mod import;
 mod irreplaceable;
 mod leaks;
+mod library;
 mod limits;
 mod managed;
 mod outages;

@@ -2,7 +2,7 @@
 //! release must go on reading them, so none may change.
 
 /// The label of every object of an install. It holds the operator's name.
-pub const OPERATOR: &str = "opgen/operator";
+pub const OPERATOR_LABEL: &str = "opgen/operator";
 /// The label by which an operator's webhooks on built-in kinds skip its own objects.
 pub const OPERATOR_NAME: &str = "app.kubernetes.io/name";
 

@@ -51,60 +51,44 @@
 //! ```
 
 mod cluster;
-mod controller;
 mod decisions;
-mod election;
 mod engine;
-mod error;
-mod exploring;
-mod handler;
-mod health;
-mod kind;
-mod limit;
 mod manager;
-mod metrics;
-mod names;
-mod object;
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod offline;
+mod model;
 mod operator;
-mod outcome;
-mod panics;
-mod parameter;
 mod params;
-mod partial_status;
-mod password;
-mod pod_template;
 mod preview;
 mod reconcile;
-mod redact;
 mod registry;
-mod rule;
-mod sandbox;
-mod serving;
-mod task;
-mod timers;
+mod system;
+mod telemetry;
 mod webhook;
 
 #[cfg(feature = "exec")]
 pub use cluster::exec::ExecOutput;
-pub use controller::Controller;
-pub use decisions::readiness::Readiness;
-pub use error::{Error, OrRetry, Result};
-pub use handler::Handler;
-pub use kind::KubeObject;
-pub use limit::Limit;
-pub use metrics::{Counter, Gauge, Histogram, Series};
-pub use names::{child_name, cluster_child_name, label_value, workload_name};
+pub use decisions::{
+    pod_template::{PodConfig, PodPrivilege, PodTemplateOverride, roll_on_change},
+    readiness::Readiness,
+};
+pub use manager::{Endpoints, Options, RunningOperator};
+pub use model::{
+    error::{Error, OrRetry, Result},
+    kind::KubeObject,
+    limit::Limit,
+    names::{child_name, cluster_child_name, label_value, workload_name},
+    outcome::{IntoOutcome, Outcome, condition},
+    rule::Rule,
+};
 pub use operator::Operator;
-pub use outcome::{IntoOutcome, Outcome, condition};
+#[doc(hidden)]
+pub use operator::unit_testing;
 pub use params::*;
-pub use password::random_password;
-pub use pod_template::{PodConfig, PodPrivilege, PodTemplateOverride, roll_on_change};
 pub use reconcile::children::ApplyOptions;
-pub use rule::Rule;
-pub use task::Task;
+pub use registry::{controller::Controller, handler::Handler, task::Task};
+pub use telemetry::{
+    metrics::{Counter, Gauge, Histogram, Series},
+    redact::password::random_password,
+};
 pub use webhook::{Admission, Change, Findings, Operation, Webhook, WebhookParam, recast};
 
 // The system's allocator would take a fifth of an operator's CPU time.

@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{api::Api, connections::Connections},
-    engine::{Connection, Live, Views},
-    object::Object,
+    cluster::{api::Api, caches::Caches, connection_pool::ConnectionPool},
+    engine::{Connection, Live},
+    model::object::Object,
     reconcile::{caller::Environment, settings::OperatorSettings},
 };
 
@@ -39,15 +39,23 @@ pub fn refusal(code: u16, details: Value) -> kube::Error {
     kube::Error::Api(serde_json::from_value(status).unwrap())
 }
 
-/// For functions that send no request. It needs a tokio runtime.
-pub fn environment() -> Environment {
+/// A client whose requests are never answered. It needs a tokio runtime.
+pub fn silent_api() -> Api {
+    let never_answer =
+        |_| std::future::pending::<Result<http::Response<kube::client::Body>, tower::BoxError>>();
     let config = kube::Config::new("http://cluster.invalid".parse().unwrap());
-    let api = Api {
-        client: config.clone().try_into().unwrap(),
-        connections: Arc::new(Connections::new(config).unwrap()),
+    Api {
+        client: kube::Client::new(tower::service_fn(never_answer), "home"),
+        connections: Arc::new(ConnectionPool::new(config).unwrap()),
         operator: OPERATOR,
-    };
-    let (connection, views) = (Connection::new(api.clone(), api), Views(Vec::new()));
+        metrics: Arc::default(),
+    }
+}
+
+/// The environment of a task or a webhook that sends no request. It needs a tokio runtime.
+pub fn environment() -> Environment {
+    let caches = Caches::new(OPERATOR, Default::default());
+    let connection = Connection::new(silent_api(), silent_api(), caches);
     Environment {
         operator: Arc::new(OperatorSettings {
             name: OPERATOR,
@@ -60,7 +68,12 @@ pub fn environment() -> Environment {
             resync_period: None,
             selector_labels: Vec::new(),
         }),
-        cluster: Box::new(Live::ownerless(connection.into(), views.into(), false)),
+        cluster: Arc::new(Live::ownerless(
+            connection.into(),
+            Arc::default(),
+            Arc::default(),
+            false,
+        )),
         access: Default::default(),
         states: Vec::new(),
         views: Vec::new(),

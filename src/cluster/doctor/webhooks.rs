@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::ByteString;
+use opgen_common::stored::OPERATOR_LABEL;
 use serde_json::Value;
 use x509_parser::{extensions::GeneralName, pem::Pem};
 
@@ -12,7 +13,7 @@ use crate::{
     crd::CrdView,
     diagnostic::Result,
     formats::json::{list, text},
-    model::{config::Config, names::OPERATOR_LABEL},
+    model::config::Config,
 };
 
 /// A Service that the API server calls for a webhook, and what it trusts there.

@@ -200,7 +200,7 @@ impl<'a> Harness<'a> {
 
     pub fn is_child(&self, object: &Object) -> bool {
         let metadata = &object.value["metadata"];
-        metadata["labels"]["app.kubernetes.io/managed-by"] == *self.build.config.name
+        metadata["labels"][opgen_common::stored::MANAGED_BY] == *self.build.config.name
             && metadata["ownerReferences"].is_array()
     }
 

@@ -1,11 +1,11 @@
 //! The webhooks as OLM wants them. It makes their Service, configurations and certificate itself.
 
+use opgen_common::stored::OPERATOR_LABEL;
 use serde_json::{Value, json};
 
 use crate::{
     formats::{digest::hash, json::text},
     manifests::webhooks::{Webhooks, is_for_labelled},
-    model::names::OPERATOR_LABEL,
     system::ui,
 };
 

@@ -1,5 +1,6 @@
 //! Drops what the API server, its controllers, kubectl and Helm add to an object.
 
+use opgen_common::stored::MANAGED_BY;
 use serde_json::Value;
 
 use super::manifest::{Manifest, RBAC};
@@ -16,7 +17,6 @@ const ANNOTATIONS: &str = "argocd.argoproj.io/hook argocd.argoproj.io/sync- argo
     opgen/ pv.kubernetes.io/ volume.beta.kubernetes.io/storage-provisioner volume.kubernetes.io/";
 const LABELS: &str = "batch.kubernetes.io/controller-uid batch.kubernetes.io/job-name controller-uid \
     helm.sh/chart opgen/owner-uid";
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// Why the cluster would make it without being asked, if it would.
 pub fn maker_of(manifest: &Manifest) -> Option<String> {

@@ -17,12 +17,15 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
 
-use super::{connections::Connections, selection::Keeps};
+use super::{connection_pool::ConnectionPool, selection::Keeps};
 use crate::{
-    error::Error,
-    kind::Kind,
-    object::{Key, Object, received::Received},
-    timers::scaled,
+    model::{
+        error::Error,
+        kind::Kind,
+        object::{Key, Object, received::Received},
+    },
+    system::debug_switches::scaled,
+    telemetry::metrics::Metrics,
 };
 
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
@@ -59,9 +62,10 @@ struct NameAndVersion {
 #[derive(Clone)]
 pub(crate) struct Api {
     pub client: Client,
-    pub connections: Arc<Connections>,
+    pub connections: Arc<ConnectionPool>,
     /// The operator's name: its field manager, and the value of its label.
     pub operator: &'static str,
+    pub metrics: Arc<Metrics>,
 }
 
 impl Api {
@@ -84,7 +88,7 @@ impl Api {
     pub async fn list(
         &self,
         kind: &Kind,
-        namespace: &str,
+        namespace: Option<&str>,
         mut params: ListParams,
         keeps: Keeps,
         page_timeout: Duration,
@@ -116,7 +120,7 @@ impl Api {
     pub async fn list_versions(
         &self,
         kind: &Kind,
-        namespace: &str,
+        namespace: Option<&str>,
         params: ListParams,
         page_timeout: Duration,
         mut take: impl FnMut(Vec<(Key, String)>) -> bool,
@@ -152,7 +156,7 @@ impl Api {
     pub async fn list_all(
         &self,
         kind: &Kind,
-        namespace: &str,
+        namespace: Option<&str>,
         params: ListParams,
         keeps: Keeps,
     ) -> kube::Result<Vec<Arc<Object>>> {
@@ -166,7 +170,7 @@ impl Api {
     pub async fn watch(
         &self,
         kind: &Kind,
-        namespace: &str,
+        namespace: Option<&str>,
         params: &WatchParams,
         keeps: Keeps,
         version: &str,
@@ -385,7 +389,7 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
 }
 
 pub(crate) fn collection(kind: &Kind, key: &Key) -> Request {
-    Request::new(kind.collection_path(&key.namespace))
+    Request::new(kind.collection_path(key.namespace()))
 }
 
 pub(crate) fn code(error: &kube::Error) -> Option<u16> {

@@ -1,8 +1,8 @@
 //! A mirror of one kind that knows whether it is behind. Controllers share it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    collections::BTreeSet,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -12,94 +12,88 @@ use tokio::{sync::Notify, time::timeout};
 
 use super::{
     api::Api,
-    freshness::{Doubt, Freshness},
+    expectation::Expectation,
+    extent::Extent,
+    informer::Informer,
     selection::{Keeps, Selection},
     store::Store,
+    sync_state::{RelistReason, SyncState},
 };
 use crate::{
-    error::{Class, Error, Result},
-    kind::Kind,
-    object::{Key, Object},
-    timers::scaled,
+    model::{
+        error::{Class, Error, Result},
+        kind::Kind,
+        object::{Key, Object},
+    },
+    system::debug_switches::scaled,
 };
 
-/// A watch that owes us a change and delivers nothing at all for this long has stopped.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
-/// One that is merely slow gets that many times as long.
-const SLOW_ECHOES: u32 = 8;
+/// A watch that owes us a change, and delivers nothing at all for this long, has stopped.
+const EXPECTATION_TIMEOUT: Duration = Duration::from_secs(5);
+/// A watch that keeps delivering other changes is merely slow, and gets this many times as long.
+const ROUNDS_FOR_A_SLOW_WATCH: u32 = 8;
 
-type Subscriber = Box<dyn Fn(Change) + Send + Sync>;
-type GapSubscriber = Box<dyn Fn() + Send + Sync>;
-
+/// An object has been added to a cache, changed or removed.
 #[derive(Clone, Copy)]
-pub(crate) struct Change<'a> {
+pub(crate) struct CacheEvent<'a> {
     pub object: &'a Object,
     /// The version that it replaces.
     pub previous: Option<&'a Object>,
-    /// It has left the cache, or the owner that this version names.
+    /// Whether it has left the cache, or has left the owner that this version names.
     pub is_removal: bool,
 }
 
-/// What the server has told us, and a cache that follows it will soon show.
-pub(crate) enum Echo {
-    /// This version, or a later one.
-    Reaches(Arc<Object>),
-    /// The same, for an object that was cached and may have stopped matching the selector.
-    ReachesOrLoses(Arc<Object>),
-    /// That this version has been replaced or removed.
-    Passes(Arc<Object>),
-    /// Nothing but a new list will tell.
-    Unknown(Key),
+/// What a cache tells its subscribers.
+#[derive(Clone, Copy)]
+pub(crate) enum Notification<'a> {
+    Changed(CacheEvent<'a>),
+    /// Changes may have gone unannounced. A cache that keeps nothing cannot tell from a list what they were.
+    Gap,
+    /// The cache was unavailable, and its kind answers again.
+    Recovered,
+}
+
+pub(crate) trait Subscriber: Send + Sync {
+    /// `tag` is the number that it subscribed with, so that one subscriber can follow several caches.
+    fn notify(&self, tag: usize, notification: Notification);
 }
 
 pub(crate) struct Cache {
     pub kind: Kind,
     pub selection: Selection,
-    pub(super) feeds: Vec<Feed>,
+    pub(super) informers: Vec<Informer>,
     store: Mutex<Store>,
-    subscribers: Mutex<Vec<Subscriber>>,
-    gap_subscribers: Mutex<Vec<GapSubscriber>>,
-    recovery_subscribers: Mutex<Vec<GapSubscriber>>,
+    subscribers: Mutex<Vec<(Weak<dyn Subscriber>, usize)>>,
+    /// Wakes those who wait for the state of an informer to change.
     progress: Notify,
-}
-
-/// The part of a cache that one watch fills.
-pub(super) struct Feed {
-    /// Empty for the whole cluster.
-    pub namespace: String,
-    /// Empty for all.
-    pub name: String,
-    pub freshness: Mutex<Freshness>,
-    doubted: Notify,
 }
 
 impl Cache {
     pub fn new(kind: Kind, selection: Selection) -> Self {
-        let all = [String::new()];
-        let namespaces =
-            Some(&*selection.namespaces).filter(|it| kind.namespaced && !it.is_empty());
-        let names = Some(&*selection.names).filter(|it| !it.is_empty());
-        let feeds = (namespaces.unwrap_or(&all).iter()).flat_map(|namespace| {
-            names
-                .unwrap_or(&all)
-                .iter()
-                .map(|it| Feed::new(namespace, it))
-        });
+        let namespaces: &[String] = if kind.namespaced {
+            &selection.namespaces
+        } else {
+            &[]
+        };
+        let mut informers = Vec::new();
+        for namespace in each_or_unrestricted(namespaces) {
+            for name in each_or_unrestricted(&selection.names) {
+                informers.push(Informer::new(namespace, name));
+            }
+        }
         Self {
-            feeds: feeds.collect(),
+            informers,
             kind,
             selection,
             store: Mutex::default(),
             subscribers: Mutex::default(),
-            gap_subscribers: Mutex::default(),
-            recovery_subscribers: Mutex::default(),
             progress: Notify::new(),
         }
     }
 
     pub fn of_one(kind: Kind, key: &Key) -> Self {
         let selection = Selection {
-            namespaces: vec![key.namespace.to_string()],
+            namespaces: Vec::from_iter(key.namespace().map(str::to_owned)),
             names: vec![key.name.to_string()],
             ..Selection::default()
         };
@@ -110,8 +104,12 @@ impl Cache {
         self.store.lock().get(key).cloned()
     }
 
-    /// The objects of one namespace, or all of them if it is empty.
-    pub fn list(&self, namespace: &str) -> Vec<Arc<Object>> {
+    pub fn all(&self) -> Vec<Arc<Object>> {
+        self.list(None)
+    }
+
+    /// The objects of one namespace, or without one, all of them.
+    pub fn list(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
         self.store.lock().list(namespace).cloned().collect()
     }
 
@@ -120,158 +118,166 @@ impl Cache {
     }
 
     pub fn covers(&self, namespace: &str) -> bool {
-        self.feeds_of(namespace).next().is_some()
+        self.informers_in(Some(namespace)).next().is_some()
     }
 
-    /// The lists that give what it should hold of `key`, in which an empty part stands for all.
-    pub fn lists_for<'a>(&'a self, key: &'a Key) -> Vec<(&'a str, ListParams)> {
-        let feeds = self
-            .feeds_of(&key.namespace)
-            .filter(|it| it.has_name(&key.name));
-        let list = |feed: &'a Feed| {
-            let params = self.selection.params(Ord::max(&*key.name, &feed.name));
-            (Ord::max(&*key.namespace, &feed.namespace), params)
-        };
-        feeds.map(list).collect()
+    /// The list requests that return what it should hold of `extent`, each with its namespace.
+    pub fn lists_for<'a>(&'a self, extent: &'a Extent) -> Vec<(Option<&'a str>, ListParams)> {
+        let informers = self
+            .informers
+            .iter()
+            .filter(|informer| informer.overlaps(extent));
+        let lists = informers.map(|informer| {
+            let namespace = extent.namespace().or(informer.namespace.as_deref());
+            let name = extent.name().or(informer.name.as_deref());
+            (namespace, self.selection.params(name))
+        });
+        lists.collect()
     }
 
-    /// What the server has of it now. Nothing is stored.
-    pub async fn ask(&self, api: &Api) -> kube::Result<Vec<Arc<Object>>> {
+    /// Asks the server for all that it should hold, and stores none of it.
+    pub async fn list_live(&self, api: &Api) -> kube::Result<Vec<Arc<Object>>> {
         let mut found = Vec::new();
-        for (namespace, params) in self.lists_for(&Key::new("", "")) {
-            found.extend(
-                api.list_all(&self.kind, namespace, params, self.selection.keeps)
-                    .await?,
-            );
+        for (namespace, params) in self.lists_for(&Extent::Cluster) {
+            let keeps = self.selection.keeps;
+            found.extend(api.list_all(&self.kind, namespace, params, keeps).await?);
         }
         Ok(found)
     }
 
-    fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Feed> {
-        let fits = move |it: &str| it.is_empty() || namespace.is_empty() || it == namespace;
-        self.feeds.iter().filter(move |it| fits(&it.namespace))
+    fn informers_in(&self, namespace: Option<&str>) -> impl Iterator<Item = &Informer> {
+        let informers = self.informers.iter();
+        informers.filter(move |informer| informer.overlaps_namespace(namespace))
     }
 
-    /// Fails while the server refuses or fails to show `namespace`. A kind that has gone, and whose
-    /// objects were seen to go, is known to have none.
-    pub fn require_readable(&self, namespace: &str) -> Result<()> {
-        for feed in self.feeds_of(namespace) {
-            let refusal = feed.freshness.lock().refusal.clone();
-            let is_empty = || self.store.lock().list(&feed.namespace).next().is_none();
-            if let Some(refusal) = refusal.filter(|it| it.code != 404 || !is_empty()) {
+    /// Fails while the server refuses or fails to show `namespace`, or without one, any part of the cache.
+    /// A kind that has gone, and whose objects were seen to go, is known to have none.
+    pub fn require_readable(&self, namespace: Option<&str>) -> Result<()> {
+        for informer in self.informers_in(namespace) {
+            let refusal = informer.sync.lock().refusal.clone();
+            let is_empty = || {
+                self.store
+                    .lock()
+                    .list(informer.namespace.as_deref())
+                    .next()
+                    .is_none()
+            };
+            if let Some(refusal) = refusal.filter(|refusal| refusal.code != 404 || !is_empty()) {
                 return Err(Error::new(Class::Blocked, "Forbidden", refusal.message));
             }
-            if let Some(why) = &feed.freshness.lock().outage {
+            if let Some(why) = &informer.sync.lock().outage {
                 return Err(Error::unavailable(&self.kind.qualified_plural(), why));
             }
         }
         Ok(())
     }
 
-    /// Calls `subscriber` with every object that is added, changed or removed.
-    pub fn subscribe(&self, subscriber: impl Fn(Change) + Send + Sync + 'static) {
-        self.subscribers.lock().push(Box::new(subscriber));
-    }
-
-    /// Calls `subscriber` when changes may have gone unannounced, as a cache that keeps nothing cannot
-    /// tell from a list what they were.
-    pub fn subscribe_to_gaps(&self, subscriber: impl Fn() + Send + Sync + 'static) {
-        self.gap_subscribers.lock().push(Box::new(subscriber));
-    }
-
-    /// Calls `subscriber` when its kind answers again after an outage.
-    pub fn subscribe_to_recoveries(&self, subscriber: impl Fn() + Send + Sync + 'static) {
-        self.recovery_subscribers.lock().push(Box::new(subscriber));
+    /// Notifies `subscriber` from now on, until it is dropped.
+    pub fn subscribe(&self, subscriber: Weak<dyn Subscriber>, tag: usize) {
+        let mut subscribers = self.subscribers.lock();
+        subscribers.retain(|(earlier, _)| earlier.strong_count() > 0);
+        subscribers.push((subscriber, tag));
     }
 
     /// Whether no part of it can be listed.
-    pub fn is_out(&self) -> bool {
-        self.all_feeds(|freshness| freshness.outage.is_some())
+    pub fn is_unavailable(&self) -> bool {
+        self.holds_for_all(|sync| sync.outage.is_some())
     }
 
     /// Empties it, as its kind is not installed. Nobody waits for it until [`resume`](Self::resume).
     pub fn suspend(&self) {
-        self.list("").into_iter().for_each(|it| self.remove(it));
-        for feed in &self.feeds {
-            self.update(feed, Freshness::suspend);
+        self.all()
+            .into_iter()
+            .for_each(|object| self.remove(object));
+        for informer in &self.informers {
+            self.update(informer, SyncState::suspend);
         }
     }
 
     pub fn is_suspended(&self) -> bool {
-        self.all_feeds(|freshness| freshness.may_be_absent && freshness.refusal.is_some())
+        self.holds_for_all(|sync| sync.may_be_absent && sync.refusal.is_some())
     }
 
     pub fn resume(&self) {
-        for feed in &self.feeds {
-            self.update(feed, Freshness::resume);
+        for informer in &self.informers {
+            self.update(informer, SyncState::resume);
         }
     }
 
-    /// Returns once it has been filled, or its kind is known not to answer.
+    /// Returns once it has been filled for the first time, or its kind is known not to answer.
     pub async fn synced(&self) {
-        self.until(|| self.all_feeds(Freshness::is_settled)).await;
+        self.until(|| self.holds_for_all(SyncState::is_settled))
+            .await;
     }
 
     pub fn is_behind(&self) -> bool {
-        !self.all_feeds(|it| !it.is_behind())
+        !self.holds_for_all(|sync| !sync.is_behind())
     }
 
+    /// Returns at a moment when it is not behind.
     pub async fn caught_up(&self) {
         self.until(|| !self.is_behind()).await;
     }
 
-    /// It is behind from now until a list that begins later has ended.
-    pub fn doubt(&self, doubt: Doubt) {
-        self.feeds.iter().for_each(|feed| feed.doubt(doubt));
+    /// Makes it count as behind from now until a list that begins later has ended.
+    pub fn request_relist(&self, reason: RelistReason) {
+        for informer in &self.informers {
+            informer.request_relist(reason);
+        }
     }
 
-    /// How long a list has been wanted without getting anywhere.
-    pub fn blind_for(&self) -> Duration {
-        let times = self.feeds.iter().map(|it| it.freshness.lock().blind_for());
+    /// How long a list has been wanted without making progress.
+    pub fn unlistable_for(&self) -> Duration {
+        let informers = self.informers.iter();
+        let times = informers.map(|informer| informer.sync.lock().unlistable_for());
         times.max().unwrap_or_default()
     }
 
-    /// Returns once the subscribers have been told of `echo`. A watch that does not bring it is
-    /// replaced.
-    pub async fn shown(&self, echo: &Echo) {
-        let key = echo.key();
-        let Some(feed) = self
-            .feeds_of(&key.namespace)
-            .find(|it| it.has_name(&key.name))
+    /// Returns once the cache meets `expectation` and its subscribers have been told of that change. If
+    /// the watch does not deliver it, the cache is listed again.
+    pub async fn wait_for(&self, expectation: &Expectation) {
+        let key = expectation.key();
+        let extent = Extent::Object(key.clone());
+        let Some(informer) = self
+            .informers
+            .iter()
+            .find(|informer| informer.overlaps(&extent))
         else {
             return;
         };
-        let earlier_lists = feed.freshness.lock().lists_begun;
-        if let Echo::Unknown(_) = echo {
-            feed.doubt(Doubt::Failing);
+        let earlier_lists = informer.sync.lock().lists_begun;
+        if let Expectation::Relisted(_) = expectation {
+            informer.request_relist(RelistReason::Failing);
         }
-        let is_shown = || {
-            let (cached, freshness) = (self.get(key), feed.freshness.lock());
-            freshness.last_whole_list > earlier_lists
-                || freshness.refusal.is_some()
-                || freshness.outage.is_some()
-                || echo.is_in(cached.as_deref(), freshness.revision)
+        // A list that begins after now shows the change, and nothing can be read from a cache that fails.
+        let is_over = || {
+            let cached = self.get(key);
+            let sync = informer.sync.lock();
+            sync.last_whole_list > earlier_lists
+                || sync.refusal.is_some()
+                || sync.outage.is_some()
+                || expectation.is_met_by(cached.as_deref(), sync.revision)
         };
         for round in 1.. {
-            let deliveries = feed.freshness.lock().deliveries;
-            if timeout(scaled(ECHO_TIMEOUT), self.until(is_shown))
-                .await
-                .is_ok()
-            {
+            let deliveries = informer.sync.lock().deliveries;
+            let waited = timeout(scaled(EXPECTATION_TIMEOUT), self.until(is_over)).await;
+            if waited.is_ok() {
                 return;
             }
-            let freshness = feed.freshness.lock();
-            let has_stopped = freshness.deliveries == deliveries || round >= SLOW_ECHOES;
-            let is_listing = freshness.is_behind();
-            drop(freshness);
+            let sync = informer.sync.lock();
+            let has_stopped = sync.deliveries == deliveries || round >= ROUNDS_FOR_A_SLOW_WATCH;
+            let is_listing = sync.is_behind();
+            drop(sync);
             if has_stopped && !is_listing {
-                feed.doubt(Doubt::Unechoed);
+                informer.request_relist(RelistReason::UnmetExpectation);
             }
         }
     }
 
-    fn all_feeds(&self, holds: impl Fn(&Freshness) -> bool) -> bool {
-        self.feeds.iter().all(|it| holds(&it.freshness.lock()))
+    fn holds_for_all(&self, holds: impl Fn(&SyncState) -> bool) -> bool {
+        self.informers
+            .iter()
+            .all(|informer| holds(&informer.sync.lock()))
     }
 
     async fn until(&self, holds: impl Fn() -> bool) {
@@ -284,35 +290,32 @@ impl Cache {
         }
     }
 
-    /// Changes what is known of `feed`, and wakes those who wait for that.
-    pub(super) fn update(&self, feed: &Feed, change: impl FnOnce(&mut Freshness)) {
-        let mut freshness = feed.freshness.lock();
-        let was_out = freshness.outage.is_some();
-        change(&mut freshness);
-        let has_recovered = was_out && freshness.outage.is_none();
-        drop(freshness);
+    /// Changes what is known of `informer`, and wakes those who wait for that.
+    pub(super) fn update(&self, informer: &Informer, change: impl FnOnce(&mut SyncState)) {
+        let mut sync = informer.sync.lock();
+        let was_unavailable = sync.outage.is_some();
+        change(&mut sync);
+        let has_recovered = was_unavailable && sync.outage.is_none();
+        drop(sync);
         self.progress.notify_waiters();
         if has_recovered {
-            self.recovery_subscribers
-                .lock()
-                .iter()
-                .for_each(|subscriber| subscriber());
+            self.notify(Notification::Recovered);
         }
     }
 
     pub fn put(&self, object: &Arc<Object>) {
-        let owner = |it: &Object| it.owner.as_ref().map(|owner| owner.uid.clone());
+        let owner_uid = |object: &Object| object.owner.as_ref().map(|owner| owner.uid.clone());
         let old = match self.selection.keeps {
             Keeps::Nothing => None,
             _ => self.store.lock().insert(object.clone()),
         };
         match old {
             Some(old) if old.resource_version == object.resource_version => {}
-            Some(old) if old.uid != object.uid || owner(&old) != owner(object) => {
-                self.announce(&old, None, true);
-                self.announce(object, None, false);
+            Some(old) if old.uid != object.uid || owner_uid(&old) != owner_uid(object) => {
+                self.announce_removal(&old);
+                self.announce(object, None);
             }
-            old => self.announce(object, old.as_deref(), false),
+            old => self.announce(object, old.as_deref()),
         }
     }
 
@@ -320,96 +323,54 @@ impl Cache {
         // The cached version may name an owner that the last one does not.
         let cached = self.store.lock().remove(&object.key);
         for version in cached.into_iter().chain([object]) {
-            self.announce(&version, None, true);
+            self.announce_removal(&version);
         }
     }
 
-    pub(super) fn objects_of(&self, feed: &Feed) -> Vec<Arc<Object>> {
-        let mut objects = self.list(&feed.namespace);
-        objects.retain(|it| feed.has_name(&it.key.name));
+    pub(super) fn objects_of(&self, informer: &Informer) -> Vec<Arc<Object>> {
+        let mut objects = self.list(informer.namespace.as_deref());
+        if let Some(name) = &informer.name {
+            objects.retain(|object| *object.key.name == **name);
+        }
         objects
     }
 
-    pub(super) fn remove_unlisted(&self, feed: &Feed, listed: &BTreeSet<Key>) {
-        let mut gone = self.objects_of(feed);
-        gone.retain(|it| !listed.contains(&it.key));
+    pub(super) fn remove_unlisted(&self, informer: &Informer, listed: &BTreeSet<Key>) {
+        let mut gone = self.objects_of(informer);
+        gone.retain(|object| !listed.contains(&object.key));
         gone.into_iter().for_each(|object| self.remove(object));
     }
 
-    pub(super) fn announce_gap(&self) {
-        self.gap_subscribers.lock().iter().for_each(|it| it());
+    fn announce(&self, object: &Object, previous: Option<&Object>) {
+        self.notify(Notification::Changed(CacheEvent {
+            object,
+            previous,
+            is_removal: false,
+        }));
     }
 
-    /// Subscribers read caches, so the store must not be locked.
-    fn announce(&self, object: &Object, previous: Option<&Object>, is_removal: bool) {
-        for subscriber in self.subscribers.lock().iter() {
-            subscriber(Change {
-                object,
-                previous,
-                is_removal,
-            });
+    fn announce_removal(&self, object: &Object) {
+        self.notify(Notification::Changed(CacheEvent {
+            object,
+            previous: None,
+            is_removal: true,
+        }));
+    }
+
+    /// Subscribers read caches, so the store must not be locked while this runs.
+    pub(super) fn notify(&self, notification: Notification) {
+        for (subscriber, tag) in self.subscribers.lock().iter() {
+            if let Some(subscriber) = subscriber.upgrade() {
+                subscriber.notify(*tag, notification);
+            }
         }
     }
 }
 
-impl Feed {
-    fn new(namespace: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-            freshness: Mutex::new(Freshness::new()),
-            doubted: Notify::new(),
-        }
-    }
-
-    /// An empty name stands for any.
-    fn has_name(&self, name: &str) -> bool {
-        self.name.is_empty() || name.is_empty() || self.name == name
-    }
-
-    pub fn doubt(&self, doubt: Doubt) {
-        self.freshness.lock().doubt(doubt);
-        self.doubted.notify_one();
-    }
-
-    /// Returns when a list is wanted.
-    pub async fn doubted(&self) {
-        while self.freshness.lock().wanted.is_none() {
-            self.doubted.notified().await;
-        }
-    }
-}
-
-impl Echo {
-    /// What a cache that showed `read` has yet to show, if the server has `live`.
-    pub fn between(read: &[Arc<Object>], live: Vec<Arc<Object>>) -> Vec<Self> {
-        let mut read = BTreeMap::from_iter(read.iter().map(|it| (&it.key, it)));
-        let changed = live.into_iter().filter(|live| {
-            let old = read.remove(&live.key);
-            old.is_none_or(|old| old.resource_version != live.resource_version)
-        });
-        let mut echoes = Vec::from_iter(changed.map(Self::Reaches));
-        echoes.extend(read.into_values().cloned().map(Self::Passes));
-        echoes
-    }
-
-    fn key(&self) -> &Key {
-        match self {
-            Self::Reaches(it) | Self::ReachesOrLoses(it) | Self::Passes(it) => &it.key,
-            Self::Unknown(key) => key,
-        }
-    }
-
-    fn is_in(&self, cached: Option<&Object>, revision: u64) -> bool {
-        match self {
-            Self::Reaches(object) => revision >= object.revision(),
-            Self::ReachesOrLoses(object) => cached.is_none() || revision >= object.revision(),
-            Self::Passes(old) => cached.is_none_or(|it| {
-                it.resource_version != old.resource_version && it.revision() >= old.revision()
-            }),
-            Self::Unknown(_) => false,
-        }
-    }
+/// Each of the `allowed` values, or a single `None` if the list restricts nothing.
+fn each_or_unrestricted(allowed: &[String]) -> impl Iterator<Item = Option<&str>> {
+    let each = allowed.iter().map(|value| Some(value.as_str()));
+    each.chain(allowed.is_empty().then_some(None))
 }
 
 #[cfg(test)]

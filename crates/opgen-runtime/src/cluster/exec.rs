@@ -10,7 +10,7 @@ use tokio::{
 use tower::service_fn;
 
 use super::api::{Api, READ_TIMEOUT, no_answer};
-use crate::{object::Key, timers::scaled};
+use crate::{model::object::Key, system::debug_switches::scaled};
 
 /// For each of stdout and stderr.
 const LONGEST_OUTPUT: u64 = 8 << 20;

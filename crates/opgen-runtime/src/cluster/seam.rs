@@ -11,8 +11,8 @@ use serde_json::Value;
 
 #[cfg(feature = "exec")]
 use super::exec::{Command, ExecOutput};
-use super::{cache::Cache, selection::Selection};
-use crate::{
+use super::{cache::Cache, extent::Extent, selection::Selection};
+use crate::model::{
     error::Result,
     kind::Kind,
     object::{Key, Object},
@@ -34,19 +34,20 @@ impl View {
     }
 }
 
+/// Which objects of its kind a view holds, and what a change to one of them sets off.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scope {
-    /// Those that the controller reconciles.
+    /// The objects that the controller reconciles.
     Reconciled,
-    /// Those with this operator's label. A change to one reconciles its owner.
+    /// The children of `Owns`, found by this operator's label. A change to one reconciles its owner.
     Children,
-    /// The same objects, of which those count that have a mark and no owner reference.
+    /// The children of `Manages`. They have the same label, but name their owner in an annotation.
     Managed,
-    /// All of them. A change to one reconciles the objects that depend on it.
+    /// Every object, for `Watches`. A change to one reconciles the objects that have read it.
     All,
-    /// The same, with only the metadata of each.
+    /// Every object, of which only the metadata is kept.
     Metadata,
-    /// The same, with nothing kept: the watch only tells what has changed.
+    /// Every object, for `Follows`. Nothing is kept, and the watch only tells what has changed.
     Followed,
 }
 
@@ -78,18 +79,28 @@ impl Dependents {
 /// What a reconcile asks a cache for.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Query {
-    /// An empty name stands for every object of that namespace, and with an empty namespace for all.
-    pub key: Key,
+    pub extent: Extent,
     pub labels: Selector,
 }
 
 impl Query {
+    /// Asks for one object by name.
     pub fn of(key: Key) -> Self {
-        let labels = Selector::default();
-        Self { key, labels }
+        Self {
+            extent: Extent::Object(key),
+            labels: Selector::default(),
+        }
     }
 
-    /// The labels as the API server takes them. `None` if one comes from a user's text that no label
+    /// Asks for the objects with these labels, in any namespace.
+    pub fn labelled(labels: Selector) -> Self {
+        Self {
+            extent: Extent::Cluster,
+            labels,
+        }
+    }
+
+    /// The label selector as the API server takes it. There is none if a key or value is a text that no label
     /// could have, which the server would refuse or read as further terms.
     pub fn selector(&self) -> Option<String> {
         let is_value = |it: &str| {
@@ -122,13 +133,13 @@ impl Query {
 /// The cluster as one reconcile, or a task or webhook, sees it. No write can reach a new object of its
 /// target's name: each names a version or a uid.
 pub(crate) trait Cluster: Send + Sync {
-    /// Fails for a view that the controller did not declare.
+    /// The cache behind `view`. It fails for a view that the controller did not declare.
     fn cache(&self, view: &View) -> Result<&Cache>;
 
     /// Reconciles the object again when the answer to `query` changes.
     fn depend_on(&self, view: &View, query: Query) -> Result<()>;
 
-    /// Reconciles that object, or all of the kind. False if nothing will be.
+    /// Queues that object, or without a key, all of the kind. Returns false if nothing will be reconciled.
     fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool;
 
     /// How many of the object's children the caches have seen go.
@@ -141,7 +152,7 @@ pub(crate) trait Cluster: Send + Sync {
         false
     }
 
-    /// False for an optional kind that is not installed. Fails while the server does not say whether it is.
+    /// Whether `kind` is installed, which an optional one may not be. It fails while the server does not say.
     fn serves(&self, kind: &Kind) -> Result<bool>;
 
     /// Whether the object was seen being deleted with `--cascade=orphan`.
@@ -152,8 +163,8 @@ pub(crate) trait Cluster: Send + Sync {
     /// What any of the operator's caches has with `owner` as its controller.
     fn cached_dependents(&self, owner: &Object) -> Vec<(Kind, Arc<Object>)>;
 
-    /// A kind or its subresources are not what they were found to be.
-    fn doubt_discovery(&self);
+    /// Has discovery run again, as a kind or its subresources are not what they were found to be.
+    fn request_rediscovery(&self);
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 
@@ -162,7 +173,7 @@ pub(crate) trait Cluster: Send + Sync {
     /// Asks the server for what a cache should hold. The next reconcile sees at least that.
     fn refresh<'a>(&'a self, view: &'a View, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
 
-    /// Likewise: whether the server answers `query` with just what was `read`.
+    /// Whether the server answers `query` with just what was `read`. The next reconcile sees any difference.
     fn is_still<'a>(
         &'a self,
         view: &'a View,
@@ -171,10 +182,10 @@ pub(crate) trait Cluster: Send + Sync {
         ignored_uids: &'a [String],
     ) -> Reply<'a, bool>;
 
-    /// What the server has of a view for `query`.
+    /// Asks the server, and not the cache, for the objects of `view` that answer `query`.
     fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>>;
 
-    /// What the server has of a kind that the controller does not declare.
+    /// Asks the server for objects of a kind that the controller has no view of.
     fn list_uncached<'a>(
         &'a self,
         kind: &'a Kind,
@@ -192,7 +203,7 @@ pub(crate) trait Cluster: Send + Sync {
         body: &'a mut Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Server-side apply, to exactly this version of `target`.
+    /// Sends a server-side apply to exactly this version of `target`.
     fn apply<'a>(
         &'a self,
         view: &'a View,
@@ -200,7 +211,7 @@ pub(crate) trait Cluster: Send + Sync {
         body: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// A merge patch, to exactly this version of `target`.
+    /// Sends a merge patch to exactly this version of `target`.
     fn merge<'a>(
         &'a self,
         view: &'a View,
@@ -209,7 +220,7 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// A merge patch of the runtime's own notes on a child, which no preview or unit test shows.
+    /// Sends a merge patch of the runtime's own notes on a child, which no preview or unit test shows.
     fn annotate<'a>(
         &'a self,
         view: &'a View,
@@ -219,7 +230,7 @@ pub(crate) trait Cluster: Send + Sync {
         self.merge(view, target, None, patch)
     }
 
-    /// To whichever version of `target` the server has, unless that has another status.
+    /// Writes the status to whichever version of `target` the server has, unless its status has changed.
     fn replace_status<'a>(
         &'a self,
         view: &'a View,
@@ -227,7 +238,7 @@ pub(crate) trait Cluster: Send + Sync {
         status: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// A merge patch of the finalizers and annotations, to exactly this version. It may be what lets a
+    /// Patches the finalizers and annotations of exactly this version. It may be what lets a
     /// deleted object go.
     fn set_finalizers<'a>(
         &'a self,
@@ -236,7 +247,7 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Of exactly this version.
+    /// Deletes exactly this version of a child.
     fn delete<'a>(
         &'a self,
         view: &'a View,
@@ -244,8 +255,8 @@ pub(crate) trait Cluster: Send + Sync {
         dependents: Dependents,
     ) -> Reply<'a, ()>;
 
-    /// As `merge`, to an object that any of the controller's caches may have, or none. `target` may be
-    /// that object's scale.
+    /// Sends a merge patch to an object that need not be a child. Any of the controller's caches may hold
+    /// that object, or none. `target` may be its scale.
     fn edit<'a>(
         &'a self,
         kind: &'a Kind,
@@ -254,7 +265,7 @@ pub(crate) trait Cluster: Send + Sync {
         patch: Value,
     ) -> Reply<'a, Arc<Object>>;
 
-    /// Of an object that is not a child.
+    /// Deletes an object that is not a child.
     fn delete_other<'a>(
         &'a self,
         kind: &'a Kind,
@@ -262,7 +273,7 @@ pub(crate) trait Cluster: Send + Sync {
         only: Preconditions,
     ) -> Reply<'a, ()>;
 
-    /// Likewise. False if a disruption budget forbids it now.
+    /// Evicts a pod. Returns false if a disruption budget forbids that now.
     fn evict<'a>(&'a self, kind: &'a Kind, key: &'a Key, only: Preconditions) -> Reply<'a, bool>;
 
     fn get_scale<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>>;
@@ -277,6 +288,6 @@ pub(crate) trait Cluster: Send + Sync {
 
     fn publish<'a>(&'a self, namespace: &'a str, event: Value) -> Reply<'a, ()>;
 
-    /// For the author's own requests.
+    /// The client for the author's own requests.
     fn client(&self) -> kube::Client;
 }

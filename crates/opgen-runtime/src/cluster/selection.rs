@@ -3,13 +3,13 @@
 use kube::api::ListParams;
 use serde_json::Value;
 
-use crate::object::Object;
+use crate::model::object::Object;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
-    /// Empty for all.
+    /// The namespaces that it is restricted to, if there are any.
     pub namespaces: Vec<String>,
-    /// Empty for all. A role that is limited to names allows only a watch of one at a time.
+    /// The names that it is restricted to, if there are any.
     pub names: Vec<String>,
     pub labels: Option<String>,
     pub fields: Option<String>,
@@ -26,7 +26,7 @@ pub(crate) enum Keeps {
 }
 
 impl Selection {
-    /// Whether the server would list `object`, for one that the server does not have.
+    /// Whether the server would list `object`. A preview asks this of objects that the server does not have.
     pub fn selects(&self, object: &Object) -> bool {
         let is_among = |all: &[String], one: &str| {
             all.is_empty() || one.is_empty() || all.iter().any(|it| it == one)
@@ -45,14 +45,15 @@ impl Selection {
             && terms(&self.fields).all(|term| holds(term, field))
     }
 
-    /// For the object of that name, or for all if it is empty.
-    pub fn params(&self, name: &str) -> ListParams {
-        let escaped = ['\\', ',', '=']
-            .into_iter()
-            .fold(name.to_owned(), |name, it| {
-                name.replace(it, &format!("\\{it}"))
-            });
-        let by_name = (!name.is_empty()).then(|| format!("metadata.name={escaped}"));
+    /// The selectors for a list of all that it selects, or with a `name`, of only that object.
+    pub fn params(&self, name: Option<&str>) -> ListParams {
+        let by_name = name.map(|name| {
+            let escaped = name
+                .replace('\\', "\\\\")
+                .replace(',', "\\,")
+                .replace('=', "\\=");
+            format!("metadata.name={escaped}")
+        });
         ListParams {
             label_selector: self.labels.clone(),
             field_selector: both(by_name, self.fields.clone()),

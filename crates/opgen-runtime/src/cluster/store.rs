@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::object::{Key, Object};
+use crate::model::object::{Key, Object};
 
 #[derive(Default)]
 pub(super) struct Store {
@@ -18,10 +18,11 @@ impl Store {
         self.objects.get(key)
     }
 
-    /// The objects of one namespace, or all of them if it is empty.
-    pub fn list(&self, namespace: &str) -> impl Iterator<Item = &Arc<Object>> {
-        let rest = self.objects.range(Key::new(namespace, "")..);
-        rest.take_while(move |(key, _)| namespace.is_empty() || *key.namespace == *namespace)
+    /// The objects of one namespace, or without one, all of them.
+    pub fn list(&self, namespace: Option<&str>) -> impl Iterator<Item = &Arc<Object>> {
+        let first = Key::new(namespace.unwrap_or_default(), "");
+        let rest = self.objects.range(first..);
+        rest.take_while(move |(key, _)| namespace.is_none_or(|wanted| *key.namespace == *wanted))
             .map(|(_, object)| object)
     }
 
@@ -31,7 +32,7 @@ impl Store {
             .filter_map(|(_, key)| self.objects.get(key))
     }
 
-    /// Returns the object that had its name.
+    /// Stores `object`, and returns the one that had its name before.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let old = self.remove(&object.key);
         if let Some(owner) = &object.owner {

@@ -9,9 +9,11 @@ use tokio::time::timeout;
 
 use super::api::{Api, READ_TIMEOUT, code, collection, no_answer};
 use crate::{
-    kind::Kind,
-    object::{Key, Object},
-    timers::scaled,
+    model::{
+        kind::Kind,
+        object::{Key, Object},
+    },
+    system::debug_switches::scaled,
 };
 
 /// Marks a request for which 429 is an answer, and no reason to send it again.

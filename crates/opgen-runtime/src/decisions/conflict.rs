@@ -8,7 +8,7 @@ use super::{
     field_path::{FieldPath, listed},
     managed_fields::{Step, first_lost, owned_fields},
 };
-use crate::object::Object;
+use crate::model::object::Object;
 
 /// Says who keeps changing what, from an object that still has its `managedFields`.
 pub(crate) fn describe_conflict(body: &Value, live: &Value, operator: &str) -> String {

@@ -10,7 +10,7 @@ use opgen_common::{
 };
 use serde_json::{Value, json};
 
-use crate::{
+use crate::model::{
     error::{Error, Result},
     kind::Kind,
     names::hex_digest,
@@ -105,7 +105,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::{kind::KubeObject, tests::named};
+    use crate::{model::kind::KubeObject, tests::named};
 
     fn body<K: KubeObject>(inherited: &[String], desired: Value) -> Value {
         let parent = Parent {

@@ -15,7 +15,7 @@ use super::{
     managed_fields::{first_lost, owned_fields},
     quantity::is_larger,
 };
-use crate::{
+use crate::model::{
     kind::Kind,
     object::{Object, text::Text},
 };

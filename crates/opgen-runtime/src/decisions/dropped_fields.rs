@@ -11,7 +11,7 @@ use super::{
     field_set::reaches,
     managed_fields::owned_fields,
 };
-use crate::{
+use crate::model::{
     error::{Class, Error, Result},
     kind::Kind,
     object::Object,

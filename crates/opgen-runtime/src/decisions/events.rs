@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::summary::{Summary, clipped};
-use crate::{kind::Kind, names::child_name, object::Object};
+use crate::model::{kind::Kind, names::child_name, object::Object};
 
 const SAME_REASON_AFTER: Duration = Duration::from_secs(60);
 const SAME_NOTE_AFTER: Duration = Duration::from_secs(600);

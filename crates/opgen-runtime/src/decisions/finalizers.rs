@@ -9,7 +9,7 @@
 //! An object may hold a name from another row, which an earlier release stored. That one is honoured and
 //! then released, unless it may be another operator's or another install's.
 
-use crate::{
+use crate::model::{
     kind::Kind,
     names::label_value,
     object::{AddedBy, Object},

@@ -1,6 +1,6 @@
 //! The fields that adoption never drops, though the reconciler does not set them.
 
-use crate::kind::Kind;
+use crate::model::kind::Kind;
 
 /// Annotations and labels that Kubernetes sets, and that a restored object has from its backup.
 const ASSIGNED_KEYS: [&str; 11] = [

@@ -1,6 +1,6 @@
 //! The refusal of a child that the server cannot even read as an apply.
 
-use crate::error::{Class, Error};
+use crate::model::error::{Class, Error};
 
 /// The server answers with 500, as if the fault were its own, to a list with one key twice or a field
 /// that the kind does not have. Trying again soon would not help.

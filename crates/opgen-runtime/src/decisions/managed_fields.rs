@@ -3,7 +3,7 @@
 use opgen_common::json::{self, same};
 use serde_json::{Map, Value};
 
-use crate::object::Object;
+use crate::model::object::Object;
 
 /// The set of this operator's apply. Null if it has none.
 pub(super) fn owned_fields(object: &Object) -> Value {

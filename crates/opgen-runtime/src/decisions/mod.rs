@@ -17,6 +17,7 @@ mod lasting_fields;
 pub(crate) mod malformed;
 mod managed_fields;
 pub(crate) mod ownership;
+pub(crate) mod pod_template;
 pub(crate) mod pruning;
 pub(crate) mod quantity;
 pub(crate) mod quota;

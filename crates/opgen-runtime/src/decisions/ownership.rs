@@ -6,7 +6,7 @@ use opgen_common::{
 };
 use serde_json::{Value, json};
 
-use crate::{
+use crate::model::{
     error::{Class, Error, Result},
     kind::Kind,
     object::{Key, Object, Owner},
@@ -57,13 +57,13 @@ impl Ownership {
             Some(its) if its.uid == owner.uid && live.labelled => Ok(Self::Child),
             Some(its) if its.uid == owner.uid => Ok(Self::Unlabelled),
             Some(its) if is_namesake(its) && is_going(its) => {
-                let message = format!(
-                    "waiting for {} {} of a deleted {} of the same name to be removed",
+                let what = format!(
+                    "{} {} of a deleted {} of the same name to be removed",
                     kind.name(),
                     live.key.name,
                     its.kind
                 );
-                Err(Error::new(Class::Waiting, "Waiting", message))
+                Err(Error::waiting_for(what))
             }
             Some(its) if is_namesake(its) && is_restored(its) => Ok(Self::Orphan),
             Some(its) => Err(conflict(&match &its.marked_namespace {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use crate::{
+use crate::model::{
     kind::Kind,
     object::{Key, Object},
 };

@@ -5,7 +5,7 @@ use opgen_common::json::{self, text};
 use serde_json::Value;
 
 use super::quantity::{amount, parse};
-use crate::kind::Kind;
+use crate::model::kind::Kind;
 
 pub(crate) fn is_about_a_quota(refusal: &Status) -> bool {
     refusal.code == 403 && refusal.message.contains("exceeded quota: ")

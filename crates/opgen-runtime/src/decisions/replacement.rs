@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{managed_fields::within, quantity::is_larger};
-use crate::{
+use crate::model::{
     error::{Class, Error, Result},
     kind::Kind,
 };

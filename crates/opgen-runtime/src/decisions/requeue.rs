@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{error::Class, metrics::Ending};
+use crate::{model::error::Class, telemetry::metrics::Ending};
 
 /// How often to look at an obstacle that no watch reports on, such as a missing permission.
 pub(crate) const SLOWEST_POLL: Duration = Duration::from_secs(10);

@@ -1,6 +1,6 @@
 //! When it is worth a warning that a reconcile keeps starting again.
 
-use crate::error::{Error, TERMINATING};
+use crate::model::error::{Error, TERMINATING};
 
 /// Starting again is ordinary, but not this many times in a row.
 const QUIET: u32 = 5;
@@ -23,7 +23,7 @@ impl Restarts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Class;
+    use crate::model::error::Class;
 
     #[test]
     fn the_sixth_in_a_row_is_the_first_that_is_told() {

@@ -19,7 +19,7 @@ use super::{
     field_path::part_covered,
     managed_fields::{first_lost, owned_fields},
 };
-use crate::object::Object;
+use crate::model::object::Object;
 
 /// Each one doubles the hashes to try.
 const MOST_DIFFERING_PARTS: usize = 10;

@@ -12,7 +12,7 @@ use super::{
     condition_schema::ConditionSchema,
     summary::{Phase, Summary},
 };
-use crate::{kind::Kind, outcome::condition_at};
+use crate::model::{kind::Kind, outcome::condition_at};
 
 /// Which parts of a kind's status the runtime may write.
 pub(crate) enum StatusShape {

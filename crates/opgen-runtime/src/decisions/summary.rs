@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::readiness::Readiness;
 use crate::{
-    error::{Class, Error},
-    redact::Redactor,
+    model::error::{Class, Error},
+    telemetry::redact::Redactor,
 };
 
 const NAMED_CHILDREN: usize = 3;
@@ -158,7 +158,7 @@ mod tests {
     use serde_json::json;
 
     use super::{Phase::*, *};
-    use crate::kind::Kind;
+    use crate::model::kind::Kind;
 
     /// Each child is its name and then `+` if it is ready, `?` if pending or `!` if failed.
     fn of(children: &str, waiting_for: Option<&str>) -> Summary {

@@ -12,7 +12,7 @@ use super::{
     field_set::{all_of, extract, reaches, unite},
     lasting_fields::is_lasting,
 };
-use crate::kind::Kind;
+use crate::model::kind::Kind;
 
 const HASH: [&str; 3] = ["metadata", "annotations", APPLIED_HASH];
 const LABEL: [&str; 3] = ["metadata", "labels", MANAGED_BY];

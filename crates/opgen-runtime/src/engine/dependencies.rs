@@ -1,63 +1,79 @@
-//! What each object's last reconcile asked the caches for, by the cache's index.
+//! What each object's last reconcile asked the caches for, so that a change wakes just those that read it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashMap},
+};
 
 use kube::core::{Selector, SelectorExt};
 
 use crate::{
-    cluster::{cache::Change, seam::Query},
-    object::Key,
+    cluster::{cache::CacheEvent, extent::Extent, seam::Query},
+    model::object::Key,
 };
+
+/// A part of one cache that has been read.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Read {
+    /// The cache's place among the controller's views.
+    view: usize,
+    extent: Extent,
+}
 
 #[derive(Default)]
 pub(super) struct Dependencies {
-    /// From a cache, a query's key and its reader.
-    by_target: BTreeMap<(usize, Key, Key), Vec<Selector>>,
-    by_reader: HashMap<Key, Vec<(usize, Key)>>,
+    /// The label selectors with which each reader has read each part.
+    selectors: BTreeMap<(Read, Key), Vec<Selector>>,
+    reads_by_reader: HashMap<Key, Vec<Read>>,
 }
 
 impl Dependencies {
-    pub fn add(&mut self, reader: &Key, cache: usize, query: Query) {
-        let entry = (cache, query.key.clone(), reader.clone());
-        let selectors = self.by_target.entry(entry).or_default();
+    pub fn add(&mut self, reader: &Key, view: usize, Query { extent, labels }: Query) {
+        let read = Read { view, extent };
+        let selectors = self
+            .selectors
+            .entry((read.clone(), reader.clone()))
+            .or_default();
         if selectors.is_empty() {
-            let targets = self.by_reader.entry(reader.clone()).or_default();
-            targets.push((cache, query.key));
+            self.reads_by_reader
+                .entry(reader.clone())
+                .or_default()
+                .push(read);
         }
-        if !selectors.contains(&query.labels) {
-            selectors.push(query.labels);
+        if !selectors.contains(&labels) {
+            selectors.push(labels);
         }
     }
 
     pub fn forget(&mut self, reader: &Key) {
-        for (cache, target) in self.by_reader.remove(reader).unwrap_or_default() {
-            self.by_target.remove(&(cache, target, reader.clone()));
+        for read in self.reads_by_reader.remove(reader).unwrap_or_default() {
+            self.selectors.remove(&(read, reader.clone()));
         }
     }
 
-    /// Those whose answer had the object before the change, or has it now.
-    pub fn readers(&self, cache: usize, change: Change) -> Vec<Key> {
-        let (changed, everywhere) = (&change.object.key, Key::new("", ""));
-        let targets = [
-            changed.clone(),
-            Key::new(&changed.namespace, ""),
-            everywhere.clone(),
-        ];
-        let versions = [change.object].into_iter().chain(change.previous);
-        let labels = std::cell::LazyCell::new(|| Vec::from_iter(versions.map(|it| it.labels())));
-        let matches =
-            |it: &Selector| it.selects_all() || labels.iter().any(|labels| it.matches(labels));
-        let entries = targets.into_iter().flat_map(|target| {
-            let rest = (self.by_target).range((cache, target.clone(), everywhere.clone())..);
-            rest.take_while(move |(it, _)| it.0 == cache && it.1 == target)
+    /// The readers whose answer held the object before the change, or would hold it now.
+    pub fn readers(&self, view: usize, event: CacheEvent) -> Vec<Key> {
+        let versions = [event.object].into_iter().chain(event.previous);
+        let labels = LazyCell::new(|| Vec::from_iter(versions.map(|version| version.labels())));
+        let matches = |selector: &Selector| {
+            selector.selects_all() || labels.iter().any(|labels| selector.matches(labels))
+        };
+        let lowest_key = Key::new("", "");
+        let entries = Extent::all_around(&event.object.key).flat_map(|extent| {
+            let wanted = Read { view, extent };
+            let rest = self.selectors.range((wanted.clone(), lowest_key.clone())..);
+            rest.take_while(move |((read, _), _)| *read == wanted)
         });
         let matching = entries.filter(|(_, selectors)| selectors.iter().any(matches));
-        matching.map(|((_, _, reader), _)| reader.clone()).collect()
+        matching.map(|((_, reader), _)| reader.clone()).collect()
     }
 
-    pub fn all_readers(&self, cache: usize) -> impl Iterator<Item = &Key> {
-        let entries = self.by_target.keys().filter(move |it| it.0 == cache);
-        entries.map(|(_, _, reader)| reader)
+    pub fn all_readers(&self, view: usize) -> impl Iterator<Item = &Key> {
+        let entries = self
+            .selectors
+            .keys()
+            .filter(move |(read, _)| read.view == view);
+        entries.map(|(_, reader)| reader)
     }
 }
 
@@ -66,10 +82,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{object::Object, tests::named};
+    use crate::{model::object::Object, tests::named};
 
     fn readers(of: &Dependencies, previous: Option<&Object>, object: &Object) -> Vec<String> {
-        let change = Change {
+        let change = CacheEvent {
             object,
             previous,
             is_removal: false,
@@ -80,18 +96,19 @@ mod tests {
     #[test]
     fn a_change_concerns_those_who_asked_for_the_object_or_a_list_that_has_it() {
         let mut dependencies = Dependencies::default();
-        for (reader, cache, namespace, name) in [
-            ("by-name", 1, "home", "a"),
-            ("by-name", 1, "home", "a"),
-            ("by-namespace", 1, "home", ""),
-            ("everywhere", 1, "", ""),
-            ("other-name", 1, "home", "ab"),
-            ("other-namespace", 1, "away", ""),
-            ("other-kind", 2, "home", "a"),
-            ("forgotten", 1, "home", "a"),
+        let object = |name| Extent::Object(Key::new("home", name));
+        for (reader, view, extent) in [
+            ("by-name", 1, object("a")),
+            ("by-name", 1, object("a")),
+            ("by-namespace", 1, Extent::of_namespace("home")),
+            ("everywhere", 1, Extent::Cluster),
+            ("other-name", 1, object("ab")),
+            ("other-namespace", 1, Extent::of_namespace("away")),
+            ("other-kind", 2, object("a")),
+            ("forgotten", 1, object("a")),
         ] {
-            let query = Query::of(Key::new(namespace, name));
-            dependencies.add(&Key::new("", reader), cache, query);
+            let labels = Selector::default();
+            dependencies.add(&Key::new("", reader), view, Query { extent, labels });
         }
         dependencies.forget(&Key::new("", "forgotten"));
         assert_eq!(
@@ -105,7 +122,7 @@ mod tests {
         let mut dependencies = Dependencies::default();
         for (reader, app) in [("a", "a"), ("b", "b"), ("both", "a"), ("both", "b")] {
             let query = Query {
-                key: Key::new("home", ""),
+                extent: Extent::of_namespace("home"),
                 labels: Selector::from_iter([("app", app)]),
             };
             dependencies.add(&Key::new("", reader), 1, query);

@@ -10,100 +10,126 @@ use serde_json::Value;
 
 use super::{
     connection::{Connection, Served},
+    controllers::Controllers,
+    event_handlers::EventHandlers,
     queue::Version,
     views::Views,
-    watches::Watches,
 };
 #[cfg(feature = "exec")]
 use crate::cluster::exec::{Command, ExecOutput};
 use crate::{
     cluster::{
         api::{Api, code},
-        cache::{Cache, Echo},
+        cache::Cache,
         caches::dependents_in,
+        expectation::Expectation,
         seam::{Cluster, Dependents, Query, Reply, Scope, View},
         selection::{Keeps, Selection, both},
     },
-    error::{Error, Result},
-    kind::Kind,
-    object::{Key, Object},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::{Key, Object},
+    },
 };
 
 /// The cluster for one reconcile, or for a task or a webhook.
 pub(crate) struct Live {
     connection: Arc<Connection>,
+    controllers: Arc<Controllers>,
     views: Arc<Views>,
-    /// The object being reconciled, and the watches of its controller.
-    reconciled: Option<(Key, Arc<Watches>)>,
-    is_leaders: bool,
-    learnt: Mutex<Learnt>,
+    /// The object being reconciled, and the event handlers of its controller. A task or a webhook has neither.
+    reconciled: Option<(Key, Arc<EventHandlers>)>,
+    /// Whether it sends writes only while this replica leads.
+    needs_leadership: bool,
+    pending: Mutex<Pending>,
 }
 
-/// What this reconcile knows of the cluster, and the caches may not.
+/// What this reconcile has learnt from the API server, and the caches may not show yet.
 #[derive(Default)]
-struct Learnt {
-    echoes: Vec<(Arc<Cache>, Echo)>,
+struct Pending {
+    expectations: Vec<(Arc<Cache>, Expectation)>,
+    /// The versions that this reconcile has made. Their arrival in a cache calls for no further reconcile.
     own_writes: Vec<Version>,
-    /// Objects that somebody changed unseen. A list may announce only our write on top of that
-    /// change, so such a write must cause a reconcile.
+    /// The objects that somebody else has changed, in a way that no cache has shown. A relist may announce
+    /// only our write on top of that change, so our write to one of these must cause a reconcile.
     changed_unseen: Vec<Key>,
     /// The targets of writes that got no clear answer, and so may have landed.
     unanswered: Vec<(View, Key)>,
 }
 
 impl Live {
-    pub(super) fn new(connection: Arc<Connection>, watches: Arc<Watches>, object: Key) -> Self {
-        let views = watches.views.clone();
+    pub(super) fn new(
+        connection: Arc<Connection>,
+        controllers: Arc<Controllers>,
+        handlers: Arc<EventHandlers>,
+        object: Key,
+    ) -> Self {
+        let views = handlers.views.clone();
         Self {
-            reconciled: Some((object, watches)),
-            ..Self::ownerless(connection, views, true)
+            reconciled: Some((object, handlers)),
+            ..Self::ownerless(connection, controllers, views, true)
         }
     }
 
-    /// If it `is_leaders`, it writes only while this replica leads.
-    pub fn ownerless(connection: Arc<Connection>, views: Arc<Views>, is_leaders: bool) -> Self {
+    /// The cluster for a task or a webhook. Nothing waits for the caches to show what those write.
+    pub fn ownerless(
+        connection: Arc<Connection>,
+        controllers: Arc<Controllers>,
+        views: Arc<Views>,
+        needs_leadership: bool,
+    ) -> Self {
         Self {
             connection,
+            controllers,
             views,
             reconciled: None,
-            is_leaders,
-            learnt: Mutex::default(),
+            needs_leadership,
+            pending: Mutex::default(),
         }
     }
 
-    /// Waits for the caches to show all that this reconcile wrote or was told, however long that
-    /// takes. Returns the versions that it made.
+    /// Waits until the caches show all that this reconcile has written or read from the server, however long
+    /// that takes. Returns the versions that it made.
     pub(super) async fn await_caches(&self) -> Vec<Version> {
-        let unanswered = std::mem::take(&mut self.learnt.lock().unanswered);
+        let unanswered = std::mem::take(&mut self.pending.lock().unanswered);
         for (view, key) in unanswered {
             if self.refresh(&view, &key).await.is_err() {
-                self.expect(&view, Echo::Unknown(key));
+                self.expect(&view, Expectation::Relisted(key));
             }
         }
-        let learnt = std::mem::take(&mut *self.learnt.lock());
-        join_all(learnt.echoes.iter().map(|(cache, echo)| cache.shown(echo))).await;
-        learnt.own_writes
+        let pending = std::mem::take(&mut *self.pending.lock());
+        join_all(
+            pending
+                .expectations
+                .iter()
+                .map(|(cache, expectation)| cache.wait_for(expectation)),
+        )
+        .await;
+        pending.own_writes
     }
 
     fn api(&self) -> &Api {
-        match self.is_leaders {
+        match self.needs_leadership {
             true => &self.connection.api,
             false => &self.connection.ungated_api,
         }
     }
 
     fn reconciles(&self, kind: &Kind, key: &Key) -> bool {
-        (self.reconciled.as_ref()).is_some_and(|it| it.0 == *key && it.1.reconciled.kind == *kind)
+        self.reconciled
+            .as_ref()
+            .is_some_and(|(object, handlers)| object == key && handlers.reconciled.kind == *kind)
     }
 
-    /// What the server has of a view for `query`.
-    async fn ask_for(
+    /// Asks the server for the objects of `view` that answer `query`.
+    async fn list_live(
         &self,
         view: &View,
         query: &Query,
         keeps: Keeps,
     ) -> kube::Result<Vec<Arc<Object>>> {
-        let lists = self.cache(view).map(|it| it.lists_for(&query.key));
+        let lists = self.cache(view).map(|cache| cache.lists_for(&query.extent));
         let mut found = Vec::new();
         for (namespace, mut params) in lists.unwrap_or_default() {
             params.label_selector = both(params.label_selector, query.selector());
@@ -113,7 +139,8 @@ impl Live {
         Ok(found)
     }
 
-    /// Notes a write as unanswered until it is answered, as this future may be dropped.
+    /// Sends `write`. It counts as unanswered until the server accepts or refuses it, because it may land
+    /// although this future is dropped or the connection fails.
     async fn send<T>(
         &self,
         view: &View,
@@ -121,17 +148,17 @@ impl Live {
         write: impl Future<Output = kube::Result<T>>,
     ) -> kube::Result<T> {
         let target = (view.clone(), key.clone());
-        self.learnt.lock().unanswered.push(target);
+        self.pending.lock().unanswered.push(target);
         let answer = write.await;
         if answer
             .as_ref()
             .err()
             .is_none_or(|it| matches!(code(it), Some(400..=499)))
         {
-            let unanswered = &mut self.learnt.lock().unanswered;
+            let unanswered = &mut self.pending.lock().unanswered;
             if let Some(index) = unanswered
                 .iter()
-                .rposition(|it| it.1 == *key && it.0 == *view)
+                .rposition(|(its_view, its_key)| its_key == key && its_view == view)
             {
                 unanswered.remove(index);
             }
@@ -139,7 +166,8 @@ impl Live {
         answer
     }
 
-    async fn store(
+    /// Sends `write`, and expects the version that it makes in the cache of `view`.
+    async fn send_and_expect(
         &self,
         view: &View,
         key: &Key,
@@ -149,50 +177,52 @@ impl Live {
         if view.scope.has_children() {
             tracing::debug!("wrote {} {key}", view.kind.name());
         }
-        let mut learnt = self.learnt.lock();
-        if !learnt.changed_unseen.contains(key) {
-            learnt.own_writes.push(Version::of(&object));
+        let mut pending = self.pending.lock();
+        if !pending.changed_unseen.contains(key) {
+            pending.own_writes.push(Version::of(&object));
         }
-        drop(learnt);
-        self.told(view, None, Some(&object));
+        drop(pending);
+        self.expect_answer(view, None, Some(&object));
         Ok(object)
     }
 
-    /// The server has `live` under the name that the cache had `cached` under before we asked.
-    fn told(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
+    /// Expects the cache to agree with an answer of the server, which has `live` under some name. `cached` is
+    /// what the cache had under that name before we asked.
+    fn expect_answer(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
+        // A child that has lost the operator's label never reaches the cache of children.
         let live = live.filter(|it| it.labelled || !view.scope.has_children());
-        let echo = match (live.cloned(), cached) {
-            (Some(live), _) if view.scope == Scope::Reconciled => Echo::ReachesOrLoses(live),
-            (Some(live), _) => Echo::Reaches(live),
-            (None, Some(cached)) => Echo::Passes(cached),
+        let expectation = match (live.cloned(), cached) {
+            (Some(live), _) if view.scope == Scope::Reconciled => Expectation::ReachedOrGone(live),
+            (Some(live), _) => Expectation::Reached(live),
+            (None, Some(cached)) => Expectation::Superseded(cached),
             (None, None) => return,
         };
-        self.expect(view, echo);
+        self.expect(view, expectation);
     }
 
-    /// Notes that the cache had `cached` when the server had `live`.
-    fn compare(&self, key: &Key, cached: Option<&Object>, live: Option<&Object>) {
-        let (mut learnt, live) = (self.learnt.lock(), live.map(Version::of));
+    /// Notes if the server had another version than the cache, and that version is not this reconcile's own.
+    fn note_if_changed_unseen(&self, key: &Key, cached: Option<&Object>, live: Option<&Object>) {
+        let (mut pending, live) = (self.pending.lock(), live.map(Version::of));
         let is_own = live
             .as_ref()
-            .is_some_and(|it| learnt.own_writes.contains(it));
+            .is_some_and(|it| pending.own_writes.contains(it));
         if cached.map(Version::of) != live && !is_own {
-            learnt.changed_unseen.push(key.clone());
+            pending.changed_unseen.push(key.clone());
         }
     }
 
-    /// The next reconcile sees `edited` in every cache that has it, and none is caused by it.
-    fn note_edit(&self, kind: &Kind, edited: &Arc<Object>, is_news: bool) {
-        let mut learnt = self.learnt.lock();
-        if !is_news && !learnt.changed_unseen.contains(&edited.key) {
-            learnt.own_writes.push(Version::of(edited));
+    /// Expects `edited` in every cache of its kind. Unless it `needs_a_reconcile`, it counts as an own write.
+    fn note_edit(&self, kind: &Kind, edited: &Arc<Object>, needs_a_reconcile: bool) {
+        let mut pending = self.pending.lock();
+        if !needs_a_reconcile && !pending.changed_unseen.contains(&edited.key) {
+            pending.own_writes.push(Version::of(edited));
         }
         for (view, cache) in self.views.caches_of(kind) {
-            let echo = match view.scope {
-                Scope::Followed => Echo::Reaches(edited.clone()),
-                _ => Echo::ReachesOrLoses(edited.clone()),
+            let expectation = match view.scope {
+                Scope::Followed => Expectation::Reached(edited.clone()),
+                _ => Expectation::ReachedOrGone(edited.clone()),
             };
-            learnt.echoes.push((cache.clone(), echo));
+            pending.expectations.push((Arc::clone(cache), expectation));
         }
     }
 
@@ -202,20 +232,23 @@ impl Live {
         Vec::from_iter(caches.filter_map(|(view, cache)| Some((view, cache.get(key)?))))
     }
 
-    /// The next reconcile sees that the object with that uid is going, or has gone.
+    /// Expects every cache that has the object with that uid to show that it is going, or has gone.
     fn note_removal(&self, kind: &Kind, key: &Key, only: &Preconditions) {
         for (view, cached) in self.cached(kind, key) {
             if Some(&*cached.uid) == only.uid.as_deref() && !cached.deleting {
-                self.expect(view, Echo::Passes(cached));
+                self.expect(view, Expectation::Superseded(cached));
             }
         }
     }
 
-    fn expect(&self, view: &View, echo: Echo) {
+    fn expect(&self, view: &View, expectation: Expectation) {
         if let Ok(cache) = self.views.cache(view)
             && self.reconciled.is_some()
         {
-            self.learnt.lock().echoes.push((cache.clone(), echo));
+            self.pending
+                .lock()
+                .expectations
+                .push((cache.clone(), expectation));
         }
     }
 }
@@ -227,17 +260,17 @@ impl Cluster for Live {
 
     fn depend_on(&self, view: &View, query: Query) -> Result<()> {
         match &self.reconciled {
-            Some((object, watches)) => watches.add_dependency(object, view, query),
+            Some((object, handlers)) => handlers.add_dependency(object, view, query),
             None => Ok(()),
         }
     }
 
     fn wake(&self, kind: &Kind, key: Option<&Key>) -> bool {
-        self.connection.wake(kind, key)
+        self.controllers.wake(kind, key)
     }
 
     fn children_lost(&self) -> u64 {
-        (self.reconciled.as_ref()).map_or(0, |(object, watches)| watches.children_lost(object))
+        (self.reconciled.as_ref()).map_or(0, |(object, handlers)| handlers.children_lost(object))
     }
 
     fn has_status_subresource(&self, kind: &Kind) -> bool {
@@ -255,16 +288,16 @@ impl Cluster for Live {
 
     fn saw_orphaning(&self) -> bool {
         let reconciled = self.reconciled.as_ref();
-        reconciled.is_some_and(|(object, watches)| watches.saw_orphaning(object))
+        reconciled.is_some_and(|(object, handlers)| handlers.saw_orphaning(object))
     }
 
     fn cached_dependents(&self, owner: &Object) -> Vec<(Kind, Arc<Object>)> {
-        dependents_in(&self.connection.caches.lock(), owner)
+        dependents_in(&self.connection.caches.all(), owner)
     }
 
-    fn doubt_discovery(&self) {
-        self.connection.discovery_doubted.notify_one();
-        self.connection.presence_doubted.notify_waiters();
+    fn request_rediscovery(&self) {
+        self.connection.rediscover_required.notify_one();
+        self.connection.rediscover_optional.notify_waiters();
     }
 
     fn get<'a>(&'a self, kind: &'a Kind, key: &'a Key) -> Reply<'a, Option<Arc<Object>>> {
@@ -279,8 +312,8 @@ impl Cluster for Live {
         Box::pin(async move {
             let cached = self.cache(view).ok().and_then(|cache| cache.get(key));
             let live = self.api().get(&view.kind, key).await?;
-            self.compare(key, cached.as_deref(), live.as_deref());
-            self.told(view, cached, live.as_ref());
+            self.note_if_changed_unseen(key, cached.as_deref(), live.as_deref());
+            self.expect_answer(view, cached, live.as_ref());
             Ok(live)
         })
     }
@@ -293,23 +326,23 @@ impl Cluster for Live {
         ignored_uids: &'a [String],
     ) -> Reply<'a, bool> {
         Box::pin(async move {
-            let mut live = self.ask_for(view, query, Keeps::Metadata).await?;
+            let mut live = self.list_live(view, query, Keeps::Metadata).await?;
             let mut read = read.to_vec();
             let ignored: HashSet<&str> = ignored_uids.iter().map(String::as_str).collect();
             for objects in [&mut live, &mut read] {
                 objects.retain(|it| !ignored.contains(&*it.uid));
             }
-            let differences = Echo::between(&read, live);
+            let differences = Expectation::between(&read, live);
             let is_same = differences.is_empty();
             differences
                 .into_iter()
-                .for_each(|echo| self.expect(view, echo));
+                .for_each(|expectation| self.expect(view, expectation));
             Ok(is_same)
         })
     }
 
     fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>> {
-        Box::pin(self.ask_for(view, query, Keeps::Everything))
+        Box::pin(self.list_live(view, query, Keeps::Everything))
     }
 
     fn list_uncached<'a>(
@@ -317,7 +350,11 @@ impl Cluster for Live {
         kind: &'a Kind,
         selection: Selection,
     ) -> Reply<'a, Vec<Arc<Object>>> {
-        Box::pin(async move { Cache::new(kind.clone(), selection).ask(self.api()).await })
+        Box::pin(async move {
+            Cache::new(kind.clone(), selection)
+                .list_live(self.api())
+                .await
+        })
     }
 
     fn check_create<'a>(&'a self, kind: &'a Kind, key: &'a Key, body: &'a Value) -> Reply<'a, ()> {
@@ -330,7 +367,7 @@ impl Cluster for Live {
         key: &'a Key,
         body: &'a mut Value,
     ) -> Reply<'a, Arc<Object>> {
-        Box::pin(self.store(view, key, self.api().create(&view.kind, key, body)))
+        Box::pin(self.send_and_expect(view, key, self.api().create(&view.kind, key, body)))
     }
 
     fn apply<'a>(
@@ -344,7 +381,7 @@ impl Cluster for Live {
         body["metadata"]["resourceVersion"] = (*target.resource_version).into();
         let key = &target.key;
         Box::pin(async move {
-            self.store(view, key, self.api().apply(&view.kind, key, &body))
+            self.send_and_expect(view, key, self.api().apply(&view.kind, key, &body))
                 .await
         })
     }
@@ -357,7 +394,7 @@ impl Cluster for Live {
         patch: Value,
     ) -> Reply<'a, Arc<Object>> {
         let merging = self.api().merge(&view.kind, target, subresource, patch);
-        Box::pin(self.store(view, &target.key, merging))
+        Box::pin(self.send_and_expect(view, &target.key, merging))
     }
 
     fn replace_status<'a>(
@@ -366,9 +403,9 @@ impl Cluster for Live {
         target: &'a Object,
         status: Value,
     ) -> Reply<'a, Arc<Object>> {
-        self.learnt.lock().changed_unseen.push(target.key.clone());
+        self.pending.lock().changed_unseen.push(target.key.clone());
         let replacing = self.api().replace_status(&view.kind, target, status);
-        Box::pin(self.store(view, &target.key, replacing))
+        Box::pin(self.send_and_expect(view, &target.key, replacing))
     }
 
     fn set_finalizers<'a>(
@@ -380,10 +417,10 @@ impl Cluster for Live {
         let merging = self.api().merge(&view.kind, target, None, patch);
         Box::pin(async move {
             if !target.deleting {
-                return self.store(view, &target.key, merging).await;
+                return self.send_and_expect(view, &target.key, merging).await;
             }
             let merged = self.send(view, &target.key, merging).await?;
-            self.expect(view, Echo::Passes(target.clone()));
+            self.expect(view, Expectation::Superseded(target.clone()));
             Ok(merged)
         })
     }
@@ -402,7 +439,7 @@ impl Cluster for Live {
                 self.api().delete(&view.kind, target, params),
             )
             .await?;
-            self.expect(view, Echo::Passes(target.clone()));
+            self.expect(view, Expectation::Superseded(target.clone()));
             Ok(())
         })
     }
@@ -419,12 +456,12 @@ impl Cluster for Live {
                 &target.key,
                 self.api().merge(kind, target, subresource, patch),
             );
-            // Nothing would ever wait for the echo.
+            // A task or a webhook never waits for the caches, so its expectations would only pile up.
             if self.reconciled.is_none() {
                 return merging.await;
             }
             for (_, cached) in self.cached(kind, key) {
-                self.compare(key, Some(&cached), Some(target));
+                self.note_if_changed_unseen(key, Some(&cached), Some(target));
             }
             if !self.reconciles(kind, key) {
                 return merging.await.inspect(|it| self.note_edit(kind, it, false));
@@ -432,9 +469,9 @@ impl Cluster for Live {
             let view = View::new(kind.clone(), Scope::Reconciled);
             let edited = self.send(&view, key, merging).await?;
             // The status is about the generation that was read, so a new one needs a reconcile.
-            let is_news =
+            let needs_a_reconcile =
                 subresource == Some("scale") || edited.generation() != target.generation();
-            self.note_edit(kind, &edited, is_news);
+            self.note_edit(kind, &edited, needs_a_reconcile);
             Ok(edited)
         })
     }

@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    cluster::cache::Change,
+    cluster::cache::CacheEvent,
     decisions::requeue::{Requeue, Work},
-    metrics::ControllerMetrics,
-    object::{Key, Object},
+    model::object::{Key, Object},
+    telemetry::metrics::ControllerMetrics,
 };
 
 /// Longer delays overflow the scheduler's timer wheel.
@@ -25,37 +25,49 @@ const BACKLOG_TURN: u8 = 4;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Priority {
-    /// Timers, and what is asked for all objects at once.
+    /// A timer has run out, or all objects are to be reconciled at once.
     Backlog,
-    /// What concerns one object has just happened.
+    /// Something has just happened that concerns this one object.
     Fresh,
 }
 
 /// One version of one object.
 #[derive(PartialEq)]
-pub(super) struct Version(Arc<str>, Box<str>);
+pub(super) struct Version {
+    uid: Arc<str>,
+    resource_version: Box<str>,
+}
 
 impl Version {
     pub fn of(object: &Object) -> Self {
-        Self(object.uid.clone(), object.resource_version.clone())
+        Self {
+            uid: object.uid.clone(),
+            resource_version: object.resource_version.clone(),
+        }
     }
 }
 
 pub(super) struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     metrics: ControllerMetrics,
 }
 
 #[derive(Default)]
-struct State {
-    /// Absent while this replica does not lead.
+struct QueueState {
+    /// There are none while this replica does not lead, and the queue is then closed.
     senders: Option<Senders>,
     due: HashMap<Key, Due>,
-    /// The objects being reconciled, since when, and the changes that arrived meanwhile. A removal has no
-    /// version, as it is never taken for the reconcile's own write.
-    running: HashMap<Key, (Instant, Vec<Option<Version>>)>,
+    running: HashMap<Key, Running>,
     /// Until when a change to an object that keeps failing has to wait.
     held: HashMap<Key, Instant>,
+}
+
+/// An object that is being reconciled, or whose reconcile is waiting for the caches to show its writes.
+struct Running {
+    since: Instant,
+    /// The changes that have arrived meanwhile. One without a version, such as a removal, is never taken for
+    /// the reconcile's own write.
+    changes: Vec<Option<Version>>,
 }
 
 #[derive(Clone, Copy)]
@@ -65,9 +77,9 @@ struct Due {
     priority: Priority,
 }
 
-/// A key may be in several of these. [`State::due`] says what is still wanted of it.
+/// A key may be in several of these. [`QueueState::due`] says what is still wanted of it.
 struct Senders {
-    /// Both go past the scheduler, whose timer would round the wait up to a millisecond or two.
+    /// This and `backlog` bypass the scheduler, whose timer would round the wait up to a millisecond or two.
     fresh: mpsc::UnboundedSender<Key>,
     backlog: mpsc::UnboundedSender<Key>,
     timed: mpsc::UnboundedSender<ScheduleRequest<Key>>,
@@ -89,17 +101,18 @@ impl Queue {
         }
     }
 
-    /// Starts afresh, and returns the keys as they fall due.
+    /// Empties the queue and opens it, and returns the keys as they fall due.
     pub fn open(&self) -> impl Stream<Item = Key> + use<> {
-        let ((fresh, fresh_keys), (backlog, backlog_keys)) = (mpsc::unbounded(), mpsc::unbounded());
+        let (fresh, fresh_keys) = mpsc::unbounded();
+        let (backlog, backlog_keys) = mpsc::unbounded();
         let (timed, requests) = mpsc::unbounded();
-        *self.state.lock() = State {
+        *self.state.lock() = QueueState {
             senders: Some(Senders {
                 fresh,
                 backlog,
                 timed,
             }),
-            ..State::default()
+            ..QueueState::default()
         };
         let others = select(backlog_keys, scheduler(requests));
         select_with_strategy(fresh_keys, others, |turn: &mut u8| {
@@ -116,14 +129,14 @@ impl Queue {
     }
 
     pub fn close(&self) {
-        *self.state.lock() = State::default();
+        *self.state.lock() = QueueState::default();
     }
 
     /// Asks for a reconcile of `key`, because of `change`.
-    pub fn notify(&self, key: &Key, change: Change) {
+    pub fn notify(&self, key: &Key, change: CacheEvent) {
         let mut state = self.state.lock();
         match state.running.get_mut(key) {
-            Some((_, changes)) => {
+            Some(Running { changes, .. }) => {
                 changes.push((!change.is_removal).then(|| Version::of(change.object)))
             }
             None => self.reconcile_soon(&mut state, key, Priority::Fresh),
@@ -134,7 +147,7 @@ impl Queue {
     pub fn wake(&self, key: &Key, priority: Priority) {
         let mut state = self.state.lock();
         match state.running.get_mut(key) {
-            Some((_, changes)) => changes.push(None),
+            Some(Running { changes, .. }) => changes.push(None),
             None => self.reconcile_soon(&mut state, key, priority),
         }
     }
@@ -147,21 +160,26 @@ impl Queue {
         }
     }
 
-    /// Claims a key from the scheduler. None for a request that an earlier run already answered.
+    /// Marks `key` as running, and says what to do for it. There is nothing to do if an earlier run has
+    /// already answered the request.
     pub fn start(&self, key: &Key) -> Option<Work> {
         let mut state = self.state.lock();
         let Due { at, work, .. } = *state.due.get(key)?;
         if at > Instant::now() {
-            // That request may have taken the place of the timer.
+            // The scheduler keeps one timer for a key, and this early request may have replaced the one that is due.
             state.senders.as_ref()?.set_timer(key, at);
             return None;
         }
         state.due.remove(key);
         self.metrics.waited_in_queue(at.elapsed());
         state.held.remove(key);
-        state
-            .running
-            .insert(key.clone(), (Instant::now(), Vec::new()));
+        state.running.insert(
+            key.clone(),
+            Running {
+                since: Instant::now(),
+                changes: Vec::new(),
+            },
+        );
         Some(work)
     }
 
@@ -170,7 +188,10 @@ impl Queue {
     /// shorter than `hold`.
     pub fn finish(&self, key: &Key, own_writes: &[Version], next: Requeue, hold: Duration) {
         let mut state = self.state.lock();
-        let changes = state.running.remove(key).map_or(Vec::new(), |it| it.1);
+        let changes = state
+            .running
+            .remove(key)
+            .map_or(Vec::new(), |running| running.changes);
         if !hold.is_zero() {
             state.held.insert(key.clone(), Instant::now() + hold);
         }
@@ -192,10 +213,14 @@ impl Queue {
     /// How long each of the running reconciles has taken so far.
     pub fn ages_of_running(&self) -> Vec<Duration> {
         let state = self.state.lock();
-        state.running.values().map(|it| it.0.elapsed()).collect()
+        state
+            .running
+            .values()
+            .map(|running| running.since.elapsed())
+            .collect()
     }
 
-    fn reconcile_soon(&self, state: &mut State, key: &Key, priority: Priority) {
+    fn reconcile_soon(&self, state: &mut QueueState, key: &Key, priority: Priority) {
         let hold = state.held.get(key).map(|until| *until - Instant::now());
         self.schedule(
             state,
@@ -208,7 +233,7 @@ impl Queue {
 
     fn schedule(
         &self,
-        state: &mut State,
+        state: &mut QueueState,
         key: &Key,
         delay: Duration,
         work: Work,
@@ -234,7 +259,8 @@ impl Queue {
             return;
         }
         due.priority = priority;
-        // Also to clear a timer that the key has, which could outlive its object by months.
+        // A key that is due at once gets a timer too if it has a later one, which is thereby cleared. That
+        // could otherwise outlive its object by months.
         if !delay.is_zero() || (is_sooner && earlier.is_some()) {
             senders.set_timer(key, at);
         }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::object::Key;
+use crate::model::object::Key;
 
 #[derive(Default)]
 pub(super) struct UnreadyObjects {

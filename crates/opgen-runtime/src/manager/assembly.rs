@@ -1,97 +1,117 @@
-//! From the registrations and the flags to the parts of the process. Nothing here starts them.
+//! From the registrations and the options to the parts of a running operator. Nothing here starts them.
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use kube::Config;
 use ring::rand::{SystemRandom, generate};
 
-use super::{client, flags::Flags, preflight::Preflight, tasks::TaskRunner};
+use super::{
+    client::Connector, election::Leadership, options::Options, preflight::Preflight,
+    tasks::TaskRunner,
+};
 use crate::{
-    cluster::{api::Api, cache::Cache, caches::Caches},
-    election::Leadership,
-    engine::{Connection, Live, Views, Worker},
-    error::{Error, Result},
-    health::Health,
-    kind::Kind,
-    names::{hex_digest, label_value},
+    cluster::{
+        api::Api,
+        caches::{Caches, SharedCache},
+    },
+    engine::{Connection, ControllerLoop, Controllers, Live, Views},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        names::{hex_digest, label_value},
+        rule::Rule,
+    },
     params::needs::Needs,
     reconcile::{access::Access, caller::Environment},
-    registry::Registry,
-    rule::Rule,
-    task::When,
-    webhook::Served,
+    registry::{Registry, task::When},
+    system::background::Background,
+    telemetry::health::Health,
+    webhook::ServedWebhook,
 };
 
 pub(super) struct Manager {
-    pub flags: Flags,
-    /// For what every replica does. The controllers' own client writes only on the leader.
+    pub options: Options,
+    /// The client for what every replica does. That of the controllers writes only on the leader.
     pub api: Api,
     pub connection: Arc<Connection>,
+    /// The name of this replica in the Lease and in Events.
     pub identity: String,
     pub leadership: Arc<Leadership>,
     pub health: Arc<Health>,
-    pub caches: Caches,
+    pub background: Background,
     pub optional_kinds: Vec<Kind>,
-    pub workers: Vec<Arc<Worker>>,
+    pub controllers: Arc<Controllers>,
+    pub loops: Vec<Arc<ControllerLoop>>,
     pub tasks: Vec<Arc<TaskRunner>>,
-    /// Those of the webhooks and start-up functions, which no other kind or permission may hold up.
-    pub early_caches: Vec<Arc<Cache>>,
-    pub watched: Mutex<Vec<Arc<Cache>>>,
+    /// The caches of the webhooks and start-up functions, which no other kind or permission may hold up.
+    pub early_caches: Vec<SharedCache>,
 }
 
 impl Manager {
-    pub async fn new(
+    pub fn new(
         mut operator: Registry,
-        flags: Flags,
-    ) -> Result<(Self, Preflight, Vec<Served>)> {
-        let config = client::config(None)?;
+        config: Config,
+        options: Options,
+    ) -> Result<(Self, Preflight, Vec<ServedWebhook>)> {
         let optional_kinds = operator.optional_kinds();
         let mut preflight = Preflight::new(config.cluster_url.to_string(), optional_kinds.clone());
-        let share = flags.share(&config.default_namespace);
+        let scope = options.install_scope(&config.default_namespace);
         for rule in operator.all_rules() {
-            preflight.require_where_watched(&rule, &share);
+            preflight.require_where_watched(&rule, &scope);
         }
-        operator
-            .required_kinds()
-            .for_each(|it| preflight.require_kind(it));
+        for kind in operator.required_kinds() {
+            preflight.require_kind(kind);
+        }
         let identity = identity()?;
         let agent = format!("{}/{} ({identity})", operator.name, operator.version);
-        let connector = client::Connector::new(config, &agent)?;
+        let connector = Connector::new(config, &agent)?;
         let leadership = Arc::new(Leadership::default());
         let api = connector.api(operator.name, None);
-        let gate = flags.leader_elect.then(|| leadership.clone());
+        let gate = options.leader_elect.then(|| leadership.clone());
+        let settings = Arc::new(options.settings(&mut operator, &identity, &scope));
         let connection = Arc::new(Connection::new(
             connector.api(operator.name, gate),
             api.clone(),
+            Caches::new(operator.name, scope),
         ));
-        let settings = Arc::new(flags.settings(&mut operator, &identity, &share));
-        let mut caches = Caches::new(operator.name, share);
 
-        let names = operator.controller_names();
-        let mut workers = Vec::new();
-        for (name, spec) in names.into_iter().zip(operator.controllers) {
+        let controllers = Arc::<Controllers>::default();
+        let mut loops = Vec::new();
+        for spec in operator.controllers {
             if spec.settings.status.is_written() {
                 preflight.expect_status(spec.kind());
             }
-            let (settings, connection) = (settings.clone(), connection.clone());
-            let limit = flags.max_concurrent_reconciles.into();
-            let worker = Worker::new(name, spec, settings, connection, &mut caches, limit);
-            workers.push(worker);
+            loops.push(ControllerLoop::new(
+                spec,
+                settings.clone(),
+                connection.clone(),
+                controllers.clone(),
+                options.max_concurrent_reconciles.into(),
+            ));
         }
 
-        let environment = |views, needs: &Needs, access: &Access, is_leaders| Environment {
-            operator: settings.clone(),
-            cluster: Box::new(Live::ownerless(connection.clone(), views, is_leaders)),
-            access: access.clone(),
-            states: needs.states.clone(),
-            views: needs.views(),
+        let environment = |views: Views, needs: &Needs, access: &Access, needs_leadership| {
+            let cluster = Live::ownerless(
+                connection.clone(),
+                controllers.clone(),
+                views.into(),
+                needs_leadership,
+            );
+            Environment {
+                operator: settings.clone(),
+                cluster: Arc::new(cluster),
+                access: access.clone(),
+                states: needs.states.clone(),
+                views: needs.views(),
+            }
         };
+        let health = Arc::<Health>::default();
         let mut early_caches = Vec::new();
-        let (health, mut tasks) = (Arc::<Health>::default(), Vec::new());
+        let mut tasks = Vec::new();
         for (index, task) in operator.tasks.into_iter().enumerate() {
-            let views = Arc::new(Views::of(&task.needs, &task.access, &mut caches));
+            let views = Views::of(&task.needs, &task.access, &connection.caches);
             if task.starts_at_once() {
-                early_caches.extend(views.0.iter().map(|it| it.1.clone()));
+                early_caches.extend(views.caches().cloned());
             }
             let environment = environment(
                 views,
@@ -99,39 +119,41 @@ impl Manager {
                 &task.access,
                 task.when == When::OnLeader,
             );
-            let runner = TaskRunner::new(task, index, environment, health.clone());
-            tasks.push(Arc::new(runner));
+            tasks.push(Arc::new(TaskRunner::new(
+                task,
+                index,
+                environment,
+                health.clone(),
+            )));
         }
         let mut webhooks = Vec::new();
         for webhook in operator.webhooks {
-            let views = Arc::new(Views::of(&webhook.needs, &webhook.access, &mut caches));
-            early_caches.extend(views.0.iter().map(|it| it.1.clone()));
+            let views = Views::of(&webhook.needs, &webhook.access, &connection.caches);
+            early_caches.extend(views.caches().cloned());
             let environment = environment(views, &webhook.needs, &webhook.access, false);
-            webhooks.push(Served::new(webhook, environment));
+            webhooks.push(ServedWebhook::new(webhook, environment));
         }
 
-        *connection.caches.lock() = caches.all().to_vec();
-
         let manager = Self {
-            flags,
+            options,
             api,
             connection,
             identity,
             leadership,
             health,
-            caches,
+            background: Background::new(),
             optional_kinds,
-            workers,
+            controllers,
+            loops,
             tasks,
             early_caches,
-            watched: Mutex::default(),
         };
         manager.require_own_permissions(&mut preflight);
         Ok((manager, preflight, webhooks))
     }
 
     fn require_own_permissions(&self, preflight: &mut Preflight) {
-        if self.flags.leader_elect {
+        if self.options.leader_elect {
             let leases = Rule::new(
                 "coordination.k8s.io",
                 "leases",
@@ -140,7 +162,7 @@ impl Manager {
             let cure = "grant it with a Role there, or run one replica without --leader-elect";
             preflight.require(&leases, self.lease_namespace(), cure);
         }
-        if self.flags.serves_secure_metrics() {
+        if self.options.serves_secure_metrics() {
             let cure = "grant it with a ClusterRole, or pass --metrics-secure=false";
             for (group, resource) in [
                 ("authentication.k8s.io", "tokenreviews"),
@@ -152,7 +174,7 @@ impl Manager {
     }
 
     pub fn lease_namespace(&self) -> &str {
-        let chosen = self.flags.leader_election_namespace.as_deref();
+        let chosen = self.options.leader_election_namespace.as_deref();
         chosen.unwrap_or(self.api.client.default_namespace())
     }
 }

@@ -1,13 +1,6 @@
 //! kube's client, with a deadline for its requests, a count of them and a gate on its writes.
 
-use std::{
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    task::Poll,
-    time::Duration,
-};
+use std::{sync::Arc, task::Poll, time::Duration};
 
 use futures::{FutureExt, future::poll_fn};
 use http::{Method, Request, StatusCode, Uri, header::UPGRADE};
@@ -16,46 +9,36 @@ use kube::{
     Client, Config,
     client::{Body, DynBody, retry::RetryPolicy},
 };
-use opgen_common::kubeconfig::find_cluster;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceExt, retry::Retry, service_fn};
 use tracing::{Instrument, field::Empty};
 
+use super::election::Leadership;
 use crate::{
     cluster::{
         api::{Api, no_answer},
-        connections::{Answer, Connections},
+        connection_pool::{Answer, ConnectionPool},
         subresources::SentOnce,
     },
-    election::Leadership,
-    error::{Error, Result},
-    metrics,
-    timers::scaled,
+    model::error::Result,
+    system::debug_switches::{crash_if_asked, scaled},
+    telemetry::metrics::Metrics,
 };
 
 /// Just past the API server's own limit, so that it cuts short no request of the author's that
 /// could still succeed. The runtime's requests have shorter ones.
 const LONGEST_REQUEST: Duration = Duration::from_secs(65);
-/// A request that is given up after this long casts doubt on the other connections.
+/// A request that is given up after this long suggests that the other connections are dead too.
 const SUSPICIOUS_SILENCE: Duration = Duration::from_secs(3);
 const THROTTLING_LOGGED_EVERY: Duration = Duration::from_secs(10);
 /// A 429 that comes this long after the last one is no sign of an overloaded server.
 const LONE_AFTER: Duration = Duration::from_secs(60);
 
-/// Of `context`, or else of the current one or the pod.
-pub(super) fn config(context: Option<&str>) -> Result<Config> {
-    let found = find_cluster(None, context).map(|(config, _)| config);
-    found.map_err(|why| {
-        Error::terminal(format!(
-            "found no cluster: {why}. Set KUBECONFIG, or choose one of `kubectl config get-contexts`"
-        ))
-    })
-}
-
-/// Makes clients that share their connections.
-pub(super) struct Connector {
-    connections: Arc<Connections>,
+/// Makes clients that share their connections and their metrics.
+pub(crate) struct Connector {
+    connections: Arc<ConnectionPool>,
+    metrics: Arc<Metrics>,
     host: String,
     namespace: String,
     throttling_logged_at: Mutex<Option<Instant>>,
@@ -69,9 +52,10 @@ impl Connector {
         // The same retries are made here, where each can be counted.
         config.default_retry = false;
         Ok(Arc::new(Self {
+            metrics: Arc::default(),
             host: host.unwrap_or_default(),
             namespace: config.default_namespace.clone(),
-            connections: Arc::new(Connections::new(config)?),
+            connections: Arc::new(ConnectionPool::new(config)?),
             throttling_logged_at: Mutex::default(),
         }))
     }
@@ -103,6 +87,7 @@ impl Connector {
             client: Client::new(service, &self.namespace),
             connections: self.connections.clone(),
             operator,
+            metrics: self.metrics.clone(),
         }
     }
 
@@ -156,7 +141,7 @@ impl Connector {
                 self.log_throttling(&attempt.method, &uri, response.status());
             }
         }
-        if is_write && cfg!(debug_assertions) {
+        if is_write {
             crash_if_asked();
         }
         response
@@ -207,7 +192,9 @@ struct Attempt<'a> {
 
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
-        metrics::requested(&self.method, &self.connector.host, self.status);
+        self.connector
+            .metrics
+            .requested(&self.method, &self.connector.host, self.status);
         if self.status.is_none() && self.sent_at.elapsed() >= scaled(SUSPICIOUS_SILENCE) {
             self.connector.connections.replace(self.sent_at);
         }
@@ -245,16 +232,6 @@ fn is_watch(parameter: &str) -> bool {
     matches!(parameter, "watch=true" | "watch=1")
 }
 
-/// Lets `opgen verify` end the process between any two writes. Release builds never call it.
-fn crash_if_asked() {
-    static WRITES: AtomicUsize = AtomicUsize::new(0);
-    static LIMIT: LazyLock<Option<usize>> =
-        LazyLock::new(|| std::env::var("OPGEN_CRASH_AFTER_WRITES").ok()?.parse().ok());
-    if *LIMIT == Some(WRITES.fetch_add(1, Ordering::Relaxed) + 1) {
-        std::process::exit(137);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use opgen_common::causes::with_causes;
@@ -266,7 +243,7 @@ mod tests {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let _ = crate::serving::tls::provider().install_default();
+        crate::system::tls::install_provider();
         let connector = Connector::new(Config::new(url.parse().unwrap()), "shop").unwrap();
         let client = connector.api("shop", Some(Arc::default())).client;
         let exec = Request::get("/api/v1/namespaces/a/pods/b/exec").header(UPGRADE, "websocket");

@@ -8,14 +8,16 @@ use tokio::time::timeout;
 use crate::{
     cluster::api::Api,
     engine::Served,
-    error::{Error, Result},
-    kind::Kind,
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+    },
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The kinds of one group and version.
-pub(super) struct Resources(Vec<Resource>);
+pub(crate) struct Resources(Vec<Resource>);
 
 impl Resources {
     /// Asks for those that have the group and version of `kind`.

@@ -1,144 +1,118 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! What `/healthz`, `/readyz` and `/metrics` say, whichever server says it.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use http::{StatusCode, header::AUTHORIZATION};
-use serde_json::{Value, json};
+use http::{Response, StatusCode, Uri};
+use parking_lot::Mutex;
 use tokio::time::sleep;
 
-use super::flags::Flags;
+use super::assembly::Manager;
 use crate::{
-    cluster::api::Api,
-    engine::{Connection, Worker},
-    error::{Error, Result},
-    health::Health,
-    metrics,
-    serving::{
-        http::{Request, Response, Routes, listen, respond, serve, text},
-        tls::Certificate,
+    engine::{ControllerLoop, Controllers},
+    system::http::{respond, text},
+    telemetry::{
+        health::Health,
+        metrics::{self, Metrics},
     },
 };
 
 const DROP_SERIES_EVERY: Duration = Duration::from_secs(60);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn serve_probes(flags: &Flags, health: Arc<Health>) -> Result<()> {
-    let Some(address) = flags.health_probe_bind_address.0 else {
-        return Ok(());
-    };
-    let routes: Routes = Arc::new(move |request| Box::pin(ready(probe(&request, &health))));
-    let listener = listen(address, "--health-probe-bind-address").await?;
-    tokio::spawn(serve(listener, None, routes));
-    Ok(())
+/// The controllers of each operator in this process. The author's metrics are statics, so all share them.
+static OPERATORS: Mutex<Vec<Weak<Controllers>>> = Mutex::new(Vec::new());
+
+/// The health and the metrics of a started operator, to mount in a server of your own. It is cheap to clone.
+///
+/// ```
+/// use http::{Response, Uri};
+/// use opgen_runtime::Endpoints;
+///
+/// fn route(endpoints: &Endpoints, uri: &Uri) -> Response<String> {
+///     match uri.path() {
+///         "/" => Response::new("hello".to_owned()),
+///         _ => endpoints.respond(uri),
+///     }
+/// }
+/// ```
+///
+/// It checks no token, so your server decides who may read the metrics.
+#[derive(Clone)]
+pub struct Endpoints {
+    health: Arc<Health>,
+    metrics: Arc<Metrics>,
+    /// They are held weakly, so that a server that outlives the operator does not keep its caches.
+    loops: Arc<[Weak<ControllerLoop>]>,
 }
 
-fn probe(request: &Request, health: &Health) -> Response {
-    let problems = match request.uri().path() {
-        "/healthz" => Vec::new(),
-        "/readyz" if request.uri().query() == Some("only=webhooks") => health.routing_problems(),
-        "/readyz" => health.problems(),
-        _ => return text(StatusCode::NOT_FOUND, "try /healthz or /readyz"),
-    };
-    if problems.is_empty() {
-        return text(StatusCode::OK, "ok");
-    }
-    text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n"))
-}
-
-pub(super) async fn serve_metrics(
-    flags: &Flags,
-    connection: &Arc<Connection>,
-    workers: &[Arc<Worker>],
-) -> Result<()> {
-    tokio::spawn(keep_dropping_series(connection.clone()));
-    let api = &connection.ungated_api;
-    let Some(address) = flags.metrics_bind_address.0 else {
-        return Ok(());
-    };
-    let certificate = match &flags.metrics_cert_path {
-        _ if !flags.metrics_secure => None,
-        Some(folder) => Some(Certificate::from_folder(folder.clone())?),
-        None => Some(Certificate::self_signed(api.operator)?),
-    };
-    let (is_secure, connection) = (flags.metrics_secure, connection.clone());
-    let workers: Arc<[Arc<Worker>]> = workers.into();
-    let routes: Routes = Arc::new(move |request| {
-        Box::pin(scrape(
-            request,
-            is_secure,
-            connection.clone(),
-            workers.clone(),
-        ))
-    });
-    let tls = certificate.map(Certificate::acceptor).transpose()?;
-    let listener = listen(address, "--metrics-bind-address").await?;
-    tokio::spawn(serve(listener, tls, routes));
-    Ok(())
-}
-
-/// They would pile up if nobody scraped.
-async fn keep_dropping_series(connection: Arc<Connection>) {
-    loop {
-        sleep(DROP_SERIES_EVERY).await;
-        drop_series_of_lost_objects(&connection);
-    }
-}
-
-fn drop_series_of_lost_objects(connection: &Connection) {
-    metrics::drop_lost_objects(|kind, key| connection.has_lost(kind, key));
-}
-
-async fn scrape(
-    request: Request,
-    is_secure: bool,
-    connection: Arc<Connection>,
-    workers: Arc<[Arc<Worker>]>,
-) -> Response {
-    if request.uri().path() != "/metrics" {
-        return text(StatusCode::NOT_FOUND, "try /metrics");
-    }
-    if is_secure {
-        let header = request.headers().get(AUTHORIZATION);
-        let token = header.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-        match refusal(&connection.ungated_api, token.unwrap_or_default()).await {
-            Ok(None) => {}
-            Ok(Some(refusal)) => return refusal,
-            Err(error) => {
-                tracing::warn!("cannot check who is asking for metrics: {error}");
-                return text(StatusCode::INTERNAL_SERVER_ERROR, "cannot check the token");
-            }
+impl Endpoints {
+    pub(super) fn of(manager: &Manager) -> Self {
+        Self {
+            health: manager.health.clone(),
+            metrics: manager.api.metrics.clone(),
+            loops: manager.loops.iter().map(Arc::downgrade).collect(),
         }
     }
-    workers.iter().for_each(|worker| worker.measure());
-    drop_series_of_lost_objects(&connection);
-    match metrics::render() {
-        Ok(body) => respond(StatusCode::OK, OPEN_METRICS, body),
-        Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+
+    /// Answers a request for `/healthz`, `/readyz` or `/metrics` as the operator's own servers do. Any other
+    /// path gets a 404.
+    pub fn respond(&self, uri: &Uri) -> Response<String> {
+        let problems = match uri.path() {
+            "/healthz" => Vec::new(),
+            "/readyz" if uri.query() == Some("only=webhooks") => self.health.routing_problems(),
+            "/readyz" => self.problems(),
+            "/metrics" => return self.metrics_page(),
+            _ => return text(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
+        };
+        if problems.is_empty() {
+            text(StatusCode::OK, "ok")
+        } else {
+            text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n"))
+        }
+    }
+
+    /// What keeps the operator from being ready, as `/readyz` lists it. It is ready if there is nothing.
+    pub fn problems(&self) -> Vec<String> {
+        self.health.problems()
+    }
+
+    fn metrics_page(&self) -> Response<String> {
+        for controller in self.loops.iter().filter_map(Weak::upgrade) {
+            controller.measure();
+        }
+        drop_series_of_lost_objects();
+        match self.metrics.render() {
+            Ok(page) => respond(StatusCode::OK, OPEN_METRICS, page),
+            Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+        }
     }
 }
 
-/// Asks the API server whose token this is, and whether they may get `/metrics`.
-async fn refusal(api: &Api, token: &str) -> Result<Option<Response>, Error> {
-    let unknown = || Some(text(StatusCode::UNAUTHORIZED, "send a valid bearer token"));
-    if token.is_empty() {
-        return Ok(unknown());
+/// Drops the author's series about objects that have gone, which would pile up if nobody scraped.
+pub(super) fn keep_dropping_series(
+    controllers: &Arc<Controllers>,
+) -> impl Future<Output = ()> + use<> {
+    let mut operators = OPERATORS.lock();
+    operators.retain(|operator| operator.strong_count() > 0);
+    operators.push(Arc::downgrade(controllers));
+    async {
+        loop {
+            sleep(DROP_SERIES_EVERY).await;
+            drop_series_of_lost_objects();
+        }
     }
-    let path = "/apis/authentication.k8s.io/v1/tokenreviews";
-    let review: Value = api.post(path, &json!({"spec": {"token": token}})).await?;
-    if review["status"]["authenticated"] != true {
-        return Ok(unknown());
-    }
-    let user = &review["status"]["user"];
-    let question = json!({"spec": {
-        "user": user["username"],
-        "uid": user["uid"],
-        "groups": user["groups"],
-        "extra": user["extra"],
-        "nonResourceAttributes": {"verb": "get", "path": "/metrics"},
-    }});
-    let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-    let answer: Value = api.post(path, &question).await?;
-    let allowed = answer["status"]["allowed"] == true;
-    let cure = "bind the operator's metrics-reader ClusterRole to this user";
-    Ok((!allowed).then(|| text(StatusCode::FORBIDDEN, cure)))
+}
+
+/// An object has gone if some operator reconciles its kind, and none of those has it.
+fn drop_series_of_lost_objects() {
+    let operators = Vec::from_iter(OPERATORS.lock().iter().filter_map(Weak::upgrade));
+    metrics::drop_lost_objects(|kind, key| {
+        let answers = operators
+            .iter()
+            .filter_map(|controllers| controllers.have_lost(kind, key));
+        answers.reduce(|all, next| all && next).unwrap_or(false)
+    });
 }

@@ -10,12 +10,11 @@ use tokio::{
 
 use super::discovery::Resources;
 use crate::{
-    cluster::{api::Api, cache::Cache, watcher},
-    engine::{Connection, Served, Worker},
-    error::Result,
-    health::Health,
-    kind::Kind,
-    timers::scaled,
+    cluster::{api::Api, caches::SharedCache, reflector},
+    engine::{Connection, ControllerLoop, Served},
+    model::{error::Result, kind::Kind},
+    system::debug_switches::scaled,
+    telemetry::health::Health,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -24,8 +23,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct OptionalKind {
     pub kind: Kind,
-    pub caches: Vec<Arc<Cache>>,
-    pub workers: Vec<Arc<Worker>>,
+    pub caches: Vec<SharedCache>,
+    pub loops: Vec<Arc<ControllerLoop>>,
     pub connection: Arc<Connection>,
     pub api: Api,
     pub health: Arc<Health>,
@@ -58,7 +57,7 @@ impl OptionalKind {
             let watches = self
                 .caches
                 .iter()
-                .map(|it| watcher::run(it, &self.api, &self.health));
+                .map(|it| reflector::run(it, &self.api, &self.health));
             let using = async {
                 join_all(self.caches.iter().map(|cache| cache.synced())).await;
                 tracing::info!("{plural} is installed");
@@ -90,9 +89,7 @@ impl OptionalKind {
             .undiscovered_kinds
             .lock()
             .retain(|(kind, _)| *kind != self.kind);
-        self.workers
-            .iter()
-            .for_each(|it| it.kind_changed(&self.kind));
+        self.loops.iter().for_each(|it| it.kind_changed(&self.kind));
     }
 
     async fn change_from(&self, served: Served) -> Served {
@@ -100,7 +97,7 @@ impl OptionalKind {
             sleep(SHORTEST_PAUSE).await;
             let _ = timeout(
                 scaled(LOOK_EVERY),
-                self.connection.presence_doubted.notified(),
+                self.connection.rediscover_optional.notified(),
             )
             .await;
             match self.look().await {

@@ -15,14 +15,16 @@ use tokio::time::sleep;
 
 use super::discovery::{Resources, in_time};
 use crate::{
-    cluster::{api::Api, caches::Share},
+    cluster::{api::Api, caches::InstallScope},
     decisions::status::missing_subresource,
     engine::{Connection, Served},
-    error::Error,
-    exploring::is_one_of_many,
-    health::Health,
-    kind::{Kind, qualified},
-    rule::Rule,
+    model::{
+        error::Error,
+        kind::{Kind, qualified},
+        rule::Rule,
+    },
+    system::debug_switches::is_explore_worker,
+    telemetry::health::Health,
 };
 
 pub(super) const TOPIC: &str = "start-up";
@@ -77,9 +79,9 @@ impl Preflight {
     }
 
     /// Requires a controller's rule in each watched namespace, or in all if none is named.
-    pub fn require_where_watched(&mut self, rule: &Rule, share: &Share) {
-        let watched = &share.watched_namespaces;
-        if let Some(namespace) = rule.described.limit.only_namespace(&share.own_namespace) {
+    pub fn require_where_watched(&mut self, rule: &Rule, scope: &InstallScope) {
+        let watched = &scope.watched_namespaces;
+        if let Some(namespace) = rule.described.limit.only_namespace(&scope.own_namespace) {
             let cure = "grant it with a Role there (`opgen gen`, then deploy again)";
             self.require(rule, namespace, cure);
         } else if rule.described.cluster_wide {
@@ -97,7 +99,7 @@ impl Preflight {
             }
             let cure = "grant it with a Role there (the chart's readNamespaces), or take that \
                         namespace out of --read-namespace";
-            for namespace in share
+            for namespace in scope
                 .read_namespaces
                 .iter()
                 .filter(|_| rule.described.reads_by_name)
@@ -108,7 +110,7 @@ impl Preflight {
     }
 
     pub fn require(&mut self, rule: &Rule, namespace: &str, cure: &'static str) {
-        if is_one_of_many() {
+        if is_explore_worker() {
             return;
         }
         for name in rule
@@ -165,7 +167,7 @@ impl Preflight {
             let is_in_order = problems.is_empty() && !self.has_unanswered.load(Ordering::Relaxed);
             health.report("subresources", problems);
             if is_in_order {
-                connection.discovery_doubted.notified().await;
+                connection.rediscover_required.notified().await;
             }
             sleep(RETRY_EVERY).await;
             if let Ok((problems, with_status)) = self.check_kinds(&api).await

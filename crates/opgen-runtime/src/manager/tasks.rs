@@ -5,13 +5,13 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    health::Health,
     reconcile::{
         caller::{Caller, Environment},
         states::AnyState,
     },
-    task::{Task, When},
-    timers::scaled,
+    registry::task::{Task, When},
+    system::debug_switches::scaled,
+    telemetry::health::Health,
 };
 
 const FIRST_START_UP_RETRY: Duration = Duration::from_secs(1);

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     cluster::gate::{self, ResourcePath},
-    error::Result,
+    model::error::Result,
     reconcile::{caller::Caller, session::Session},
-    redact::{Redactor, RedactorHandle},
+    telemetry::redact::{Redactor, RedactorHandle},
 };
 
 /// For everything else. It grants nothing: add a [`Rule`](crate::Rule) for each call.

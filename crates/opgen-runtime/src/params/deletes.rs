@@ -9,12 +9,10 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
-    parameter::Parameter,
+    model::{error::Result, kind::KubeObject, param_type::ParamType},
     reconcile::{
         caller::Caller,
-        reach::Reach,
+        handle_scope::HandleScope,
         remove::{self, Removal},
         session::Session,
     },
@@ -47,7 +45,7 @@ use crate::{
 /// A new object of the same name is never deleted. First, the object being reconciled and all that the
 /// reconcile read from caches are compared with the API server, as before a prune.
 pub struct Deletes<K> {
-    reach: Reach,
+    scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
@@ -57,29 +55,29 @@ impl<K: KubeObject> Deletes<K> {
     /// Fails if something that this reconcile read has changed. Pass that error on with `?`, and the
     /// reconcile starts again.
     pub async fn delete(&self, object: &impl Target<K>) -> Result<()> {
-        remove(&self.reach, object.parts().0, Removal::Delete)
+        remove(&self.scope, object.parts().0, Removal::Delete)
             .await
             .map(drop)
     }
 }
 
 pub(super) fn remove<'a>(
-    reach: &'a Reach,
+    scope: &'a HandleScope,
     metadata: &'a ObjectMeta,
     removal: Removal,
 ) -> BoxFuture<'a, Result<bool>> {
-    Box::pin(remove::remove(reach, metadata, removal))
+    Box::pin(remove::remove(scope, metadata, removal))
 }
 
 impl<K: KubeObject> KindParam for Deletes<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Deletes<K> {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("", &["delete"]));
+        needs.add(Use::new(Self::param_type()).verbs("", &["delete"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -89,7 +87,10 @@ impl<K: KubeObject> Param for Deletes<K> {
 
 impl<K: KubeObject> TaskParam for Deletes<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(caller.clone(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

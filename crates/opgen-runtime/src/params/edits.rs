@@ -9,14 +9,11 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
-    object::Object,
-    parameter::Parameter,
+    model::{error::Result, kind::KubeObject, object::Object, param_type::ParamType},
     reconcile::{
         caller::Caller,
         edit::{self, Editing, Part},
-        reach::Reach,
+        handle_scope::HandleScope,
         session::Session,
         target::Pinned,
     },
@@ -65,14 +62,14 @@ use crate::{
 /// else's change cause a reconcile, unless you read the object through [`Watches`](crate::Watches) or
 /// [`Follows`](crate::Follows).
 pub struct Edits<K> {
-    pub(super) reach: Reach,
+    pub(super) scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Edits<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        self.reach.decoded(name, read(&self.reach, name).await)
+        self.scope.decoded(name, read(&self.scope, name).await)
     }
 
     /// Stores what `change` makes of `object`, and returns the result. `None` if the object has gone.
@@ -81,26 +78,26 @@ impl<K: KubeObject> Edits<K> {
         object: &impl Target<K>,
         change: impl Fn(&mut K) + Send + Sync,
     ) -> Result<Option<K>> {
-        edit(&self.reach, Part::Object, object, change).await
+        edit(&self.scope, Part::Object, object, change).await
     }
 
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
-        Self { reach, kind }
+        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        Self { scope, kind }
     }
 }
 
 pub(super) fn read<'a>(
-    reach: &'a Reach,
+    scope: &'a HandleScope,
     name: &'a str,
 ) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
-    Box::pin(async move { edit::read(reach, &reach.key(name)?).await })
+    Box::pin(async move { edit::read(scope, &scope.key(name)?).await })
 }
 
 pub(super) async fn edit<K: KubeObject>(
-    reach: &Reach,
+    scope: &HandleScope,
     part: Part,
     object: &impl Target<K>,
     change: impl Fn(&mut K) + Send + Sync,
@@ -112,9 +109,9 @@ pub(super) async fn edit<K: KubeObject>(
         Ok([before, serde_json::to_value(object)?])
     };
     let (metadata, copy) = object.parts();
-    let target = Pinned::new(reach, metadata)?;
+    let target = Pinned::new(scope, metadata)?;
     let editing = Editing {
-        reach,
+        scope,
         target,
         part,
         change,
@@ -128,14 +125,14 @@ fn run(editing: Editing<'_>, copy: Option<Value>) -> BoxFuture<'_, Result<Option
 }
 
 impl<K: KubeObject> KindParam for Edits<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Edits<K> {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("", &["get", "patch"]));
+        needs.add(Use::new(Self::param_type()).verbs("", &["get", "patch"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -145,7 +142,10 @@ impl<K: KubeObject> Param for Edits<K> {
 
 impl<K: KubeObject> TaskParam for Edits<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(caller.clone(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

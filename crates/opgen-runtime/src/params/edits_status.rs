@@ -7,10 +7,8 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
-    parameter::Parameter,
-    reconcile::{caller::Caller, edit::Part, reach::Reach, session::Session},
+    model::{error::Result, kind::KubeObject, param_type::ParamType},
+    reconcile::{caller::Caller, edit::Part, handle_scope::HandleScope, session::Session},
 };
 
 /// Changes the status of existing objects of kind `K`, with the guarantees of [`Edits`](crate::Edits).
@@ -48,14 +46,14 @@ use crate::{
 /// A condition keeps its `lastTransitionTime` until its `status` changes. For the object being reconciled,
 /// use [`Progress`](crate::Progress).
 pub struct EditsStatus<K> {
-    reach: Reach,
+    scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> EditsStatus<K> {
     /// The object of that name, from the API server.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        self.reach.decoded(name, read(&self.reach, name).await)
+        self.scope.decoded(name, read(&self.scope, name).await)
     }
 
     /// Stores what `change` makes of the status of `object`, and returns the result. `None` if the
@@ -65,26 +63,26 @@ impl<K: KubeObject> EditsStatus<K> {
         object: &impl Target<K>,
         change: impl Fn(&mut K) + Send + Sync,
     ) -> Result<Option<K>> {
-        edit(&self.reach, Part::Status, object, change).await
+        edit(&self.scope, Part::Status, object, change).await
     }
 
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
-        Self { reach, kind }
+        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        Self { scope, kind }
     }
 }
 
 impl<K: KubeObject> KindParam for EditsStatus<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for EditsStatus<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &["get"]);
+        let used = Use::new(Self::param_type()).verbs("", &["get"]);
         needs.add(used.verbs("/status", &["patch"]));
     }
 
@@ -95,7 +93,10 @@ impl<K: KubeObject> Param for EditsStatus<K> {
 
 impl<K: KubeObject> TaskParam for EditsStatus<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(caller.clone(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

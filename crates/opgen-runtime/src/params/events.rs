@@ -3,7 +3,7 @@ use std::{fmt::Display, sync::Arc};
 use super::{needs::Needs, param::Param};
 use crate::{
     decisions::events::{Event, EventType},
-    error::Result,
+    model::error::Result,
     reconcile::{events::publish, session::Session},
 };
 

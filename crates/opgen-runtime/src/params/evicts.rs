@@ -9,9 +9,8 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    parameter::Parameter,
-    reconcile::{caller::Caller, reach::Reach, remove::Removal, session::Session},
+    model::{error::Result, param_type::ParamType},
+    reconcile::{caller::Caller, handle_scope::HandleScope, remove::Removal, session::Session},
 };
 
 /// Evicts pods, which unlike a delete respects their PodDisruptionBudgets.
@@ -39,7 +38,7 @@ use crate::{
 /// }
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
-pub struct Evicts(Reach);
+pub struct Evicts(HandleScope);
 
 impl Evicts {
     /// True if `pod` is going or has gone, and false if a disruption budget forbids that now.
@@ -49,14 +48,14 @@ impl Evicts {
 }
 
 impl KindParam for Evicts {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, Pod>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, Pod>()
     }
 }
 
 impl Param for Evicts {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("/eviction", &["create"]));
+        needs.add(Use::new(Self::param_type()).verbs("/eviction", &["create"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -66,6 +65,6 @@ impl Param for Evicts {
 
 impl TaskParam for Evicts {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
+        Ok(Self(HandleScope::new(caller.clone(), Self::param_type())))
     }
 }

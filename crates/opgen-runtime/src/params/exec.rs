@@ -8,9 +8,11 @@ use super::{
 };
 use crate::{
     cluster::exec::{Command, ExecOutput},
-    error::{Error, Result},
-    parameter::Parameter,
-    reconcile::{caller::Caller, reach::Reach, session::Session},
+    model::{
+        error::{Error, Result},
+        param_type::ParamType,
+    },
+    reconcile::{caller::Caller, handle_scope::HandleScope, session::Session},
 };
 
 /// Runs commands in the containers of pods. It needs the `exec` feature of `opgen-runtime`.
@@ -44,7 +46,7 @@ use crate::{
 /// - A command cannot be cancelled, and its exit code is not kept. If the connection breaks or the reconcile times
 ///   out, it may go on, and the next reconcile runs it again. Use [`Owns::run_once`](crate::Owns::run_once) for
 ///   what must not.
-pub struct Exec(Reach);
+pub struct Exec(HandleScope);
 
 impl Exec {
     /// Returns the standard output of `command`, and fails unless it exits with 0.
@@ -79,15 +81,15 @@ impl Exec {
         command: &[&str],
         stdin: &[u8],
     ) -> Result<ExecOutput> {
-        let (reach, key) = (&self.0, self.0.key(pod)?);
-        reach.caller.note_name(&key);
+        let (scope, key) = (&self.0, self.0.key(pod)?);
+        scope.caller.note_name(&key);
         let command = Command {
             container,
             arguments: command,
             stdin,
         };
-        let output = reach.caller.cluster().exec(&key, command).await;
-        output.map_err(|error| reach.failed("run a command in", &key, error))
+        let output = scope.cluster.exec(&key, command).await;
+        output.map_err(|error| scope.failed("run a command in", &key, error))
     }
 
     /// The same handle for names in another namespace.
@@ -98,15 +100,15 @@ impl Exec {
 }
 
 impl KindParam for Exec {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, Pod>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, Pod>()
     }
 }
 
 impl Param for Exec {
     fn declare(needs: &mut Needs) {
         // A websocket is a GET, and from Kubernetes 1.35 on it needs `create` as well.
-        needs.add(Use::new(Self::parameter()).verbs("/exec", &["create", "get"]));
+        needs.add(Use::new(Self::param_type()).verbs("/exec", &["create", "get"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -116,6 +118,6 @@ impl Param for Exec {
 
 impl TaskParam for Exec {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
+        Ok(Self(HandleScope::new(caller.clone(), Self::param_type())))
     }
 }

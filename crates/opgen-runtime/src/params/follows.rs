@@ -7,12 +7,12 @@ use super::{
     param::{KindParam, Param},
 };
 use crate::{
-    cluster::seam::{Query, Scope, View},
-    error::Result,
-    kind::KubeObject,
-    object::Object,
-    parameter::Parameter,
-    reconcile::{location::require_watched, reach::Reach, session::Session},
+    cluster::{
+        extent::Extent,
+        seam::{Query, Scope, View},
+    },
+    model::{error::Result, kind::KubeObject, object::Object, param_type::ParamType},
+    reconcile::{handle_scope::HandleScope, location::require_watched, session::Session},
 };
 
 /// Reads objects of kind `K` by name from the API server, and reconciles again when one of them appears,
@@ -46,49 +46,52 @@ use crate::{
 ///   is missed.
 /// - It has the guarantees of [`Reads`](crate::Reads), and every call is a request too.
 pub struct Follows<K> {
-    reach: Reach,
+    scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Follows<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        self.reach.decoded(name, follow(&self.reach, name).await)
+        self.scope.decoded(name, follow(&self.scope, name).await)
     }
 
     /// The same handle for another namespace that is watched, or named by `--read-namespace`.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
-        Self { reach, kind }
+        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        Self { scope, kind }
     }
 }
 
 /// Registers before it reads, so that no change falls between the two.
-fn follow<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
+fn follow<'a>(scope: &'a HandleScope, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
     Box::pin(async move {
-        let (cluster, key) = (reach.caller.cluster(), reach.key(name)?);
-        let view = View::new(reach.kind().clone(), Scope::Followed);
-        require_watched(cluster.cache(&view)?, &key)?;
+        let (cluster, key) = (&scope.cluster, scope.key(name)?);
+        let view = View::new(scope.kind().clone(), Scope::Followed);
+        require_watched(cluster.cache(&view)?, &Extent::Object(key.clone()))?;
         cluster.depend_on(&view, Query::of(key.clone()))?;
-        reach.read_input(&key).await
+        scope.read_input(&key).await
     })
 }
 
 impl<K: KubeObject> KindParam for Follows<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Follows<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &["get", "list", "watch"]);
+        let used = Use::new(Self::param_type()).verbs("", &["get", "list", "watch"]);
         needs.add(used.reading_by_name().cache(Scope::Followed));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (reach, kind) = (Reach::new(session.into(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(session.into(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

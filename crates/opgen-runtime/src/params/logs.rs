@@ -8,9 +8,8 @@ use super::{
     param::{KindParam, Param, TaskParam},
 };
 use crate::{
-    error::Result,
-    parameter::Parameter,
-    reconcile::{caller::Caller, reach::Reach, session::Session},
+    model::{error::Result, param_type::ParamType},
+    reconcile::{caller::Caller, handle_scope::HandleScope, session::Session},
 };
 
 const DEFAULT_LIMIT: i64 = 1 << 20;
@@ -38,21 +37,17 @@ const DEFAULT_LIMIT: i64 = 1 << 20;
 /// }
 /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
 /// ```
-pub struct Logs(Reach);
+pub struct Logs(HandleScope);
 
 impl Logs {
     /// What a pod has logged so far: `follow` is ignored. It is cut after 1 MiB unless `limit_bytes` is set.
     pub async fn read(&self, pod: &str, mut params: LogParams) -> Result<String> {
-        let (reach, key) = (&self.0, self.0.key(pod)?);
-        reach.caller.note_name(&key);
+        let (scope, key) = (&self.0, self.0.key(pod)?);
+        scope.caller.note_name(&key);
         params.follow = false;
         params.limit_bytes.get_or_insert(DEFAULT_LIMIT);
-        let log = reach
-            .caller
-            .cluster()
-            .log(reach.kind(), &key, &params)
-            .await;
-        let log = log.map_err(|error| reach.failed("read the log of", &key, error))?;
+        let log = scope.cluster.log(scope.kind(), &key, &params).await;
+        let log = log.map_err(|error| scope.failed("read the log of", &key, error))?;
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
@@ -64,14 +59,14 @@ impl Logs {
 }
 
 impl KindParam for Logs {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, Pod>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, Pod>()
     }
 }
 
 impl Param for Logs {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("/log", &["get"]));
+        needs.add(Use::new(Self::param_type()).verbs("/log", &["get"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -81,6 +76,6 @@ impl Param for Logs {
 
 impl TaskParam for Logs {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
+        Ok(Self(HandleScope::new(caller.clone(), Self::param_type())))
     }
 }

@@ -9,9 +9,7 @@ use super::{
 };
 use crate::{
     cluster::seam::Scope,
-    error::Result,
-    kind::KubeObject,
-    parameter::Parameter,
+    model::{error::Result, kind::KubeObject, param_type::ParamType},
     reconcile::{
         children::{self, Children},
         session::Session,
@@ -75,14 +73,14 @@ impl<K: KubeObject> Manages<K> {
 }
 
 impl<K: KubeObject> KindParam for Manages<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Manages<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
+        let used = Use::new(Self::param_type()).verbs("", &children::VERBS);
         needs.add(used.purpose(Purpose::ManagedChildren).cache(Scope::Managed));
         needs.finalizer();
     }
@@ -90,7 +88,7 @@ impl<K: KubeObject> Param for Manages<K> {
     fn extract(session: &Arc<Session>) -> Result<Self> {
         Ok(Self(Owns::new(Children::new(
             session,
-            Self::parameter(),
+            Self::param_type(),
             Scope::Managed,
         ))))
     }

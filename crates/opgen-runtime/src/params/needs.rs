@@ -7,11 +7,8 @@ use opgen_common::description::Purpose;
 
 use crate::{
     cluster::seam::{Scope, View},
-    kind::Kind,
-    limit::Limit,
-    parameter::Parameter,
+    model::{kind::Kind, limit::Limit, param_type::ParamType, rule::Rule},
     reconcile::access::Access,
-    rule::Rule,
 };
 
 #[derive(Default)]
@@ -30,7 +27,7 @@ pub struct Needs {
 
 /// What one parameter needs of its kind.
 pub(crate) struct Use {
-    pub parameter: Parameter,
+    pub param_type: ParamType,
     pub is_optional: bool,
     pub view: Option<View>,
     rules: Vec<Rule>,
@@ -93,7 +90,7 @@ impl Needs {
 
     pub(crate) fn kinds(&self, are_optional: bool) -> impl Iterator<Item = &Kind> {
         let uses = (self.uses.iter()).filter(move |it| it.is_optional == are_optional);
-        uses.map(|it| &it.parameter.kind)
+        uses.map(|it| &it.param_type.kind)
     }
 
     pub(crate) fn limit_of(&self, view: &View, access: &Access) -> Limit {
@@ -107,9 +104,9 @@ impl Needs {
 }
 
 impl Use {
-    pub fn new(parameter: Parameter) -> Self {
+    pub fn new(param_type: ParamType) -> Self {
         Self {
-            parameter,
+            param_type,
             is_optional: false,
             view: None,
             rules: Vec::new(),
@@ -118,8 +115,8 @@ impl Use {
 
     /// `subresource` is empty or starts with a slash.
     pub fn verbs(mut self, subresource: &str, verbs: &[&str]) -> Self {
-        let rule = Rule::on(&self.parameter.kind, subresource, verbs);
-        self.rules.push(rule.because(&self.parameter));
+        let rule = Rule::on(&self.param_type.kind, subresource, verbs);
+        self.rules.push(rule.because(&self.param_type));
         self
     }
 
@@ -141,13 +138,13 @@ impl Use {
 
     fn limit(&self, access: &Access) -> Limit {
         access
-            .limit_of(&self.parameter)
+            .limit_of(&self.param_type)
             .cloned()
             .unwrap_or_default()
     }
 
     pub fn cache(mut self, scope: Scope) -> Self {
-        self.view = Some(View::new(self.parameter.kind.clone(), scope));
+        self.view = Some(View::new(self.param_type.kind.clone(), scope));
         self
     }
 }

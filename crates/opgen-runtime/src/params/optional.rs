@@ -5,7 +5,7 @@ use super::{
     param::{KindParam, Param, TaskParam},
 };
 use crate::{
-    error::Result,
+    model::error::Result,
     reconcile::{caller::Caller, session::Session},
 };
 
@@ -45,7 +45,7 @@ impl<P: KindParam> Param for Option<P> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let is_served = session.finds_served(&P::parameter().kind)?;
+        let is_served = session.finds_served(&P::param_type().kind)?;
         is_served.then(|| P::extract(session)).transpose()
     }
 }
@@ -53,7 +53,7 @@ impl<P: KindParam> Param for Option<P> {
 /// A task keeps what it was given until it starts again.
 impl<P: KindParam + TaskParam> TaskParam for Option<P> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let is_served = caller.finds_served(&P::parameter().kind)?;
+        let is_served = caller.finds_served(&P::param_type().kind)?;
         is_served.then(|| P::for_caller(caller)).transpose()
     }
 }

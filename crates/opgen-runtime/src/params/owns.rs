@@ -9,10 +9,12 @@ use super::{
 };
 use crate::{
     cluster::seam::Scope,
-    error::{Class, Result},
-    kind::KubeObject,
-    object::Object,
-    parameter::Parameter,
+    model::{
+        error::{Class, Result},
+        kind::KubeObject,
+        object::Object,
+        param_type::ParamType,
+    },
     reconcile::{
         children::{self, ApplyOptions, Children, Mode},
         session::Session,
@@ -181,7 +183,7 @@ impl<K: KubeObject> Owns<K> {
     /// If this finds nothing but a later [`apply`](Self::apply) discovers that the child exists
     /// after all, the reconcile starts again instead of overwriting it.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        self.children.reach.decoded(name, self.children.get(name))
+        self.children.scope.decoded(name, self.children.get(name))
     }
 
     /// Reads all of the owner's children of this kind, which also keeps them from being pruned.
@@ -189,14 +191,14 @@ impl<K: KubeObject> Owns<K> {
         let decode =
             |children: Vec<Arc<Object>>| children.iter().map(|child| child.typed()).collect();
         self.children
-            .reach
+            .scope
             .note_reading("", self.children.list().and_then(decode))
     }
 
     /// Keeps a child from being pruned without changing it.
     pub fn keep(&self, name: &str) -> Result<()> {
         self.children
-            .reach
+            .scope
             .note_reading(name, self.children.get(name).map(drop))
     }
 
@@ -227,14 +229,14 @@ fn apply(children: &Children, desired: Value, mode: Mode) -> BoxFuture<'_, Resul
 }
 
 impl<K: KubeObject> KindParam for Owns<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Owns<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &children::VERBS);
+        let used = Use::new(Self::param_type()).verbs("", &children::VERBS);
         needs.add(used.cache(Scope::Children));
         // OwnerReferencesPermissionEnforcement asks this of whoever sets `blockOwnerDeletion`.
         needs.verbs_on_owner("/finalizers", &["update"], "Owner references on children");
@@ -243,7 +245,7 @@ impl<K: KubeObject> Param for Owns<K> {
     fn extract(session: &Arc<Session>) -> Result<Self> {
         Ok(Self::new(Children::new(
             session,
-            Self::parameter(),
+            Self::param_type(),
             Scope::Children,
         )))
     }

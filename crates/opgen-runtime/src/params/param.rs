@@ -2,8 +2,7 @@ use std::sync::Arc;
 
 use super::needs::Needs;
 use crate::{
-    error::Result,
-    parameter::Parameter,
+    model::{error::Result, param_type::ParamType},
     reconcile::{caller::Caller, session::Session},
 };
 
@@ -26,7 +25,7 @@ pub trait Param: Sized {
 )]
 pub trait KindParam: Param {
     #[doc(hidden)]
-    fn parameter() -> Parameter;
+    fn param_type() -> ParamType;
 }
 
 /// A [`Param`] that needs no object, so that a [`Task`](crate::Task) can take it.

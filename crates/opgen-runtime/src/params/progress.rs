@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::{needs::Needs, param::Param};
 use crate::{
-    error::Result,
-    kind::{Kind, KubeObject},
-    partial_status::PartialStatus,
+    model::{
+        error::Result,
+        kind::{Kind, KubeObject},
+        partial_status::PartialStatus,
+    },
     reconcile::{owner::write_progress, session::Session},
 };
 

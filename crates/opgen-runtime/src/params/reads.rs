@@ -7,11 +7,8 @@ use super::{
     param::{KindParam, Param, TaskParam},
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
-    object::Object,
-    parameter::Parameter,
-    reconcile::{caller::Caller, reach::Reach, session::Session},
+    model::{error::Result, kind::KubeObject, object::Object, param_type::ParamType},
+    reconcile::{caller::Caller, handle_scope::HandleScope, session::Session},
 };
 
 /// Reads objects of kind `K` by name, straight from the API server.
@@ -42,37 +39,37 @@ use crate::{
 /// - The values of a Secret that it returns, and their parts, are blanked out of conditions, Events and the log.
 /// - Before a child is deleted, the object is read again. If it could not be read, nothing is deleted.
 pub struct Reads<K> {
-    reach: Reach,
+    scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Reads<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub async fn get(&self, name: &str) -> Result<Option<K>> {
-        self.reach.decoded(name, read(&self.reach, name).await)
+        self.scope.decoded(name, read(&self.scope, name).await)
     }
 
     /// The same handle for another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
-        Self { reach, kind }
+        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        Self { scope, kind }
     }
 }
 
-fn read<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
-    Box::pin(async move { reach.read_input(&reach.key(name)?).await })
+fn read<'a>(scope: &'a HandleScope, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
+    Box::pin(async move { scope.read_input(&scope.key(name)?).await })
 }
 
 impl<K: KubeObject> KindParam for Reads<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Reads<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &["get"]);
+        let used = Use::new(Self::param_type()).verbs("", &["get"]);
         needs.add(used.reading_by_name());
     }
 
@@ -83,7 +80,10 @@ impl<K: KubeObject> Param for Reads<K> {
 
 impl<K: KubeObject> TaskParam for Reads<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(caller.clone(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

@@ -9,10 +9,10 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
-    parameter::Parameter,
-    reconcile::{caller::Caller, edit, reach::Reach, session::Session, target::Pinned},
+    model::{error::Result, kind::KubeObject, param_type::ParamType},
+    reconcile::{
+        caller::Caller, edit, handle_scope::HandleScope, session::Session, target::Pinned,
+    },
 };
 
 /// Reads and sets the replicas of objects of kind `K`, as an autoscaler does.
@@ -42,27 +42,27 @@ use crate::{
 ///
 /// Every call reads the scale. For a child of yours, set `replicas` in what you apply.
 pub struct Scales<K> {
-    reach: Reach,
+    scope: HandleScope,
     kind: PhantomData<fn() -> K>,
 }
 
 impl<K: KubeObject> Scales<K> {
     /// The scale of the object of that name.
     pub async fn get(&self, name: &str) -> Result<Option<Scale>> {
-        self.reach.note_reading(name, read(&self.reach, name).await)
+        self.scope.note_reading(name, read(&self.scope, name).await)
     }
 
     /// Sets the replicas of `object`, and not of a new one of its name. False if it has gone.
     pub async fn set(&self, object: &impl Target<K>, replicas: i32) -> Result<bool> {
-        let target = Pinned::new(&self.reach, object.parts().0)?;
-        scale(&self.reach, target, replicas).await
+        let target = Pinned::new(&self.scope, object.parts().0)?;
+        scale(&self.scope, target, replicas).await
     }
 
     /// Sets the replicas of whichever object has that name. False if none has.
     pub async fn set_by_name(&self, name: &str, replicas: i32) -> Result<bool> {
         scale(
-            &self.reach,
-            Pinned::by_name(self.reach.key(name)?),
+            &self.scope,
+            Pinned::by_name(self.scope.key(name)?),
             replicas,
         )
         .await
@@ -71,31 +71,31 @@ impl<K: KubeObject> Scales<K> {
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (reach, kind) = (self.reach.in_namespace(namespace), PhantomData);
-        Self { reach, kind }
+        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        Self { scope, kind }
     }
 }
 
-fn read<'a>(reach: &'a Reach, name: &'a str) -> BoxFuture<'a, Result<Option<Scale>>> {
+fn read<'a>(scope: &'a HandleScope, name: &'a str) -> BoxFuture<'a, Result<Option<Scale>>> {
     Box::pin(async move {
-        let scale = edit::read_scale(reach, &reach.key(name)?).await?;
+        let scale = edit::read_scale(scope, &scope.key(name)?).await?;
         Ok(scale.map(|it| it.decode()).transpose()?)
     })
 }
 
-fn scale(reach: &Reach, target: Pinned, replicas: i32) -> BoxFuture<'_, Result<bool>> {
-    Box::pin(edit::scale(reach, target, replicas))
+fn scale(scope: &HandleScope, target: Pinned, replicas: i32) -> BoxFuture<'_, Result<bool>> {
+    Box::pin(edit::scale(scope, target, replicas))
 }
 
 impl<K: KubeObject> KindParam for Scales<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Scales<K> {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("/scale", &["get", "patch"]));
+        needs.add(Use::new(Self::param_type()).verbs("/scale", &["get", "patch"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -105,7 +105,10 @@ impl<K: KubeObject> Param for Scales<K> {
 
 impl<K: KubeObject> TaskParam for Scales<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (reach, kind) = (Reach::new(caller.clone(), Self::parameter()), PhantomData);
-        Ok(Self { reach, kind })
+        let (scope, kind) = (
+            HandleScope::new(caller.clone(), Self::param_type()),
+            PhantomData,
+        );
+        Ok(Self { scope, kind })
     }
 }

@@ -5,7 +5,7 @@ use super::{
     param::{Param, TaskParam},
 };
 use crate::{
-    error::{Error, Result},
+    model::error::{Error, Result},
     reconcile::{caller::Caller, session::Session},
 };
 

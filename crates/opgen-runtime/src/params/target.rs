@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use kube::{api::ObjectMeta, core::PartialObjectMeta};
 
-use crate::kind::KubeObject;
+use crate::model::kind::KubeObject;
 
 /// An object of kind `K` that was read from the cluster: a `K`, an `Arc<K>` or a `PartialObjectMeta<K>`.
 ///

@@ -12,9 +12,8 @@ use super::{
     target::Target,
 };
 use crate::{
-    error::Result,
-    parameter::Parameter,
-    reconcile::{caller::Caller, reach::Reach, session::Session, target::Pinned},
+    model::{error::Result, param_type::ParamType},
+    reconcile::{caller::Caller, handle_scope::HandleScope, session::Session, target::Pinned},
 };
 
 /// Asks for tokens of service accounts.
@@ -45,7 +44,7 @@ use crate::{
 /// # Limits of Kubernetes
 ///
 /// Every call makes a new token, so applying one to a Secret writes that Secret in every reconcile.
-pub struct Tokens(Reach);
+pub struct Tokens(HandleScope);
 
 impl Tokens {
     /// A token for `account`. From Kubernetes 1.34 on, a new account of the same name is refused.
@@ -74,31 +73,27 @@ impl Tokens {
     }
 
     async fn send(&self, account: Pinned, spec: TokenRequestSpec) -> Result<TokenRequestStatus> {
-        let (reach, key) = (&self.0, &account.key);
-        reach.caller.note_name(key);
+        let (scope, key) = (&self.0, &account.key);
+        scope.caller.note_name(key);
         let body = json!({"metadata": {"uid": account.uid}, "spec": spec});
-        let answer = reach
-            .caller
-            .cluster()
-            .request_token(reach.kind(), key, body)
-            .await;
-        let mut answer = answer.map_err(|error| reach.failed("get a token for", key, error))?;
+        let answer = scope.cluster.request_token(scope.kind(), key, body).await;
+        let mut answer = answer.map_err(|error| scope.failed("get a token for", key, error))?;
         let status = answer["status"].take();
         let token = status["token"].as_str().unwrap_or_default();
-        reach.caller.redactor().learn_value(token.as_bytes());
+        scope.caller.redactor().learn_value(token.as_bytes());
         Ok(serde_json::from_value(status)?)
     }
 }
 
 impl KindParam for Tokens {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, ServiceAccount>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, ServiceAccount>()
     }
 }
 
 impl Param for Tokens {
     fn declare(needs: &mut Needs) {
-        needs.add(Use::new(Self::parameter()).verbs("/token", &["create"]));
+        needs.add(Use::new(Self::param_type()).verbs("/token", &["create"]));
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
@@ -108,6 +103,6 @@ impl Param for Tokens {
 
 impl TaskParam for Tokens {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        Ok(Self(Reach::new(caller.clone(), Self::parameter())))
+        Ok(Self(HandleScope::new(caller.clone(), Self::param_type())))
     }
 }

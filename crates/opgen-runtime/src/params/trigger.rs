@@ -5,9 +5,11 @@ use super::{
     param::{Param, TaskParam},
 };
 use crate::{
-    error::Result,
-    kind::{Kind, KubeObject},
-    object::Key,
+    model::{
+        error::Result,
+        kind::{Kind, KubeObject},
+        object::Key,
+    },
     reconcile::{caller::Caller, session::Session},
 };
 

@@ -11,11 +11,15 @@ use crate::{
         cache::Cache,
         seam::{Query, Scope, View},
     },
-    error::{Class, Error, Result},
-    kind::KubeObject,
-    object::{Key, Object},
-    parameter::Parameter,
-    reconcile::{caller::Caller, location::require_watched, reach::Reach, session::Session},
+    model::{
+        error::{Class, Error, Result},
+        kind::KubeObject,
+        object::Object,
+        param_type::ParamType,
+    },
+    reconcile::{
+        caller::Caller, handle_scope::HandleScope, location::require_watched, session::Session,
+    },
 };
 
 /// Reads objects of kind `K` from a cache of all of them in the watched namespaces.
@@ -61,7 +65,7 @@ pub struct Watches<K> {
 impl<K: KubeObject> Watches<K> {
     /// The object of that name, in the namespace of the object being reconciled.
     pub fn get(&self, name: &str) -> Result<Option<K>> {
-        self.reader.reach.decoded(name, self.reader.get(name))
+        self.reader.scope.decoded(name, self.reader.get(name))
     }
 
     /// The objects in the namespace of the object being reconciled; all of them if either kind is
@@ -103,7 +107,7 @@ impl<K: KubeObject> Watches<K> {
     pub fn list_matching(&self, selector: Selector) -> Result<Vec<K>> {
         let found = self
             .reader
-            .reach
+            .scope
             .note_reading("", self.reader.list(selector))?;
         let decoded = found.iter().filter_map(|object| {
             let decoded = object.typed();
@@ -117,13 +121,13 @@ impl<K: KubeObject> Watches<K> {
     /// The same handle for another watched namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self::new(self.reader.reach.in_namespace(namespace))
+        Self::new(self.reader.scope.in_namespace(namespace))
     }
 
-    fn new(reach: Reach) -> Self {
-        let view = View::new(reach.kind().clone(), Self::scope());
+    fn new(scope: HandleScope) -> Self {
+        let view = View::new(scope.kind().clone(), Self::scope());
         Self {
-            reader: Reader { reach, view },
+            reader: Reader { scope, view },
             kind: PhantomData,
         }
     }
@@ -138,33 +142,30 @@ impl<K: KubeObject> Watches<K> {
 
 /// The handle without its type.
 struct Reader {
-    reach: Reach,
+    scope: HandleScope,
     view: View,
 }
 
 impl Reader {
     fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
-        let query = Query::of(self.reach.key(name)?);
-        let found = self.depend_on(&query)?.get(&query.key);
-        (self.reach.caller).note_watched(&self.view, query, found.as_slice());
+        let key = self.scope.key(name)?;
+        let query = Query::of(key.clone());
+        let found = self.depend_on(&query)?.get(&key);
+        (self.scope.caller).note_watched(&self.view, query, found.as_slice());
         Ok(found)
     }
 
     fn list(&self, labels: Selector) -> Result<Vec<Arc<Object>>> {
-        let namespace = match self.view.kind.namespaced {
-            true => &self.reach.namespace,
-            false => "",
-        };
-        let key = self.reach.within_limit(Key::new(namespace, ""))?;
-        let query = Query { key, labels };
-        let mut found = self.depend_on(&query)?.list(namespace);
+        let extent = self.scope.list_extent()?;
+        let query = Query { extent, labels };
+        let mut found = self.depend_on(&query)?.list(query.extent.namespace());
         found.retain(|it| query.selects(it));
-        self.reach.caller.note_watched(&self.view, query, &found);
+        self.scope.caller.note_watched(&self.view, query, &found);
         Ok(found)
     }
 
     fn note_undecodable(&self, object: &Object, mut error: Error) {
-        let caller = &self.reach.caller;
+        let caller = &self.scope.caller;
         // A change to that object runs the reconcile again, so there is no need to poll.
         error.class = Class::Terminal;
         if caller.session().is_none() {
@@ -175,23 +176,23 @@ impl Reader {
 
     /// Registers before the caller reads, so that no change falls between the two.
     fn depend_on(&self, query: &Query) -> Result<&Cache> {
-        let cluster = self.reach.caller.cluster();
+        let cluster = &self.scope.cluster;
         let cache = cluster.cache(&self.view)?;
-        require_watched(cache, &query.key)?;
+        require_watched(cache, &query.extent)?;
         cluster.depend_on(&self.view, query.clone())?;
         Ok(cache)
     }
 }
 
 impl<K: KubeObject> KindParam for Watches<K> {
-    fn parameter() -> Parameter {
-        Parameter::new::<Self, K>()
+    fn param_type() -> ParamType {
+        ParamType::new::<Self, K>()
     }
 }
 
 impl<K: KubeObject> Param for Watches<K> {
     fn declare(needs: &mut Needs) {
-        let used = Use::new(Self::parameter()).verbs("", &["list", "watch"]);
+        let used = Use::new(Self::param_type()).verbs("", &["list", "watch"]);
         needs.add(used.cache(Self::scope()));
     }
 
@@ -202,6 +203,9 @@ impl<K: KubeObject> Param for Watches<K> {
 
 impl<K: KubeObject> TaskParam for Watches<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        Ok(Self::new(Reach::new(caller.clone(), Self::parameter())))
+        Ok(Self::new(HandleScope::new(
+            caller.clone(),
+            Self::param_type(),
+        )))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, to_value};
 
 use super::{edits::Edits, owns::Owns};
 use crate::{
-    error::Result,
+    model::error::Result,
     reconcile::children::{self, ApplyOptions},
 };
 
@@ -107,7 +107,7 @@ impl Owns<StatefulSet> {
     ) -> Result<StatefulSet> {
         let key = self.children.named(&desired.metadata);
         let applying =
-            children::apply_growing(&self.children, &claims.reach, to_value(desired)?, options);
+            children::apply_growing(&self.children, &claims.scope, to_value(desired)?, options);
         let applied = applying.boxed().await.and_then(|set| set.typed());
         self.children.note_writing(&key, applied)
     }

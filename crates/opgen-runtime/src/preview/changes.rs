@@ -5,11 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use opgen_common::stored::{APPLIED_HASH, CREATED_ONCE};
 use serde_json::{Value, json};
 
-use crate::{
-    kind::Kind,
-    object::Object,
-    sandbox::journal::{Id, Verb, Write},
-};
+use super::sandbox::journal::{Id, Verb, Write};
+use crate::model::{kind::Kind, object::Object};
 
 /// Who made a change.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,9 +17,9 @@ pub(crate) enum Source {
 }
 
 #[derive(Default)]
-pub(crate) struct Changes(pub BTreeMap<Id, Change>);
+pub(crate) struct Changes(pub BTreeMap<Id, PlannedChange>);
 
-pub(crate) struct Change {
+pub(crate) struct PlannedChange {
     pub kind: Kind,
     pub source: Source,
     /// How it was deleted, even if it was then made again.
@@ -46,7 +43,7 @@ impl Changes {
     }
 
     fn note(&mut self, source: &Source, write: &Write) {
-        let change = self.0.entry(write.id()).or_insert_with(|| Change {
+        let change = self.0.entry(write.id()).or_insert_with(|| PlannedChange {
             kind: write.kind.clone(),
             source: source.clone(),
             removal: None,
@@ -71,7 +68,7 @@ impl Changes {
     }
 }
 
-impl Change {
+impl PlannedChange {
     /// Null for a new object.
     pub fn before(&self) -> Value {
         (self.before.as_ref()).map_or(Value::Null, |it| self.comparable(it.value()))
@@ -135,7 +132,7 @@ mod tests {
     use k8s_openapi::api::core::v1::ConfigMap;
 
     use super::*;
-    use crate::object::Key;
+    use crate::model::object::Key;
 
     #[test]
     fn writes_add_up_in_the_order_in_which_they_were_made() {

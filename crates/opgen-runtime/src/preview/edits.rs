@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use crate::{
     cluster::api::{Api, code, collection},
     decisions::desired::fold_string_data,
-    error::{Error, Result},
-    kind::Kind,
-    object::{Key, Object, received::LAST_APPLIED},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::{Key, Object, received::LAST_APPLIED},
+    },
 };
 
 /// Sends `edited` as `kubectl apply` would, through an `api` that is gated. Returns the result, and whether

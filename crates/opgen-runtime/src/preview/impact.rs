@@ -6,7 +6,8 @@ use opgen_common::{
 };
 use serde_json::Value;
 
-use crate::{cluster::seam::Dependents, kind::Kind, sandbox::journal::Verb};
+use super::sandbox::journal::Verb;
+use crate::{cluster::seam::Dependents, model::kind::Kind};
 
 /// `before` is null for a new object, and `after` for one that goes. `removal` is how it was deleted.
 #[derive(Clone, Copy)]

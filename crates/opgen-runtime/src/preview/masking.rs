@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use crate::{kind::Kind, redact::Redactor};
+use crate::{model::kind::Kind, telemetry::redact::Redactor};
 
 pub(super) struct Mask<'a> {
     pub redactor: &'a Redactor,

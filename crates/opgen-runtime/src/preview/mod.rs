@@ -8,6 +8,7 @@ mod masking;
 pub(crate) mod plan;
 pub(crate) mod problem;
 pub(crate) mod render;
+pub(crate) mod sandbox;
 pub(crate) mod settle;
 mod stand_in;
 pub(crate) mod text;

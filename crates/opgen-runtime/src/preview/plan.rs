@@ -7,25 +7,27 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    changes::{Change, Source},
+    changes::{PlannedChange, Source},
     diff::{self, Field},
     edits,
     impact::Impact,
     masking::{Mask, each_text},
     problem::{Problem, ProblemType},
+    sandbox::{Sandbox, journal::Id, runner::Runner, world::key_of},
     settle::{Progress, Settling, reads},
 };
 use crate::{
     cluster::api::Api,
     decisions::desired::fold_string_data,
-    error::{Error, Result},
-    kind::Kind,
-    object::Key,
-    redact::{MASK, Redactor},
-    sandbox::{Sandbox, journal::Id, runner::Runner, world::key_of},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::Key,
+    },
+    telemetry::redact::{MASK, Redactor},
 };
 
-pub(crate) struct Request<'a> {
+pub(crate) struct PlanRequest<'a> {
     /// As `KIND/NAME`.
     pub object: Option<&'a str>,
     pub edits: Option<Vec<Value>>,
@@ -67,7 +69,7 @@ pub(crate) struct Planned {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Action {
     Create,
-    Change,
+    PlannedChange,
     Replace,
     Delete,
 }
@@ -100,7 +102,7 @@ impl Plan {
 pub(crate) async fn plan(
     sandbox: &Sandbox,
     api: &Api,
-    request: &Request<'_>,
+    request: &PlanRequest<'_>,
     progress: Progress<'_>,
 ) -> Result<Plan> {
     let mut settling = Settling::new(sandbox, None, request.concurrency);
@@ -163,7 +165,7 @@ pub(crate) async fn plan(
     let count = |holds: &dyn Fn(&Planned) -> bool| changes.iter().filter(|it| holds(it)).count();
     let [create, change, replace, delete] = [
         Action::Create,
-        Action::Change,
+        Action::PlannedChange,
         Action::Replace,
         Action::Delete,
     ]
@@ -188,7 +190,7 @@ pub(crate) async fn plan(
 async fn apply_edit(
     sandbox: &Sandbox,
     api: &Api,
-    request: &Request<'_>,
+    request: &PlanRequest<'_>,
     (kind, edit): (&Kind, &Value),
     secrets: &mut Redactor,
 ) -> Result<Id> {
@@ -212,7 +214,7 @@ async fn apply_edit(
 fn concerned(
     settling: &Settling,
     sandbox: &Sandbox,
-    request: &Request,
+    request: &PlanRequest,
     (kind, id): (&Kind, Id),
 ) -> BTreeSet<Id> {
     let mut concerned = all(sandbox, request, |it| reads(it, &id));
@@ -222,12 +224,16 @@ fn concerned(
     concerned
 }
 
-fn all(sandbox: &Sandbox, request: &Request, is_wanted: impl Fn(&Runner) -> bool) -> BTreeSet<Id> {
+fn all(
+    sandbox: &Sandbox,
+    request: &PlanRequest,
+    is_wanted: impl Fn(&Runner) -> bool,
+) -> BTreeSet<Id> {
     let runners = sandbox.runners.iter().filter(|it| is_wanted(it));
     let objects = runners.flat_map(|runner| {
         let objects = runner
             .objects
-            .list(request.only_namespace.unwrap_or_default());
+            .list(request.only_namespace.filter(|name| !name.is_empty()));
         objects
             .into_iter()
             .map(|it| Id::new(runner.kind(), &it.key))
@@ -291,20 +297,20 @@ fn named(sandbox: &Sandbox, object: &str, namespace: &str) -> Result<Id> {
 }
 
 /// `None` if it all comes to nothing.
-fn planned(id: &Id, change: &Change, mut redactor: Redactor) -> Option<Planned> {
+fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Planned> {
     let (kind, mut before, mut after) = (&change.kind, change.before(), change.after());
     let action = match (before.is_null(), after.is_null(), change.removal) {
         (true, true, _) => return None,
         (true, false, _) => Action::Create,
         (false, true, _) => Action::Delete,
         (false, false, Some(_)) => Action::Replace,
-        (false, false, None) => Action::Change,
+        (false, false, None) => Action::PlannedChange,
     };
     let mut fields = match action {
         Action::Delete => Vec::new(),
         _ => diff::fields(&before, &after),
     };
-    if action == Action::Change && fields.is_empty() {
+    if action == Action::PlannedChange && fields.is_empty() {
         return None;
     }
     let stored = change.stored();

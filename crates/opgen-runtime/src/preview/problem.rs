@@ -4,7 +4,7 @@ use opgen_common::json::text;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::sandbox::{Obstacle, Sandbox};
+use super::sandbox::{Obstacle, Sandbox};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Problem {

@@ -10,15 +10,13 @@ use super::{
     changes::without_empty_annotations,
     masking::Mask,
     problem::{Problem, ProblemType},
+    sandbox::{Sandbox, journal::Id, offline::Offline},
     settle::Settling,
     stand_in::{StandIn, version_in},
 };
 use crate::{
     engine::Served,
-    error::Result,
-    kind::Kind,
-    object::Object,
-    sandbox::{Sandbox, journal::Id, offline::Offline},
+    model::{error::Result, kind::Kind, object::Object},
 };
 
 /// It fits where a name or a label's value has to.
@@ -27,7 +25,7 @@ const MASK: &str = "redacted";
 /// From `opgen render`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Request {
+pub(crate) struct RenderRequest {
     /// Those that are of no controller's kind count as given.
     objects: Vec<Value>,
     /// Later ones replace earlier ones.
@@ -53,7 +51,7 @@ struct Child {
     object: Value,
 }
 
-impl Request {
+impl RenderRequest {
     /// An optional custom kind is installed if its CRD is given.
     pub fn backend(&self, kinds: &[Kind], optional: &[Kind]) -> Offline {
         let served = |kind: &Kind| match version_in(&self.crds, kind, &kind.resource.version) {
@@ -67,7 +65,7 @@ impl Request {
     }
 }
 
-pub(crate) async fn render(sandbox: &Sandbox, request: &Request) -> Rendering {
+pub(crate) async fn render(sandbox: &Sandbox, request: &RenderRequest) -> Rendering {
     let stand_in = StandIn {
         sandbox,
         crds: &request.crds,

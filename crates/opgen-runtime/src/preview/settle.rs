@@ -10,17 +10,17 @@ use futures::{StreamExt, stream};
 use super::{
     changes::{Changes, Source},
     problem::{Problem, ProblemType},
+    sandbox::{
+        Obstacle, Sandbox,
+        journal::{Id, Journal, Read, Verb, Write},
+        runner::{Pass, Runner},
+    },
     stand_in::StandIn,
 };
 use crate::{
-    object::{Key, Object},
-    reconcile::conclusion::State,
-    redact::Redactor,
-    sandbox::{
-        Obstacle, Sandbox,
-        journal::{Id, Journal, Verb, Write},
-        runner::{Pass, Runner},
-    },
+    model::object::{Key, Object},
+    reconcile::conclusion::ReconcileState,
+    telemetry::redact::Redactor,
 };
 
 /// Reconciles of one object that change a child.
@@ -37,7 +37,7 @@ pub(crate) struct Settling<'a> {
     concurrency: usize,
     histories: BTreeMap<Id, History>,
     /// By what they read.
-    readers: BTreeMap<Id, BTreeSet<Id>>,
+    readers: BTreeMap<Read, BTreeSet<Id>>,
     due: BTreeSet<Id>,
     writes: Vec<(Source, Write)>,
     pub(super) problems: BTreeSet<Problem>,
@@ -46,7 +46,7 @@ pub(crate) struct Settling<'a> {
 
 #[derive(Default)]
 struct History {
-    state: State,
+    state: ReconcileState,
     writing_runs: u32,
     quiet_runs: u32,
     last_written: Option<Id>,
@@ -139,7 +139,7 @@ impl<'a> Settling<'a> {
     pub(super) fn objects(&self) -> usize {
         self.histories
             .values()
-            .filter(|it| it.state != State::Skipped)
+            .filter(|it| it.state != ReconcileState::Skipped)
             .count()
     }
 
@@ -279,18 +279,8 @@ impl<'a> Settling<'a> {
 
     /// The owner and the readers of `changed`, apart from its writer.
     fn wake_concerned(&mut self, writer: &Id, changed: &Id, version: &Object) {
-        let keys = [
-            changed.key.clone(),
-            Key::new(&changed.key.namespace, ""),
-            Key::new("", ""),
-        ];
-        let read = keys.map(|key| Id {
-            key,
-            ..changed.clone()
-        });
-        let readers = read
-            .iter()
-            .filter_map(|it| self.readers.get(it))
+        let readers = Read::all_around(changed)
+            .filter_map(|read| self.readers.get(&read))
             .flatten()
             .cloned();
         let concerned = Vec::from_iter(readers.chain(self.owner_of(version)));
@@ -316,14 +306,16 @@ impl<'a> Settling<'a> {
                 ),
             ),
             (
-                State::Failed {
+                ReconcileState::Failed {
                     reason, message, ..
                 },
                 _,
             ) => (ProblemType::Failed, format!("{reason}: {message}")),
-            (State::Waiting(what), _) => (ProblemType::Stopped, format!("it waits for {what}")),
-            (State::Paused, _) => (ProblemType::Stopped, "it is paused".to_owned()),
-            (State::Done | State::Skipped, _) => return None,
+            (ReconcileState::Waiting(what), _) => {
+                (ProblemType::Stopped, format!("it waits for {what}"))
+            }
+            (ReconcileState::Paused, _) => (ProblemType::Stopped, "it is paused".to_owned()),
+            (ReconcileState::Done | ReconcileState::Skipped, _) => return None,
         };
         let redactor = self.redactor_of(&Source::Reconcile(id.clone()));
         Some(Problem::new(type_, id, redactor.redact(&message)))
@@ -339,7 +331,7 @@ async fn pass_over(sandbox: &Sandbox, runner: &Runner, key: Key) -> Option<(Arc<
 /// Whether the objects of `runner` may read `changed` although it is not their child.
 pub(super) fn reads(runner: &Runner, changed: &Id) -> bool {
     runner.needs.uses.iter().any(|it| {
-        changed.is_of(&it.parameter.kind)
+        changed.is_of(&it.param_type.kind)
             && !it.view.as_ref().is_some_and(|it| it.scope.has_children())
     })
 }

@@ -8,11 +8,13 @@ use opgen_common::{
 };
 use serde_json::Value;
 
+use super::sandbox::Sandbox;
 use crate::{
-    error::{Error, Result},
-    kind::Kind,
-    object::Object,
-    sandbox::Sandbox,
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::Object,
+    },
     webhook::direct::Review,
 };
 

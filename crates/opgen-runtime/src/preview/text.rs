@@ -9,7 +9,7 @@ use super::{
     plan::{Action, Plan, Planned},
     problem::{Problem, ProblemType},
 };
-use crate::object::Key;
+use crate::model::object::Key;
 
 /// Of the members of a group.
 const NAMED: usize = 5;
@@ -55,7 +55,7 @@ fn changes_of(group: &[&Planned], general_diff: &str) -> String {
     };
     let verb = match first.action {
         Action::Create => "+ create",
-        Action::Change => "~ change",
+        Action::PlannedChange => "~ change",
         Action::Replace => "-/+ replace",
         Action::Delete => "- delete",
     };

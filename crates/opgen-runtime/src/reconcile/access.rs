@@ -1,15 +1,15 @@
-//! How far the parameters of a controller, a task or a webhook reach.
+//! The limits and the optional kinds of the parameters of one controller, task or webhook.
 
-use crate::{kind::Kind, limit::Limit, parameter::Parameter};
+use crate::model::{kind::Kind, limit::Limit, param_type::ParamType};
 
 #[derive(Clone, Default)]
 pub(crate) struct Access {
-    pub limits: Vec<(Parameter, Limit)>,
+    pub limits: Vec<(ParamType, Limit)>,
     pub optional_kinds: Vec<Kind>,
 }
 
 impl Access {
-    pub fn limit_of(&self, parameter: &Parameter) -> Option<&Limit> {
+    pub fn limit_of(&self, parameter: &ParamType) -> Option<&Limit> {
         let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
         found.map(|(_, limit)| limit)
     }

@@ -6,11 +6,16 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::{access::Access, failures::Attempt, session::Session, settings::OperatorSettings};
 use crate::{
-    cluster::seam::{Cluster, Query, View},
-    error::Result,
-    kind::Kind,
-    object::{Key, Object},
-    redact::Redactor,
+    cluster::{
+        extent::Extent,
+        seam::{Cluster, Query, View},
+    },
+    model::{
+        error::Result,
+        kind::Kind,
+        object::{Key, Object},
+    },
+    telemetry::redact::Redactor,
 };
 
 #[derive(Clone)]
@@ -29,15 +34,16 @@ pub struct Ownerless {
 /// What all runs of one task, or all reviews of one webhook, share.
 pub(crate) struct Environment {
     pub operator: Arc<OperatorSettings>,
-    pub cluster: Box<dyn Cluster>,
+    pub cluster: Arc<dyn Cluster>,
     pub access: Access,
-    /// What its parameters take.
+    /// The types of the `State`s that its parameters take, each with its name.
     pub states: Vec<(TypeId, &'static str)>,
     pub views: Vec<View>,
 }
 
 impl Environment {
-    /// Waits for its own states and caches and no others, and keeps in `awaited` which that is.
+    /// Waits for its own states and caches, and no others. Meanwhile `awaited` names the one that it waits
+    /// for, so that a caller who gives up can say why.
     pub async fn prepared(&self, awaited: &mut String) {
         for (id, name) in &self.states {
             *awaited = format!("the start-up function that returns {name}");
@@ -46,7 +52,7 @@ impl Environment {
         for view in &self.views {
             *awaited = format!("a list of {}", view.kind.qualified_plural());
             if let Ok(cache) = self.cluster.cache(view) {
-                // A later list, as a new leader makes, holds nothing up; nor does one that is refused.
+                // Only the first list is waited for, and not even that if the server refuses it.
                 tokio::select! {
                     () = cache.synced() => {}
                     () = cache.caught_up() => {}
@@ -87,10 +93,11 @@ impl Caller {
         }
     }
 
-    pub(crate) fn cluster(&self) -> &dyn Cluster {
+    /// The cluster that the operator runs in. A handle works on the one in its `HandleScope`.
+    pub(crate) fn cluster(&self) -> &Arc<dyn Cluster> {
         match self {
-            Self::Reconcile(session) => &*session.cluster,
-            Self::Ownerless(it) => &*it.environment.cluster,
+            Self::Reconcile(session) => &session.cluster,
+            Self::Ownerless(it) => &it.environment.cluster,
         }
     }
 
@@ -101,7 +108,8 @@ impl Caller {
         }
     }
 
-    /// Where its handles look unless they are told otherwise. Empty for nowhere in particular.
+    /// The namespace in which its handles look unless they are told otherwise. It is empty for a task, and
+    /// for an object that is cluster-scoped.
     pub(super) fn namespace(&self) -> &Arc<str> {
         match self {
             Self::Reconcile(session) => session.namespace(),
@@ -127,7 +135,7 @@ impl Caller {
         }
     }
 
-    /// A name that the author asked for, and that no object may have.
+    /// Tells the redactor of a name that the author asked for. It may be a Secret's value and no object's name.
     pub(crate) fn note_name(&self, key: &Key) {
         self.redactor().learn_unless_secret(&key.name);
     }
@@ -149,7 +157,9 @@ impl Caller {
 
     pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
         found.iter().for_each(|it| self.note_read(&view.kind, it));
-        self.note_name(&query.key);
+        if let Extent::Object(key) = &query.extent {
+            self.note_name(key);
+        }
         if let Some(session) = self.session() {
             session.note_watched(view, query, found);
         }

@@ -4,31 +4,31 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use crate::{
+use crate::model::{
     error::{Class, Error},
     outcome::Outcome,
 };
 
 #[derive(Default)]
 pub(crate) struct Conclusion {
-    pub state: State,
+    pub state: ReconcileState,
     /// Whether it is done, but a child is not ready or the author says that the object is not.
     pub is_unready: bool,
-    /// What the author asked for.
+    /// The delay after which the author asked to be run again.
     pub requeue_after: Option<Duration>,
     /// The uids of the children that went because the author no longer asks for them.
     pub pruned: Vec<Arc<str>>,
 }
 
-/// Its texts are not redacted.
+/// How the reconcile ended. The texts in it have not been redacted.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum State {
+pub(crate) enum ReconcileState {
     /// The object is somebody else's, or is being deleted and holds none of our finalizers.
     #[default]
     Skipped,
     Paused,
     Done,
-    /// With what it waits for.
+    /// It waits for what this text names.
     Waiting(String),
     Failed {
         reason: String,
@@ -39,15 +39,16 @@ pub(crate) enum State {
 
 impl Conclusion {
     pub(super) fn note_outcome(&mut self, outcome: &Outcome<Value>) {
-        self.state = (outcome.waiting_for.clone()).map_or(State::Done, State::Waiting);
+        self.state =
+            (outcome.waiting_for.clone()).map_or(ReconcileState::Done, ReconcileState::Waiting);
         self.requeue_after = outcome.requeue_after;
     }
 }
 
-impl State {
+impl ReconcileState {
     pub(super) fn of(error: &Error) -> Self {
         if error.class == Class::Waiting {
-            return Self::Waiting(error.message.trim_start_matches("waiting for ").to_owned());
+            return Self::Waiting(error.awaited().to_owned());
         }
         let reason = error.details.reason.as_deref().unwrap_or(error.reason);
         Self::Failed {

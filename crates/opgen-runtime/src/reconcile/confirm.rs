@@ -6,21 +6,23 @@ use tokio::time::Instant;
 
 use super::{evidence::Fetched, owner, session::Session};
 use crate::{
-    cluster::seam::View,
+    cluster::{extent::Extent, seam::View},
     decisions::{
         pruning::Seen,
         staleness::{Edit, Verdict},
     },
-    error::{Class, Error, Result},
-    kind::Kind,
-    object::{Key, Object},
-    timers::scaled,
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::{Key, Object},
+    },
+    system::debug_switches::scaled,
 };
 
 /// How long one confirmation serves further deletes, while nothing more is read.
 const GOOD_FOR: Duration = Duration::from_secs(1);
 
-/// Before a child is made. The news that a child is gone can arrive before the news that its owner
+/// Confirms that the owner exists, before a child is made. The news that a child is gone can arrive before the news that its owner
 /// is being deleted, as they travel on two watches.
 pub(super) async fn owner_exists(session: &Session) -> Result<()> {
     let owner = &session.owner;
@@ -43,7 +45,8 @@ pub(super) async fn owner_exists(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Before somebody's change to a child is undone, as a newer spec may ask for it.
+/// Confirms the owner's spec before somebody's change to a child is undone, as a newer spec may ask for
+/// that very change.
 pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
     match edit_of_owner(session).await? {
         Edit::Spec => Err(Error::stale("its owner has changed")),
@@ -51,7 +54,8 @@ pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
     }
 }
 
-/// The same, before each of what may be many edits of other objects.
+/// Confirms the owner's spec before an edit of another object. There may be many edits in a row, so one
+/// confirmation serves for a while.
 pub(super) async fn spec_is_recent(session: &Session) -> Result<()> {
     let (confirmed_at, asked_at) = (session.record().evidence.spec_confirmed_at, Instant::now());
     if !is_recent(confirmed_at) {
@@ -65,7 +69,7 @@ fn is_recent(confirmed_at: Option<Instant>) -> bool {
     confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR))
 }
 
-/// Before an object is deleted. Fails with `Waiting` or `Stale` if the decision has to be made again,
+/// Confirms all that the reconcile has read, before an object is deleted. It fails with `Waiting` or `Stale` if the decision has to be made again,
 /// and with the error of any input that could not be read.
 pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> {
     if let Some(unknown) = session.record().failures.of_reads() {
@@ -93,10 +97,9 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
             Ok(())
         }
         Verdict::StartAgain => Err(Error::stale("what it read has changed")),
-        Verdict::Wait => {
-            let message = format!("waiting for edits to settle before {what} is deleted");
-            Err(Error::new(Class::Waiting, "Waiting", message))
-        }
+        Verdict::Wait => Err(Error::waiting_for(format!(
+            "edits to settle before {what} is deleted"
+        ))),
     }
 }
 
@@ -117,7 +120,8 @@ async fn edit_of_owner(session: &Session) -> Result<Edit> {
     })
 }
 
-/// Goes on after a difference, so that every cache that is behind is waited for.
+/// Asks the server for all that the reconcile has read. It goes on after finding a difference, so that the
+/// next reconcile waits for every cache that is behind.
 async fn inputs_are_current(session: &Session) -> Result<bool> {
     let (watched, children) = {
         let record = session.record();
@@ -138,17 +142,17 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
-    let (mut is_current, no_news) = (true, uids_that_are_no_news(session));
+    let (mut is_current, ignored) = (true, uids_to_ignore(session));
     for (view, target, read) in &watched {
         is_current &= session
             .cluster
-            .is_still(view, target, read, &no_news)
+            .is_still(view, target, read, &ignored)
             .await?;
     }
     let version = |found: &Option<Arc<Object>>| {
         let found = found
             .as_ref()
-            .filter(|object| !no_news.iter().any(|uid| **uid == *object.uid));
+            .filter(|object| !ignored.iter().any(|uid| **uid == *object.uid));
         found.map(|object| object.resource_version.clone())
     };
     let fetched = session.record().evidence.fetched.clone();
@@ -163,8 +167,9 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
     Ok(is_current)
 }
 
-/// What this reconcile has written or removed itself, and the owner, whose changes are judged apart.
-fn uids_that_are_no_news(session: &Session) -> Vec<String> {
+/// The uids of the objects whose changes do not outdate this reconcile: those that it has written or
+/// removed itself, and the owner, whose changes are judged apart.
+fn uids_to_ignore(session: &Session) -> Vec<String> {
     let evidence = &session.record().evidence;
     let written = evidence.fresh.iter().chain([&session.owner]);
     written
@@ -173,9 +178,15 @@ fn uids_that_are_no_news(session: &Session) -> Vec<String> {
         .collect()
 }
 
-/// `Owns` and `Manages` of one kind may have different limits.
+/// The view that holds `child`. A kind can have two, as `Owns` and `Manages` of it may have different limits.
 fn view_with<'a>(session: &'a Session, kind: &Kind, child: &Key) -> Option<&'a View> {
     let views = session.controller.views.iter();
     let mut views = views.filter(|it| it.kind == *kind && it.scope.has_children());
-    views.find(|it| (session.cluster.cache(it)).is_ok_and(|it| !it.lists_for(child).is_empty()))
+    let child = Extent::Object(child.clone());
+    views.find(|view| {
+        session
+            .cluster
+            .cache(view)
+            .is_ok_and(|cache| !cache.lists_for(&child).is_empty())
+    })
 }

@@ -5,18 +5,22 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{caller::Caller, confirm, owner, reach::Reach, session::Session, target::Pinned};
+use super::{
+    caller::Caller, confirm, handle_scope::HandleScope, owner, session::Session, target::Pinned,
+};
 use crate::{
     cluster::api::{code, is_outdated},
     decisions::{desired::fold_string_data, edit::edit_patch, staleness::Edit},
-    error::{Error, Result},
-    object::{Key, Object},
+    model::{
+        error::{Error, Result},
+        object::{Key, Object},
+    },
 };
 
 const ATTEMPTS: usize = 10;
 
-/// Gives an object as the author's type spells it, before and after their change.
-pub(crate) type Change<'a> = &'a (dyn Fn(&Value) -> serde_json::Result<[Value; 2]> + Sync);
+/// Takes a stored object, and returns it as the author's type spells it, before and after their change.
+pub(crate) type EditFn<'a> = &'a (dyn Fn(&Value) -> serde_json::Result<[Value; 2]> + Sync);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Part {
@@ -25,10 +29,10 @@ pub(crate) enum Part {
 }
 
 pub(crate) struct Editing<'a> {
-    pub reach: &'a Reach,
+    pub scope: &'a HandleScope,
     pub target: Pinned,
     pub part: Part,
-    pub change: Change<'a>,
+    pub change: EditFn<'a>,
 }
 
 impl Editing<'_> {
@@ -64,20 +68,20 @@ impl Editing<'_> {
     /// The reconcile whose own object this is, if it is.
     fn reconciling(&self) -> Option<&Session> {
         let is_owner = |it: &&Session| {
-            *self.reach.kind() == it.controller.kind && self.target.key == it.owner.key
+            *self.scope.kind() == it.controller.kind && self.target.key == it.owner.key
         };
-        self.reach.caller.session().filter(is_owner)
+        self.scope.caller.session().filter(is_owner)
     }
 
     /// The version that this reconcile has last read or written, unless the author has a later one.
     fn known(&self) -> Option<Arc<Object>> {
-        let record = self.reach.caller.session()?.record();
+        let record = self.scope.caller.session()?.record();
         let known = match self.reconciling().is_some() {
             true => Some(&record.latest_owner),
             false => record
                 .evidence
                 .edited
-                .get(&entry(self.reach, &self.target.key)),
+                .get(&entry(self.scope, &self.target.key)),
         };
         known
             .filter(|it| it.revision() >= self.target.revision)
@@ -87,12 +91,12 @@ impl Editing<'_> {
     async fn read(&self) -> Result<Option<Arc<Object>>> {
         match self.reconciling() {
             Some(session) => owner::read_again(session).await.map(Some),
-            None => read(self.reach, &self.target.key).await,
+            None => read(self.scope, &self.target.key).await,
         }
     }
 
     fn patch(&self, stored: &Value) -> Result<Option<Value>> {
-        let (caller, kind) = (&self.reach.caller, self.reach.kind());
+        let (caller, kind) = (&self.scope.caller, self.scope.kind());
         let changed = (self.change)(stored);
         let [before, mut after] =
             changed.map_err(|it| Error::from(it).while_doing(self.action()))?;
@@ -110,7 +114,7 @@ impl Editing<'_> {
         };
         match self.part {
             Part::Status => patch.retain(|name, _| name == "status"),
-            Part::Object if caller.cluster().has_status_subresource(kind) => {
+            Part::Object if self.scope.cluster.has_status_subresource(kind) => {
                 drop(patch.remove("status"))
             }
             Part::Object => {}
@@ -118,9 +122,9 @@ impl Editing<'_> {
         Ok((!patch.is_empty()).then(|| patch.into()))
     }
 
-    /// `None` if `before` is outdated.
+    /// Returns the edited object, or `None` if `before` is outdated.
     async fn write(&self, before: &Object, stored: &Value, patch: Value) -> Result<Option<Value>> {
-        let (caller, key) = (&self.reach.caller, &self.target.key);
+        let (caller, key) = (&self.scope.caller, &self.target.key);
         match self.reconciling() {
             None => confirm_spec(caller).await?,
             Some(session) if Edit::between(&session.baseline(), stored) == Edit::Spec => {
@@ -129,9 +133,10 @@ impl Editing<'_> {
             Some(_) => {}
         }
         let subresource = (self.part == Part::Status).then_some("status");
-        let edited = match caller
-            .cluster()
-            .edit(self.reach.kind(), before, subresource, patch)
+        let edited = match self
+            .scope
+            .cluster
+            .edit(self.scope.kind(), before, subresource, patch)
             .await
         {
             Ok(edited) => edited,
@@ -140,7 +145,7 @@ impl Editing<'_> {
                 return Err(error.while_doing(self.action()));
             }
             Err(error) if is_outdated(&error) => return Ok(None),
-            Err(error) => return Err(self.reach.failed("edit", key, error)),
+            Err(error) => return Err(self.scope.failed("edit", key, error)),
         };
         note_own_edit(caller, before, &edited);
         let value = edited.value();
@@ -148,7 +153,7 @@ impl Editing<'_> {
             session.note_write_to_owner(stored, &value);
             session.record().latest_owner = edited;
         } else {
-            remember(self.reach, &edited);
+            remember(self.scope, &edited);
         }
         Ok(Some(value))
     }
@@ -161,21 +166,21 @@ impl Editing<'_> {
     fn action(&self) -> String {
         format!(
             "cannot edit {} {}",
-            self.reach.kind().name(),
+            self.scope.kind().name(),
             self.target.key
         )
     }
 }
 
-/// Asks the API server, and spares an edit of the result another read.
-pub(crate) async fn read(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>> {
-    Ok(reach.read(key).await?.inspect(|it| remember(reach, it)))
+/// Reads an object from the API server, and remembers it, so that an edit of it needs no second read.
+pub(crate) async fn read(scope: &HandleScope, key: &Key) -> Result<Option<Arc<Object>>> {
+    Ok(scope.read(key).await?.inspect(|it| remember(scope, it)))
 }
 
-fn remember(reach: &Reach, object: &Arc<Object>) {
-    if let Some(session) = reach.caller.session() {
+fn remember(scope: &HandleScope, object: &Arc<Object>) {
+    if let Some(session) = scope.caller.session() {
         let edited = &mut session.record().evidence.edited;
-        edited.insert(entry(reach, &object.key), object.clone());
+        edited.insert(entry(scope, &object.key), object.clone());
     }
 }
 
@@ -192,15 +197,15 @@ fn note_own_edit(caller: &Caller, before: &Object, after: &Arc<Object>) {
     }
 }
 
-fn entry(reach: &Reach, key: &Key) -> (String, Key) {
-    (reach.kind().collection_path(""), key.clone())
+fn entry(scope: &HandleScope, key: &Key) -> (String, Key) {
+    (scope.kind().collection_path(None), key.clone())
 }
 
-/// Sets the replicas of an object through its scale. False if it has gone.
-pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> Result<bool> {
-    let (caller, kind, key) = (&reach.caller, reach.kind(), target.key.clone());
+/// Sets the replicas of an object through its scale. Returns false if the object has gone.
+pub(crate) async fn scale(scope: &HandleScope, mut target: Pinned, replicas: i32) -> Result<bool> {
+    let (caller, kind, key) = (&scope.caller, scope.kind(), target.key.clone());
     for _ in 0..ATTEMPTS {
-        let Some(scale) = read_scale(reach, &key).await?.filter(|it| target.is(it)) else {
+        let Some(scale) = read_scale(scope, &key).await?.filter(|it| target.is(it)) else {
             return Ok(false);
         };
         target.uid = Some(scale.uid.to_string());
@@ -209,25 +214,21 @@ pub(crate) async fn scale(reach: &Reach, mut target: Pinned, replicas: i32) -> R
         }
         confirm_spec(caller).await?;
         let patch = json!({"spec": {"replicas": replicas}});
-        match caller
-            .cluster()
-            .edit(kind, &scale, Some("scale"), patch)
-            .await
-        {
+        match scope.cluster.edit(kind, &scale, Some("scale"), patch).await {
             Ok(scaled) => {
                 note_own_edit(caller, &scale, &scaled);
                 return Ok(true);
             }
             Err(error) if is_outdated(&error) => {}
-            Err(error) => return Err(reach.failed("scale", &key, error)),
+            Err(error) => return Err(scope.failed("scale", &key, error)),
         }
     }
     let action = format!("cannot scale {} {key}", kind.name());
     Err(Error::retry("others keep changing it").while_doing(action))
 }
 
-pub(crate) async fn read_scale(reach: &Reach, key: &Key) -> Result<Option<Arc<Object>>> {
-    reach.caller.note_name(key);
-    let scale = reach.caller.cluster().get_scale(reach.kind(), key).await;
-    scale.map_err(|error| reach.failed("read the scale of", key, error))
+pub(crate) async fn read_scale(scope: &HandleScope, key: &Key) -> Result<Option<Arc<Object>>> {
+    scope.caller.note_name(key);
+    let scale = scope.cluster.get_scale(scope.kind(), key).await;
+    scale.map_err(|error| scope.failed("read the scale of", key, error))
 }

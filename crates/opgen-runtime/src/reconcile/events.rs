@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 use super::session::Session;
 use crate::{
     decisions::{events::Event, summary::Summary},
-    error::{Class, Error},
+    model::error::{Class, Error},
 };
 
 /// Publishes `event` unless it would repeat a recent one.
@@ -19,7 +19,7 @@ pub(crate) async fn publish(session: &Session, event: Event) {
     }
 }
 
-/// Publishes a wait if it has lasted, and otherwise returns when it will have.
+/// Publishes an Event about a wait that has lasted long enough, or returns how much longer it must last.
 pub(super) async fn note_wait(
     session: &Session,
     summary: &Summary,

@@ -6,8 +6,10 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::seam::{Query, View},
-    kind::Kind,
-    object::{Key, Object},
+    model::{
+        kind::Kind,
+        object::{Key, Object},
+    },
 };
 
 /// An object that the author read from the API server by name.
@@ -20,7 +22,8 @@ pub(super) struct Fetched {
 
 #[derive(Default)]
 pub(super) struct Evidence {
-    /// How many children the owner had lost when it was last known to exist.
+    /// How many children the owner had lost when it was last known to exist. If it has lost more since, it
+    /// may be being deleted, and the server is asked again before a child is made.
     pub owner_existed_at: Option<u64>,
     /// What `Watches` were asked for, and what they returned.
     pub watched: Vec<(View, Query, Vec<Arc<Object>>)>,
@@ -29,17 +32,17 @@ pub(super) struct Evidence {
     pub fresh: Vec<Arc<Object>>,
     /// When the server last agreed with all that was read.
     pub confirmed_at: Option<Instant>,
-    /// When it last agreed on the owner's spec, before an edit.
+    /// When the server last confirmed the owner's spec, before an edit of another object.
     pub spec_confirmed_at: Option<Instant>,
-    /// What it last said of the objects that were read or written for an edit, by kind and version.
+    /// The latest version of each object that was read or written for an edit, by its collection and key.
     pub edited: HashMap<(String, Key), Arc<Object>>,
-    /// Whether a delete had to be put off.
+    /// Whether a delete had to be put off, because something had changed since it was read.
     pub was_overtaken: bool,
-    /// Whether that was for more than the owner's metadata or status.
+    /// Whether what had changed was more than the owner's metadata or status.
     pub has_outdated_input: bool,
     /// Whether the last confirmation let a delete go ahead although something had changed.
     pub is_overruled: bool,
-    /// The uids of what this reconcile has deleted or evicted, which is no news to it.
+    /// The uids of what this reconcile has itself deleted or evicted.
     pub removed: Vec<String>,
 }
 

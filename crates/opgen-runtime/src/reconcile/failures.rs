@@ -5,12 +5,13 @@
 //! nothing would be pruned either, as the reconciler took "unknown" for "absent". A failure is forgotten
 //! only if the same call later succeeds, or the author dismisses it by its reason.
 
-use crate::{
+use crate::model::{
     error::{Class, Error},
     kind::Kind,
     object::Key,
 };
 
+/// How many failures a status quotes.
 const NAMED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,21 +67,21 @@ impl Failures {
         Some(self.added_to(first))
     }
 
-    /// `first`, with the messages of those that it does not quote already.
+    /// Adds to `first` the messages of those that it does not quote already.
     pub fn added_to(self, mut first: Error) -> Error {
         let mut errors = self.most_urgent_first();
         errors
             .retain(|other| other.class != Class::Stale && !first.message.contains(&other.message));
         for other in errors.iter().take(NAMED - 1) {
-            first.message = format!("{}; {}", first.message, other.message);
+            first.append(&other.message);
         }
         if errors.len() >= NAMED {
-            first.message += &format!("; and {} more failed", errors.len() - (NAMED - 1));
+            first.append(&format!("and {} more failed", errors.len() - (NAMED - 1)));
         }
         first
     }
 
-    /// Then by their text, as children that are applied side by side fail in any order.
+    /// Equally urgent ones are sorted by their text, as children that are applied side by side fail in any order.
     fn most_urgent_first(&self) -> Vec<Error> {
         let mut errors = Vec::from_iter(self.standing().map(|failure| failure.error.copy()));
         errors.sort_by(|a, b| (urgency(a), &a.message).cmp(&(urgency(b), &b.message)));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use opgen_common::{
     json::{list, text},
-    stored::FIRST_UID,
+    stored::{FIRST_UID, OWNER_UID},
 };
 use serde_json::{Value, json};
 
@@ -19,8 +19,8 @@ use crate::{
         events::{Event, EventType},
         finalizers::{Held, Holder, Purpose},
     },
-    error::Result,
-    timers::scaled,
+    model::error::Result,
+    system::debug_switches::scaled,
 };
 
 /// How long an install leaves a shared finalizer to the install whose object it may be.
@@ -35,7 +35,7 @@ pub(super) fn holder(session: &Session) -> Holder<'_> {
     session.controller.holder(&session.operator)
 }
 
-/// Those of ours that the object had when it was read.
+/// The finalizers of this controller that the object had when it was read.
 pub(super) fn held(session: &Session) -> Vec<Held> {
     let metadata = &session.owner_value["metadata"];
     let finalizers = Vec::from_iter(list(&metadata["finalizers"]).iter().map(text));
@@ -100,20 +100,21 @@ pub(super) async fn hold(session: &Session, former_kinds: &[ManagedKind]) -> Res
     Ok(())
 }
 
-/// Lets a deleted object go.
+/// Takes the finalizers off a deleted object, which lets it go.
 pub(super) async fn release(session: &Session, held: &[Held]) -> Result<()> {
     tell_of_unknown_children(session, held).await;
     let names = Vec::from_iter(held.iter().map(|held| held.name.clone()));
     owner::set_finalizers(session, &[], &names, &Value::Null).await
 }
 
-/// Release 0.2.0 did not record the managed kinds, so its children cannot be found once `Manages` has gone.
+/// An owner that release 0.2.0 reconciled last has no record of its managed kinds. If the controller no
+/// longer takes `Manages`, those children cannot be found, so an Event says how to find them.
 async fn tell_of_unknown_children(session: &Session, held: &[Held]) {
     let had_children = held.iter().any(|held| held.purpose == Purpose::Managed);
     if had_children && !session.controller.manages(|_| true) && former_kinds(session).is_empty() {
         let note = format!(
             "an earlier release may have made children that this one does not manage; \
-             find them by the label opgen/owner-uid={}",
+             find them by the label {OWNER_UID}={}",
             session.owner.uid
         );
         events::publish(

@@ -1,10 +1,12 @@
 //! Where a handle may look for an object.
 
 use crate::{
-    cluster::{cache::Cache, selection::Keeps},
-    error::{Error, Result},
-    kind::Kind,
-    object::Key,
+    cluster::{cache::Cache, extent::Extent, selection::Keeps},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::Key,
+    },
 };
 
 pub(crate) fn locate(kind: &Kind, namespace: &str, name: &str) -> Result<Key> {
@@ -36,10 +38,15 @@ pub(super) fn require_ownable(kind: &Kind, key: &Key, owner: &Key) -> Result<()>
     )))
 }
 
-pub(crate) fn require_watched(cache: &Cache, key: &Key) -> Result<()> {
-    if key.namespace.is_empty() || cache.covers(&key.namespace) {
-        return cache.require_readable(&key.namespace);
-    }
+/// Fails unless `cache` watches the namespace of `extent`, and can show it.
+pub(crate) fn require_watched(cache: &Cache, extent: &Extent) -> Result<()> {
+    let Some(namespace) = extent
+        .namespace()
+        .filter(|namespace| !cache.covers(namespace))
+    else {
+        return cache.require_readable(extent.namespace());
+    };
+    let key = Key::new(namespace, extent.name().unwrap_or_default());
     let cure = match cache.selection.keeps {
         Keeps::Nothing => "--read-namespace (the chart's readNamespaces)",
         _ => "WATCH_NAMESPACE (the chart's watchNamespaces)",
@@ -73,7 +80,7 @@ mod tests {
             let cache = Cache::of_one(kind.clone(), &Key::new("home", "a"));
             let found = locate(kind, namespace, name).and_then(|key| {
                 require_ownable(kind, &key, &Key::new(owner, "web"))?;
-                require_watched(&cache, &key).map(|()| format!("at {key}"))
+                require_watched(&cache, &Extent::Object(key.clone())).map(|()| format!("at {key}"))
             });
             let found = found.unwrap_or_else(|error| error.message);
             assert!(found.contains(expected), "{found}");

@@ -12,8 +12,10 @@ use crate::{
         hand_over::HandedOver,
         restarts::Restarts,
     },
-    kind::Kind,
-    object::{Key, Object},
+    model::{
+        kind::Kind,
+        object::{Key, Object},
+    },
 };
 
 pub(crate) struct Memory {
@@ -22,9 +24,9 @@ pub(crate) struct Memory {
     pub(super) repairs: RepairBackoff,
     pub(super) drift: DriftDetector,
     pub(super) events: EventLimiter,
-    /// Reconciles in a row that wanted to delete a child, and found that their inputs had changed.
+    /// How many reconciles in a row wanted to delete a child, and found that their inputs had changed.
     pub(super) outdated_runs: u32,
-    /// Reconciles in a row that had to start again.
+    /// Counts the reconciles in a row that had to start again.
     pub(super) restarts: Restarts,
     /// What another controller had set in the children that are being replaced.
     handed_over: Vec<(Kind, Key, HandedOver)>,
@@ -62,7 +64,7 @@ impl Memory {
             .retain(|it| it.0 != *kind || it.1 != *child);
     }
 
-    /// False for a new object of the same name.
+    /// Whether it is about this very object, and not an earlier one of the same name.
     pub fn is_about(&self, object: &Object) -> bool {
         self.uid == object.uid
     }

@@ -10,9 +10,11 @@ use super::session::Session;
 use crate::{
     cluster::api::{code, is_outdated},
     decisions::status::{Authored, Report, is_changed_copy, missing_subresource},
-    error::{Class, Error, GONE, Result},
-    object::Object,
-    partial_status::PartialStatus,
+    model::{
+        error::{Class, Error, GONE, Result},
+        object::Object,
+        partial_status::PartialStatus,
+    },
 };
 
 const ATTEMPTS: usize = 10;
@@ -118,7 +120,7 @@ async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -
         let newer = read_again(session).await?;
         match code(&error) {
             Some(404) => {
-                cluster.doubt_discovery();
+                cluster.request_rediscovery();
                 let message = missing_subresource(&view.kind);
                 return Err(Error::new(Class::Blocked, "Invalid", message));
             }
@@ -141,7 +143,7 @@ pub(super) async fn set_finalizers(
     written.map_err(|error| error.while_doing("cannot set finalizers"))
 }
 
-/// A null removes an annotation. Nothing is sent if the object has them all.
+/// Merges `annotations` into the owner's. A null removes one. Nothing is sent if the object has them all.
 pub(super) async fn annotate(session: &Session, annotations: &Value) -> Result<()> {
     let written = try_metadata(session, &[], &[], annotations).await;
     written.map_err(|error| error.while_doing("cannot annotate the object"))
@@ -175,7 +177,7 @@ async fn try_metadata(
     Err(Error::stale("it keeps changing"))
 }
 
-/// `None` if `metadata` needs no change.
+/// Returns `None` if `metadata` needs no change.
 fn metadata_patch(
     metadata: &Value,
     added: &[String],
@@ -203,6 +205,7 @@ fn metadata_patch(
     (!patch.is_empty()).then(|| json!({"metadata": patch}))
 }
 
+/// The owner after this reconcile's own writes, and its JSON.
 pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
     let latest = session.record().latest_owner.clone();
     let value = match Arc::ptr_eq(&latest, &session.owner) {
@@ -212,7 +215,7 @@ pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
     (latest, value)
 }
 
-/// Fails if the object has gone, or has left this operator's share of the fleet.
+/// Reads the owner from the API server. It fails if that has gone, or no longer matches `--watch-selector`.
 pub(super) async fn read_again(session: &Session) -> Result<Arc<Object>> {
     let gone = || Error::new(Class::Stale, GONE, "it has gone");
     if has_gone(session) {

@@ -7,7 +7,8 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    children, conclusion::State, confirm, events, finalizers, report, session::Session, transcript,
+    children, conclusion::ReconcileState, confirm, events, finalizers, report, session::Session,
+    transcript,
 };
 use crate::{
     decisions::{
@@ -15,10 +16,12 @@ use crate::{
         finalizers::{Held, Purpose},
         requeue::{self, Requeue, Work},
     },
-    error::{Class, Error, Result},
-    metrics::{ControllerMetrics, Ending},
-    outcome::Outcome,
-    panics::{caught, caught_now},
+    model::{
+        error::{Class, Error, Result},
+        outcome::Outcome,
+    },
+    system::panics::{caught, caught_now},
+    telemetry::metrics::{ControllerMetrics, Ending},
 };
 
 pub(crate) type Running = BoxFuture<'static, Result<Outcome<Value>>>;
@@ -164,7 +167,7 @@ impl Reconciler {
         }
         children::delete_with_owner(session).await?;
         finalizers::release(session, held).await?;
-        session.record().conclusion.state = State::Done;
+        session.record().conclusion.state = ReconcileState::Done;
         tracing::info!("cleaned up");
         Ok((Ending::Success, None))
     }

@@ -2,10 +2,10 @@
 
 use kube::api::{ObjectMeta, Preconditions};
 
-use super::{confirm, reach::Reach, target::Pinned};
+use super::{confirm, handle_scope::HandleScope, target::Pinned};
 use crate::{
     cluster::api::is_outdated,
-    error::{Error, Result},
+    model::error::{Error, Result},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,16 +14,21 @@ pub(crate) enum Removal {
     Evict,
 }
 
-/// False if a disruption budget forbids it now.
-pub(crate) async fn remove(reach: &Reach, metadata: &ObjectMeta, removal: Removal) -> Result<bool> {
-    let Pinned { key, uid, .. } = Pinned::new(reach, metadata)?;
+/// Returns false if a disruption budget forbids it now.
+pub(crate) async fn remove(
+    scope: &HandleScope,
+    metadata: &ObjectMeta,
+    removal: Removal,
+) -> Result<bool> {
+    let Pinned { key, uid, .. } = Pinned::new(scope, metadata)?;
     if metadata.deletion_timestamp.is_some() {
         return Ok(true);
     }
-    let (cluster, session) = (reach.caller.cluster(), reach.caller.session());
-    let (kind, uid) = (reach.kind(), uid.unwrap_or_default());
+    let (cluster, session) = (&scope.cluster, scope.caller.session());
+    let (kind, uid) = (scope.kind(), uid.unwrap_or_default());
     let what = format!("{} {key}", kind.name());
-    // What has changed since it was read may be this very object. A task's reads are not confirmed.
+    // The request names a version if the object may have changed since it was read. That is so if the
+    // confirmation found a change and went ahead, and always for a task, whose reads are not confirmed.
     let may_be_outdated = match session {
         Some(session) => {
             confirm::all_is_current(session, &what).await?;
@@ -52,7 +57,7 @@ pub(crate) async fn remove(reach: &Reach, metadata: &ObjectMeta, removal: Remova
         Err(error) if may_be_outdated && is_outdated(&error) => {
             return Err(Error::stale(format!("{what} has changed")));
         }
-        Err(error) => return Err(reach.failed(verb, &key, error)),
+        Err(error) => return Err(scope.failed(verb, &key, error)),
     }
     if let Some(session) = session {
         session.record().evidence.removed.push(uid);
@@ -60,7 +65,7 @@ pub(crate) async fn remove(reach: &Reach, metadata: &ObjectMeta, removal: Remova
     Ok(true)
 }
 
-/// An eviction also gets a 409 when it loses a race for the budget.
+/// A 409 alone does not say so, as an eviction also gets one when it loses a race for the budget.
 fn has_gone(error: &kube::Error) -> bool {
     let names_the_uid = |it: &kube::core::Status| it.code == 404 || it.message.contains("UID");
     is_outdated(error) && matches!(error, kube::Error::Api(status) if names_the_uid(status))

@@ -6,7 +6,7 @@ use opgen_common::json::drop_nulls;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{children, conclusion::State, events, owner, session::Session};
+use super::{children, conclusion::ReconcileState, events, owner, session::Session};
 use crate::{
     decisions::{
         backoff::RetryDelays,
@@ -15,13 +15,15 @@ use crate::{
         status::{Authored, Report, own_unready},
         summary::{Phase, Summary},
     },
-    error::{Class, Error, GONE, Result, TERMINATING},
-    metrics::Ending,
-    outcome::{Outcome, condition},
+    model::{
+        error::{Class, Error, GONE, Result, TERMINATING},
+        outcome::{Outcome, condition},
+    },
+    telemetry::metrics::Ending,
 };
 
-/// A failure is logged after its status is written, as only that shows an object to have gone.
-/// But no later than this.
+/// A failure is logged once its status is written, because only that write shows whether the object has
+/// gone, which makes the failure moot. If the write takes longer than this, it is logged anyway.
 const LOGGED_WITHIN: Duration = Duration::from_secs(1);
 const PAUSED: &str = "Paused";
 
@@ -68,7 +70,8 @@ pub(super) async fn success(
     Ok(requeue::after_success(timers, publish_wait_after))
 }
 
-/// A child that the reconcile did not get to may be one that has to go, such as a revoked binding.
+/// Adds the children that are still to be pruned to `summary`. One that the reconcile did not get to may be
+/// one that has to go, such as a revoked binding.
 fn naming_unpruned(session: &Session, summary: Summary) -> Summary {
     if session.owner.deleting {
         return summary;
@@ -78,7 +81,7 @@ fn naming_unpruned(session: &Session, summary: Summary) -> Summary {
 }
 
 pub(super) async fn pause(session: &Session) -> Result<(Ending, Requeue)> {
-    session.record().conclusion.state = State::Paused;
+    session.record().conclusion.state = ReconcileState::Paused;
     let note = "it is not reconciled until it is resumed";
     let conditions = json!({"conditions": [condition(PAUSED, true, PAUSED, note)]});
     let is_news = !session.controller.status.has_conditions()
@@ -105,7 +108,7 @@ async fn write(
 }
 
 pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Requeue) {
-    session.record().conclusion.state = State::of(&error);
+    session.record().conclusion.state = ReconcileState::of(&error);
     // Starting again and waiting are the runtime's own business, and no failure.
     let is_failure = !matches!(error.class, Class::Stale | Class::Waiting);
     let delays = match is_failure {
@@ -118,7 +121,8 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
         .as_ref()
         .and_then(|outcome| outcome.requeue_after);
     let backoff = session.record().memory.retries.failed(delays);
-    // An ordinary reconcile is about to lose its object, but a cleanup holds the namespace up.
+    // In a namespace that is being deleted, an ordinary reconcile is about to lose its object and can stay
+    // quiet. A cleanup that fails there holds the whole namespace up, so it must be reported.
     if error.reason == TERMINATING && session.owner.deleting {
         error.class = Class::Blocked;
     }
@@ -156,7 +160,7 @@ fn log_restart(session: &Session, error: &Error) {
     }
 }
 
-/// Returns whether the status now shows `error`.
+/// Writes `error` to the status, the log and an Event. Returns whether the status now shows it.
 async fn show(session: &Session, error: &Error) -> bool {
     let summary = Summary::of_error(error, &session.record().redactor);
     let summary = naming_unpruned(session, summary);
@@ -242,7 +246,7 @@ impl Drop for FailureLine<'_> {
     }
 }
 
-/// Returns when a wait is due to be published.
+/// If the object is waiting, returns after how long that is worth an Event.
 async fn log_and_publish(
     session: &Session,
     summary: &Summary,

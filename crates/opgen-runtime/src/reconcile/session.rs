@@ -21,11 +21,13 @@ use crate::{
         readiness::Readiness,
         staleness::note_own_write,
     },
-    error::Result,
-    kind::Kind,
-    object::{Key, Object},
-    outcome::Outcome,
-    redact::Redactor,
+    model::{
+        error::Result,
+        kind::Kind,
+        object::{Key, Object},
+        outcome::Outcome,
+    },
+    telemetry::redact::Redactor,
 };
 
 pub struct Session {
@@ -42,7 +44,7 @@ pub(super) struct Record {
     pub memory: Memory,
     /// The owner after this reconcile's own writes.
     pub latest_owner: Arc<Object>,
-    /// The owner as it was read, with only those writes. `None` until there is one.
+    /// The owner as it was read, with only this reconcile's writes on top. There is none before the first.
     baseline: Option<Value>,
     pub evidence: Evidence,
     pub children: ChildrenInUse,
@@ -51,7 +53,7 @@ pub(super) struct Record {
     pub returned: Option<Outcome<Value>>,
     /// The hash of each child that this reconcile has applied, by qualified plural.
     pub applied_hashes: HashMap<(String, Key), String>,
-    /// Judging a child means parsing it, and the author and the summary both ask.
+    /// The children that have been judged. That means parsing them, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
     pub field_conflict: Option<FieldConflict>,
     pub redactor: Redactor,
@@ -80,7 +82,8 @@ impl Session {
         redactor.learn_name(&owner.key.name);
         redactor.learn_name(&owner.key.namespace);
         let owner_value = owner.value();
-        // A new object has had no child, so none that is made for it can be one that came back.
+        // The owner is confirmed before a create so that a child which its deletion has just removed does not
+        // come back. A new object has had no child yet, so it is spared that request.
         let is_new = memory.is_empty() && controller.status.is_unwritten(&owner_value);
         let evidence = Evidence {
             owner_existed_at: is_new.then_some(0),
@@ -126,12 +129,13 @@ impl Session {
         note_own_write(baseline, before, after);
     }
 
-    /// What the next reconcile of this object should know.
+    /// Whether the reconcile has left the object waiting, failed or not ready.
     pub(crate) fn has_ended_unready(&self) -> bool {
         let conclusion = &self.record().conclusion;
         conclusion.is_unready || conclusion.state.is_unfinished()
     }
 
+    /// What the next reconcile of this object should know.
     pub(crate) fn take_memory(&self) -> Memory {
         std::mem::replace(&mut self.record().memory, Memory::new(&self.owner))
     }
@@ -156,7 +160,7 @@ impl Session {
         };
     }
 
-    /// Once this has said no, it does for the rest of the reconcile.
+    /// Whether `kind` is installed. Once it was not, it counts as absent for the rest of the reconcile.
     pub(crate) fn finds_served(&self, kind: &Kind) -> Result<bool> {
         let absent = &mut self.record().absent_kinds;
         if !self.cluster.serves(kind)? {
@@ -179,7 +183,7 @@ impl Session {
         result
     }
 
-    /// The runtime has itself made this version of a child that the reconcile asked for.
+    /// Notes that the runtime has itself made this version of a child that the reconcile asked for.
     pub(super) fn note_written_child(&self, kind: &Kind, child: Arc<Object>) {
         let record = &mut *self.record();
         record.evidence.fresh.push(child.clone());
@@ -190,7 +194,7 @@ impl Session {
         }
     }
 
-    /// What `Reads` or `Follows` returned, which is confirmed before anything is deleted.
+    /// Notes what `Reads` or `Follows` returned, which is confirmed before anything is deleted.
     pub(crate) fn note_fetched(&self, kind: &Kind, key: &Key, found: Option<Arc<Object>>) {
         let evidence = &mut self.record().evidence;
         evidence
@@ -204,7 +208,7 @@ impl Session {
         evidence.confirmed_at = None;
     }
 
-    /// Empty if the owner is cluster-scoped.
+    /// The owner's namespace, which is empty if it is cluster-scoped.
     pub(crate) fn namespace(&self) -> &Arc<str> {
         &self.owner.key.namespace
     }
@@ -213,7 +217,7 @@ impl Session {
         self.record().redactor.redact(text)
     }
 
-    /// What the stored status says already may be another writer's, and stays as it is.
+    /// Redacts the new messages of `status`. One that is already stored may be another writer's, and stays.
     pub(super) fn redact_status(&self, status: &mut Value) {
         let stored = &self.owner_value["status"];
         self.record().redactor.redact_new_messages(status, stored);
@@ -229,7 +233,7 @@ impl Session {
         }
     }
 
-    /// What a `Watches` returned for `query`, which is confirmed before a child is deleted.
+    /// Notes what a `Watches` returned for `query`, which is confirmed before a child is deleted.
     pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
         let evidence = &mut self.record().evidence;
         evidence.watched.push((view.clone(), query, found.to_vec()));

@@ -10,19 +10,17 @@ use crate::{
     decisions::{
         backoff::RetryDelays, finalizers::Holder, readiness::Readiness, status::StatusShape,
     },
-    error::Result,
-    kind::Kind,
-    limit::Limit,
-    object::Object,
-    partial_status::PartialStatus,
-    redact::Redactor,
+    model::{
+        error::Result, kind::Kind, limit::Limit, object::Object, partial_status::PartialStatus,
+    },
+    telemetry::redact::Redactor,
 };
 
 pub(crate) type ReadinessCheck = Box<dyn Fn(&Object) -> Readiness + Send + Sync>;
 
 /// Something that the author asks of the object being reconciled.
 pub(crate) type Predicate = Box<dyn Fn(&Object) -> Result<bool> + Send + Sync>;
-/// Whether a child, the second, outlives its deleted owner.
+/// Takes a deleted owner and one of its children, and says whether that child outlives it.
 pub(crate) type Retention = Box<dyn Fn(&Object, &Object) -> Result<bool> + Send + Sync>;
 /// Whether the change from the first version to the second calls for a reconcile.
 pub(crate) type ChangeFilter = Arc<dyn Fn(&Object, &Object) -> bool + Send + Sync>;
@@ -34,10 +32,10 @@ pub(crate) struct OperatorSettings {
     pub identity: String,
     /// What tells this install from others of the operator, and stays when it is installed again.
     pub install: String,
-    /// Where it runs.
+    /// The namespace that the operator runs in.
     pub namespace: String,
     pub states: States,
-    /// A state may hold the values of those Secrets.
+    /// The Secrets that start-up functions have read, as a `State` may hold their values.
     pub read_at_start_up: Mutex<Redactor>,
     pub reconcile_timeout: Duration,
     pub resync_period: Option<Duration>,
@@ -46,11 +44,13 @@ pub(crate) struct OperatorSettings {
 }
 
 pub(crate) struct ControllerSettings {
+    /// What tells this controller from the operator's others, in metrics and the log. The registry gives it.
+    pub id: String,
     pub kind: Kind,
     /// Whether the operator ships its CRD.
     pub is_own_kind: bool,
     pub has_cleanup: bool,
-    /// The name that the author chose.
+    /// The finalizer's name, if the author chose one.
     pub finalizer: Option<String>,
     pub readiness: Vec<(Kind, ReadinessCheck)>,
     pub status: StatusShape,
@@ -73,6 +73,7 @@ pub(crate) struct ControllerSettings {
 impl ControllerSettings {
     pub fn new(kind: Kind) -> Self {
         Self {
+            id: String::new(),
             kind,
             is_own_kind: false,
             has_cleanup: false,
@@ -94,7 +95,7 @@ impl ControllerSettings {
         }
     }
 
-    /// False also if that cannot be told.
+    /// Whether `object` is this controller's, and not paused. It is not if a predicate fails.
     pub fn works_on(&self, object: &Object) -> bool {
         let gives = |predicate: &Option<Predicate>, wanted| {
             (predicate.as_ref()).is_none_or(|it| it(object).is_ok_and(|it| it == wanted))

@@ -18,7 +18,7 @@ impl States {
         self.0.insert(id, SetOnce::new_with(Some(value)));
     }
 
-    /// Makes room for a value that comes later. False if that type has one already.
+    /// Makes room for a value that comes later. Returns false if that type has one already.
     pub fn expect(&mut self, id: TypeId) -> bool {
         self.0.insert(id, SetOnce::new()).is_none()
     }

@@ -2,31 +2,31 @@
 
 use kube::api::ObjectMeta;
 
-use super::reach::Reach;
-use crate::{
+use super::handle_scope::HandleScope;
+use crate::model::{
     error::{Error, Result},
     object::{Key, Object},
 };
 
 pub(crate) struct Pinned {
     pub key: Key,
-    /// `None` for whichever object has the name.
+    /// Without a uid, the write is meant for whichever object has the name.
     pub uid: Option<String>,
-    /// Of the copy that the author has.
+    /// The `resourceVersion` of the copy that the author has.
     pub revision: u64,
 }
 
 impl Pinned {
-    pub fn new(reach: &Reach, metadata: &ObjectMeta) -> Result<Self> {
-        let namespace = metadata.namespace.as_deref().unwrap_or(&reach.namespace);
-        let key = reach.key_in(namespace, metadata.name.as_deref().unwrap_or_default())?;
+    pub fn new(scope: &HandleScope, metadata: &ObjectMeta) -> Result<Self> {
+        let namespace = metadata.namespace.as_deref().unwrap_or(&scope.namespace);
+        let key = scope.key_in(namespace, metadata.name.as_deref().unwrap_or_default())?;
         if metadata.uid.as_ref().is_none_or(String::is_empty) {
             return Err(Error::terminal(format!(
                 "{} {key} has no uid; pass an object that was read from the cluster",
-                reach.kind().name()
+                scope.kind().name()
             )));
         }
-        reach.caller.redactor().learn_name(&key.name);
+        scope.caller.redactor().learn_name(&key.name);
         let revision = metadata
             .resource_version
             .as_deref()

@@ -2,18 +2,18 @@
 //!
 //! A debug build appends lines of JSON to the file that `OPGEN_TRANSCRIPT` names. Release builds never do.
 
-use std::{fs::File, io::Write, sync::LazyLock};
+use std::{fs::File, io::Write, path::PathBuf, sync::LazyLock};
 
 use opgen_common::{
     debug_switches,
     transcript::{Ending, Event, Failure, Intent, Line, ReconcileResult},
 };
 
-use super::{conclusion::State, session::Session};
+use super::{conclusion::ReconcileState, session::Session};
 use crate::{
     decisions::requeue::{Requeue, Work},
-    error::Error,
-    object::Object,
+    model::{error::Error, object::Object},
+    system::debug_switches::switch,
 };
 
 pub(super) fn began(session: &Session) {
@@ -59,16 +59,16 @@ pub(super) fn ended(session: &Session, requeue: Requeue) {
     write(session, || {
         let state = session.record().conclusion.state.clone();
         let (result, message) = match &state {
-            State::Skipped => (ReconcileResult::Skipped, ""),
-            State::Paused => (ReconcileResult::Paused, ""),
-            State::Done => (ReconcileResult::Done, ""),
-            State::Waiting(what) => (ReconcileResult::Waiting, &**what),
-            State::Failed {
+            ReconcileState::Skipped => (ReconcileResult::Skipped, ""),
+            ReconcileState::Paused => (ReconcileResult::Paused, ""),
+            ReconcileState::Done => (ReconcileResult::Done, ""),
+            ReconcileState::Waiting(what) => (ReconcileResult::Waiting, &**what),
+            ReconcileState::Failed {
                 message,
                 is_terminal: true,
                 ..
             } => (ReconcileResult::Terminal, &**message),
-            State::Failed { message, .. } => (ReconcileResult::Failed, &**message),
+            ReconcileState::Failed { message, .. } => (ReconcileResult::Failed, &**message),
         };
         let again = requeue.filter(|(_, work)| *work == Work::Reconcile);
         Event::Ended(Ending {
@@ -95,12 +95,8 @@ fn write(session: &Session, event: impl FnOnce() -> Event) {
 
 fn file() -> Option<&'static File> {
     static FILE: LazyLock<Option<File>> = LazyLock::new(|| {
-        let path = std::env::var_os(debug_switches::TRANSCRIPT)?;
+        let path: PathBuf = switch(debug_switches::TRANSCRIPT)?;
         File::options().create(true).append(true).open(path).ok()
     });
-    if cfg!(debug_assertions) {
-        FILE.as_ref()
-    } else {
-        None
-    }
+    FILE.as_ref()
 }

@@ -139,7 +139,7 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
-    use crate::manager::flags::Flags as ManagerFlags;
+    use crate::operator::command_line::flags::Flags as ManagerFlags;
 
     macro_rules! fault_of {
         ($($field:tt)*) => {{

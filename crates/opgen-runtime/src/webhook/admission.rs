@@ -19,15 +19,17 @@ use super::{
     registration::{Action, Webhook},
     request::{Admission, Operation},
     scale,
-    served::Served,
+    served::ServedWebhook,
 };
 use crate::{
     cluster::{gate, seam::Query},
-    error::{Class, Error},
-    kind::Kind,
-    object::Key,
-    panics::caught,
+    model::{
+        error::{Class, Error},
+        kind::Kind,
+        object::Key,
+    },
     reconcile::caller::Caller,
+    system::panics::caught,
 };
 
 #[derive(Deserialize)]
@@ -115,7 +117,7 @@ enum Failure {
 
 /// Fails if the webhook could not decide, so that the API server goes by its failure policy.
 pub(super) async fn review(
-    served: &Served,
+    served: &ServedWebhook,
     request: &AdmissionRequest<'_>,
 ) -> Result<AdmissionResponse, String> {
     let (kind, namespace) = (&served.webhook.kind, request.namespace.as_deref());
@@ -214,15 +216,13 @@ async fn objects_of_scale(
     caller: &Caller,
 ) -> Result<Option<[String; 2]>, Error> {
     let [namespace, name] = [&request.namespace, &request.name].map(|it| it.as_deref());
-    let query = Query {
-        key: Key::new(namespace.unwrap_or_default(), name.unwrap_or_default()),
-        // A Scale has no labels for the API server to select by.
-        labels: webhook.selector.clone(),
-    };
+    let key = Key::new(namespace.unwrap_or_default(), name.unwrap_or_default());
+    // A Scale has no labels for the API server to select by, so the selector is tested here.
+    let query = Query::labelled(webhook.selector.clone());
     let (Some(field), [Some(old), Some(new)]) = (&webhook.scale_field, request.objects()) else {
         return Ok(None);
     };
-    let stored = caller.cluster().get(&webhook.kind, &query.key).await?;
+    let stored = caller.cluster().get(&webhook.kind, &key).await?;
     let Some(stored) = stored.filter(|it| query.selects(it)) else {
         return Ok(None);
     };

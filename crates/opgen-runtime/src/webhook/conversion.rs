@@ -11,8 +11,8 @@ use super::{
     registration::{Action, Convert, Webhook},
 };
 use crate::{
-    error::{Error, Result},
-    panics::caught_now,
+    model::error::{Error, Result},
+    system::panics::caught_now,
 };
 
 /// More than fit in a review, as each has its kind and metadata.

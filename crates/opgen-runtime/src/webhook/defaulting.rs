@@ -10,7 +10,7 @@ use opgen_common::json::drop_nulls;
 use serde_json::{Value, value::RawValue};
 
 use super::budget::{DecodedSize, LARGEST, refusal};
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// Beside the three versions there are the result and the patch.
 const COPIES: usize = 2;

@@ -19,11 +19,12 @@ use super::{
 };
 use crate::{
     cluster::seam::Query,
-    error::{Error, Result},
-    kind::Kind,
-    object::Key,
-    panics::caught_now,
-    rule::{Rule, described},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        rule::{Rule, described},
+    },
+    system::panics::caught_now,
 };
 
 impl Webhook {
@@ -80,10 +81,7 @@ impl Webhook {
     fn fault(&self) -> Option<&'static str> {
         let is_validator = matches!(self.action, Action::Validate(_));
         let is_timeout = |it: Duration| it.subsec_nanos() == 0 && (1..=30).contains(&it.as_secs());
-        let selection = Query {
-            labels: self.selector.clone(),
-            ..Query::of(Key::new("", ""))
-        };
+        let selection = Query::labelled(self.selector.clone());
         Some(match &self.operations {
             _ if matches!(self.action, Action::Convert { .. }) && self.has_options() => {
                 "has an option that is only for admission; take it out"

@@ -9,13 +9,15 @@ use super::{
     admission::{self, AdmissionRequest},
     conversion::convert_one,
     registration::{Action, Webhook},
-    served::Served,
+    served::ServedWebhook,
 };
 use crate::{
-    error::{Error, Result},
-    kind::Kind,
-    panics::caught_now,
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+    },
     reconcile::caller::Environment,
+    system::panics::caught_now,
 };
 
 /// An operator's conversion webhooks.
@@ -53,7 +55,7 @@ pub(crate) struct Review {
     pub refusal: Option<Status>,
 }
 
-impl Served {
+impl ServedWebhook {
     pub fn defaults(&self) -> bool {
         matches!(self.webhook.action, Action::Default(_))
     }

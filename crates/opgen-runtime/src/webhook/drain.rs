@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::timers::scaled;
+use crate::system::debug_switches::scaled;
 
 /// For every node to have heard of the deletion, whether or not requests are arriving.
 const SHORTEST: Duration = Duration::from_secs(5);

@@ -7,8 +7,7 @@ use super::{
     request::Admission,
 };
 use crate::{
-    error::Result,
-    kind::KubeObject,
+    model::{error::Result, kind::KubeObject},
     params::{Param, Reads, State, TaskParam, Watches, needs::Needs},
     reconcile::caller::Caller,
 };

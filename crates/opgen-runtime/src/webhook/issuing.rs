@@ -15,11 +15,13 @@ use super::{
 };
 use crate::{
     cluster::api::is_outdated,
-    error::{Error, Result},
-    health::WEBHOOKS,
-    kind::Kind,
-    object::{Key, Object},
-    serving::tls::{self, Certificate},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::{Key, Object},
+    },
+    system::tls::{self, Certificate},
+    telemetry::health::WEBHOOKS,
 };
 
 const DAY: u64 = 24 * 3600;
@@ -28,7 +30,7 @@ const LIFETIME: Duration = Duration::from_secs(365 * DAY);
 pub(super) async fn keep_issued(trust: Trust, secret: String, served: Arc<Certificate>) {
     let key = Key::new(&trust.service.namespace, &secret);
     let secret = WatchedObject::new(Kind::of::<Secret>(), key);
-    tokio::join!(secret.watch(&trust.api, &trust.health), trust.watch());
+    tokio::join!(trust.watch_object(&secret), trust.watch());
     let mut issuer = Issuer {
         trust,
         secret,

@@ -24,7 +24,7 @@ pub use findings::{Change, Findings};
 pub use function::WebhookParam;
 pub use registration::{Webhook, recast};
 pub use request::{Admission, Operation};
-pub(crate) use served::Served;
+pub(crate) use served::ServedWebhook;
 pub(crate) use start::{ServerOptions, start};
 
 #[cfg(test)]

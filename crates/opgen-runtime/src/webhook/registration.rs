@@ -11,9 +11,11 @@ use super::{
     scale,
 };
 use crate::{
-    error::{Error, Result},
-    kind::{Kind, KubeObject},
-    limit::Limit,
+    model::{
+        error::{Error, Result},
+        kind::{Kind, KubeObject},
+        limit::Limit,
+    },
     params::{KindParam, needs::Needs},
     reconcile::access::Access,
 };
@@ -268,7 +270,7 @@ impl Webhook {
 
     /// As [`Controller::limit`](crate::Controller::limit).
     pub fn limit<P: KindParam>(mut self, limit: Limit) -> Self {
-        self.access.limits.push((P::parameter(), limit));
+        self.access.limits.push((P::param_type(), limit));
         self
     }
 

@@ -17,7 +17,7 @@ use opgen_common::stored;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::{error::Result, object::Object};
+use crate::model::{error::Result, object::Object};
 
 const RENEW_AFTER: SignedDuration = SignedDuration::from_hours(240 * 24);
 /// For every API server and replica to have seen a change.

@@ -17,11 +17,11 @@ use super::{
     conversion,
     drain::Traffic,
     registration::Action,
-    served::Served,
+    served::ServedWebhook,
 };
 use crate::{
-    metrics,
-    serving::http::{Request, Response, close_after, respond, text},
+    system::http::{HttpRequest, Response, close_after, respond, text},
+    telemetry::metrics::Metrics,
 };
 
 /// An object twice, at the API server's limit of 3 MiB, with room to spare.
@@ -49,9 +49,10 @@ struct Review<Question> {
 }
 
 pub(super) struct Router {
-    webhooks: Vec<Served>,
+    webhooks: Vec<ServedWebhook>,
     budgets: Vec<Budget>,
     pub traffic: Arc<Traffic>,
+    metrics: Arc<Metrics>,
 }
 
 /// It holds its share of the budget until it has been sent.
@@ -67,18 +68,19 @@ impl AsRef<[u8]> for Answer {
 }
 
 impl Router {
-    pub fn new(webhooks: Vec<Served>) -> Self {
+    pub fn new(webhooks: Vec<ServedWebhook>, metrics: Arc<Metrics>) -> Self {
         Self {
             budgets: Budget::for_each_of(webhooks.len()),
             webhooks,
             traffic: Arc::default(),
+            metrics,
         }
     }
 
-    pub async fn route(self: Arc<Self>, request: Request) -> Response {
+    pub async fn route(self: Arc<Self>, request: HttpRequest) -> Response {
         let _under_way = self.traffic.begin();
         let path = request.uri().path().to_owned();
-        let has_path = |(it, _): &(&Served, _)| {
+        let has_path = |(it, _): &(&ServedWebhook, _)| {
             it.webhook.path() == path || it.webhook.scale_path().is_some_and(|it| it == path)
         };
         let Some((served, budget)) = self.webhooks.iter().zip(&self.budgets).find(has_path) else {
@@ -98,11 +100,12 @@ impl Router {
             Ok(answer) => respond(
                 StatusCode::OK,
                 "application/json",
-                Bytes::from_owner(answer),
+                Bytes::from_owner(answer).into(),
             ),
             Err((status, why)) => text(status, &why),
         };
-        metrics::webhook_answered(&path, response.status(), started.elapsed());
+        self.metrics
+            .webhook_answered(&path, response.status(), started.elapsed());
         if self.traffic.is_draining() {
             close_after(&mut response);
         }
@@ -112,9 +115,9 @@ impl Router {
     /// Keeps in `awaited` what it is waiting for.
     async fn receive(
         &self,
-        served: &Served,
+        served: &ServedWebhook,
         budget: &Budget,
-        request: Request,
+        request: HttpRequest,
         awaited: &mut String,
     ) -> Result<Answer, Refusal> {
         if request.method() != Method::POST {
@@ -175,8 +178,8 @@ async fn read(mut body: Incoming, limit: usize) -> Result<Vec<u8>, Refusal> {
 
 /// The review that answers the one in `body`, which was sent to `served`.
 pub(super) async fn answer(
-    all: &[Served],
-    served: &Served,
+    all: &[ServedWebhook],
+    served: &ServedWebhook,
     body: &[u8],
 ) -> Result<Vec<u8>, Refusal> {
     if let Action::Convert { .. } = served.webhook.action {
@@ -204,7 +207,7 @@ fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Refusal> {
 }
 
 /// With this status the API server passes the text on.
-fn undecided(served: &Served, why: &str) -> Refusal {
+fn undecided(served: &ServedWebhook, why: &str) -> Refusal {
     let message = format!("{} cannot decide: {why}", served.webhook.title());
     tracing::error!("{message}");
     (StatusCode::INTERNAL_SERVER_ERROR, message)

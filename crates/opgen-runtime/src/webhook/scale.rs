@@ -3,7 +3,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Result};
 
 /// Where built-in kinds keep their replicas.
 pub(super) const USUAL_FIELD: &str = ".spec.replicas";

@@ -3,15 +3,18 @@
 
 use std::{net::Ipv6Addr, path::PathBuf, sync::Arc};
 
-use super::{drain::Traffic, issuing::keep_issued, routes::Router, served::Served, trust::Trust};
+use super::{
+    drain::Traffic, issuing::keep_issued, routes::Router, served::ServedWebhook, trust::Trust,
+};
 use crate::{
     cluster::api::Api,
-    error::{Error, Result},
-    health::{Health, WEBHOOKS},
-    serving::{
+    model::error::{Error, Result},
+    system::{
+        background::Background,
         http::{Routes, listen, serve},
         tls::Certificate,
     },
+    telemetry::health::{Health, WEBHOOKS},
 };
 
 /// The values of the `--webhook-*` flags.
@@ -25,10 +28,11 @@ pub(crate) struct ServerOptions {
 
 /// Returns their traffic if it comes through a Service, and so has to be drained.
 pub(crate) async fn start(
-    webhooks: Vec<Served>,
+    webhooks: Vec<ServedWebhook>,
     options: ServerOptions,
     api: &Api,
     health: &Arc<Health>,
+    background: &Background,
 ) -> Result<Option<Arc<Traffic>>> {
     if webhooks.is_empty() {
         return Ok(None);
@@ -41,12 +45,16 @@ pub(crate) async fn start(
             configuration,
             api,
             health,
+            background,
         )
     });
     let certificate = match (options.cert_path, trust) {
         (Some(folder), trust) => {
-            let certificate = Certificate::from_folder(folder).map_err(no_certificate)?;
-            trust.map(|trust| tokio::spawn(trust.offer_conversion_with_cert_manager()));
+            let certificate =
+                Certificate::from_folder(folder, background).map_err(no_certificate)?;
+            if let Some(trust) = trust {
+                background.spawn(trust.offer_conversion_with_cert_manager());
+            }
             health.report(WEBHOOKS, Vec::new());
             certificate
         }
@@ -54,7 +62,7 @@ pub(crate) async fn start(
             health.hold(WEBHOOKS, "waiting for the webhooks' certificate");
             let certificate = Arc::new(Certificate::default());
             let secret = (options.secret).unwrap_or_else(|| format!("{}-cert", trust.service.name));
-            tokio::spawn(keep_issued(trust, secret, certificate.clone()));
+            background.spawn(keep_issued(trust, secret, certificate.clone()));
             certificate
         }
         (None, None) => return Err(no_certificate("none was given")),
@@ -62,13 +70,13 @@ pub(crate) async fn start(
 
     let address = (Ipv6Addr::UNSPECIFIED, options.port).into();
     let listener = listen(address, "--webhook-port").await?;
-    let router = Arc::new(Router::new(webhooks));
+    let router = Arc::new(Router::new(webhooks, api.metrics.clone()));
     // Under OLM a pod is behind a Service that it is not told of.
     let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
     let traffic = (options.service.is_some() || is_in_pod).then(|| router.traffic.clone());
     let routes: Routes = Arc::new(move |request| Box::pin(router.clone().route(request)));
     let acceptor = certificate.clone().acceptor()?;
-    tokio::spawn(async move {
+    background.spawn(async move {
         // Until then connections wait in the backlog, which beats a failed handshake.
         certificate.available().await;
         serve(listener, Some(acceptor), routes).await;

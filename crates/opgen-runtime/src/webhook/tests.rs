@@ -6,7 +6,7 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
-use super::{Admission, Change, Findings, Operation, Served, Webhook, check, routes};
+use super::{Admission, Change, Findings, Operation, ServedWebhook, Webhook, check, routes};
 use crate::{
     Error, Result,
     tests::{environment, seconds},
@@ -54,20 +54,20 @@ conversion!(v2.volume, v1.size);
 conversion!(v3.litres, v2.volume);
 conversion!(v2.volume, v3.litres);
 
-fn served(webhooks: impl IntoIterator<Item = Webhook>) -> Vec<Served> {
+fn served(webhooks: impl IntoIterator<Item = Webhook>) -> Vec<ServedWebhook> {
     Vec::from_iter(
         webhooks
             .into_iter()
-            .map(|it| Served::new(it, environment())),
+            .map(|it| ServedWebhook::new(it, environment())),
     )
 }
 
-fn answer(webhooks: &[Served], body: &str) -> Result<Value, (StatusCode, String)> {
+fn answer(webhooks: &[ServedWebhook], body: &str) -> Result<Value, (StatusCode, String)> {
     let answer = routes::answer(webhooks, &webhooks[0], body.as_bytes());
     Ok(serde_json::from_slice(&answer.now_or_never().unwrap()?).unwrap())
 }
 
-fn response(webhooks: &[Served], mut request: Value) -> Value {
+fn response(webhooks: &[ServedWebhook], mut request: Value) -> Value {
     request["uid"] = "7".into();
     let review = json!({"apiVersion": "x/v1", "kind": "Review", "request": request});
     let mut answer = answer(webhooks, &review.to_string()).unwrap();

@@ -19,12 +19,15 @@ use crate::{
     cluster::{
         api::{Api, is_outdated},
         cache::Cache,
-        watcher,
+        reflector,
     },
-    error::{Error, Result},
-    health::Health,
-    kind::Kind,
-    object::{Key, Object},
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::{Key, Object},
+    },
+    system::background::Background,
+    telemetry::health::Health,
 };
 
 pub(super) const TICK: Duration = Duration::from_secs(1);
@@ -38,6 +41,7 @@ pub(super) struct Trust {
     pub service: Key,
     configurations: Vec<WatchedObject>,
     crds: Vec<WatchedObject>,
+    background: Background,
 }
 
 /// One object, watched by name, which is all that the role allows.
@@ -50,12 +54,6 @@ impl WatchedObject {
     pub fn new(kind: Kind, key: Key) -> Self {
         let cache = Arc::new(Cache::of_one(kind, &key));
         Self { cache, key }
-    }
-
-    pub async fn watch(&self, api: &Api, health: &Arc<Health>) {
-        let (cache, api, health) = (self.cache.clone(), api.clone(), health.clone());
-        tokio::spawn(async move { watcher::run(&cache, &api, &health).await });
-        self.cache.synced().await;
     }
 
     pub fn get(&self) -> Option<Arc<Object>> {
@@ -82,6 +80,7 @@ impl Trust {
         configuration: &str,
         api: &Api,
         health: &Arc<Health>,
+        background: &Background,
     ) -> Self {
         let (mut configurations, mut crds): (Vec<WatchedObject>, Vec<WatchedObject>) =
             (Vec::new(), Vec::new());
@@ -109,6 +108,7 @@ impl Trust {
             service: Key::new(api.client.default_namespace(), service),
             api: api.clone(),
             health: health.clone(),
+            background: background.clone(),
             configurations,
             crds,
         }
@@ -116,7 +116,7 @@ impl Trust {
 
     pub async fn watch(&self) {
         let all = self.configurations.iter().chain(&self.crds);
-        futures::future::join_all(all.map(|it| it.watch(&self.api, &self.health))).await;
+        futures::future::join_all(all.map(|object| self.watch_object(object))).await;
     }
 
     /// Puts `bundle` wherever it is missing. Returns whether it was everywhere already.
@@ -145,8 +145,7 @@ impl Trust {
 
     /// cert-manager publishes the bundle, which leaves only taking over an orphaned conversion.
     pub async fn offer_conversion_with_cert_manager(self) {
-        futures::future::join_all(self.crds.iter().map(|it| it.watch(&self.api, &self.health)))
-            .await;
+        futures::future::join_all(self.crds.iter().map(|object| self.watch_object(object))).await;
         while !self.crds.is_empty() {
             let offers = self.crds.iter().map(|crd| self.serve_conversion(crd, None));
             self.report(futures::future::try_join_all(offers).await.err());
@@ -219,6 +218,16 @@ impl Trust {
     }
 
     /// Losing a race is fine: the winner is another replica, or the next tick tries again.
+    /// Keeps `object` up to date from now on, and returns once it has been read.
+    pub async fn watch_object(&self, object: &WatchedObject) {
+        let cache = object.cache.clone();
+        let api = self.api.clone();
+        let health = self.health.clone();
+        self.background
+            .spawn(async move { reflector::run(&cache, &api, &health).await });
+        object.cache.synced().await;
+    }
+
     pub async fn patch(&self, target: &WatchedObject, live: &Object, patch: Value) -> Result<()> {
         let kind = &target.cache.kind;
         match self.api.merge(kind, live, None, patch).await {

@@ -5,7 +5,7 @@ use k8s_openapi::api::authentication::v1::UserInfo;
 use opgen_common::manifest::objects_in;
 use opgen_runtime::{
     KubeObject, Operator,
-    offline::{AnyKind, OfflineOperator},
+    unit_testing::{AnyKind, OfflineOperator},
 };
 use serde_json::{from_value, to_value};
 

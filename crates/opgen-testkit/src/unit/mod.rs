@@ -7,7 +7,7 @@ mod review;
 
 pub use env::UnitEnv;
 pub use failure::Failure;
-pub use opgen_runtime::offline::Call;
+pub use opgen_runtime::unit_testing::Call;
 pub use reconciled::{Event, ReconcileError, Reconciled};
 pub use review::Review;
 

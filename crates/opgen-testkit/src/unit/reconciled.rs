@@ -3,7 +3,7 @@ use std::{fmt, time::Duration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
 use opgen_common::{json::text, stored};
-use opgen_runtime::{KubeObject, offline::Record};
+use opgen_runtime::{KubeObject, unit_testing::Record};
 use serde_json::{Value, from_value, json};
 
 use crate::Result;

@@ -1,4 +1,4 @@
-use opgen_runtime::{KubeObject, offline::Answer};
+use opgen_runtime::{KubeObject, unit_testing::Answer};
 
 use crate::Result;
 

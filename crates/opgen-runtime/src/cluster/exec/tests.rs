@@ -9,7 +9,7 @@ use opgen_common::causes::with_causes;
 use tower::{BoxError, service_fn};
 
 use super::*;
-use crate::cluster::connections::Connections;
+use crate::cluster::connection_pool::ConnectionPool;
 
 /// Returns whether the command started, and the error, on a server that speaks only version 4 of the protocol.
 ///
@@ -32,8 +32,9 @@ async fn on_an_old_server(stdin: &[u8]) -> (bool, String) {
     let config = Config::new("http://cluster.invalid".parse().unwrap());
     let api = Api {
         client: Client::new(server, "home"),
-        connections: Arc::new(Connections::new(config).unwrap()),
+        connections: Arc::new(ConnectionPool::new(config).unwrap()),
         operator: "shop",
+        metrics: Arc::default(),
     };
     let command = Command {
         container: "main",

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Managers;
 use crate::{
     decisions::field_set::{all_of, reaches, unite},
-    kind::Kind,
+    model::kind::Kind,
 };
 
 static KIND: LazyLock<Kind> = LazyLock::new(Kind::of::<Deployment>);

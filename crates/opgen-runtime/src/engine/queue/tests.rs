@@ -6,10 +6,10 @@ use tokio::time::{Instant, advance, timeout};
 
 use super::{Queue, Version};
 use crate::{
-    cluster::cache::Change,
+    cluster::cache::CacheEvent,
     decisions::requeue::Work::{self, PublishWait, Reconcile},
-    metrics::ControllerMetrics,
-    object::{Key, Object},
+    model::object::{Key, Object},
+    telemetry::metrics::ControllerMetrics,
     tests::{named, seconds},
 };
 
@@ -22,7 +22,7 @@ struct Dispatcher {
 
 impl Dispatcher {
     fn new() -> Self {
-        let queue = Queue::new(ControllerMetrics::new("test", 1));
+        let queue = Queue::new(ControllerMetrics::new(&Default::default(), "test", 1));
         let due = Box::pin(queue.open());
         Self { queue, due }
     }
@@ -51,8 +51,8 @@ impl Dispatcher {
     }
 }
 
-fn stored(object: &Object) -> Change<'_> {
-    Change {
+fn stored(object: &Object) -> CacheEvent<'_> {
+    CacheEvent {
         previous: None,
         object,
         is_removal: false,
@@ -183,7 +183,7 @@ async fn the_removal_of_a_version_that_the_reconcile_wrote_is_a_change() {
     let (mut it, object) = (Dispatcher::running().await, &*at("child", 2));
     it.queue.notify(
         &key("a"),
-        Change {
+        CacheEvent {
             previous: None,
             object,
             is_removal: true,

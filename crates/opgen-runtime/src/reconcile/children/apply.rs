@@ -27,8 +27,10 @@ use crate::{
         quota::is_about_a_quota,
         rewritten::with_rewritten_parts,
     },
-    error::{Class, Error, OUTDATED, Result},
-    object::{Key, Object},
+    model::{
+        error::{Class, Error, OUTDATED, Result},
+        object::{Key, Object},
+    },
     reconcile::{
         confirm, events, finalizers,
         session::{FieldConflict, Session},
@@ -36,7 +38,7 @@ use crate::{
     },
 };
 
-/// A child's own controller writes to it too, and each of our writes names one version.
+/// How often an update is tried. Each write names one version, and a child's own controller writes to it too.
 const ATTEMPTS: usize = 8;
 
 pub(crate) enum Mode {
@@ -58,7 +60,7 @@ pub(crate) async fn apply(
         Mode::Apply(options) => (options, true),
         Mode::CreateOnce => (ApplyOptions::new(), false),
     };
-    // Even if this fails, and the author carries on.
+    // The child counts as asked for, and so is not pruned, even if this apply fails and the author carries on.
     session.record().children.keep(kind, &key);
     session.record().redactor.learn_name(&key.name);
     let handed_over = HandedOver::take(&options.handed_over, &mut desired);
@@ -90,7 +92,7 @@ pub(crate) async fn apply(
     Ok(child)
 }
 
-/// What is sent for `desired`.
+/// The object that is sent for `desired`: with its owner, the operator's label and its hash.
 pub(super) fn body_for(children: &Children, key: &Key, desired: Value) -> Result<Value> {
     let session = children.session();
     let parent = Parent {
@@ -108,12 +110,14 @@ struct Applying<'a> {
     children: &'a Children,
     session: &'a Session,
     body: Value,
-    /// False for `create_once`.
+    /// Whether an existing child is brought up to date, which one of `create_once` is not.
     is_updated: bool,
     handed_over: HandedOver,
     replacement: Option<Dependents>,
-    /// Both of these hold for further attempts, once one has found them so.
+    /// Whether this apply has been counted as a repair. Further attempts do not count it again.
     is_repairing: bool,
+    /// Whether the fields of the child's former writer are to be taken over. Once set, it holds for further
+    /// attempts.
     takes_over: bool,
 }
 
@@ -182,11 +186,13 @@ impl Applying<'_> {
             // A quota goes on counting the replaced child for a moment.
             Err(kube::Error::Api(refusal)) if carried.is_some() && is_about_a_quota(&refusal) => {
                 let (kind, name) = (view.kind.name(), &key.name);
-                let message = format!("waiting for room for {kind} {name}: {}", refusal.message);
-                Err(Error::new(Class::Waiting, "Waiting", message))
+                Err(Error::waiting_for(format!(
+                    "room for {kind} {name}: {}",
+                    refusal.message
+                )))
             }
             created => {
-                created.map_err(|error| stalled_if_malformed(self.children.reach.judge(error)))
+                created.map_err(|error| stalled_if_malformed(self.children.scope.judge(error)))
             }
         }
     }
@@ -253,7 +259,7 @@ impl Applying<'_> {
                 if !is_new_to_us {
                     confirm::spec_is_current(session).await?;
                 }
-                // Not for a mere repair: dropping a field may restart pods that nobody asked to.
+                // A mere repair takes nothing over, as dropping a field may restart pods that nobody asked to.
                 self.takes_over |= is_new_to_us;
             }
             Difference::Outdated => self.takes_over = true,
@@ -313,7 +319,7 @@ impl Applying<'_> {
         Ok(applied)
     }
 
-    /// For the child that will take the place of `live`.
+    /// Keeps the handed-over values of `live` for the child that will take its place.
     fn remember_handed_over(&self, live: &Object) {
         if !self.handed_over.is_empty() {
             let (kind, values) = (self.children.kind(), self.handed_over.as_in(&live.value()));
@@ -321,8 +327,8 @@ impl Applying<'_> {
         }
     }
 
-    /// Counts a repair of `live`, once in a reconcile. Adopting is one too. If they keep being
-    /// undone, notes the conflict instead.
+    /// Counts a repair or an adoption of `live`, once in a reconcile. If repairs keep being undone, it notes
+    /// the conflict and returns true.
     async fn must_put_off_repair(&mut self, live: &Object) -> Result<bool> {
         if std::mem::replace(&mut self.is_repairing, true) {
             return Ok(false);

@@ -11,11 +11,7 @@ use serde_json::json;
 use super::lookup::Children;
 use crate::{
     decisions::{hand_over::HandedOver, pruning::Seen, status::condition_of},
-    error::Result,
-    kind::Kind,
-    names::hex_digest,
-    object::Key,
-    outcome::condition,
+    model::{error::Result, kind::Kind, names::hex_digest, object::Key, outcome::condition},
     reconcile::{owner, session::Session},
 };
 
@@ -23,7 +19,7 @@ const TYPE_PREFIX: &str = "Replacing-";
 /// In the message, the fields follow this as JSON.
 const BEFORE_FIELDS: &str = " is being replaced, and keeps ";
 
-/// Before the child is deleted.
+/// Stores the handed-over `values` of a child, before that is deleted.
 pub(super) async fn store(children: &Children, key: &Key, values: &HandedOver) -> Result<()> {
     let (session, kind) = (children.session(), children.kind());
     let fields = values.put_into(json!({})).to_string();
@@ -37,7 +33,7 @@ pub(super) async fn store(children: &Children, key: &Key, values: &HandedOver) -
     Ok(())
 }
 
-/// What the child's predecessor had in the fields of `initial`. `None` if it replaces none.
+/// What the child's predecessor had in the fields of `initial`. There is nothing if it replaces no child.
 pub(super) fn recall(children: &Children, key: &Key, initial: &HandedOver) -> Option<HandedOver> {
     let (session, kind) = (children.session(), children.kind());
     let remembered = session.record().memory.handed_over(kind, key);

@@ -9,8 +9,10 @@ use crate::{
         seam::{Dependents, View},
     },
     decisions::pruning::Seen,
-    error::{Error, Result},
-    object::{Key, Object},
+    model::{
+        error::{Error, Result},
+        object::{Key, Object},
+    },
     reconcile::{confirm, session::Session},
 };
 
@@ -21,7 +23,7 @@ pub(crate) async fn delete(children: &Children, name: &str) -> Result<()> {
         Ok(Some(child)) => delete_found(children, child, Dependents::Deleted).await,
         absent => absent.map(drop),
     };
-    children.note_writing(&Key::new(&children.reach.namespace, name), deleted)
+    children.note_writing(&Key::new(&children.scope.namespace, name), deleted)
 }
 
 pub(super) async fn delete_found(
@@ -42,7 +44,7 @@ pub(super) async fn delete_found(
     Ok(())
 }
 
-/// False if it is no longer the owner's to delete.
+/// Deletes `child`. Returns false if it is no longer the owner's to delete.
 pub(super) async fn send(
     session: &Session,
     view: &View,
@@ -67,7 +69,7 @@ pub(super) async fn send(
                 }
                 Some(live) if live.applied_hash != child.applied_hash => break,
                 Some(live) if live.is_created_once != child.is_created_once => break,
-                // It may now be one to retain.
+                // The change may have made it one that the author wants retained, so that is decided again.
                 Some(live) if live.is_marked() && session.owner.deleting => break,
                 Some(live) => {
                     child = live;

@@ -8,17 +8,20 @@ use serde_json::Value;
 use crate::{
     cluster::{
         cache::Cache,
+        extent::Extent,
         seam::{Scope, View},
     },
     decisions::pruning::Seen,
-    error::{Class, Error, INVALID_OBJECT, Result, TERMINATING, UNAVAILABLE},
-    kind::Kind,
-    object::{Key, Object},
-    parameter::Parameter,
+    model::{
+        error::{Class, Error, INVALID_OBJECT, Result, TERMINATING, UNAVAILABLE},
+        kind::Kind,
+        object::{Key, Object},
+        param_type::ParamType,
+    },
     reconcile::{
         failures::Attempt,
+        handle_scope::HandleScope,
         location::{require_ownable, require_watched},
-        reach::Reach,
         session::Session,
     },
 };
@@ -26,25 +29,24 @@ use crate::{
 /// One owner's children of one kind: [`Owns`](crate::Owns) or [`Manages`](crate::Manages) without its type.
 pub(crate) struct Children {
     session: Arc<Session>,
-    pub reach: Reach,
+    pub scope: HandleScope,
     pub(super) view: View,
 }
 
 impl Children {
-    pub fn new(session: &Arc<Session>, parameter: Parameter, scope: Scope) -> Self {
-        let (reach, session) = (Reach::new(session.into(), parameter), session.clone());
-        let view = View::new(reach.kind().clone(), scope);
+    pub fn new(session: &Arc<Session>, param_type: ParamType, children: Scope) -> Self {
+        let scope = HandleScope::new(session.into(), param_type);
         Self {
-            session,
-            reach,
-            view,
+            session: session.clone(),
+            view: View::new(scope.kind().clone(), children),
+            scope,
         }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
         Self {
             session: self.session.clone(),
-            reach: self.reach.in_namespace(namespace),
+            scope: self.scope.in_namespace(namespace),
             view: self.view.clone(),
         }
     }
@@ -54,7 +56,7 @@ impl Children {
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Arc<Object>>> {
-        let key = self.key(&self.reach.namespace, name)?;
+        let key = self.key(&self.scope.namespace, name)?;
         if let Some(Seen::Deleted(child)) = self.seen(&key) {
             return Ok(Some(child));
         }
@@ -65,11 +67,13 @@ impl Children {
     }
 
     pub fn list(&self) -> Result<Vec<Arc<Object>>> {
-        let namespace = if self.are_marked() {
-            ""
-        } else {
-            self.session().namespace()
-        };
+        // The children of `Manages` can be in any namespace.
+        let namespace = self
+            .session
+            .owner
+            .key
+            .namespace()
+            .filter(|_| !self.are_marked());
         self.cache()?.require_readable(namespace)?;
         for child in self.cached()? {
             if self.seen(&child.key).is_none() {
@@ -89,11 +93,11 @@ impl Children {
 
     /// Where the author means a child to be, whether or not it may be there.
     pub fn named(&self, child: &ObjectMeta) -> Key {
-        let namespace = child.namespace.as_deref().unwrap_or(&self.reach.namespace);
+        let namespace = child.namespace.as_deref().unwrap_or(&self.scope.namespace);
         Key::new(namespace, child.name.as_deref().unwrap_or_default())
     }
 
-    /// The owner's child of that name, without asking for it.
+    /// The owner's child of that name. Looking at it this way does not keep it from being pruned.
     pub fn existing(&self, named: &Key) -> Option<Arc<Object>> {
         let key = self.key(&named.namespace, &named.name).ok()?;
         let child = self.current(&key).ok()?;
@@ -106,14 +110,16 @@ impl Children {
 
     /// Passes on how a write to a child ended, and keeps an error for the report.
     pub fn note_writing<T>(&self, key: &Key, mut result: Result<T>) -> Result<T> {
-        // Only the owner's own namespace takes the owner with it, and so ends the failure.
+        // If the owner's own namespace is being deleted, the owner goes too and the failure ends by itself.
+        // If another one is, the failure lasts, so it is reported.
         if let Err(error) = &mut result
             && error.reason == TERMINATING
             && key.namespace != *self.session.namespace()
         {
             error.class = Class::Blocked;
         }
-        // A write also tells the author what the child is, and these leave that unknown.
+        // An apply also returns the child to the author. After these errors the child is unknown, so they
+        // count as failed reads.
         let is_unknown = |error: &Error| [UNAVAILABLE, INVALID_OBJECT].contains(&error.reason);
         if result.as_ref().is_err_and(is_unknown) {
             return self
@@ -124,13 +130,14 @@ impl Children {
             .note_attempt(Attempt::Write, self.kind(), key, result)
     }
 
-    /// All of them, without keeping any from being pruned.
+    /// All the owner's cached children of this kind. Looking at them does not keep any from being pruned.
     pub(super) fn cached(&self) -> Result<Vec<Arc<Object>>> {
         let mut children = self.cache()?.owned_by(&self.session().owner);
         children.retain(|it| it.is_marked() == self.are_marked());
         Ok(children)
     }
 
+    /// Whether these are children of `Manages`, which name their owner in an annotation.
     pub(super) fn are_marked(&self) -> bool {
         self.view.scope == Scope::Managed
     }
@@ -140,18 +147,18 @@ impl Children {
     }
 
     pub(super) fn key(&self, namespace: &str, name: &str) -> Result<Key> {
-        let key = self.reach.key_in(namespace, name)?;
+        let key = self.scope.key_in(namespace, name)?;
         if !self.are_marked() {
             require_ownable(self.kind(), &key, &self.session().owner.key)?;
         }
-        require_watched(self.cache()?, &key)?;
+        require_watched(self.cache()?, &Extent::Object(key.clone()))?;
         Ok(key)
     }
 
     pub(super) fn key_of(&self, desired: &Value) -> Result<Key> {
         let [namespace, name] = ["namespace", "name"].map(|it| desired["metadata"][it].as_str());
         self.key(
-            namespace.unwrap_or(&self.reach.namespace),
+            namespace.unwrap_or(&self.scope.namespace),
             name.unwrap_or_default(),
         )
     }

@@ -3,9 +3,13 @@
 use opgen_common::irreplaceable::Loss;
 
 use super::receipt::is_recorded_as_completed;
-use crate::{cluster::seam::Dependents, kind::Kind, object::Object, reconcile::session::Session};
+use crate::{
+    cluster::seam::Dependents,
+    model::{kind::Kind, object::Object},
+    reconcile::session::Session,
+};
 
-/// Owner references can form a circle.
+/// How many generations of dependents are looked at, as owner references can form a circle.
 const DEEPEST: u32 = 8;
 
 /// What deleting `child` would lose for good, unless the author has allowed that.

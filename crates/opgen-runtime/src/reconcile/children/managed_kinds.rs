@@ -16,9 +16,11 @@ use crate::{
         selection::Selection,
     },
     decisions::finalizers::Purpose,
-    error::{Error, Result},
-    kind::Kind,
-    object::Object,
+    model::{
+        error::{Error, Result},
+        kind::Kind,
+        object::Object,
+    },
     reconcile::{session::Session, settings::ControllerSettings},
 };
 
@@ -42,7 +44,7 @@ pub(crate) struct ManagedKind {
     names: Option<Vec<String>>,
 }
 
-/// The annotation's value for the controller's kinds and the `former` ones. `None` if there are none.
+/// The annotation's value for the controller's kinds and the `former` ones. There is none without a kind.
 pub(crate) fn record(controller: &ControllerSettings, former: &[ManagedKind]) -> Option<String> {
     let current = controller.managed.iter().map(|(kind, limit)| ManagedKind {
         group: kind.group().to_owned(),
@@ -69,7 +71,7 @@ pub(crate) fn former(controller: &ControllerSettings, recorded: &str) -> Vec<Man
 }
 
 impl ManagedKind {
-    /// No cache holds it.
+    /// A view to delete its children through. No cache stands behind it.
     pub(super) fn view(&self) -> View {
         let api_version = format!("{}/{}", self.group, self.version);
         let resource = ApiResource {

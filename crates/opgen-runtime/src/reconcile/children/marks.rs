@@ -12,8 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{api::stale_if_outdated, seam::View},
-    error::Result,
-    object::Object,
+    model::{error::Result, object::Object},
     reconcile::session::Session,
 };
 
@@ -36,7 +35,7 @@ pub(crate) async fn apply_and_mark(
     if child.deleting || child.is_created_once || !is_once {
         return Ok(child);
     }
-    // An earlier release made it, or it has been applied before.
+    // The child exists without the mark: an earlier release made it, or it has been applied before.
     let session = children.session();
     let marked = session.cluster.annotate(&children.view, &child, mark).await;
     let marked = marked.map_err(|error| {

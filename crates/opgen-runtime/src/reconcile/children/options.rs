@@ -29,7 +29,7 @@ pub struct ApplyOptions {
 }
 
 impl ApplyOptions {
-    /// Those of a plain apply.
+    /// The options of a plain apply.
     pub fn new() -> Self {
         Self::default()
     }

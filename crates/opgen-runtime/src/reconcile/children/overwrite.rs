@@ -13,11 +13,13 @@ use crate::{
         malformed::stalled_if_malformed, replacement::is_about_immutable_fields,
         takeover::Managers,
     },
-    error::{Error, Result},
-    object::Object,
+    model::{
+        error::{Error, Result},
+        object::Object,
+    },
 };
 
-/// The server may name only one immutable field at a time.
+/// How many refusals are answered, as the server may name only one immutable field at a time.
 const REFUSALS: usize = 5;
 
 /// Every write is to exactly the version that the last one left, or fails as outdated.
@@ -38,7 +40,7 @@ impl Overwriting<'_> {
         if takes_over && self.live.has_former_writer {
             self.edit_managers(|it| it.take_over()).await?;
             self.apply().await?;
-            // Last, so that a takeover that is cut short is begun again.
+            // This comes last, so that a takeover that is cut short is begun again.
             self.edit_managers(|it| it.retire_former_writers()).await?;
         }
         Ok(self.live)

@@ -17,12 +17,14 @@ use crate::{
         pruning::Seen,
         readiness::Readiness,
     },
-    error::{Class, Result},
-    object::Object,
+    model::{
+        error::{Class, Result},
+        object::Object,
+    },
     reconcile::{events, failures::Attempt, finalizers, session::Session},
 };
 
-/// Returns what it has to wait for, if it could not finish. A child that the server will not delete is
+/// Prunes every such child. Returns what it has to wait for, if it could not finish. A child that the server will not delete is
 /// noted as a failure, and keeps no other from going.
 pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     let pruning = async {
@@ -31,7 +33,7 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
             let readable = session
                 .cluster
                 .cache(view)?
-                .require_readable(&child.key.namespace);
+                .require_readable(child.key.namespace());
             let pruned = match readable {
                 Ok(()) => prune_one(session, view, &child).await,
                 Err(error) => Err(error),
@@ -42,15 +44,13 @@ pub(crate) async fn prune(session: &Session) -> Result<Option<String>> {
     };
     match pruning.await {
         Err(error) if session.record().evidence.was_overtaken && error.class == Class::Waiting => {
-            Ok(Some(
-                error.message.trim_start_matches("waiting for ").to_owned(),
-            ))
+            Ok(Some(error.awaited().to_owned()))
         }
         ended => ended.map(|()| None),
     }
 }
 
-/// Fails only if the whole decision has to be made again.
+/// Notes how the pruning of one child ended. It fails only if the whole decision has to be made again.
 fn carry_on(session: &Session, view: &View, child: &Object, result: Result<()>) -> Result<()> {
     match result {
         Err(error) if error.class == Class::Stale || session.record().evidence.was_overtaken => {
@@ -149,7 +149,7 @@ pub(crate) async fn unlabel_those_in_use(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Those that would go if the reconcile ended now and may prune. Whatever grants access comes first.
+/// The children that would go if the reconcile ended now and may prune. Whatever grants access comes first.
 pub(crate) fn awaiting_pruning(session: &Session) -> Vec<String> {
     let mut awaiting = unasked_for(session);
     awaiting.retain(|(view, child)| {

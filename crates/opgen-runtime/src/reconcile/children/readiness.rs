@@ -10,8 +10,10 @@ use crate::{
         pruning::Seen,
         readiness::{Readiness, judge},
     },
-    kind::Kind,
-    object::{Key, Object},
+    model::{
+        kind::Kind,
+        object::{Key, Object},
+    },
     reconcile::session::Session,
 };
 

@@ -13,9 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     decisions::status::condition_of,
-    error::Result,
-    object::Key,
-    outcome::condition,
+    model::{error::Result, object::Key, outcome::condition},
     reconcile::{owner, session::Session},
 };
 

@@ -13,8 +13,10 @@ use crate::{
         quota::fits_in_place_of,
         replacement::{adopts_pods, without_held_allocations},
     },
-    error::{Class, Error, Result},
-    object::Object,
+    model::{
+        error::{Error, Result},
+        object::Object,
+    },
     reconcile::events,
 };
 
@@ -42,11 +44,7 @@ pub(super) async fn replace(
         Event::new(EventType::Normal, "Replacing", note),
     )
     .await;
-    Error::new(
-        Class::Waiting,
-        "Waiting",
-        format!("waiting for {what} to be replaced"),
-    )
+    Error::waiting_for(format!("{what} to be replaced"))
 }
 
 pub(super) async fn require_replaceable(
@@ -92,7 +90,7 @@ async fn require_acceptable(children: &Children, live: &Object, body: &Value) ->
 
 /// A dry run of a create has no name in its URL, so no rule with `resourceNames` allows it.
 fn require_dry_run(children: &Children) -> Result<()> {
-    match children.reach.is_limited_to_names() {
+    match children.scope.is_limited_to_names() {
         true => Err(Error::terminal(
             "it would have to be replaced, which a role that is limited to names does not allow; \
              undo the change, or limit the parameter to a namespace instead",

@@ -15,9 +15,11 @@ use super::{
 use crate::{
     cluster::{api::stale_if_outdated, seam::Dependents},
     decisions::readiness::{Readiness, judge},
-    error::{Error, Result},
-    names::{hex_digest, workload_name},
-    object::Key,
+    model::{
+        error::{Error, Result},
+        names::{hex_digest, workload_name},
+        object::Key,
+    },
 };
 
 const TTL: &str = "ttlSecondsAfterFinished";
@@ -71,8 +73,8 @@ pub(crate) async fn run_once(
     Ok(true)
 }
 
-/// So that two do not run side by side, and an input that comes back runs again. Returns whether there
-/// is one, whose pods may still run.
+/// Deletes the Jobs of earlier inputs, so that two do not run side by side, and an input that comes back
+/// runs again. Returns whether there was one, as its pods may still run.
 async fn delete_earlier(jobs: &Children, type_: &str) -> Result<bool> {
     let mut earlier = jobs.cached()?;
     earlier.retain(|it| it.value()["metadata"]["annotations"][RUN_ONCE] == type_);

@@ -18,19 +18,21 @@ use crate::{
         quantity::is_larger,
         replacement::{has_grown, other_immutable_change, size_of, volumes},
     },
-    error::{Class, Result},
-    object::{Key, Object},
+    model::{
+        error::{Class, Result},
+        object::{Key, Object},
+    },
     reconcile::{
         edit::{Editing, Part},
         events,
-        reach::Reach,
+        handle_scope::HandleScope,
         target::Pinned,
     },
 };
 
 pub(crate) async fn apply_growing(
     sets: &Children,
-    claims: &Reach,
+    claims: &HandleScope,
     desired: Value,
     mut options: ApplyOptions,
 ) -> Result<Arc<Object>> {
@@ -38,7 +40,7 @@ pub(crate) async fn apply_growing(
     session.record().children.keep(sets.kind(), &key);
     let live = match sets.current(&key)? {
         // The claims of that name may be those of somebody else's set, which no cache has.
-        None => sets.reach.read(&key).await?,
+        None => sets.scope.read(&key).await?,
         cached => cached,
     };
     match live {
@@ -78,8 +80,8 @@ async fn must_grow(
     Ok(true)
 }
 
-/// Those of every pod, and those that a scale-down has left behind them.
-async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -> Result<()> {
+/// Grows the claims of every pod, and those that a scale-down has left behind them.
+async fn grow_claims(claims: &HandleScope, set: &Key, desired: &Value, live: &Value) -> Result<()> {
     let first_of = |set: &Value| set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
     let end_of = |set: &Value| first_of(set) + set["spec"]["replicas"].as_u64().unwrap_or(0);
     for (volume, size) in volumes(desired) {
@@ -94,14 +96,15 @@ async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -
         for ordinal in first_of(desired).. {
             let name = format!("{volume}-{}-{ordinal}", set.name);
             let editing = Editing {
-                reach: claims,
+                scope: claims,
                 target: Pinned::by_name(claims.key_in(&set.namespace, &name)?),
                 part: Part::Object,
                 change,
             };
             match editing.run(None).await {
                 Ok(None) if ordinal >= end_of(live) => break,
-                // No set is there to be left as it is, and an unbound claim may be waiting for its pod.
+                // Without a set there is nothing to protect by stopping, and an unbound claim, which cannot
+                // grow, may be waiting for the set to make its pod.
                 Err(error)
                     if live.is_null()
                         && error.class == Class::Blocked
@@ -119,8 +122,9 @@ async fn grow_claims(claims: &Reach, set: &Key, desired: &Value, live: &Value) -
     Ok(())
 }
 
-/// A refusal to read would be the same for every ordinal, without end.
-async fn is_readable(claims: &Reach, set: &Key, name: &str) -> bool {
+/// The loop over ordinals goes on only past a claim that can be read, as a refusal to read would be the
+/// same for every ordinal, without end.
+async fn is_readable(claims: &HandleScope, set: &Key, name: &str) -> bool {
     let found = claims.read(&Key::new(&set.namespace, name)).await;
     found.is_ok_and(|it| it.is_some())
 }

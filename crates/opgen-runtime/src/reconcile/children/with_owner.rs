@@ -16,12 +16,14 @@ use crate::{
         api::{is_unserved, stale_if_outdated},
         seam::{Dependents, Query, Scope, View},
     },
-    error::{Error, Result},
-    object::{Key, Object},
+    model::{
+        error::{Error, Result},
+        object::Object,
+    },
     reconcile::{finalizers, owner, session::Session, transcript},
 };
 
-/// Before anything else is done for a deleted owner.
+/// Records a deletion with `--cascade=orphan` before anything else is done, as its finalizer soon goes.
 pub(crate) async fn remember_orphaning(session: &Session) -> Result<()> {
     if session.holds("orphan") || session.cluster.saw_orphaning() {
         owner::annotate(session, &json!({CASCADE: "orphan"})).await?;
@@ -29,7 +31,7 @@ pub(crate) async fn remember_orphaning(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Before the finalizer goes.
+/// Deletes, retains or orphans each child, before the finalizer goes.
 pub(crate) async fn delete_with_owner(session: &Session) -> Result<()> {
     let are_orphaned = owner::latest(session).1["metadata"]["annotations"][CASCADE] == "orphan";
     let views = session.controller.views.iter();
@@ -59,13 +61,13 @@ pub(crate) async fn delete_with_owner(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// The server is asked, as a child that is missed now stays for good.
+/// Lists the children from the server and not the cache, as one that is missed now stays for good.
 async fn list(session: &Session, view: &View) -> Result<Vec<Arc<Object>>> {
     let owner = &session.owner;
-    let query = Query {
-        key: Key::new("", ""),
-        labels: Selector::from_iter([(OWNER_UID.to_owned(), owner.uid.to_string())]),
-    };
+    let query = Query::labelled(Selector::from_iter([(
+        OWNER_UID.to_owned(),
+        owner.uid.to_string(),
+    )]));
     let mut children = match session.cluster.list(view, &query).await {
         Err(error) if is_unserved(&error) => return Ok(Vec::new()),
         listed => listed.map_err(|error| {
@@ -87,7 +89,7 @@ fn is_retained(session: &Session, view: &View, child: &Object) -> Result<bool> {
     rule.map_or(Ok(false), |(_, retains)| retains(&session.owner, child))
 }
 
-/// The annotation tells it from the child of an owner that was restored with a new uid.
+/// Leaves the child, with an annotation that tells it from the child of an owner that was restored with a new uid.
 async fn retain(session: &Session, view: &View, child: &Object) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {RETAINED: *session.owner.uid}}});
     let action = format!("cannot retain {}", describe(view, child));
@@ -98,7 +100,7 @@ async fn retain(session: &Session, view: &View, child: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Without its mark it is nobody's, as a child of `Owns` is without its owner reference.
+/// Takes the mark off. Without it the child is nobody's, as a child of `Owns` is without its owner reference.
 async fn orphan(session: &Session, view: &View, child: &Object) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {OWNER: null}, "labels": {OWNER_UID: null}}});
     let action = format!("cannot orphan {}", describe(view, child));
