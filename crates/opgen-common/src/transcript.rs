@@ -73,6 +73,10 @@ pub struct Ending {
     #[serde(rename = "state")]
     pub result: ReconcileResult,
     pub message: String,
+    /// Whether a failure is no fault of the operator: the reconcile worked from an outdated copy, or its object
+    /// has gone.
+    #[serde(default)]
+    pub is_moot: bool,
     /// In how many seconds the object is to be reconciled again if nothing changes.
     pub again_after: Option<f64>,
 }

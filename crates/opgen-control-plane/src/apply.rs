@@ -76,7 +76,7 @@ impl Action {
         let api = user.client()?;
         let mut pending = all.to_vec();
         // Or one would be made bare for an earlier object, and then count as existing.
-        pending.sort_by_key(|it| !it.is_namespace());
+        pending.sort_by_key(|manifest| !manifest.is_namespace());
         let mut progressed = Instant::now();
         loop {
             let tried = pending.len();
@@ -103,7 +103,11 @@ impl Action {
             } else {
                 sleep(RETRY_EVERY);
             }
-            pending = applied.refused.drain(..).map(|it| it.manifest).collect();
+            pending = applied
+                .refused
+                .drain(..)
+                .map(|refusal| refusal.manifest)
+                .collect();
         }
     }
 
@@ -113,7 +117,8 @@ impl Action {
             namespace,
         }) = Location::of(api, manifest)?
         else {
-            let (kind, version) = (manifest.kind(), manifest.api_version());
+            let kind = manifest.kind();
+            let version = manifest.api_version();
             return Ok(match self {
                 Self::Delete => Answer::Done,
                 _ => Answer::Refused(format!(

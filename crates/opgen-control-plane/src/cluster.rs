@@ -58,7 +58,7 @@ impl OperatorCluster {
         let folder = ScratchDir::new()?;
         let webhooks = WebhookServer::new(folder.path())?;
         let control_plane = ControlPlane::start_with(|admin| {
-            let crds = install.crds.iter().map(|it| webhooks.converting_here(it));
+            let crds = install.crds.iter().map(|crd| webhooks.converting_here(crd));
             install_own_crds(admin, &folder, crds.collect())?;
             install_fixture_crds(admin, Action::Apply, &fixtures.crds).map(drop)
         })?;
@@ -121,11 +121,12 @@ impl OperatorCluster {
     /// Brings the CRDs, the role, the fixtures and the webhook configurations up to date.
     pub fn install(&mut self, install: &Install, fixtures: &Fixtures) -> Result<()> {
         check_distinct(install, fixtures)?;
-        let crds = install.crds.iter().map(|it| self.crd_to_install(it));
+        let crds = install.crds.iter().map(|crd| self.crd_to_install(crd));
         install_own_crds(&self.admin, &self.folder, crds.collect::<Result<_>>()?)?;
         self.admin.grant(&self.account, None, &install.rules)?;
 
-        let is_current = |old: &Manifest| fixtures.iter().any(|it| it.object() == old.object());
+        let is_current =
+            |old: &Manifest| fixtures.iter().any(|known| known.object() == old.object());
         self.installed.retain(is_current);
         self.unadmitted.retain(is_current);
         let crds = self.not_installed(&fixtures.crds);
@@ -135,7 +136,7 @@ impl OperatorCluster {
         self.send_fixtures(self.not_installed(&fixtures.objects), Duration::ZERO)?;
 
         // The operator may be down for want of the very fixture that waits for its webhook.
-        let is_unanswered = |it: &Refusal| it.reason.contains("failed calling webhook");
+        let is_unanswered = |refusal: &Refusal| refusal.reason.contains("failed calling webhook");
         if self.has_admission() && self.refused.iter().any(is_unanswered) {
             self.register(&Install::new(Vec::new(), Vec::new(), Vec::new()))?;
             self.resend_fixtures(Self::PATIENCE)?;
@@ -197,7 +198,8 @@ impl OperatorCluster {
         if self.has_admission() {
             let readmitted = Action::Readmit.run(&self.admin, &unadmitted, Self::PATIENCE)?;
             for refusal in readmitted.refused {
-                (self.installed).retain(|it| !it.is_same_object(&refusal.manifest));
+                self.installed
+                    .retain(|installed| !installed.is_same_object(&refusal.manifest));
                 self.refused.push(refusal);
             }
         }
@@ -215,14 +217,18 @@ impl OperatorCluster {
     }
 
     fn has_admission(&self) -> bool {
-        self.throwaway.as_ref().is_some_and(|it| it.has_admission)
+        self.throwaway
+            .as_ref()
+            .is_some_and(|throwaway| throwaway.has_admission)
     }
 
     fn register(&mut self, install: &Install) -> Result<()> {
         if let Some(throwaway) = &mut self.throwaway
             && (throwaway.has_admission || install.has_admission())
         {
-            (throwaway.webhooks).register(&self.admin, &self.account, &install.configurations)?;
+            throwaway
+                .webhooks
+                .register(&self.admin, &self.account, &install.configurations)?;
             throwaway.has_admission = install.has_admission();
         }
         Ok(())
@@ -237,9 +243,10 @@ impl OperatorCluster {
         if is_converted(&crd) {
             let name = crd["metadata"]["name"].as_str().unwrap_or_default();
             let deployed = self.admin.client()?.get(&format!("{CRDS}/{name}"))?;
-            crd["spec"]["conversion"] = match is_converted(&deployed) {
-                true => deployed["spec"]["conversion"].clone(),
-                false => json!({"strategy": "None"}),
+            crd["spec"]["conversion"] = if is_converted(&deployed) {
+                deployed["spec"]["conversion"].clone()
+            } else {
+                json!({"strategy": "None"})
             };
         }
         Ok(crd)
@@ -253,20 +260,31 @@ impl OperatorCluster {
     }
 
     fn not_installed(&self, fixtures: &[Manifest]) -> Vec<Manifest> {
-        let is_new = |new: &&Manifest| self.installed.iter().all(|it| it.object() != new.object());
+        let is_new = |new: &&Manifest| {
+            self.installed
+                .iter()
+                .all(|known| known.object() != new.object())
+        };
         fixtures.iter().filter(is_new).cloned().collect()
     }
 
     fn resend_fixtures(&mut self, patience: Duration) -> Result<()> {
-        let refused = self.refused.iter().map(|it| it.manifest.clone());
+        let refused = self.refused.iter().map(|refusal| refusal.manifest.clone());
         self.send_fixtures(refused.collect(), patience)
     }
 
     fn send_fixtures(&mut self, mut fixtures: Vec<Manifest>, patience: Duration) -> Result<()> {
-        let applied = (self.fixture_action()).run(&self.admin, &fixtures, patience)?;
+        let applied = self
+            .fixture_action()
+            .run(&self.admin, &fixtures, patience)?;
         self.refused = applied.refused;
         self.existing.extend(applied.existing);
-        fixtures.retain(|sent| !(self.refused.iter()).any(|it| it.manifest.is_same_object(sent)));
+        fixtures.retain(|sent| {
+            !self
+                .refused
+                .iter()
+                .any(|refusal| refusal.manifest.is_same_object(sent))
+        });
         if !self.has_admission() {
             self.unadmitted.extend_from_slice(&fixtures);
         }
@@ -278,7 +296,10 @@ impl OperatorCluster {
 fn check_distinct(install: &Install, fixtures: &Fixtures) -> Result<()> {
     for fixture in &fixtures.crds {
         ensure!(
-            (install.crds.iter()).all(|it| it["metadata"]["name"] != fixture.name()),
+            install
+                .crds
+                .iter()
+                .all(|crd| crd["metadata"]["name"] != fixture.name()),
             Curable::new(
                 format!("{fixture} is one of the project's own CRDs"),
                 "take it out of that file"
@@ -321,5 +342,8 @@ fn ensure_none(refused: &[Refusal]) -> Result<()> {
 }
 
 fn lines(refused: &[Refusal]) -> String {
-    refused.iter().map(|it| format!("\n  {it}")).collect()
+    refused
+        .iter()
+        .map(|refusal| format!("\n  {refusal}"))
+        .collect()
 }

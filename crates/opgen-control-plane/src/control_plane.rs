@@ -48,7 +48,8 @@ impl ControlPlane {
             api: free_port()?,
         };
         let admin = write_credentials(folder.path(), ports.api)?;
-        let (client_url, peer_url) = (loopback(ports.etcd), loopback(free_port()?));
+        let client_url = loopback(ports.etcd);
+        let peer_url = loopback(free_port()?);
         let etcd = [
             "--data-dir=etcd",
             "--unsafe-no-fsync",
@@ -111,9 +112,10 @@ impl ControlPlane {
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=1000",
             // That feature waits for progress reports which etcd 3.4.16 does not send.
-            match version.contains("v1.34.") {
-                true => "--feature-gates=SizeBasedListCostEstimate=false",
-                false => "--feature-gates=",
+            if version.contains("v1.34.") {
+                "--feature-gates=SizeBasedListCostEstimate=false"
+            } else {
+                "--feature-gates="
             },
         ];
         let mut server = spawn(Program::ApiServer, self.folder.path(), arguments)?;

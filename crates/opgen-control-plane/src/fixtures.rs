@@ -22,7 +22,7 @@ impl Fixtures {
         let mut fixtures = Self::default();
         for found in manifest::read(root, Self::FOLDER)? {
             // The CRDs of two projects may well overlap.
-            match fixtures.iter().find(|it| it.is_same_object(&found)) {
+            match fixtures.iter().find(|known| known.is_same_object(&found)) {
                 Some(first) if first.object() == found.object() => continue,
                 Some(first) => {
                     let other = found.file();
@@ -31,9 +31,10 @@ impl Fixtures {
                 }
                 None => {}
             }
-            match found.is_crd() {
-                true => fixtures.crds.push(without_conversion_service(&found)),
-                false => fixtures.objects.push(found),
+            if found.is_crd() {
+                fixtures.crds.push(without_conversion_service(&found))
+            } else {
+                fixtures.objects.push(found)
             }
         }
         Ok(fixtures)

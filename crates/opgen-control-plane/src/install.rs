@@ -42,14 +42,17 @@ impl Install {
             Ok(manifests.iter().map(Manifest::object).cloned().collect())
         };
         let roles = objects(ROLE)?;
-        let rules = roles.iter().flat_map(|it| list(&it["rules"])).cloned();
-        let mut configurations = match with_admission {
-            true => objects("config/manager/webhooks.yaml")?,
-            false => Vec::new(),
+        let rules = roles.iter().flat_map(|role| list(&role["rules"])).cloned();
+        let mut configurations = if with_admission {
+            objects("config/manager/webhooks.yaml")?
+        } else {
+            Vec::new()
         };
-        configurations.retain(|it| text(&it["kind"]).ends_with("WebhookConfiguration"));
+        configurations
+            .retain(|configuration| text(&configuration["kind"]).ends_with("WebhookConfiguration"));
         let entries = configurations.iter_mut();
-        let entries = entries.filter_map(|it| it.get_mut("webhooks")?.as_array_mut());
+        let entries =
+            entries.filter_map(|configuration| configuration.get_mut("webhooks")?.as_array_mut());
         entries.flatten().for_each(widen_to_all_namespaces);
         let crds = objects("config/crd/bases")?;
         Ok(Self::new(crds, rules.collect(), configurations))
@@ -61,7 +64,7 @@ impl Install {
 
     pub(super) fn has_admission(&self) -> bool {
         let mut configurations = self.configurations.iter();
-        configurations.any(|it| !list(&it["webhooks"]).is_empty())
+        configurations.any(|configuration| !list(&configuration["webhooks"]).is_empty())
     }
 }
 
@@ -77,6 +80,6 @@ fn widen_to_all_namespaces(entry: &mut Value) {
         "values": [entry["clientConfig"]["service"]["namespace"]],
     });
     if let Some(Value::Array(terms)) = entry.pointer_mut("/namespaceSelector/matchExpressions") {
-        terms.retain(|it| *it != own);
+        terms.retain(|term| *term != own);
     }
 }

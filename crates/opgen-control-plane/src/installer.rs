@@ -62,7 +62,10 @@ impl Installer {
     /// Takes `program` from the search path, else the cache, else conda-forge, else its makers.
     pub fn provide(&self, program: Program) -> Result<PathBuf> {
         let name = program.name();
-        if let Some(found) = self.candidates(name).find(|it| self.is(program, it)) {
+        if let Some(found) = self
+            .candidates(name)
+            .find(|candidate| self.is(program, candidate))
+        {
             return Ok(found);
         }
         fs::create_dir_all(&self.cache)
@@ -74,7 +77,9 @@ impl Installer {
         let version = program.version(chosen);
         let (package, relation, conda_version) = program.conda_package(chosen);
         let up_to = if relation == "=" { "" } else { "up-to-" };
-        let prefix = (self.cache).join(format!("conda-{package}-{up_to}{conda_version}"));
+        let prefix = self
+            .cache
+            .join(format!("conda-{package}-{up_to}{conda_version}"));
         let downloaded = self.cache.join(format!("{name}-{version}"));
         let complete = prefix.join("complete");
         if downloaded.is_file() {
@@ -115,7 +120,7 @@ impl Installer {
     }
 
     fn candidates<'a>(&'a self, name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
-        let paths = self.search_path.iter().map(move |it| it.join(name));
+        let paths = self.search_path.iter().map(move |folder| folder.join(name));
         paths.filter(|path| path.is_file())
     }
 
@@ -140,7 +145,8 @@ impl Installer {
         let actual = hex(digest(&SHA256, &fs::read(&file)?).as_ref());
         let vouches = |line: &str| {
             let mut words = line.split_whitespace();
-            words.next() == Some(&actual) && words.next().is_none_or(|it| release.url.ends_with(it))
+            words.next() == Some(&actual)
+                && words.next().is_none_or(|file| release.url.ends_with(file))
         };
         ensure!(
             fs::read_to_string(checksums)?.lines().any(vouches),
@@ -148,9 +154,10 @@ impl Installer {
             release.url
         );
         if let Some(member) = release.member {
-            let (unpacker, flags) = match release.url.ends_with(".zip") {
-                true => ("unzip", "-q"),
-                false => ("tar", "-xzf"),
+            let (unpacker, flags) = if release.url.ends_with(".zip") {
+                ("unzip", "-q")
+            } else {
+                ("tar", "-xzf")
             };
             let mut unpack = Command::new(unpacker);
             unpack.current_dir(work.path());
@@ -165,7 +172,7 @@ impl Installer {
         let mirrored = self
             .mirror
             .as_ref()
-            .map(|it| url.replacen("https:/", it, 1));
+            .map(|mirror| url.replacen("https:/", mirror, 1));
         let mut curl = Command::new("curl");
         curl.args(["--fail", "--progress-bar", "--show-error", "--location"]);
         curl.args(["--connect-timeout", "20", "--output"]);
@@ -180,13 +187,13 @@ fn chosen_version(text: &str) -> Result<Option<String>> {
     let version = text.trim().trim_start_matches('v');
     let numbers: Result<Vec<u16>, _> = version.split('.').map(str::parse).collect();
     ensure!(
-        version.is_empty() || numbers.is_ok_and(|it| it.len() == 3),
+        version.is_empty() || numbers.is_ok_and(|numbers| numbers.len() == 3),
         Curable::new(
             format!("{VERSION_VARIABLE} is {text:?}, which is no release of Kubernetes"),
             format!("give all three numbers, as in {KUBERNETES}")
         )
     );
-    Ok(Some(version.to_owned()).filter(|it| !it.is_empty()))
+    Ok(Some(version.to_owned()).filter(|version| !version.is_empty()))
 }
 
 /// On a terminal the program shows its own progress bar. Elsewhere it is run with `quiet`.

@@ -54,19 +54,18 @@ impl Kubelet {
 fn run_pods(api: &BlockingClient) -> Result<()> {
     let pending = api.get("/api/v1/pods?fieldSelector=status.phase%3DPending")?;
     let pending = list(&pending["items"]).iter();
-    for pod in pending.filter(|it| can_start(it)) {
+    for pod in pending.filter(|pod| can_start(pod)) {
         let since = &pod["metadata"]["creationTimestamp"];
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": since});
-        let containers = list(&pod["spec"]["containers"]).iter().map(|it| {
+        let containers = list(&pod["spec"]["containers"]).iter().map(|container| {
             let state = json!({"running": {"startedAt": since}});
-            json!({"name": it["name"], "image": it["image"], "ready": true, "state": state})
+            json!({"name": container["name"], "image": container["image"], "ready": true, "state": state})
         });
         let containers = Vec::from_iter(containers);
-        let status = match pod["spec"]["restartPolicy"] == "Always" {
-            true => {
-                json!({"phase": "Running", "conditions": [ready], "containerStatuses": containers})
-            }
-            false => json!({"phase": "Succeeded"}),
+        let status = if pod["spec"]["restartPolicy"] == "Always" {
+            json!({"phase": "Running", "conditions": [ready], "containerStatuses": containers})
+        } else {
+            json!({"phase": "Succeeded"})
         };
         let path = format!("{}/status", path_of("pods", pod));
         // One pod that has gone, or that a webhook guards, must not hold up the others.
@@ -76,13 +75,13 @@ fn run_pods(api: &BlockingClient) -> Result<()> {
 }
 
 fn can_start(pod: &Value) -> bool {
-    let containers = ["initContainers", "containers"].map(|it| list(&pod["spec"][it]));
+    let containers = ["initContainers", "containers"].map(|field| list(&pod["spec"][field]));
     let mut images = containers
         .into_iter()
         .flatten()
-        .map(|it| text(&it["image"]));
+        .map(|container| text(&container["image"]));
     pod["metadata"]["deletionTimestamp"].is_null()
-        && !images.any(|it| it.contains(Kubelet::MISSING_IMAGE))
+        && !images.any(|image| image.contains(Kubelet::MISSING_IMAGE))
 }
 
 /// `waiting_since` is by the uid of each pending claim.
@@ -93,7 +92,7 @@ fn provide_volumes(
     let claims = api.get("/api/v1/persistentvolumeclaims")?;
     let claims = list(&claims["items"]).iter();
     let earlier = std::mem::take(waiting_since);
-    for claim in claims.filter(|it| it["status"]["phase"] == "Pending") {
+    for claim in claims.filter(|claim| claim["status"]["phase"] == "Pending") {
         let uid = text(&claim["metadata"]["uid"]);
         let since = earlier.get(uid).copied().unwrap_or_else(Instant::now);
         waiting_since.insert(uid.to_owned(), since);
@@ -103,7 +102,8 @@ fn provide_volumes(
 }
 
 fn provide_volume(api: &BlockingClient, claim: &Value, waited: Duration) -> Result<()> {
-    let (path, metadata) = (path_of("persistentvolumeclaims", claim), &claim["metadata"]);
+    let path = path_of("persistentvolumeclaims", claim);
+    let metadata = &claim["metadata"];
     let Some(name) = claim["spec"]["volumeName"].as_str() else {
         let name = text(&metadata["uid"]);
         // It exists already if the claim is merely waiting to be bound.
@@ -151,13 +151,14 @@ fn volume_for(claim: &Value, name: &str) -> Value {
 
 fn reference_to(claim: &Value) -> Value {
     let fields = ["namespace", "name", "uid"];
-    Value::from_iter(fields.map(|it| (it, claim["metadata"][it].clone())))
+    Value::from_iter(fields.map(|field| (field, claim["metadata"][field].clone())))
 }
 
 fn give_addresses(api: &BlockingClient) -> Result<()> {
     let services = api.get("/api/v1/services")?;
-    let waiting = list(&services["items"]).iter().filter(|it| {
-        it["spec"]["type"] == "LoadBalancer" && it["status"]["loadBalancer"]["ingress"][0].is_null()
+    let waiting = list(&services["items"]).iter().filter(|service| {
+        service["spec"]["type"] == "LoadBalancer"
+            && service["status"]["loadBalancer"]["ingress"][0].is_null()
     });
     let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": LOAD_BALANCER_ADDRESS}]}}});
     for service in waiting {
@@ -168,6 +169,6 @@ fn give_addresses(api: &BlockingClient) -> Result<()> {
 }
 
 fn path_of(plural: &str, object: &Value) -> String {
-    let [namespace, name] = ["namespace", "name"].map(|it| text(&object["metadata"][it]));
+    let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
     format!("/api/v1/namespaces/{namespace}/{plural}/{name}")
 }

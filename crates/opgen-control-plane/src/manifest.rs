@@ -56,10 +56,15 @@ impl Manifest {
 
     /// Whether both are one object of a cluster whose default namespace is `default`.
     pub fn is_same_object(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| {
-            let namespace = Some(it.namespace()).filter(|it| *it != "default");
+        let [ours, theirs] = [self, other].map(|manifest| {
+            let namespace = Some(manifest.namespace()).filter(|namespace| *namespace != "default");
             let namespace = namespace.unwrap_or_default();
-            (it.group(), it.kind(), namespace, it.name())
+            (
+                manifest.group(),
+                manifest.kind(),
+                namespace,
+                manifest.name(),
+            )
         });
         ours == theirs
     }
@@ -87,7 +92,9 @@ impl Manifest {
 
 impl fmt::Display for Manifest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, name, file) = (self.kind(), self.name(), &self.file);
+        let kind = self.kind();
+        let name = self.name();
+        let file = &self.file;
         match self.namespace() {
             "" => write!(formatter, "{kind} {name} ({file})"),
             namespace => write!(formatter, "{kind} {namespace}/{name} ({file})"),
@@ -101,11 +108,16 @@ pub(super) fn read(root: &Path, path: &str) -> Result<Vec<Manifest>> {
     for file in files_at(&root.join(path))? {
         let name = file.strip_prefix(root).unwrap_or(&file).to_string_lossy();
         let unusable = |why, cure| Curable::new(format!("cannot read {name}: {why}"), cure);
-        let content = fs::read_to_string(&file)
-            .map_err(|it| unusable(it.to_string(), "it must be a text file, saved as UTF-8"))?;
+        let content = fs::read_to_string(&file).map_err(|error| {
+            unusable(error.to_string(), "it must be a text file, saved as UTF-8")
+        })?;
         let objects = objects_in(&content)
             .map_err(|why| unusable(why, "correct it, or move it out of that folder"))?;
-        manifests.extend(objects.into_iter().map(|it| Manifest::new(&name, it)));
+        manifests.extend(
+            objects
+                .into_iter()
+                .map(|object| Manifest::new(&name, object)),
+        );
     }
     Ok(manifests)
 }
@@ -113,8 +125,10 @@ pub(super) fn read(root: &Path, path: &str) -> Result<Vec<Manifest>> {
 fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         let extension = path.extension().unwrap_or_default();
-        let is_manifest = ["yaml", "yml", "json"].iter().any(|it| extension == *it)
-            && path.file_stem().is_some_and(|it| it != "kustomization")
+        let is_manifest = ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| extension == *known)
+            && path.file_stem().is_some_and(|stem| stem != "kustomization")
             && path.is_file();
         return Ok(Vec::from_iter(is_manifest.then(|| path.to_owned())));
     }

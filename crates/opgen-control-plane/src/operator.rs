@@ -13,9 +13,10 @@ pub(super) const WEBHOOK_CERT_PATH: &str = "--webhook-cert-path";
 /// Refuses a flag that a local run passes itself.
 pub fn check_argument(argument: &str) -> Result<String, String> {
     let flag = argument.split('=').next().unwrap_or_default();
-    match [PROBE_ADDRESS, WEBHOOK_PORT, WEBHOOK_CERT_PATH].contains(&flag) {
-        true => Err(format!("a local run sets {flag} itself, so leave it out")),
-        false => Ok(argument.to_owned()),
+    if [PROBE_ADDRESS, WEBHOOK_PORT, WEBHOOK_CERT_PATH].contains(&flag) {
+        Err(format!("a local run sets {flag} itself, so leave it out"))
+    } else {
+        Ok(argument.to_owned())
     }
 }
 

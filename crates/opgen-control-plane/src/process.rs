@@ -108,10 +108,10 @@ impl Process {
             let first = line.split_whitespace().next().unwrap_or_default();
             let is_number = first
                 .strip_suffix(':')
-                .is_some_and(|it| it.parse::<u16>().is_ok());
+                .is_some_and(|digits| digits.parse::<u16>().is_ok());
             line.starts_with(' ') && (is_number || first == "at")
         };
-        let lines: Vec<&str> = log.lines().filter(|it| !is_frame(it)).collect();
+        let lines: Vec<&str> = log.lines().filter(|line| !is_frame(line)).collect();
         lines[lines.len().saturating_sub(count)..].join("\n")
     }
 }
@@ -160,7 +160,8 @@ pub fn output_of(command: &mut Command, input: &str) -> Result<String> {
     stdin.rewind()?;
     let output = command.stdin(stdin).output();
     let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
-    let (stdout, stderr) = (&output.stdout, &output.stderr);
+    let stdout = &output.stdout;
+    let stderr = &output.stderr;
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(bytes));
     ensure!(
         output.status.success(),

@@ -42,9 +42,15 @@ impl WebhookServer {
     /// Makes the entries of these configurations the only ones.
     pub fn register(&self, admin: &Kubectl, name: &str, configurations: &[Value]) -> Result<()> {
         let items = KINDS.map(|kind| {
-            let of_kind = configurations.iter().filter(|it| it["kind"] == kind);
-            let mut entries = Vec::from_iter(of_kind.flat_map(|it| list(&it["webhooks"])).cloned());
-            entries.iter_mut().for_each(|it| self.point_here(it));
+            let of_kind = configurations
+                .iter()
+                .filter(|configuration| configuration["kind"] == kind);
+            let mut entries = Vec::from_iter(
+                of_kind
+                    .flat_map(|configuration| list(&configuration["webhooks"]))
+                    .cloned(),
+            );
+            entries.iter_mut().for_each(|entry| self.point_here(entry));
             json!({
                 "apiVersion": "admissionregistration.k8s.io/v1",
                 "kind": kind,
@@ -57,8 +63,9 @@ impl WebhookServer {
 
     fn point_here(&self, webhook: &mut Value) {
         let client = webhook.get_mut("clientConfig");
-        if let Some(client) = client.filter(|it| it["service"].is_object()) {
-            let (port, path) = (self.port, text(&client["service"]["path"]));
+        if let Some(client) = client.filter(|client| client["service"].is_object()) {
+            let port = self.port;
+            let path = text(&client["service"]["path"]);
             let url = format!("https://127.0.0.1:{port}{path}");
             *client = json!({"url": url, "caBundle": self.ca_bundle});
         }
@@ -70,9 +77,12 @@ fn base64(bytes: &[u8]) -> String {
     let groups = bytes.chunks(3).flat_map(|chunk| {
         let byte = |index| usize::from(chunk.get(index).copied().unwrap_or(0));
         let bits = byte(0) << 16 | byte(1) << 8 | byte(2);
-        (0..4).map(move |index| match index <= chunk.len() {
-            true => char::from(DIGITS[bits >> (18 - 6 * index) & 63]),
-            false => '=',
+        (0..4).map(move |index| {
+            if index <= chunk.len() {
+                char::from(DIGITS[bits >> (18 - 6 * index) & 63])
+            } else {
+                '='
+            }
         })
     });
     groups.collect()

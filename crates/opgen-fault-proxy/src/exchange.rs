@@ -75,7 +75,9 @@ impl Exchange {
             self.injected.stall(&call).await;
             delay(fault).await;
             let response = self.server.send(request).await;
-            let has_landed = response.as_ref().is_ok_and(|it| it.status().is_success());
+            let has_landed = response
+                .as_ref()
+                .is_ok_and(|response| response.status().is_success());
             if client.send(response).is_err() && has_landed && fault.is_some() {
                 self.injected.late_writes.fetch_add(1, Ordering::Relaxed);
             }

@@ -68,7 +68,7 @@ impl Traffic {
 
     pub(super) fn includes(&self, call: &Call) -> bool {
         let whole = call.resource.split('/').next();
-        let is_named = |it: &String| *it == call.resource || Some(&**it) == whole;
+        let is_named = |name: &String| *name == call.resource || Some(&**name) == whole;
         self.has(call.verb) && self.resource.as_ref().is_none_or(is_named)
     }
 }
@@ -127,7 +127,9 @@ impl Call {
         let mut query = uri.query().unwrap_or_default().split('&');
         let verb = match rest {
             _ if method != Method::GET => Verb::Write,
-            [_] if query.any(|it| it == "watch=true" || it == "watch=1") => Verb::Watch,
+            [_] if query.any(|parameter| parameter == "watch=true" || parameter == "watch=1") => {
+                Verb::Watch
+            }
             [_] => Verb::List,
             _ => Verb::Get,
         };

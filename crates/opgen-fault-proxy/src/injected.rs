@@ -66,8 +66,9 @@ impl Injected {
     }
 
     pub fn accept(&self) -> Arc<Connection> {
-        let (mut all, connection) = (self.connections.lock(), Arc::default());
-        all.retain(|it| it.strong_count() > 0);
+        let mut all = self.connections.lock();
+        let connection = Arc::default();
+        all.retain(|rule| rule.strong_count() > 0);
         all.push(Arc::downgrade(&connection));
         connection
     }
@@ -75,13 +76,15 @@ impl Injected {
     /// The latest fault that includes `call`.
     pub fn fault_for(&self, call: &Call) -> Option<Fault> {
         let rules = self.rules.borrow();
-        let rule = rules.iter().rfind(|it| it.traffic.includes(call))?;
+        let rule = rules.iter().rfind(|rule| rule.traffic.includes(call))?;
         let number = rule.hits.fetch_add(1, Ordering::Relaxed) + 1;
-        (rule.only.is_none_or(|it| it == number)).then_some(rule.fault)
+        rule.only
+            .is_none_or(|only| only == number)
+            .then_some(rule.fault)
     }
 
     pub async fn stall(&self, call: &Call) {
-        let stalls = |it: &Arc<Rule>| it.fault == Fault::Stall && it.traffic.includes(call);
+        let stalls = |rule: &Arc<Rule>| rule.fault == Fault::Stall && rule.traffic.includes(call);
         let mut rules = self.rules.subscribe();
         let _ = rules.wait_for(|rules| !rules.iter().any(stalls)).await;
     }
@@ -127,7 +130,9 @@ impl Injection {
 
 impl Drop for Injection {
     fn drop(&mut self) {
-        let is_other = |it: &Arc<Rule>| !Arc::ptr_eq(it, &self.rule);
-        (self.injected.rules).send_modify(|rules| rules.retain(is_other));
+        let is_other = |other: &Arc<Rule>| !Arc::ptr_eq(other, &self.rule);
+        self.injected
+            .rules
+            .send_modify(|rules| rules.retain(is_other));
     }
 }

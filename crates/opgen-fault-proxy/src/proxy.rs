@@ -43,7 +43,7 @@ impl FaultProxy {
             match listen(config).await {
                 Err(error) => drop(started.send(Err(error))),
                 Ok((listener, server)) => {
-                    let port = listener.local_addr().map(|it| it.port());
+                    let port = listener.local_addr().map(|address| address.port());
                     let _ = started.send(port.map_err(Into::into));
                     tokio::spawn(accept(listener, server, shared));
                     let _ = stopped.await;
@@ -82,7 +82,8 @@ impl FaultProxy {
 }
 
 async fn listen(mut config: Config) -> Result<(TcpListener, kube::Client)> {
-    (config.auth_info, config.default_retry) = (AuthInfo::default(), false);
+    config.auth_info = AuthInfo::default();
+    config.default_retry = false;
     Ok((TcpListener::bind("127.0.0.1:0").await?, config.try_into()?))
 }
 
@@ -104,7 +105,7 @@ async fn serve(socket: TcpStream, exchange: Exchange) {
     let mut serving = pin!(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
     let is_silent = tokio::select! {
         biased;
-        fate = fate.wait_for(|it| *it != Fate::Open) => fate.is_ok_and(|it| *it == Fate::Silent),
+        fate = fate.wait_for(|fate| *fate != Fate::Open) => fate.is_ok_and(|fate| *fate == Fate::Silent),
         _ = &mut serving => false,
     };
     if is_silent {

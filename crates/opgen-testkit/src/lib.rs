@@ -126,7 +126,8 @@ impl TestEnvBuilder {
     /// Sets a variable for the operator. [`start`](Self::start) refuses `KUBECONFIG` and
     /// `ENABLE_WEBHOOKS`, which it sets.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        let (name, value) = (name.as_ref().to_owned(), value.as_ref().to_owned());
+        let name = name.as_ref().to_owned();
+        let value = value.as_ref().to_owned();
         self.options.variables.insert(name, value);
         self
     }
@@ -135,7 +136,8 @@ impl TestEnvBuilder {
     /// `config/fixtures`, and starts the operator.
     pub async fn start(self) -> Result<TestEnv> {
         let shared = Shared::get(&self.options).await?;
-        let (admin, namespace) = (shared.cluster.admin(), unique_name("test")?);
+        let admin = shared.cluster.admin();
+        let namespace = unique_name("test")?;
         admin.run(&["create", "namespace", &namespace])?;
         let mut config = admin.client_config()?;
         config.default_namespace.clone_from(&namespace);
@@ -188,13 +190,14 @@ impl TestEnv {
     /// Waits for the object to exist and satisfy `holds`. On a timeout the error shows the object
     /// and the end of the operator's log.
     pub async fn wait_until<K: Object>(&self, name: &str, holds: impl Fn(&K) -> bool) -> Result<K> {
-        let found = self.poll(name, "as expected", |it| it.is_some_and(&holds));
+        let found = self.poll(name, "as expected", |found| found.is_some_and(&holds));
         found.await?.context("the object has gone")
     }
 
     /// Waits for the object not to exist.
     pub async fn wait_until_gone<K: Object>(&self, name: &str) -> Result {
-        self.poll::<K>(name, "gone", |it| it.is_none()).await?;
+        self.poll::<K>(name, "gone", |found| found.is_none())
+            .await?;
         Ok(())
     }
 
@@ -204,7 +207,8 @@ impl TestEnv {
         expectation: &str,
         holds: impl Fn(Option<&K>) -> bool,
     ) -> Result<Option<K>> {
-        let (client, resource) = (self.client.clone(), ApiResource::erase::<K>(&()));
+        let client = self.client.clone();
+        let resource = ApiResource::erase::<K>(&());
         let cluster_scope = std::any::TypeId::of::<kube::core::ClusterResourceScope>();
         let api: kube::Api<DynamicObject> = if std::any::TypeId::of::<K::Scope>() == cluster_scope {
             kube::Api::all_with(client, &resource)
@@ -219,8 +223,8 @@ impl TestEnv {
                 return Ok(object);
             }
             if started.elapsed() > PATIENCE {
-                let seen = raw.map_or("It does not exist.".to_owned(), |it| {
-                    format!("{:#}", it.data)
+                let seen = raw.map_or("It does not exist.".to_owned(), |object| {
+                    format!("{:#}", object.data)
                 });
                 bail!(
                     "{} {name} is not {expectation} after {PATIENCE:?}.\n{seen}\n\

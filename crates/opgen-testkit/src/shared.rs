@@ -36,11 +36,12 @@ type Started = Result<Arc<Shared>, String>;
 impl Shared {
     /// What is in a static is tidied up by its watchdogs when the tests end.
     pub async fn get(options: &Options) -> Result<Arc<Self>> {
-        let is_existing = std::env::var("USE_EXISTING_CLUSTER").is_ok_and(|it| it == "true");
+        let is_existing = std::env::var("USE_EXISTING_CLUSTER").is_ok_and(|value| value == "true");
         options.check(is_existing)?;
-        let started = match is_existing {
-            true => Self::in_turn(options).await,
-            false => Self::side_by_side(options),
+        let started = if is_existing {
+            Self::in_turn(options).await
+        } else {
+            Self::side_by_side(options)
         };
         started.map_err(|error| anyhow!(error))
     }
@@ -98,9 +99,10 @@ impl Shared {
         let fixtures = Fixtures::read(root)?;
         let name = options.operator.file_name().unwrap_or_default();
         let account = format!("{}-test", name.to_string_lossy());
-        let mut cluster = match is_existing {
-            true => OperatorCluster::existing(&account, None)?,
-            false => OperatorCluster::throwaway(&account, &install, &fixtures)?,
+        let mut cluster = if is_existing {
+            OperatorCluster::existing(&account, None)?
+        } else {
+            OperatorCluster::throwaway(&account, &install, &fixtures)?
         };
         if options.kubelet {
             cluster.simulate_kubelet()?;
@@ -109,9 +111,10 @@ impl Shared {
 
         let mut command = Command::new(&options.operator);
         command.env_remove("WATCH_NAMESPACE");
-        match options.webhooks || install.has_conversion() {
-            true => command.env_remove("ENABLE_WEBHOOKS"),
-            false => command.env("ENABLE_WEBHOOKS", "false"),
+        if options.webhooks || install.has_conversion() {
+            command.env_remove("ENABLE_WEBHOOKS")
+        } else {
+            command.env("ENABLE_WEBHOOKS", "false")
         };
         command.args(&options.arguments).envs(&options.variables);
         let operator = cluster.start_operator(command, options.awaited(&install))?;

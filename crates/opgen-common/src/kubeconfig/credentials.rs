@@ -35,7 +35,8 @@ pub(super) fn of_unreadable(file: &Path, error: &KubeconfigError) -> String {
         return with_causes(error);
     };
     let line = error.location().map(|at| format!(" at line {}", at.line()));
-    let (file, line) = (file.display(), line.unwrap_or_default());
+    let file = file.display();
+    let line = line.unwrap_or_default();
     format!("the kubeconfig {file} does not parse{line}")
 }
 

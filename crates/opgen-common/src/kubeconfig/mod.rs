@@ -1,6 +1,9 @@
 //! Finds a cluster as kubectl does.
 //!
-//! kube's own loader fails on a missing file in `KUBECONFIG`, and reads the proxy variables by other rules.
+//! kube parses and merges the files, and makes the client. Its own loader is not used for the step between. It
+//! fails on a missing file in `KUBECONFIG`, and it reads the proxy variables in a way that cannot be turned
+//! off: it refuses a `NO_PROXY` with an empty entry, sends loopback through the proxy, and lets `NO_PROXY`
+//! overrule a `proxy-url`. kubectl does none of that.
 
 mod credentials;
 mod proxy;
@@ -24,7 +27,7 @@ pub fn find_cluster(
     file: Option<&Path>,
     context: Option<&str>,
 ) -> Result<(Config, String), String> {
-    let files = file.map_or_else(users_files, |it| vec![it.to_owned()]);
+    let files = file.map_or_else(users_files, |path| vec![path.to_owned()]);
     let (mut config, context) = match from_files(&files, context) {
         Err(why) if file.is_none() && context.is_none() && names_no_cluster(&files) => {
             let config = Config::incluster().map_err(|_| why)?;
@@ -38,14 +41,14 @@ pub fn find_cluster(
 
 /// A kubeconfig that is merely broken must not lead to the pod's cluster.
 fn names_no_cluster(files: &[PathBuf]) -> bool {
-    !files.iter().any(|it| it.exists())
-        || merged(files).is_ok_and(|it| it.current_context.is_none())
+    !files.iter().any(|path| path.exists())
+        || merged(files).is_ok_and(|kubeconfig| kubeconfig.current_context.is_none())
 }
 
 fn users_files() -> Vec<PathBuf> {
-    match env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) {
+    match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         Some(list) => env::split_paths(&list).collect(),
-        None => Vec::from_iter(env::home_dir().map(|it| it.join(".kube/config"))),
+        None => Vec::from_iter(env::home_dir().map(|home| home.join(".kube/config"))),
     }
 }
 
@@ -55,21 +58,23 @@ fn from_files(files: &[PathBuf], context: Option<&str>) -> Result<(Config, Strin
     let context = context.ok_or("the kubeconfig has no current context")?;
     let mut config = of_context(&kubeconfig, context)?;
     let provider = config.auth_info.auth_provider.as_ref();
-    if provider.is_some_and(|it| it.name == "oidc") && has_kubectl_refreshed(files, context) {
+    if provider.is_some_and(|provider| provider.name == "oidc")
+        && has_kubectl_refreshed(files, context)
+    {
         config = of_context(&merged(files)?, context)?;
     }
     Ok((config, context.to_owned()))
 }
 
 fn merged(files: &[PathBuf]) -> Result<Kubeconfig, String> {
-    let mut present = files.iter().filter(|it| it.exists()).peekable();
+    let mut present = files.iter().filter(|path| path.exists()).peekable();
     if present.peek().is_none() {
         return Err(format!("there is no kubeconfig at {files:?}"));
     }
     present.try_fold(Kubeconfig::default(), |all, file| {
         let next = Kubeconfig::read_from(file);
         let mut next = next.map_err(|error| credentials::of_unreadable(file, &error))?;
-        next.current_context.take_if(|it| it.is_empty());
+        next.current_context.take_if(|name| name.is_empty());
         all.merge(next).map_err(|error| with_causes(&error))
     })
 }
@@ -82,31 +87,44 @@ fn has_kubectl_refreshed(files: &[PathBuf], context: &str) -> bool {
     kubectl.args(["get", "--raw=/version", "--request-timeout=10s"]);
     kubectl.arg(format!("--context={context}"));
     let output = kubectl.stdin(Stdio::null()).output();
-    output.is_ok_and(|it| it.status.success())
+    output.is_ok_and(|output| output.status.success())
 }
 
 fn of_context(kubeconfig: &Kubeconfig, name: &str) -> Result<Config, String> {
-    let context = kubeconfig.contexts.iter().find(|it| it.name == name);
-    let context = context.and_then(|it| it.context.as_ref());
+    let context = kubeconfig.contexts.iter().find(|named| named.name == name);
+    let context = context.and_then(|named| named.context.as_ref());
     let context = context.ok_or_else(|| format!("the kubeconfig has no context {name:?}"))?;
-    let cluster = (kubeconfig.clusters.iter()).find(|it| it.name == context.cluster);
-    let cluster = cluster.and_then(|it| it.cluster.as_ref());
+    let cluster = kubeconfig
+        .clusters
+        .iter()
+        .find(|named| named.name == context.cluster);
+    let cluster = cluster.and_then(|named| named.cluster.as_ref());
     let cluster = cluster.ok_or_else(|| format!("the context {name:?} has no cluster"))?;
     let mut config = of_cluster(cluster)
         .map_err(|error| format!("in the cluster {:?}: {error}", context.cluster))?;
-    if let Some(namespace) = context.namespace.as_ref().filter(|it| !it.is_empty()) {
+    if let Some(namespace) = context.namespace.as_ref().filter(|name| !name.is_empty()) {
         config.default_namespace.clone_from(namespace);
     }
-    let user = (kubeconfig.auth_infos.iter()).find(|it| Some(&it.name) == context.user.as_ref());
-    config.auth_info = (user.and_then(|it| it.auth_info.clone())).unwrap_or_default();
-    if let Some(exec) = (config.auth_info.exec.as_mut()).filter(|it| it.provide_cluster_info) {
+    let user = kubeconfig
+        .auth_infos
+        .iter()
+        .find(|named| Some(&named.name) == context.user.as_ref());
+    config.auth_info = user
+        .and_then(|named| named.auth_info.clone())
+        .unwrap_or_default();
+    if let Some(exec) = config
+        .auth_info
+        .exec
+        .as_mut()
+        .filter(|exec| exec.provide_cluster_info)
+    {
         exec.cluster = Some(cluster.try_into().map_err(|error| with_causes(&error))?);
     }
     Ok(config)
 }
 
 fn of_cluster(cluster: &Cluster) -> Result<Config, Box<dyn std::error::Error>> {
-    let given = |text: &Option<String>| text.clone().filter(|it| !it.is_empty());
+    let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
     let authority = match given(&cluster.certificate_authority_data) {
         Some(data) => Some(BASE64_STANDARD.decode(data.replace(['\r', '\n'], ""))?),
         None => given(&cluster.certificate_authority)
@@ -122,16 +140,21 @@ fn of_cluster(cluster: &Cluster) -> Result<Config, Box<dyn std::error::Error>> {
     };
     let mut config = Config::new(without_login(&server).parse()?);
     if let Some(pem) = authority {
-        let certificates = CertificateDer::pem_slice_iter(&pem).map(|it| it.map(|it| it.to_vec()));
+        let certificates = CertificateDer::pem_slice_iter(&pem)
+            .map(|parsed| parsed.map(|certificate| certificate.to_vec()));
         config.root_cert = Some(certificates.collect::<Result<_, _>>()?);
     }
     config.accept_invalid_certs = skips_verification;
     config.disable_compression = cluster.disable_compression == Some(true);
     config.tls_server_name = given(&cluster.tls_server_name);
-    let from_environment = || proxy::for_server(&config.cluster_url, |it| env::var(it).ok());
+    let from_environment = || proxy::for_server(&config.cluster_url, |name| env::var(name).ok());
     let proxy = given(&cluster.proxy_url).or_else(from_environment);
     // Its text may hold a password.
-    let proxy = proxy.map(|it| it.parse().map_err(|_| "the proxy's address is not a URL"));
+    let proxy = proxy.map(|address| {
+        address
+            .parse()
+            .map_err(|_| "the proxy's address is not a URL")
+    });
     config.proxy_url = proxy.transpose()?;
     Ok(config)
 }

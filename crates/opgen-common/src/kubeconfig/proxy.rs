@@ -12,7 +12,10 @@ pub(super) fn for_server(
 ) -> Option<String> {
     let variable = |name: &str| {
         let spellings = [name, &name.to_lowercase()].map(&environment);
-        spellings.into_iter().flatten().find(|it| !it.is_empty())
+        spellings
+            .into_iter()
+            .flatten()
+            .find(|value| !value.is_empty())
     };
     let (name, usual_port) = match server.scheme_str()? {
         "https" => ("HTTPS_PROXY", 443),
@@ -20,20 +23,26 @@ pub(super) fn for_server(
     };
     let host = server.host()?.trim_matches(['[', ']']).to_lowercase();
     let port = server.port_u16().unwrap_or(usual_port);
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let is_loopback = host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback());
     let exemptions = variable("NO_PROXY").unwrap_or_default().to_lowercase();
-    let is_exempt = (exemptions.split(',')).any(|it| covers(it.trim(), &host, port));
+    let is_exempt = exemptions
+        .split(',')
+        .any(|entry| covers(entry.trim(), &host, port));
     let proxy = variable(name).filter(|_| !is_loopback && !is_exempt)?;
-    Some(match proxy.contains("://") {
-        true => proxy,
-        false => format!("http://{proxy}"),
+    Some(if proxy.contains("://") {
+        proxy
+    } else {
+        format!("http://{proxy}")
     })
 }
 
 fn covers(entry: &str, host: &str, port: u16) -> bool {
     let address = host.parse::<IpAddr>().ok();
     if let Ok(network) = entry.parse::<IpNet>() {
-        return address.is_some_and(|it| network.contains(&it));
+        return address.is_some_and(|address| network.contains(&address));
     }
     let with_port = entry.rsplit_once(':');
     let name = match with_port.filter(|_| entry.parse::<IpAddr>().is_err()) {
@@ -55,8 +64,10 @@ mod tests {
     use super::*;
 
     fn proxy(server: &str, variables: &[(&str, &str)]) -> Option<String> {
-        let variable = |name: &str| variables.iter().find(|it| it.0 == name);
-        for_server(&server.parse().unwrap(), |it| Some(variable(it)?.1.into()))
+        let variable = |name: &str| variables.iter().find(|(known, _)| *known == name);
+        for_server(&server.parse().unwrap(), |name| {
+            Some(variable(name)?.1.into())
+        })
     }
 
     #[test]
@@ -94,7 +105,7 @@ mod tests {
             ("https_proxy", "a:3128"),
             ("HTTP_PROXY", "socks5://b"),
         ];
-        let found = ["https://api", "http://api"].map(|it| proxy(it, &variables).unwrap());
+        let found = ["https://api", "http://api"].map(|server| proxy(server, &variables).unwrap());
         assert_eq!(found, ["http://a:3128", "socks5://b"]);
     }
 }

@@ -19,7 +19,8 @@ use self::{
 /// Judges `object` by the conventions of its kind. `has_status` says whether the kind has a status
 /// subresource: silence from a kind without one means nothing.
 pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Verdict {
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
     if is_custom && has_status && !is_passive(group, kind) && is_silent(status) {
         return NeverReported;

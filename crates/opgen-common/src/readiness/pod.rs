@@ -45,7 +45,8 @@ fn stopped_container(status: &Value) -> Option<String> {
     let lists = ["initContainerStatuses", "containerStatuses"];
     let mut containers = lists.into_iter().flat_map(|field| list(&status[field]));
     containers.find_map(|container| {
-        let (name, state) = (text(&container["name"]), &container["state"]);
+        let name = text(&container["name"]);
+        let state = &container["state"];
         if let Some(reason) = state["waiting"]["reason"].as_str() {
             return Some(format!("container {name} is in {reason}"));
         }

@@ -13,7 +13,8 @@ use super::{
 use crate::{json::text, stored::WORKLOAD_NAME_LIMIT};
 
 pub(super) fn judge(set: &Value) -> Verdict {
-    let (strategy, status) = (&set["spec"]["updateStrategy"], &set["status"]);
+    let strategy = &set["spec"]["updateStrategy"];
+    let status = &set["status"];
     let name = text(&set["metadata"]["name"]);
     let wanted = wanted_replicas(set);
     let existing = count(status, "replicas");
@@ -52,7 +53,8 @@ pub(super) fn judge(set: &Value) -> Verdict {
 /// pods whose image was changed to a bad one and then again: two are current, none is updated, and so
 /// the one that is left over has the ordinal 2. A pod that is terminating counts in the same way.
 fn stuck_rollout(set: &Value) -> Option<String> {
-    let (spec, status) = (&set["spec"], &set["status"]);
+    let spec = &set["spec"];
+    let status = &set["status"];
     let wanted = wanted_replicas(set);
     let existing = count(status, "replicas");
     let ready = count(status, "readyReplicas");

@@ -286,9 +286,11 @@ fn a_kind_that_may_stay_silent_is_judged_once_it_has_a_status() {
 
 #[test]
 fn a_workload_without_a_pod_gives_the_cause_or_points_to_its_events() {
-    let (none, started) = (pods(0, 0, 0), json!({"startTime": "now"}));
+    let none = pods(0, 0, 0);
+    let started = json!({"startTime": "now"});
     let unscheduled = json!({"observedGeneration": 2, "desiredNumberScheduled": 1});
-    let (long, any) = ("a".repeat(53), json!({}));
+    let long = "a".repeat(53);
+    let any = json!({});
     for (group, kind, name, spec, status, expected) in [
         (
             "apps",

@@ -12,7 +12,8 @@ use crate::json::text;
 const NO_DEADLINE: i64 = i32::MAX as i64;
 
 pub(super) fn deployment(deployment: &Value) -> Verdict {
-    let (spec, status) = (&deployment["spec"], &deployment["status"]);
+    let spec = &deployment["spec"];
+    let status = &deployment["status"];
     // What refuses a pod, such as a missing ServiceAccount, is often mended a moment later. So only
     // the deadline makes that a failure.
     let stuck = find(status, "Progressing", "False");
@@ -46,7 +47,8 @@ pub(super) fn deployment(deployment: &Value) -> Verdict {
 }
 
 pub(super) fn replica_set(set: &Value) -> Verdict {
-    let (status, wanted) = (&set["status"], wanted_replicas(set));
+    let status = &set["status"];
+    let wanted = wanted_replicas(set);
     if let Some(refusal) = find(status, "ReplicaFailure", "True") {
         return Pending(explanation(refusal));
     }

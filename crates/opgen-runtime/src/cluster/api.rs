@@ -107,8 +107,12 @@ impl Api {
             };
             let page: Page<Received> = self.page(page_timeout, request).await?;
             let objects = page.items.into_iter().flatten();
-            take(objects.map(|it| it.seen_by(self.operator).into()).collect());
-            params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
+            take(
+                objects
+                    .map(|object| object.seen_by(self.operator).into())
+                    .collect(),
+            );
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() || keeps == Keeps::Nothing {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
@@ -130,13 +134,17 @@ impl Api {
         loop {
             let request = collection.list_metadata(&params);
             let page: Page<Versioned> = self.page(page_timeout, request).await?;
-            let versions = page.items.into_iter().flatten().map(|it| it.metadata);
-            let versions =
-                versions.map(|it| (Key::new(&it.namespace, &it.name), it.resource_version));
+            let versions = page.items.into_iter().flatten().map(|item| item.metadata);
+            let versions = versions.map(|metadata| {
+                (
+                    Key::new(&metadata.namespace, &metadata.name),
+                    metadata.resource_version,
+                )
+            });
             if !take(versions.collect()) {
                 return Ok(None);
             }
-            params.continue_token = page.metadata.continue_.filter(|it| !it.is_empty());
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(Some(page.metadata.resource_version.unwrap_or_default()));
             }
@@ -160,9 +168,11 @@ impl Api {
         params: ListParams,
         keeps: Keeps,
     ) -> kube::Result<Vec<Arc<Object>>> {
-        let (limit, mut all) = (scaled(READ_TIMEOUT), Vec::new());
+        let limit = scaled(READ_TIMEOUT);
+        let mut all = Vec::new();
         let take = |page| all.extend(page);
-        (self.list(kind, namespace, params, keeps, limit, take)).await?;
+        self.list(kind, namespace, params, keeps, limit, take)
+            .await?;
         Ok(all)
     }
 
@@ -250,7 +260,8 @@ impl Api {
         mut patch: Value,
     ) -> kube::Result<Arc<Object>> {
         patch["metadata"]["resourceVersion"] = (*target.resource_version).into();
-        (self.merge_into_any_version(kind, &target.key, subresource, &patch)).await
+        self.merge_into_any_version(kind, &target.key, subresource, &patch)
+            .await
     }
 
     pub async fn merge_into_any_version(
@@ -261,7 +272,8 @@ impl Api {
         patch: &Value,
     ) -> kube::Result<Arc<Object>> {
         let params = self.patch_params();
-        let (collection, name) = (collection(kind, key), &key.name);
+        let collection = collection(kind, key);
+        let name = &key.name;
         let patch = Patch::Merge(patch);
         self.object(match subresource {
             Some(subresource) => collection.patch_subresource(subresource, name, &params, &patch),
@@ -281,16 +293,15 @@ impl Api {
         // The server compares text, so it gets its own spelling back.
         let fields: BTreeMap<String, Box<RawValue>> =
             target.decode().map_err(kube::Error::SerdeError)?;
-        let (uid, old) = (
-            json!(*target.uid),
-            fields.get("status").map_or("null", |it| it.get()),
-        );
+        let uid = json!(*target.uid);
+        let old = fields.get("status").map_or("null", |status| status.get());
         let operations = format!(
             r#"[{{"op": "test", "path": "/metadata/uid", "value": {uid}}},
                 {{"op": "test", "path": "/status", "value": {old}}},
                 {{"op": "add", "path": "/status", "value": {status}}}]"#
         );
-        let (name, params) = (&target.key.name, self.patch_params());
+        let name = &target.key.name;
+        let params = self.patch_params();
         let request = collection(kind, &target.key).patch_subresource(
             "status",
             name,
@@ -358,7 +369,9 @@ impl Api {
     }
 
     pub(super) async fn text(&self, request: Built) -> kube::Result<String> {
-        let is_read = request.as_ref().is_ok_and(|it| it.method().is_safe());
+        let is_read = request
+            .as_ref()
+            .is_ok_and(|request| request.method().is_safe());
         let limit = if is_read { READ_TIMEOUT } else { WRITE_TIMEOUT };
         self.text_within(scaled(limit), request).await
     }
@@ -383,7 +396,7 @@ fn refuses_to_create_by_apply(refusal: &Status) -> bool {
         404 => refusal
             .details
             .as_ref()
-            .is_none_or(|it| it.kind != "namespaces"),
+            .is_none_or(|details| details.kind != "namespaces"),
         _ => false,
     }
 }
@@ -422,14 +435,20 @@ pub(crate) fn is_unserved(error: &kube::Error) -> bool {
         return false;
     };
     match status.code {
-        404 => status.details.as_ref().is_none_or(|it| it.name.is_empty()),
-        _ => (status.message).contains("custom resource definition is terminating"),
+        404 => status
+            .details
+            .as_ref()
+            .is_none_or(|details| details.name.is_empty()),
+        _ => status
+            .message
+            .contains("custom resource definition is terminating"),
     }
 }
 
 pub(crate) fn stale_if_outdated(error: kube::Error) -> Error {
-    match is_outdated(&error) {
-        true => Error::outdated(),
-        false => error.into(),
+    if is_outdated(&error) {
+        Error::outdated()
+    } else {
+        error.into()
     }
 }

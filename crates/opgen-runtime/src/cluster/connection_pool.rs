@@ -42,7 +42,8 @@ impl ConnectionPool {
         let mut request = Some(request);
         let sending = poll_fn(|context| {
             let pool = &mut self.current.lock().pool;
-            (pool.poll_ready(context)).map_ok(|()| request.take().map(|it| pool.call(it)))
+            pool.poll_ready(context)
+                .map_ok(|()| request.take().map(|request| pool.call(request)))
         });
         sending.await?.ok_or("the request was sent twice")?.await
     }

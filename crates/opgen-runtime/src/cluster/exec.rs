@@ -44,7 +44,8 @@ impl Api {
         let pods = kube::Api::<Pod>::namespaced(client, &pod.namespace);
         let params = AttachParams::default().container(command.container);
         let params = params.stdin(has_input);
-        let (arguments, limit) = (command.arguments.to_vec(), scaled(READ_TIMEOUT));
+        let arguments = command.arguments.to_vec();
+        let limit = scaled(READ_TIMEOUT);
         let connected = timeout(limit, pods.exec(&pod.name, arguments, &params)).await;
         let mut process = match connected.map_err(|_| no_answer(limit))? {
             Err(error) if has_input && is_refused_handshake(&error) => {
@@ -55,7 +56,8 @@ impl Api {
             connected => connected?,
         };
 
-        let (stdin, status) = (process.stdin(), process.take_status());
+        let stdin = process.stdin();
+        let status = process.take_status();
         let feeding = async {
             // A command may end without reading it all, and its exit code then tells.
             if let Some(mut stdin) = stdin
@@ -76,9 +78,9 @@ impl Api {
         let mut causes = status
             .details
             .iter()
-            .flat_map(|it| it.causes.iter().flatten());
-        let exit_code = match causes.find(|it| it.reason.as_deref() == Some("ExitCode")) {
-            Some(cause) => cause.message.as_deref().and_then(|it| it.parse().ok()),
+            .flat_map(|details| details.causes.iter().flatten());
+        let exit_code = match causes.find(|cause| cause.reason.as_deref() == Some("ExitCode")) {
+            Some(cause) => cause.message.as_deref().and_then(|code| code.parse().ok()),
             None => (status.status.as_deref() == Some("Success")).then_some(0),
         };
         Ok(ExecOutput {

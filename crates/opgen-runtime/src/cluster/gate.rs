@@ -81,7 +81,7 @@ pub(crate) struct ResourcePath<'a> {
 
 impl<'a> ResourcePath<'a> {
     pub fn of(path: &'a str) -> Option<Self> {
-        let segments = Vec::from_iter(path.split('/').filter(|it| !it.is_empty()));
+        let segments = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty()));
         let (group, version, rest) = match segments.as_slice() {
             ["api", version, rest @ ..] => ("", *version, rest),
             ["apis", group, version, rest @ ..] => (*group, *version, rest),
@@ -92,7 +92,7 @@ impl<'a> ResourcePath<'a> {
             ["namespaces", namespace, rest @ ..] => (*namespace, rest),
             _ => ("", rest),
         };
-        let [name, subresource] = [1, 2].map(|it| rest.get(it).copied().unwrap_or_default());
+        let [name, subresource] = [1, 2].map(|index| rest.get(index).copied().unwrap_or_default());
         Some(Self {
             group,
             version,
@@ -110,15 +110,17 @@ fn as_dry_run(mut request: Request<Vec<u8>>) -> Result<Request<Vec<u8>>, String>
     // The server decodes and cleans a path before it routes it.
     let is_disguised = ["%2f", "%2e", "//"]
         .iter()
-        .any(|it| path.to_lowercase().contains(it))
-        || path.split('/').any(|it| it == "." || it == "..")
-        || path.split('/').take(4).any(|it| it.contains('%'));
+        .any(|trick| path.to_lowercase().contains(trick))
+        || path
+            .split('/')
+            .any(|segment| segment == "." || segment == "..")
+        || path.split('/').take(4).any(|segment| segment.contains('%'));
     let target = ResourcePath::of(&path);
     if is_disguised
         || request.headers().contains_key(header::UPGRADE)
         || target
             .as_ref()
-            .is_some_and(|it| !HARMLESS.contains(&it.subresource))
+            .is_some_and(|target| !HARMLESS.contains(&target.subresource))
     {
         return Err(refused("it has no dry run"));
     }
@@ -130,10 +132,11 @@ fn as_dry_run(mut request: Request<Vec<u8>>) -> Result<Request<Vec<u8>>, String>
     }
     // Once a delete has a body, the server ignores its query.
     if request.method() == Method::DELETE {
-        let mut options = match request.body().is_empty() {
-            true => serde_json::Map::new(),
-            false => serde_json::from_slice(request.body())
-                .map_err(|_| refused("its options are no JSON object"))?,
+        let mut options = if request.body().is_empty() {
+            serde_json::Map::new()
+        } else {
+            serde_json::from_slice(request.body())
+                .map_err(|_| refused("its options are no JSON object"))?
         };
         options.insert("dryRun".to_owned(), json!(["All"]));
         *request.body_mut() = Value::Object(options).to_string().into_bytes();
@@ -145,10 +148,10 @@ fn as_dry_run(mut request: Request<Vec<u8>>) -> Result<Request<Vec<u8>>, String>
         );
     }
     let query = request.uri().query().unwrap_or_default().split('&');
-    let kept = query.filter(|it| !it.is_empty() && !it.starts_with("dryRun="));
+    let kept = query.filter(|parameter| !parameter.is_empty() && !parameter.starts_with("dryRun="));
     let query = Vec::from_iter(["dryRun=All"].into_iter().chain(kept)).join("&");
     let uri = Uri::try_from(format!("{path}?{query}"));
-    *request.uri_mut() = uri.map_err(|it| refused(&it.to_string()))?;
+    *request.uri_mut() = uri.map_err(|error| refused(&error.to_string()))?;
     Ok(request)
 }
 

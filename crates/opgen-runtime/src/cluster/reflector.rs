@@ -150,22 +150,25 @@ impl Reflector<'_> {
     /// the relist; otherwise a full list follows. The next watch starts at the version of this list, as the
     /// old watch could still bring changes that have since been undone.
     async fn compare_versions(&mut self) -> kube::Result<()> {
-        let (cache, informer) = (self.cache, self.informer);
+        let cache = self.cache;
+        let informer = self.informer;
         cache.update(informer, SyncState::begin_list);
-        let (mut pages, mut listed) = (0, 0);
+        let mut pages = 0;
+        let mut listed = 0;
         let is_cached = |(key, version): &(Key, String)| {
-            (cache.get(key)).is_some_and(|it| *it.resource_version == **version)
+            cache
+                .get(key)
+                .is_some_and(|cached| *cached.resource_version == **version)
         };
         let take = |page: Vec<(Key, String)>| {
-            (pages, listed) = (pages + 1, listed + page.len());
+            pages = pages + 1;
+            listed = listed + page.len();
             cache.update(informer, |sync| sync.got_page(pages));
             page.iter().all(is_cached)
         };
-        let (params, limit) = (
-            cache.selection.params(informer.name.as_deref()),
-            self.page_timeout(),
-        );
-        let listing = (self.api).list_versions(
+        let params = cache.selection.params(informer.name.as_deref());
+        let limit = self.page_timeout();
+        let listing = self.api.list_versions(
             &cache.kind,
             informer.namespace.as_deref(),
             params,
@@ -182,20 +185,23 @@ impl Reflector<'_> {
 
     async fn list(&mut self) -> kube::Result<()> {
         let limit = self.page_timeout();
-        let (cache, informer, packer) = (self.cache, self.informer, &mut self.packer);
+        let cache = self.cache;
+        let informer = self.informer;
+        let packer = &mut self.packer;
         cache.update(informer, SyncState::begin_list);
-        let (params, keeps) = (
-            cache.selection.params(informer.name.as_deref()),
-            cache.selection.keeps,
-        );
-        let (mut listed, mut pages) = (BTreeSet::new(), 0);
-        let (mut asked_at, mut slowest_page) = (Instant::now(), Duration::ZERO);
+        let params = cache.selection.params(informer.name.as_deref());
+        let keeps = cache.selection.keeps;
+        let mut listed = BTreeSet::new();
+        let mut pages = 0;
+        let mut asked_at = Instant::now();
+        let mut slowest_page = Duration::ZERO;
         let take = |page: Vec<Arc<Object>>| {
             for object in page.into_iter().filter(|_| keeps != Keeps::Nothing) {
                 listed.insert(object.key.clone());
                 cache.put(&packer.pack(Arc::unwrap_or_clone(object)));
             }
-            (pages, slowest_page) = (pages + 1, slowest_page.max(asked_at.elapsed()));
+            pages = pages + 1;
+            slowest_page = slowest_page.max(asked_at.elapsed());
             asked_at = Instant::now();
             cache.update(informer, |sync| sync.got_page(pages));
         };
@@ -225,7 +231,7 @@ impl Reflector<'_> {
     }
 
     fn end_list(&mut self, version: String) {
-        (self.cache).update(self.informer, |sync| {
+        self.cache.update(self.informer, |sync| {
             sync.end_list(version.parse().unwrap_or(0))
         });
         self.version = Some(version);
@@ -235,20 +241,21 @@ impl Reflector<'_> {
     }
 
     async fn watch(&mut self, version: &str) -> kube::Result<()> {
-        let (cache, started) = (self.cache, Instant::now());
-        let (length, grace) = (scaled(WATCH_LENGTH), scaled(WATCH_GRACE));
+        let cache = self.cache;
+        let started = Instant::now();
+        let length = scaled(WATCH_LENGTH);
+        let grace = scaled(WATCH_GRACE);
         let seconds = length.as_secs().max(1);
-        let (selectors, keeps) = (
-            cache.selection.params(self.informer.name.as_deref()),
-            cache.selection.keeps,
-        );
+        let selectors = cache.selection.params(self.informer.name.as_deref());
+        let keeps = cache.selection.keeps;
         let params = WatchParams {
             label_selector: selectors.label_selector,
             field_selector: selectors.field_selector,
             timeout: seconds.try_into().ok(),
             ..WatchParams::default()
         };
-        let (api, namespace) = (self.api, self.informer.namespace.as_deref());
+        let api = self.api;
+        let namespace = self.informer.namespace.as_deref();
         let mut lines = pin!(
             api.watch(&cache.kind, namespace, &params, keeps, version, grace)
                 .await?
@@ -288,7 +295,7 @@ impl Reflector<'_> {
         let event: WatchEvent<Received> =
             serde_json::from_str(line).map_err(kube::Error::SerdeError)?;
         if event.type_ == "ERROR" {
-            let status = serde_json::from_str(line).map(|it: WatchEvent<_>| it.object);
+            let status = serde_json::from_str(line).map(|event: WatchEvent<_>| event.object);
             return Err(status.map_or_else(kube::Error::SerdeError, kube::Error::Api));
         }
         let object = event.object.seen_by(self.api.operator);
@@ -302,8 +309,10 @@ impl Reflector<'_> {
             "DELETED" => self.cache.remove(object.clone()),
             _ => {}
         }
-        (self.version, self.trouble) = (Some(object.resource_version.to_string()), None);
-        (self.cache).update(self.informer, |sync| sync.delivered(object.revision()));
+        self.version = Some(object.resource_version.to_string());
+        self.trouble = None;
+        self.cache
+            .update(self.informer, |sync| sync.delivered(object.revision()));
         Ok(())
     }
 
@@ -341,8 +350,8 @@ impl Reflector<'_> {
             return self.health.report(&self.topic, vec![message]);
         }
         let logged = &mut self.trouble().logged;
-        let is_repeat = |it: &(String, Instant)| {
-            it.0 == message && it.1.elapsed() < scaled(SAME_PROBLEM_LOGGED_EVERY)
+        let is_repeat = |(last, at): &(String, Instant)| {
+            *last == message && at.elapsed() < scaled(SAME_PROBLEM_LOGGED_EVERY)
         };
         if !logged.as_ref().is_some_and(is_repeat) {
             tracing::warn!("{message}; trying again");
@@ -353,7 +362,8 @@ impl Reflector<'_> {
     async fn back_off(&mut self) {
         let is_watching = self.version.is_some() && self.informer.sync.lock().refusal.is_none();
         let trouble = self.trouble();
-        let (delay, since) = (trouble.delay, trouble.since);
+        let delay = trouble.delay;
+        let since = trouble.since;
         trouble.delay = SLOWEST_RETRY.min(delay * 2);
         if is_watching && since.elapsed() >= scaled(FAILING_FOR_AT_MOST) {
             self.informer.request_relist(RelistReason::Failing);

@@ -103,18 +103,21 @@ impl Query {
     /// The label selector as the API server takes it. There is none if a key or value is a text that no label
     /// could have, which the server would refuse or read as further terms.
     pub fn selector(&self) -> Option<String> {
-        let is_value = |it: &str| {
-            let is_inner = |it: char| "-_.".contains(it);
-            it.len() <= 63
-                && it
+        let is_value = |text: &str| {
+            let is_inner = |character: char| "-_.".contains(character);
+            text.len() <= 63
+                && text
                     .chars()
-                    .all(|it| it.is_ascii_alphanumeric() || is_inner(it))
-                && it.trim_matches(is_inner) == it
+                    .all(|character| character.is_ascii_alphanumeric() || is_inner(character))
+                && text.trim_matches(is_inner) == text
         };
-        let is_key = |it: &str| it.splitn(2, '/').all(|it| !it.is_empty() && is_value(it));
+        let is_key = |text: &str| {
+            text.splitn(2, '/')
+                .all(|part| !part.is_empty() && is_value(part))
+        };
         let is_plain = self.labels.clone().into_iter().all(|term| match &term {
             Expression::In(key, values) | Expression::NotIn(key, values) => {
-                is_key(key) && !values.is_empty() && values.iter().all(|it| is_value(it))
+                is_key(key) && !values.is_empty() && values.iter().all(|value| is_value(value))
             }
             Expression::Equal(key, value) | Expression::NotEqual(key, value) => {
                 is_key(key) && is_value(value)

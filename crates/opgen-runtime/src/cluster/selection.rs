@@ -29,7 +29,7 @@ impl Selection {
     /// Whether the server would list `object`. A preview asks this of objects that the server does not have.
     pub fn selects(&self, object: &Object) -> bool {
         let is_among = |all: &[String], one: &str| {
-            all.is_empty() || one.is_empty() || all.iter().any(|it| it == one)
+            all.is_empty() || one.is_empty() || all.iter().any(|allowed| allowed == one)
         };
         let field = |path: &str| {
             let pointer = format!("/{}", path.replace('.', "/"));
@@ -41,7 +41,7 @@ impl Selection {
         let labels = object.labels();
         is_among(&self.namespaces, &object.key.namespace)
             && is_among(&self.names, &object.key.name)
-            && terms(&self.labels).all(|term| holds(term, |it| labels.get(it).cloned()))
+            && terms(&self.labels).all(|term| holds(term, |key| labels.get(key).cloned()))
             && terms(&self.fields).all(|term| holds(term, field))
     }
 
@@ -64,17 +64,23 @@ impl Selection {
 
 /// The selector that matches what each of these does.
 pub(crate) fn both(one: Option<String>, other: Option<String>) -> Option<String> {
-    let selectors = one.into_iter().chain(other).filter(|it| !it.is_empty());
+    let selectors = one
+        .into_iter()
+        .chain(other)
+        .filter(|selector| !selector.is_empty());
     selectors.reduce(|all, next| format!("{all},{next}"))
 }
 
 fn terms(selector: &Option<String>) -> impl Iterator<Item = &str> {
     let mut is_in_set = false;
-    let terms = selector.as_deref().unwrap_or_default().split(move |it| {
-        is_in_set = it == '(' || is_in_set && it != ')';
-        it == ',' && !is_in_set
-    });
-    terms.map(str::trim).filter(|it| !it.is_empty())
+    let terms = selector
+        .as_deref()
+        .unwrap_or_default()
+        .split(move |character| {
+            is_in_set = character == '(' || is_in_set && character != ')';
+            character == ',' && !is_in_set
+        });
+    terms.map(str::trim).filter(|term| !term.is_empty())
 }
 
 fn holds(term: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
@@ -82,7 +88,8 @@ fn holds(term: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
         return value_of(key.trim()).is_none();
     }
     let (key, test) = term.split_at(term.find([' ', '=', '!']).unwrap_or(term.len()));
-    let (value, test) = (value_of(key), test.trim());
+    let value = value_of(key);
+    let test = test.trim();
     let choices = match test.split_once('(') {
         Some((_, set)) => set.trim_end_matches(')'),
         None if test.is_empty() => return value.is_some(),
@@ -90,7 +97,7 @@ fn holds(term: &str, value_of: impl Fn(&str) -> Option<String>) -> bool {
     };
     let is_among = choices
         .split(',')
-        .any(|it| Some(it.trim()) == value.as_deref());
+        .any(|choice| Some(choice.trim()) == value.as_deref());
     is_among != (test.starts_with('!') || test.starts_with("notin"))
 }
 

@@ -31,7 +31,7 @@ impl Api {
                     && status
                         .details
                         .as_ref()
-                        .is_some_and(|it| !it.name.is_empty()) =>
+                        .is_some_and(|details| !details.name.is_empty()) =>
             {
                 Ok(None)
             }
@@ -56,7 +56,8 @@ impl Api {
     }
 
     pub async fn request_token(&self, kind: &Kind, key: &Key, body: Value) -> kube::Result<Value> {
-        let (params, body) = (PostParams::default(), body.to_string().into_bytes());
+        let params = PostParams::default();
+        let body = body.to_string().into_bytes();
         let request = collection(kind, key).create_subresource("token", &key.name, &params, body);
         self.value(request).await
     }
@@ -66,8 +67,8 @@ impl Api {
         let request = collection(kind, key).logs(&key.name, params);
         let request = request.map_err(kube::Error::BuildRequest)?;
         let reading = async {
-            let (mut stream, mut log) =
-                (pin!(self.client.request_stream(request).await?), Vec::new());
+            let mut stream = pin!(self.client.request_stream(request).await?);
+            let mut log = Vec::new();
             let read = stream.read_to_end(&mut log).await;
             read.map(|_| log).map_err(kube::Error::ReadEvents)
         };

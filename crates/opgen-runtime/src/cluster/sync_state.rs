@@ -156,7 +156,8 @@ impl SyncState {
     pub fn got_page(&mut self, number: u32) {
         self.refusal = None;
         if number > self.furthest_page {
-            (self.furthest_page, self.behind_since) = (number, Some(Instant::now()));
+            self.furthest_page = number;
+            self.behind_since = Some(Instant::now());
         }
     }
 
@@ -167,10 +168,12 @@ impl SyncState {
 
     /// A relist that was requested meanwhile is still wanted, as this list may be older than its cause.
     pub fn end_list(&mut self, revision: u64) {
-        (self.revision, self.last_whole_list) = (revision, self.lists_begun);
+        self.revision = revision;
+        self.last_whole_list = self.lists_begun;
         self.furthest_page = 0;
         if self.requested_relist.is_none() {
-            (self.behind_since, self.outage) = (None, None);
+            self.behind_since = None;
+            self.outage = None;
         }
     }
 

@@ -48,7 +48,9 @@ impl RetryBackoff {
     /// How long even a change has to wait after the last failure.
     pub fn hold(&self) -> Duration {
         let earlier = self.failures.checked_sub(1);
-        earlier.map_or(Duration::ZERO, |it| doubled(FIRST_RETRY, it, LONGEST_HOLD))
+        earlier.map_or(Duration::ZERO, |failures| {
+            doubled(FIRST_RETRY, failures, LONGEST_HOLD)
+        })
     }
 
     pub fn succeeded(&mut self) {
@@ -74,7 +76,11 @@ impl RepairBackoff {
     pub fn try_repair(&mut self, child_uid: &Arc<str>, now: Instant) -> Result<(), Duration> {
         self.0
             .retain(|repairs| now < repairs.next_allowed() + CONFLICT_ENDS_AFTER);
-        match self.0.iter_mut().find(|it| it.child_uid == *child_uid) {
+        match self
+            .0
+            .iter_mut()
+            .find(|repair| repair.child_uid == *child_uid)
+        {
             Some(repairs) if now < repairs.next_allowed() => {
                 return Err(repairs.next_allowed() - now);
             }

@@ -18,7 +18,9 @@ impl ConditionSchema {
     }
 
     pub(super) fn requires(&self, field: &str) -> bool {
-        list(&self.0["required"]).iter().any(|it| it == field)
+        list(&self.0["required"])
+            .iter()
+            .any(|required| required == field)
     }
 
     /// `wanted` as the server would store it, or `None` if it would refuse its type or status.
@@ -50,7 +52,7 @@ fn fitted(value: &Value, schema: &Value) -> Option<Value> {
     let limit = |keyword: &str| {
         schema[keyword]
             .as_u64()
-            .and_then(|it| usize::try_from(it).ok())
+            .and_then(|limit| usize::try_from(limit).ok())
     };
     let value = match (value, schema["type"].as_str()) {
         (Value::Null, _) => return None,
@@ -71,7 +73,7 @@ fn fitted(value: &Value, schema: &Value) -> Option<Value> {
 
 /// The server counts characters. A word, such as a reason, gets no dots, as a pattern may bar them.
 fn cut(text: &str, longest: Option<usize>) -> String {
-    match longest.filter(|it| text.chars().count() > *it) {
+    match longest.filter(|limit| text.chars().count() > *limit) {
         None => text.to_owned(),
         Some(longest) if longest > 3 && text.contains(' ') => text
             .chars()
@@ -88,7 +90,7 @@ fn stand_in(name: &str, schema: &Value, wanted: &Map<String, Value>, old: Option
         wanted
             .get(field)
             .and_then(Value::as_str)
-            .filter(|it| !it.is_empty())
+            .filter(|text| !text.is_empty())
     };
     if let Some(first) = schema["enum"].get(0) {
         return first.clone();
@@ -96,21 +98,21 @@ fn stand_in(name: &str, schema: &Value, wanted: &Map<String, Value>, old: Option
     match schema["type"].as_str() {
         Some("integer" | "number") => schema["minimum"]
             .as_f64()
-            .map_or(0, |it| it.ceil() as i64)
+            .map_or(0, |minimum| minimum.ceil() as i64)
             .into(),
         Some("boolean") => false.into(),
         Some("array") => Value::Array(Vec::new()),
         Some("object") => Map::new().into(),
         _ if schema["format"] == "date-time" || name.ends_with("Time") => {
-            let unchanged = old.filter(|it| it.get("status") == wanted.get("status"));
-            let earlier = unchanged.and_then(|it| it[name].as_str());
+            let unchanged = old.filter(|old| old.get("status") == wanted.get("status"));
+            let earlier = unchanged.and_then(|old| old[name].as_str());
             earlier.or(text("lastTransitionTime")).into()
         }
         _ => {
             let word = text("reason").or(text("type")).unwrap_or_default();
             let shortest = schema["minLength"]
                 .as_u64()
-                .map_or(0, |it| it.min(1024) as usize);
+                .map_or(0, |length| length.min(1024) as usize);
             let padded = format!("{word:.<shortest$}").into();
             fitted(&padded, schema).unwrap_or(padded)
         }
@@ -219,7 +221,7 @@ mod tests {
                 json!("then"),
             ),
         ] {
-            let found = [false, true].map(|it| field(name, schema.clone(), it).unwrap());
+            let found = [false, true].map(|flag| field(name, schema.clone(), flag).unwrap());
             assert_eq!(found, [optional, required], "{name} {schema}");
         }
     }

@@ -13,10 +13,14 @@ use crate::model::object::Object;
 /// Says who keeps changing what, from an object that still has its `managedFields`.
 pub(crate) fn describe_conflict(body: &Value, live: &Value, operator: &str) -> String {
     let entries = live["metadata"]["managedFields"].as_array();
-    let (ours, others): (Vec<&Value>, Vec<&Value>) = (entries.into_iter().flatten())
+    let (ours, others): (Vec<&Value>, Vec<&Value>) = entries
+        .into_iter()
+        .flatten()
         .filter(|entry| entry["subresource"] != "status")
         .partition(|entry| entry["manager"] == operator && entry["operation"] == "Apply");
-    let owned = ours.first().map_or(&Value::Null, |it| &it["fieldsV1"]);
+    let owned = ours
+        .first()
+        .map_or(&Value::Null, |entry| &entry["fieldsV1"]);
     let lost = first_lost(body, owned, live).unwrap_or_default();
     let holds_it = |entry: &Value| {
         let mut steps = lost.iter().rev();
@@ -83,7 +87,8 @@ pub(crate) fn describe_reset(before: &Value, after: &Value, operator: &str) -> O
         let theirs = FieldPath::all_in(&entry["fieldsV1"]);
         let reset = Vec::from_iter(theirs.iter().filter(is_reset).map(FieldPath::label));
         if !reset.is_empty() {
-            let (fields, manager) = (listed(&reset), text(&entry["manager"]));
+            let fields = listed(&reset);
+            let manager = text(&entry["manager"]);
             resets.push(format!(
                 "reset {fields}, which field manager {manager:?} had set"
             ));
@@ -109,7 +114,7 @@ pub(crate) fn list_reset_patch(refusal: &Status, body: &Value, mut live: Value) 
             };
             let theirs = theirs.get_mut(index)?;
             let mut ours = ours.as_array()?.iter();
-            Some((ours.find(|it| it["name"] == theirs["name"])?, theirs))
+            Some((ours.find(|own| own["name"] == theirs["name"])?, theirs))
         });
         if let Some((ours @ Value::Array(_), theirs)) = lists {
             *theirs = ours.clone();

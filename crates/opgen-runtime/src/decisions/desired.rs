@@ -92,7 +92,10 @@ pub(crate) fn fold_string_data(secret: &mut Value) {
     let has_room = secret["data"].is_object() || secret["data"].is_null();
     if has_room && let Value::Object(entries) = secret["stringData"].take() {
         for (key, text) in entries {
-            secret["data"][key] = text.as_str().map(|it| BASE64_STANDARD.encode(it)).into();
+            secret["data"][key] = text
+                .as_str()
+                .map(|text| BASE64_STANDARD.encode(text))
+                .into();
         }
     }
 }
@@ -180,7 +183,7 @@ mod tests {
             let mut desired = settings();
             desired[field] = value.clone();
             let body = body::<ConfigMap>(&[], desired);
-            let hash = |it: &Value| it["metadata"]["annotations"][APPLIED_HASH].clone();
+            let hash = |body: &Value| body["metadata"]["annotations"][APPLIED_HASH].clone();
             assert_eq!(
                 (body != plain, hash(&body) != hash(&plain)),
                 (matters, matters),

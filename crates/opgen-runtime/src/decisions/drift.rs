@@ -41,7 +41,8 @@ pub(crate) struct DriftDetector {
 impl DriftDetector {
     pub fn difference(&self, body: &Value, live: &Object) -> Difference {
         let mut known = self.partly_owned.iter();
-        let is_as_applied = known.any(|it| it.0 == live.uid && it.1 == live.owned_fields);
+        let is_as_applied =
+            known.any(|(uid, fields)| *uid == live.uid && *fields == live.owned_fields);
         match live.applied_hash.as_deref() {
             Some(hash) if body["metadata"]["annotations"][APPLIED_HASH] != hash => {
                 Difference::Outdated
@@ -122,7 +123,7 @@ mod tests {
     fn child(name: &str, hash: Option<&str>, owned_keys: &[&str]) -> Arc<Object> {
         let data: Value = owned_keys
             .iter()
-            .map(|it| (format!("f:{it}"), json!({})))
+            .map(|key| (format!("f:{key}"), json!({})))
             .collect();
         let metadata = json!({"f:annotations": {"f:opgen/applied-hash": {}}});
         let fields = json!({"f:metadata": metadata, "f:data": data});

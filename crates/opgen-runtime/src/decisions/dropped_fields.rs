@@ -22,7 +22,8 @@ pub(crate) fn clear_dropped_fields(kind: &Kind, body: &mut Value, live: &Object)
     if let Some(path) = pod_spec_path(kind) {
         clear_service_account(path, body, live);
     } else if kind.is("", "Service") && body["spec"]["type"] != "ExternalName" {
-        let (stored, owned) = (live.value(), owned_fields(live));
+        let stored = live.value();
+        let owned = owned_fields(live);
         let is_dropped = |field| reaches(&owned, &["spec", field]) && body["spec"][field].is_null();
         let address = &stored["spec"]["clusterIP"];
         let names_an_address = ["clusterIP", "clusterIPs"]
@@ -79,7 +80,8 @@ fn clear_service_account(path: &[&str], body: &mut Value, live: &Object) {
     if newer.as_ref().is_some_and(|account| !account.is_empty()) {
         return;
     }
-    let (stored, owned) = (live.value(), owned_fields(live));
+    let stored = live.value();
+    let owned = owned_fields(live);
     let stored = stored.pointer(&pointer).unwrap_or(&Value::Null);
     let has_account = NAMES.iter().all(|name| !text(&stored[name]).is_empty());
     let was_ours = NAMES
@@ -96,13 +98,15 @@ pub(crate) fn describe_kept_fields(before: &Object, after: &Object) -> Option<St
     if before.owned_fields == after.owned_fields {
         return None;
     }
-    let (owned_before, owned_after) = (owned_fields(before), owned_fields(after));
+    let owned_before = owned_fields(before);
+    let owned_after = owned_fields(after);
     let mut given_up = FieldPath::all_in(&owned_before);
     given_up.retain(|path| !path.is_in(&owned_after));
     if given_up.is_empty() {
         return None;
     }
-    let (before, after) = (before.value(), after.value());
+    let before = before.value();
+    let after = after.value();
     let is_kept = |path: &&FieldPath| {
         let values = path.value_in(&before).zip(path.value_in(&after));
         values.is_some_and(|(old, new)| same(old, new))

@@ -20,7 +20,9 @@ fn carried(stored: &Value, before: &Value, after: &Value) -> Value {
             let mut fields = fields.clone();
             fields.retain(|name, _| new.contains_key(name) || !old.contains_key(name));
             let is_same_condition = old.contains_key("lastTransitionTime")
-                && ["type", "status"].iter().all(|it| before[it] == after[it]);
+                && ["type", "status"]
+                    .iter()
+                    .all(|field| before[field] == after[field]);
             for (name, value) in new {
                 if before[name] != *value && !(is_same_condition && name == "lastTransitionTime") {
                     fields.insert(name.clone(), carried(&stored[name], &before[name], value));
@@ -43,11 +45,14 @@ fn carried(stored: &Value, before: &Value, after: &Value) -> Value {
 fn origin(old: &[Value], new: &[Value], index: usize) -> Option<usize> {
     let item = &new[index];
     let is_in_place = old.get(index) == Some(item);
-    let unchanged = || old.iter().position(|it| it == item);
-    let renewed = || match ["name", "type"].into_iter().find(|it| item[it].is_string()) {
+    let unchanged = || old.iter().position(|earlier| earlier == item);
+    let renewed = || match ["name", "type"]
+        .into_iter()
+        .find(|key| item[key].is_string())
+    {
         Some(key) => old
             .iter()
-            .position(|it| it[key] == item[key] && !new.contains(it)),
+            .position(|earlier| earlier[key] == item[key] && !new.contains(earlier)),
         None => (old.len() == new.len() && !new.contains(&old[index])).then_some(index),
     };
     is_in_place
@@ -66,7 +71,7 @@ fn difference(old: &Value, new: Value) -> Option<Value> {
                     continue;
                 }
                 let change = difference(old.get(&name).unwrap_or(&Value::Null), value);
-                patch.extend(change.map(|it| (name, it)));
+                patch.extend(change.map(|change| (name, change)));
             }
             (!patch.is_empty()).then(|| patch.into())
         }

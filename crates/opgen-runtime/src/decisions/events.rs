@@ -141,7 +141,8 @@ mod tests {
 
     #[test]
     fn a_reason_goes_out_once_a_minute_and_a_note_once_in_ten() {
-        let (mut limiter, start) = (EventLimiter::default(), Instant::now());
+        let mut limiter = EventLimiter::default();
+        let start = Instant::now();
         for (second, reason, note, expected) in [
             (0, "Failed", "one", true),
             (1, "Other", "one", true),
@@ -167,7 +168,8 @@ mod tests {
 
     #[test]
     fn a_wait_is_published_once_it_has_lasted_and_again_only_if_it_changes() {
-        let (mut limiter, start) = (EventLimiter::default(), Instant::now());
+        let mut limiter = EventLimiter::default();
+        let start = Instant::now();
         for (second, subject, message, due_in) in [
             (0, "db", "0 of 3", Some(3)),
             (1, "db", "1 of 3", Some(2)),

@@ -107,7 +107,8 @@ mod tests {
 
     #[test]
     fn each_field_of_a_set_has_a_label_and_a_value() {
-        let (set, object) = (set(), object());
+        let set = set();
+        let object = object();
         let paths = FieldPath::all_in(&set);
         let found = paths
             .iter()

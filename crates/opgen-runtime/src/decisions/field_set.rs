@@ -37,7 +37,7 @@ fn extract_below(
     path: &[&str],
     picks: &impl Fn(&[&str], &Value) -> bool,
 ) -> Value {
-    let Some(fields) = set.as_object_mut().filter(|it| !it.is_empty()) else {
+    let Some(fields) = set.as_object_mut().filter(|fields| !fields.is_empty()) else {
         return Value::Null;
     };
     let mut taken = Map::new();
@@ -47,9 +47,10 @@ fn extract_below(
             None => (key.as_str(), item_named(key, object)),
         };
         let path = [path, &[step]].concat();
-        let part = match picks(&path, value) {
-            true => below.take(),
-            false => extract_below(below, value, &path, picks),
+        let part = if picks(&path, value) {
+            below.take()
+        } else {
+            extract_below(below, value, &path, picks)
         };
         if !part.is_null() {
             taken.insert(key.clone(), part);
@@ -59,7 +60,7 @@ fn extract_below(
     if fields.is_empty() {
         *set = Value::Null;
     }
-    Some(taken).filter(|it| !it.is_empty()).into()
+    Some(taken).filter(|fields| !fields.is_empty()).into()
 }
 
 /// The field at `path` and all that `value` has below it. Lists count as one field.
@@ -77,7 +78,9 @@ pub(super) fn all_of(path: &[&str], value: &Value) -> Value {
 /// Whether `set` has the field at `path`, or any below it.
 pub(super) fn reaches(set: &Value, path: &[&str]) -> bool {
     let mut steps = path.iter();
-    (steps.try_fold(set, |set, name| set.get(format!("f:{name}")))).is_some()
+    steps
+        .try_fold(set, |set, name| set.get(format!("f:{name}")))
+        .is_some()
 }
 
 #[cfg(test)]
@@ -86,7 +89,8 @@ mod tests {
 
     #[test]
     fn a_field_stays_in_a_union_when_others_join_below_it() {
-        let (alone, below) = (json!({"f:a": {}}), json!({"f:a": {"f:b": {}}}));
+        let alone = json!({"f:a": {}});
+        let below = json!({"f:a": {"f:b": {}}});
         let both = json!({"f:a": {".": {}, "f:b": {}}});
         for (mut set, more, expected) in [
             (alone.clone(), &below, &both),

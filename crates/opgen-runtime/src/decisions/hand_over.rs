@@ -14,7 +14,7 @@ impl HandedOver {
         let take = |path: &String| {
             let field = path
                 .split('.')
-                .try_fold(&mut *desired, |it, name| it.get_mut(name));
+                .try_fold(&mut *desired, |parent, name| parent.get_mut(name));
             (path.clone(), field.map(Value::take).unwrap_or_default())
         };
         Self(paths.iter().map(take).collect())
@@ -27,10 +27,13 @@ impl HandedOver {
     /// With the values that `live` has, where it has them.
     pub fn as_in(&self, live: &Value) -> Self {
         let current = |(path, initial): &(String, Value)| {
-            let value = Some(path.split('.').fold(live, |it, name| &it[name]));
+            let value = Some(path.split('.').fold(live, |parent, name| &parent[name]));
             (
                 path.clone(),
-                value.filter(|it| !it.is_null()).unwrap_or(initial).clone(),
+                value
+                    .filter(|value| !value.is_null())
+                    .unwrap_or(initial)
+                    .clone(),
             )
         };
         Self(self.0.iter().map(current).collect())

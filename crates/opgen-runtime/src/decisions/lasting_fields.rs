@@ -27,7 +27,9 @@ pub(super) fn is_lasting(kind: &Kind, path: &[&str]) -> bool {
         }
         ["metadata", "ownerReferences"] => return true,
         [.., "metadata", "annotations" | "labels", key] => {
-            return ASSIGNED_KEYS.iter().any(|it| key.starts_with(it));
+            return ASSIGNED_KEYS
+                .iter()
+                .any(|assigned| key.starts_with(assigned));
         }
         ["spec", field] => *field,
         ["spec", "resources", "requests", "storage"] => {

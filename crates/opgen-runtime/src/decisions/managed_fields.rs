@@ -25,7 +25,7 @@ impl Step<'_> {
             Self::Item(_, item) => {
                 let entries = fields.as_object()?.iter();
                 let matches = entries.filter_map(|(key, fields)| Some((fit(key, item)?, fields)));
-                matches.max_by_key(|(fit, _)| *fit).map(|(_, it)| it)
+                matches.max_by_key(|(fit, _)| *fit).map(|(_, item)| item)
             }
         }
     }
@@ -42,10 +42,10 @@ impl Step<'_> {
 pub(super) fn item_named<'a>(key: &str, list: &'a Value) -> &'a Value {
     let fitting = json::list(list)
         .iter()
-        .filter_map(|it| Some((fit(key, it)?, it)));
+        .filter_map(|item| Some((fit(key, item)?, item)));
     fitting
-        .max_by_key(|it| it.0)
-        .map_or(&Value::Null, |it| it.1)
+        .max_by_key(|(fit, _)| *fit)
+        .map_or(&Value::Null, |(_, item)| item)
 }
 
 /// How well a `fieldsV1` list key names `item`. The item may lack a key field that the server
@@ -63,7 +63,10 @@ fn fit(key: &str, item: &Value) -> Option<(usize, bool)> {
             given += 1;
         }
     }
-    Some((given, key.get("protocol").is_none_or(|it| it == "TCP")))
+    Some((
+        given,
+        key.get("protocol").is_none_or(|protocol| protocol == "TCP"),
+    ))
 }
 
 /// The path, innermost step first, of a field of `body` that `owned` lacks.
@@ -124,7 +127,9 @@ fn lost_behind<'a>(
 /// Whether `whole` has all that `part` has. It may have more fields, such as defaults.
 pub(super) fn within(part: &Value, whole: &Value) -> bool {
     match part {
-        Value::Object(fields) => fields.iter().all(|(name, it)| within(it, &whole[name])),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, field)| within(field, &whole[name])),
         _ => same(part, whole),
     }
 }
@@ -137,7 +142,8 @@ mod tests {
 
     #[track_caller]
     fn assert_lost(spec: Value, owned: Value, live: Value, expected: Option<&str>) {
-        let (body, owned) = (json!({"spec": spec}), json!({"f:spec": owned}));
+        let body = json!({"spec": spec});
+        let owned = json!({"f:spec": owned});
         let path = first_lost(&body, &owned, &json!({"spec": live}));
         let path = path.map(|path| path.iter().rev().map(Step::label).collect::<String>());
         assert_eq!(path.as_deref(), expected, "{body} with {owned}");
@@ -214,7 +220,8 @@ mod tests {
         let key = |port: u16, protocol: &str| {
             format!("k:{}", json!({"port": port, "protocol": protocol}))
         };
-        let (whole, nameless) = (json!({"f:port": {}, "f:name": {}}), json!({"f:port": {}}));
+        let whole = json!({"f:port": {}, "f:name": {}});
+        let nameless = json!({"f:port": {}});
         let port = json!([{"port": 53, "name": "dns"}]);
         for (list, owned, expected) in [
             (&port, json!({}), None),

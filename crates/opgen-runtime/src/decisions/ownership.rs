@@ -93,7 +93,8 @@ impl Ownership {
             }),
             Self::Orphan => {
                 let live = live.value();
-                let owners = [&live["metadata"], wanted].map(|it| list(&it["ownerReferences"]));
+                let owners =
+                    [&live["metadata"], wanted].map(|metadata| list(&metadata["ownerReferences"]));
                 json!({"ownerReferences": owners.concat()})
             }
         };
@@ -103,9 +104,10 @@ impl Ownership {
 
 /// The merge patch that swaps a child's owner reference for the mark of `body`, or the other way round.
 pub(crate) fn retying_patch(live: &Object, owner: &Object, body: &Value) -> Value {
-    let (live, wanted) = (live.value(), &body["metadata"]);
+    let live = live.value();
+    let wanted = &body["metadata"];
     let others = list(&live["metadata"]["ownerReferences"]).iter();
-    let others = others.filter(|it| it["uid"] != *owner.uid);
+    let others = others.filter(|reference| reference["uid"] != *owner.uid);
     json!({"metadata": {
         "ownerReferences": Vec::from_iter(others.chain(list(&wanted["ownerReferences"]))),
         "labels": {OWNER_UID: wanted["labels"][OWNER_UID]},
@@ -163,7 +165,8 @@ mod tests {
                 "labels": {MANAGED_BY: label},
                 "annotations": {APPLIED_HASH: hash},
             });
-            let (live, owner) = (named("a", metadata.clone()), named("web", json!({})));
+            let live = named("a", metadata.clone());
+            let owner = named("web", json!({}));
             let found = Ownership::of(
                 &Kind::of::<Secret>(),
                 &live,
@@ -201,7 +204,7 @@ mod tests {
                 Some(json!({"ownerReferences": [other, ours()]})),
             ),
         ] {
-            let expected = metadata.map(|it| json!({"metadata": it}));
+            let expected = metadata.map(|metadata| json!({"metadata": metadata}));
             assert_eq!(ownership.adoption_patch(&live, &body), expected);
         }
     }

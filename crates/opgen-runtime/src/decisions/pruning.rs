@@ -27,7 +27,7 @@ pub(crate) struct ChildrenInUse {
 impl ChildrenInUse {
     pub fn get(&self, kind: &Kind, key: &Key) -> Option<&Seen> {
         let mut children = self.seen.iter();
-        let found = children.find(|it| it.1 == *key && it.0 == *kind);
+        let found = children.find(|(its_kind, its_key, _)| *its_key == *key && *its_kind == *kind);
         found.map(|(_, _, seen)| seen)
     }
 
@@ -36,7 +36,11 @@ impl ChildrenInUse {
     }
 
     pub fn set(&mut self, kind: &Kind, key: Key, seen: Seen) {
-        match self.seen.iter_mut().find(|it| it.1 == key && it.0 == *kind) {
+        match self
+            .seen
+            .iter_mut()
+            .find(|(its_kind, its_key, _)| *its_key == key && *its_kind == *kind)
+        {
             Some(child) => child.2 = seen,
             None => self.seen.push((kind.clone(), key, seen)),
         }
@@ -69,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_child_that_was_asked_for_in_any_way_stays() {
-        let (map, secret) = (Kind::of::<ConfigMap>(), Kind::of::<Secret>());
+        let map = Kind::of::<ConfigMap>();
+        let secret = Kind::of::<Secret>();
         let child = named("a", json!({}));
         for (kind, namespace, name, is_pruned) in [
             (&map, "home", "a", false),

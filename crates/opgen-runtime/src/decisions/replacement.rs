@@ -20,7 +20,7 @@ pub(crate) fn is_about_immutable_fields(refusal: &Status) -> bool {
     let mut causes = refusal.details.iter().flat_map(|details| &details.causes);
     causes.any(|cause| {
         let phrases = ["immutable", "may not change", "cannot change"];
-        let says_so = phrases.iter().any(|it| cause.message.contains(it));
+        let says_so = phrases.iter().any(|phrase| cause.message.contains(phrase));
         !cause.field.is_empty() && (says_so || cause.reason == "FieldValueForbidden")
     })
 }
@@ -29,14 +29,17 @@ pub(crate) fn is_about_immutable_fields(refusal: &Status) -> bool {
 pub(crate) fn adopts_pods(body: &Value, live: &Value) -> bool {
     let labels = BTreeMap::deserialize(&live["spec"]["template"]["metadata"]["labels"]);
     let selector = LabelSelector::deserialize(&body["spec"]["selector"]).ok();
-    let selector = selector.and_then(|it| Selector::try_from(it).ok());
-    selector.is_some_and(|it| !it.selects_all() && it.matches(&labels.unwrap_or_default()))
+    let selector = selector.and_then(|selector| Selector::try_from(selector).ok());
+    selector.is_some_and(|selector| {
+        !selector.selects_all() && selector.matches(&labels.unwrap_or_default())
+    })
 }
 
 /// The name and the size of each of a StatefulSet's `volumeClaimTemplates`.
 pub(crate) fn volumes(set: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let templates = list(&set["spec"]["volumeClaimTemplates"]).iter();
-    templates.filter_map(|it| Some((it["metadata"]["name"].as_str()?, size_of(it))))
+    templates
+        .filter_map(|template| Some((template["metadata"]["name"].as_str()?, size_of(template))))
 }
 
 pub(crate) fn size_of(claim: &Value) -> &Value {
@@ -47,11 +50,12 @@ pub(crate) fn size_of(claim: &Value) -> &Value {
 pub(crate) fn has_grown(desired: &Value, live: &Value) -> Result<bool> {
     let mut has_grown = false;
     for (name, wanted) in volumes(desired) {
-        let Some((_, size)) = volumes(live).find(|it| it.0 == name) else {
+        let Some((_, size)) = volumes(live).find(|(volume, _)| *volume == name) else {
             continue;
         };
         if is_larger(size, wanted) {
-            let [size, wanted] = [size, wanted].map(|it| it.as_str().unwrap_or_default());
+            let [size, wanted] =
+                [size, wanted].map(|quantity| quantity.as_str().unwrap_or_default());
             return Err(Error::new(
                 Class::Terminal,
                 "VolumeCannotShrink",
@@ -67,7 +71,8 @@ pub(crate) fn has_grown(desired: &Value, live: &Value) -> Result<bool> {
 
 /// An immutable field of a StatefulSet, other than the size of a volume, in which the two differ.
 pub(crate) fn other_immutable_change(desired: &Value, live: &Value) -> Option<&'static str> {
-    let (wanted, stored) = (&desired["spec"], &live["spec"]);
+    let wanted = &desired["spec"];
+    let stored = &live["spec"];
     let is_parallel = |spec: &Value| spec["podManagementPolicy"] == "Parallel";
     let [new_claims, old_claims] = [wanted, stored].map(|spec| list(&spec["volumeClaimTemplates"]));
     let is_alike = |(new, old): (&Value, &Value)| {
@@ -153,7 +158,7 @@ mod tests {
         ] {
             let found = has_grown(&set(&[("data", data), ("log", log)]), &live);
             assert_eq!(
-                found.map_err(|it| it.message),
+                found.map_err(|error| error.message),
                 expected.map_err(str::to_owned)
             );
         }

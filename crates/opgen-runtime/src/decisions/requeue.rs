@@ -112,7 +112,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                after_success(timers.map(|it| it.map(seconds)), wait.map(seconds)),
+                after_success(timers.map(|timer| timer.map(seconds)), wait.map(seconds)),
                 (ending, expected.map(|(delay, work)| (seconds(delay), work)))
             );
         }

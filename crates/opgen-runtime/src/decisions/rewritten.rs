@@ -37,7 +37,8 @@ pub(crate) fn with_rewritten_parts(body: &Value, live: &Object) -> Option<Value>
         .applied_hash
         .as_deref()
         .filter(|_| !live.has_former_writer)?;
-    let (whole, owned) = (live.value(), owned_fields(live));
+    let whole = live.value();
+    let owned = owned_fields(live);
     let wanted = without_hash(body.clone());
     let mut stored = without_hash(part_covered(&whole, &owned));
     restore_empty_values(&mut stored, &wanted);

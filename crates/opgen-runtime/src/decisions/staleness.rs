@@ -28,7 +28,8 @@ impl Edit {
             .into_iter()
             .filter_map(Value::as_object)
             .flatten();
-        let mut content = (fields.map(|(name, _)| name.as_str()))
+        let mut content = fields
+            .map(|(name, _)| name.as_str())
             .filter(|name| !["apiVersion", "kind", "metadata", "status"].contains(name));
         if ["/metadata/generation", "/metadata/deletionTimestamp"]
             .iter()
@@ -57,11 +58,12 @@ pub(crate) fn note_own_write(baseline: &mut Value, before: &Value, after: &Value
     for (name, value) in new.iter().filter(|(name, value)| before[name] != **value) {
         match fields.entry(name).or_insert(Value::Null) {
             Value::Array(conditions) if name == "conditions" => {
-                let is_written = |it: &&Value| condition_of(before, &it["type"]) != *it;
+                let is_written =
+                    |condition: &&Value| condition_of(before, &condition["type"]) != *condition;
                 for written in list(value).iter().filter(is_written) {
                     match conditions
                         .iter_mut()
-                        .find(|it| it["type"] == written["type"])
+                        .find(|condition| condition["type"] == written["type"])
                     {
                         Some(condition) => condition.clone_from(written),
                         None => conditions.push(written.clone()),

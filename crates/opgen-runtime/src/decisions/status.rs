@@ -53,9 +53,9 @@ impl Authored {
             Self::Partial(fields) => fields.get_mut("conditions"),
         };
         if let Some(Value::Array(conditions)) = conditions {
-            conditions.retain(|it| {
-                let stored = condition_of(read, &it["type"]);
-                !is_copy(it, stored) || stored == condition_of(written, &it["type"])
+            conditions.retain(|condition| {
+                let stored = condition_of(read, &condition["type"]);
+                !is_copy(condition, stored) || stored == condition_of(written, &condition["type"])
             });
         }
         self
@@ -65,20 +65,23 @@ impl Authored {
 /// The `Ready` of an author's status, if it is not true and is no copy of one of the `stored` ones.
 pub(crate) fn own_unready(status: &Value, stored: [&Value; 2]) -> Option<Value> {
     let type_ = json!("Ready");
-    let is_own = |it: &&Value| {
+    let is_own = |condition: &&Value| {
         !stored
             .iter()
-            .any(|old| is_copy(it, condition_of(old, &type_)))
+            .any(|old| is_copy(condition, condition_of(old, &type_)))
     };
     let mut conditions = list(&status["conditions"]).iter().filter(is_own);
-    let found = conditions.rfind(|it| it["type"] == type_ && it["status"] != "True");
+    let found =
+        conditions.rfind(|condition| condition["type"] == type_ && condition["status"] != "True");
     found.cloned()
 }
 
 /// Null if the status has none.
 pub(crate) fn condition_of<'a>(status: &'a Value, type_: &Value) -> &'a Value {
     let mut conditions = list(&status["conditions"]).iter();
-    (conditions.find(|it| it["type"] == *type_)).unwrap_or(&Value::Null)
+    conditions
+        .find(|condition| condition["type"] == *type_)
+        .unwrap_or(&Value::Null)
 }
 
 /// One that [`condition`](crate::condition) has just made has no `observedGeneration`.
@@ -88,7 +91,7 @@ fn is_copy(condition: &Value, stored: &Value) -> bool {
         Value::Null => true,
         value => condition[field] == *value || condition[field].is_null() && value == "",
     };
-    let has_generation = |it: &Value| !it["observedGeneration"].is_null();
+    let has_generation = |condition: &Value| !condition["observedGeneration"].is_null();
     !stored.is_null()
         && ["status", "reason", "message", "lastTransitionTime"]
             .iter()
@@ -134,7 +137,8 @@ impl StatusShape {
 
     /// Whether it can hold a `Ready` condition.
     pub fn has_conditions(&self) -> bool {
-        self.conditions().is_some_and(|it| it.allows_type("Ready"))
+        self.conditions()
+            .is_some_and(|schema| schema.allows_type("Ready"))
     }
 
     /// Whether no reconcile of `object` has ever finished, as far as its status can tell.
@@ -152,30 +156,33 @@ impl StatusShape {
     /// What is left to write of a status that was worked out from the object `read`, now that it is
     /// `live`. `None` if that would undo a status that somebody else has written meanwhile.
     pub fn rebased(&self, mut authored: Authored, read: &Value, live: &Value) -> Option<Authored> {
-        let (old, new) = (&read["status"], &live["status"]);
+        let old = &read["status"];
+        let new = &live["status"];
         if old == new {
             return Some(authored);
         }
         let generation = read["metadata"]["generation"].as_i64();
         let ready = list(&new["conditions"])
             .iter()
-            .filter(|it| it["type"] == "Ready");
+            .filter(|condition| condition["type"] == "Ready");
         let reports = [new].into_iter().chain(ready);
-        let mut observed = reports.map(|it| it["observedGeneration"].as_i64());
-        let is_overtaken =
-            observed.any(|it| it > generation && it <= live["metadata"]["generation"].as_i64());
+        let mut observed = reports.map(|report| report["observedGeneration"].as_i64());
+        let is_overtaken = observed.any(|observed| {
+            observed > generation && observed <= live["metadata"]["generation"].as_i64()
+        });
         match (self, &mut authored) {
             (Self::Own { .. }, _) if is_overtaken => return None,
             (Self::Foreign, Authored::Whole(fields))
-                if fields.keys().any(|it| old[it] != new[it]) =>
+                if fields.keys().any(|name| old[name] != new[name]) =>
             {
                 return None;
             }
             // An author may hand back every condition that the object had, those of others too.
             (Self::Own { .. }, Authored::Whole(fields)) => {
                 if let Some(Value::Array(conditions)) = fields.get_mut("conditions") {
-                    conditions.retain(|it| {
-                        condition_of(old, &it["type"]) == condition_of(new, &it["type"])
+                    conditions.retain(|condition| {
+                        condition_of(old, &condition["type"])
+                            == condition_of(new, &condition["type"])
                     });
                 }
             }
@@ -194,7 +201,7 @@ impl StatusShape {
             let path = cause.field.strip_prefix("status.").unwrap_or(&cause.field);
             let Some((index, field)) = path
                 .strip_prefix("conditions[")
-                .and_then(|it| it.split_once(']'))
+                .and_then(|rest| rest.split_once(']'))
             else {
                 continue;
             };
@@ -206,7 +213,7 @@ impl StatusShape {
                 _ => *condition = Value::Null,
             }
         }
-        conditions.retain(|it| !it.is_null());
+        conditions.retain(|condition| !condition.is_null());
         (patch != before).then_some(patch)
     }
 
@@ -246,8 +253,9 @@ impl StatusShape {
             let mut stored = list(&live["conditions"]).to_vec();
             if let Some(summary) = report.summary {
                 updates.extend(conditions_for(summary, now));
-                let is_updated = |it: &Value| updates.iter().any(|new| new["type"] == it["type"]);
-                stored.retain(|it| !is_abnormal(it) || is_updated(it));
+                let is_updated =
+                    |condition: &Value| updates.iter().any(|new| new["type"] == condition["type"]);
+                stored.retain(|condition| !is_abnormal(condition) || is_updated(condition));
             }
             let conditions = merged(stored, updates, generation, schema);
             if !conditions.is_empty() || status.get("conditions").is_some() {
@@ -255,8 +263,13 @@ impl StatusShape {
             }
         }
         if let Some(Value::Array(conditions)) = status.get_mut("conditions") {
-            let is_removed = |it: &Value| report.removed.iter().any(|type_| it["type"] == *type_);
-            conditions.retain(|it| is_the_runtimes(it) || !is_removed(it));
+            let is_removed = |condition: &Value| {
+                report
+                    .removed
+                    .iter()
+                    .any(|type_| condition["type"] == *type_)
+            };
+            conditions.retain(|condition| is_the_runtimes(condition) || !is_removed(condition));
         }
         (!same(&status, &live)).then(|| json!({"status": difference(&live, status)}))
     }
@@ -281,7 +294,8 @@ fn is_the_runtimes(condition: &Value) -> bool {
 
 fn conditions_for(summary: &Summary, now: Timestamp) -> Vec<Value> {
     let mut conditions = Vec::new();
-    let (reason, message) = (&summary.reason, &summary.message);
+    let reason = &summary.reason;
+    let message = &summary.message;
     let mut add = |type_, holds| {
         conditions.push(json!(condition_at(now, type_, holds, reason, message)));
     };
@@ -306,7 +320,7 @@ fn merged(
             continue;
         };
         let mut existing = conditions.iter_mut();
-        let old = existing.find(|it| it.get("type") == update.get("type"));
+        let old = existing.find(|condition| condition.get("type") == update.get("type"));
         update.insert("observedGeneration".to_owned(), generation.clone());
         if let Some(old) = &old
             && old.get("status") == update.get("status")

@@ -38,8 +38,10 @@ impl Summary {
     ) -> Self {
         let unready = unready(children);
         let named = unready.iter().take(NAMED_CHILDREN);
-        let names: Vec<&str> = named.clone().map(|it| it.name.as_str()).collect();
-        let mut children: Vec<_> = named.map(|it| format!("{}: {}", it.name, it.why)).collect();
+        let names: Vec<&str> = named.clone().map(|child| child.name.as_str()).collect();
+        let mut children: Vec<_> = named
+            .map(|child| format!("{}: {}", child.name, child.why))
+            .collect();
         if unready.len() > NAMED_CHILDREN {
             children.push(format!("and {} more", unready.len() - NAMED_CHILDREN));
         }
@@ -64,7 +66,7 @@ impl Summary {
         let Some(unready) = unready.filter(|_| self.phase != Phase::Stalled) else {
             return self;
         };
-        let text = |field: &str| unready[field].as_str().filter(|it| !it.is_empty());
+        let text = |field: &str| unready[field].as_str().filter(|text| !text.is_empty());
         let reason = text("reason").unwrap_or("Waiting");
         let message = text("message").unwrap_or_default();
         Self {
@@ -204,9 +206,9 @@ mod tests {
             ),
             ("e? d? c? b? a?", None, Waiting, "ChildNotReady", many),
         ] {
-            let it = of(children, waiting_for);
+            let summary = of(children, waiting_for);
             assert_eq!(
-                (it.phase, &*it.reason, &*it.message),
+                (summary.phase, &*summary.reason, &*summary.message),
                 (phase, reason, message)
             );
         }
@@ -221,8 +223,11 @@ mod tests {
             (Class::Terminal, Stalled),
             (Class::Waiting, Waiting),
         ] {
-            let it = Summary::of_error(&Error::new(class, "Why", "no"), &Redactor::default());
-            assert_eq!((it.phase, &*it.reason, &*it.message), (phase, "Why", "no"));
+            let summary = Summary::of_error(&Error::new(class, "Why", "no"), &Redactor::default());
+            assert_eq!(
+                (summary.phase, &*summary.reason, &*summary.message),
+                (phase, "Why", "no")
+            );
         }
     }
 

@@ -32,27 +32,29 @@ pub(crate) struct Managers<'a> {
 impl<'a> Managers<'a> {
     pub fn new(operator: &str, kind: &'a Kind, body: &'a Value, mut live: Value) -> Self {
         let mut entries = list(&live["metadata"]["managedFields"].take()).to_vec();
-        let is_main = |it: &Value| it["subresource"].as_str().is_none_or(str::is_empty);
-        let is_ours = |it: &Value| is_main(it) && it["manager"] == operator;
+        let is_main = |entry: &Value| entry["subresource"].as_str().is_none_or(str::is_empty);
+        let is_ours = |entry: &Value| is_main(entry) && entry["manager"] == operator;
         let applied = entries
             .iter()
-            .position(|it| is_ours(it) && it["operation"] == "Apply");
+            .position(|entry| is_ours(entry) && entry["operation"] == "Apply");
         let ours = applied.map(|index| entries.remove(index));
 
-        let has_reference = |it: &Value| {
-            let references = it["fieldsV1"]["f:metadata"]["f:ownerReferences"].as_object();
+        let has_reference = |entry: &Value| {
+            let references = entry["fieldsV1"]["f:metadata"]["f:ownerReferences"].as_object();
             references.is_some_and(|all| all.keys().any(|key| is_our_reference(key, body)))
         };
         // A restored child got its owner reference from us, and an earlier apply may have taken
         // the hash. The label is then all that shows who made it.
-        let was_orphan = entries.iter().any(|it| is_ours(it) && has_reference(it));
-        let (former, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|it| {
-            let has = |path: [&str; 3]| reaches(&it["fieldsV1"], &path);
-            is_main(it) && (has_reference(it) || has(HASH) || was_orphan && has(LABEL))
+        let was_orphan = entries
+            .iter()
+            .any(|entry| is_ours(entry) && has_reference(entry));
+        let (former, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
+            let has = |path: [&str; 3]| reaches(&entry["fieldsV1"], &path);
+            is_main(entry) && (has_reference(entry) || has(HASH) || was_orphan && has(LABEL))
         });
         let version = former
             .first()
-            .map_or(&body["apiVersion"], |it| &it["apiVersion"]);
+            .map_or(&body["apiVersion"], |entry| &entry["apiVersion"]);
         let none = || json!({"manager": operator, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1"});
         Self {
             ours: ours.unwrap_or_else(none),
@@ -70,14 +72,15 @@ impl<'a> Managers<'a> {
             .into_iter()
             .chain(&self.former)
             .chain(&self.others);
-        let entries = Vec::from_iter(all.filter(|it| !it["fieldsV1"].is_null()));
+        let entries = Vec::from_iter(all.filter(|entry| !entry["fieldsV1"].is_null()));
         json!({"metadata": {"managedFields": entries}})
     }
 
     /// Makes the former writers' fields ours, but for those that must last and those that show who
     /// they are. Fields recorded in another API version may have other names, and stay theirs.
     pub fn take_over(&mut self) -> bool {
-        let (before, kind) = (self.ours.clone(), self.kind);
+        let before = self.ours.clone();
+        let kind = self.kind;
         let stays = |path: &[&str], wanted: &Value| {
             is_lasting(kind, path) && wanted.is_null()
                 || [&HASH[..], &LABEL, &["metadata", "ownerReferences"]].contains(&path)
@@ -98,15 +101,16 @@ impl<'a> Managers<'a> {
         let is_refused = |path: &[&str], wanted: &Value| {
             let names = path
                 .iter()
-                .filter(|it| !it.starts_with("k:") && !it.starts_with("v:"));
+                .filter(|step| !step.starts_with("k:") && !step.starts_with("v:"));
             let path = names.copied().collect::<Vec<_>>().join(".");
             wanted.is_null()
                 && refused
                     .iter()
-                    .any(|it| lies_in(&path, it) || lies_in(it, &path))
+                    .any(|refused| lies_in(&path, refused) || lies_in(refused, &path))
         };
         let mut former = self.former.iter_mut();
-        let Some(former) = former.find(|it| it["apiVersion"] == self.ours["apiVersion"]) else {
+        let Some(former) = former.find(|entry| entry["apiVersion"] == self.ours["apiVersion"])
+        else {
             return false;
         };
         let returned = extract(&mut self.ours["fieldsV1"], self.body, &is_refused);
@@ -137,7 +141,9 @@ impl<'a> Managers<'a> {
         for (path, value) in leftovers(refusal, self.body, &self.live) {
             let path = Vec::from_iter(path.iter().map(String::as_str));
             let mut owners = self.former.iter().chain(&self.others);
-            if !owners.any(|it| reaches(&it["fieldsV1"], &path)) && !is_lasting(self.kind, &path) {
+            if !owners.any(|entry| reaches(&entry["fieldsV1"], &path))
+                && !is_lasting(self.kind, &path)
+            {
                 unite(&mut self.ours["fieldsV1"], &all_of(&path, value));
                 has_claimed = true;
             }
@@ -156,7 +162,8 @@ fn refused_paths(refusal: &Status) -> Vec<String> {
     let causes = refusal.details.iter().flat_map(|details| &details.causes);
     let path = |field: &str| {
         let steps = field.split(['.', '[', ']']);
-        let names = steps.filter(|it| *it != "<nil>" && !it.bytes().all(|it| it.is_ascii_digit()));
+        let names = steps
+            .filter(|step| *step != "<nil>" && !step.bytes().all(|byte| byte.is_ascii_digit()));
         names.collect::<Vec<_>>().join(".")
     };
     causes.map(|cause| path(&cause.field)).collect()
@@ -175,23 +182,29 @@ fn leftovers<'a>(refusal: &Status, body: &Value, live: &'a Value) -> Vec<(Vec<St
         let mut parent = Vec::from_iter(refused.split('.'));
         let is_set = parent
             .iter()
-            .try_fold(body, |it, name| it.get(name))
+            .try_fold(body, |node, name| node.get(name))
             .is_some();
         let named = parent.pop_if(|_| !is_set);
-        let wanted = parent.iter().fold(body, |it, name| &it[name]).as_object();
-        let stored = parent.iter().fold(live, |it, name| &it[name]).as_object();
+        let wanted = parent
+            .iter()
+            .fold(body, |node, name| &node[name])
+            .as_object();
+        let stored = parent
+            .iter()
+            .fold(live, |node, name| &node[name])
+            .as_object();
         let (Some(wanted), Some(stored)) = (wanted, stored) else {
             continue;
         };
         let changes = |(name, value): (&String, &Value)| {
             (value.is_string() || value.is_boolean())
-                && stored.get(name).is_none_or(|it| !same(it, value))
+                && stored.get(name).is_none_or(|stored| !same(stored, value))
         };
         if !wanted.iter().any(changes) {
             continue;
         }
         for (name, value) in stored {
-            if !wanted.contains_key(name) && named.is_none_or(|it| it == name) {
+            if !wanted.contains_key(name) && named.is_none_or(|named| named == name) {
                 let path = parent.iter().copied().chain([name.as_str()]);
                 found.push((path.map(str::to_owned).collect(), value));
             }

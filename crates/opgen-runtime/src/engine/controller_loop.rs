@@ -114,7 +114,9 @@ impl ControllerLoop {
                 while running.try_join_next().is_some() {}
                 self.handlers.views.caught_up().await;
                 if let Some(work) = self.queue.start(&key) {
-                    let (this, stop, started) = (self.clone(), stop.clone(), Instant::now());
+                    let this = self.clone();
+                    let stop = stop.clone();
+                    let started = Instant::now();
                     running.spawn(async move {
                         this.process(key, work, slot, stop).await;
                         this.metrics.worked(started.elapsed());
@@ -143,7 +145,7 @@ impl ControllerLoop {
                     .reconciled
                     .all()
                     .iter()
-                    .map(|it| it.key.clone()),
+                    .map(|object| object.key.clone()),
             );
             for (index, key) in keys.iter().enumerate() {
                 let share = (index + 1) as f64 / keys.len() as f64;
@@ -187,7 +189,8 @@ impl ControllerLoop {
             key.clone(),
         );
         let cluster = Arc::new(cluster);
-        let (operator, controller) = (self.operator.clone(), self.controller.clone());
+        let operator = self.operator.clone();
+        let controller = self.controller.clone();
         let session = Session::new(operator, controller, cluster.clone(), object, memory);
         let session = Arc::new(session);
 

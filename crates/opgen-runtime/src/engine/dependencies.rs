@@ -127,7 +127,7 @@ mod tests {
             };
             dependencies.add(&Key::new("", reader), 1, query);
         }
-        let [a, b, c] = ["a", "b", "c"].map(|it| named("pod", json!({"labels": {"app": it}})));
+        let [a, b, c] = ["a", "b", "c"].map(|app| named("pod", json!({"labels": {"app": app}})));
         assert_eq!(readers(&dependencies, None, &a), ["a", "both"]);
         assert_eq!(readers(&dependencies, Some(&b), &c), ["b", "both"]);
         assert_eq!(readers(&dependencies, Some(&c), &c), [""; 0]);

@@ -192,7 +192,8 @@ mod tests {
 
     #[test]
     fn a_childs_change_concerns_its_controller_if_that_is_of_our_kind() {
-        let (deployment, node) = (Kind::of::<Deployment>(), Kind::of::<Node>());
+        let deployment = Kind::of::<Deployment>();
+        let node = Kind::of::<Node>();
         for (api_version, kind, ours, expected) in [
             (
                 "apps/v1",

@@ -110,9 +110,10 @@ impl Live {
     }
 
     fn api(&self) -> &Api {
-        match self.needs_leadership {
-            true => &self.connection.api,
-            false => &self.connection.ungated_api,
+        if self.needs_leadership {
+            &self.connection.api
+        } else {
+            &self.connection.ungated_api
         }
     }
 
@@ -133,9 +134,13 @@ impl Live {
         let mut found = Vec::new();
         for (namespace, mut params) in lists.unwrap_or_default() {
             params.label_selector = both(params.label_selector, query.selector());
-            found.extend((self.api().list_all(&view.kind, namespace, params, keeps)).await?);
+            found.extend(
+                self.api()
+                    .list_all(&view.kind, namespace, params, keeps)
+                    .await?,
+            );
         }
-        found.retain(|it| query.selects(it));
+        found.retain(|object| query.selects(object));
         Ok(found)
     }
 
@@ -153,7 +158,7 @@ impl Live {
         if answer
             .as_ref()
             .err()
-            .is_none_or(|it| matches!(code(it), Some(400..=499)))
+            .is_none_or(|error| matches!(code(error), Some(400..=499)))
         {
             let unanswered = &mut self.pending.lock().unanswered;
             if let Some(index) = unanswered
@@ -190,7 +195,7 @@ impl Live {
     /// what the cache had under that name before we asked.
     fn expect_answer(&self, view: &View, cached: Option<Arc<Object>>, live: Option<&Arc<Object>>) {
         // A child that has lost the operator's label never reaches the cache of children.
-        let live = live.filter(|it| it.labelled || !view.scope.has_children());
+        let live = live.filter(|live| live.labelled || !view.scope.has_children());
         let expectation = match (live.cloned(), cached) {
             (Some(live), _) if view.scope == Scope::Reconciled => Expectation::ReachedOrGone(live),
             (Some(live), _) => Expectation::Reached(live),
@@ -202,10 +207,11 @@ impl Live {
 
     /// Notes if the server had another version than the cache, and that version is not this reconcile's own.
     fn note_if_changed_unseen(&self, key: &Key, cached: Option<&Object>, live: Option<&Object>) {
-        let (mut pending, live) = (self.pending.lock(), live.map(Version::of));
+        let mut pending = self.pending.lock();
+        let live = live.map(Version::of);
         let is_own = live
             .as_ref()
-            .is_some_and(|it| pending.own_writes.contains(it));
+            .is_some_and(|live| pending.own_writes.contains(live));
         if cached.map(Version::of) != live && !is_own {
             pending.changed_unseen.push(key.clone());
         }
@@ -270,7 +276,9 @@ impl Cluster for Live {
     }
 
     fn children_lost(&self) -> u64 {
-        (self.reconciled.as_ref()).map_or(0, |(object, handlers)| handlers.children_lost(object))
+        self.reconciled
+            .as_ref()
+            .map_or(0, |(object, handlers)| handlers.children_lost(object))
     }
 
     fn has_status_subresource(&self, kind: &Kind) -> bool {
@@ -330,7 +338,7 @@ impl Cluster for Live {
             let mut read = read.to_vec();
             let ignored: HashSet<&str> = ignored_uids.iter().map(String::as_str).collect();
             for objects in [&mut live, &mut read] {
-                objects.retain(|it| !ignored.contains(&*it.uid));
+                objects.retain(|object| !ignored.contains(&*object.uid));
             }
             let differences = Expectation::between(&read, live);
             let is_same = differences.is_empty();
@@ -452,10 +460,8 @@ impl Cluster for Live {
         patch: Value,
     ) -> Reply<'a, Arc<Object>> {
         Box::pin(async move {
-            let (key, merging) = (
-                &target.key,
-                self.api().merge(kind, target, subresource, patch),
-            );
+            let key = &target.key;
+            let merging = self.api().merge(kind, target, subresource, patch);
             // A task or a webhook never waits for the caches, so its expectations would only pile up.
             if self.reconciled.is_none() {
                 return merging.await;
@@ -464,7 +470,9 @@ impl Cluster for Live {
                 self.note_if_changed_unseen(key, Some(&cached), Some(target));
             }
             if !self.reconciles(kind, key) {
-                return merging.await.inspect(|it| self.note_edit(kind, it, false));
+                return merging
+                    .await
+                    .inspect(|edited| self.note_edit(kind, edited, false));
             }
             let view = View::new(kind.clone(), Scope::Reconciled);
             let edited = self.send(&view, key, merging).await?;

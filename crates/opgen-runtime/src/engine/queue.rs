@@ -89,7 +89,9 @@ impl Senders {
     /// Of two timers for one key, the scheduler keeps the earlier.
     fn set_timer(&self, key: &Key, run_at: Instant) {
         let message = key.clone();
-        let _ = (self.timed).unbounded_send(ScheduleRequest { message, run_at });
+        let _ = self
+            .timed
+            .unbounded_send(ScheduleRequest { message, run_at });
     }
 }
 
@@ -195,7 +197,11 @@ impl Queue {
         if !hold.is_zero() {
             state.held.insert(key.clone(), Instant::now() + hold);
         }
-        let is_own = |it: &Option<Version>| it.as_ref().is_some_and(|it| own_writes.contains(it));
+        let is_own = |change: &Option<Version>| {
+            change
+                .as_ref()
+                .is_some_and(|version| own_writes.contains(version))
+        };
         if !changes.iter().all(is_own) {
             self.reconcile_soon(&mut state, key, Priority::Fresh);
         } else if let Some((delay, work)) = next {
@@ -207,7 +213,7 @@ impl Queue {
     pub fn depth(&self) -> usize {
         let now = Instant::now();
         let state = self.state.lock();
-        state.due.values().filter(|it| it.at <= now).count()
+        state.due.values().filter(|due| due.at <= now).count()
     }
 
     /// How long each of the running reconciles has taken so far.
@@ -249,12 +255,13 @@ impl Queue {
             Priority::Backlog
         };
         let earlier = state.due.get(key).copied();
-        let is_sooner = earlier.is_none_or(|it| at < it.at);
+        let is_sooner = earlier.is_none_or(|earlier| at < earlier.at);
         let due = state
             .due
             .entry(key.clone())
             .or_insert(Due { at, work, priority });
-        (due.at, due.work) = (due.at.min(at), work);
+        due.at = due.at.min(at);
+        due.work = work;
         if !is_sooner && priority <= due.priority {
             return;
         }

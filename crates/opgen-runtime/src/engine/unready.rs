@@ -15,9 +15,10 @@ pub(super) struct UnreadyObjects {
 impl UnreadyObjects {
     pub fn note(&self, key: &Key, is_unready: bool) {
         let mut since = self.since.lock();
-        match is_unready {
-            true => drop(since.entry(key.clone()).or_insert_with(Instant::now)),
-            false => drop(since.remove(key)),
+        if is_unready {
+            since.entry(key.clone()).or_insert_with(Instant::now);
+        } else {
+            since.remove(key);
         }
     }
 
@@ -41,7 +42,7 @@ mod tests {
     async fn an_object_counts_from_the_first_of_its_unready_reconciles() {
         let (unready, [a, b]) = (
             UnreadyObjects::default(),
-            ["a", "b"].map(|it| Key::new("", it)),
+            ["a", "b"].map(|name| Key::new("", name)),
         );
         for key in [&a, &b, &a] {
             unready.note(key, true);

@@ -184,6 +184,7 @@ fn identity() -> Result<String> {
     let random = generate::<[u8; 16]>(&SystemRandom::new());
     let random = random.map_err(|_| Error::terminal("the system has no randomness"))?;
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
-    let (host, random) = (label_value(&host), hex_digest(&random.expose(), 4));
+    let host = label_value(&host);
+    let random = hex_digest(&random.expose(), 4);
     Ok(format!("{host}_{random}"))
 }

@@ -96,7 +96,8 @@ impl Connector {
         request: Request<Body>,
         leadership: Option<Arc<Leadership>>,
     ) -> Result<Answer, BoxError> {
-        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let method = request.method().clone();
+        let uri = request.uri().clone();
         let leadership = leadership.filter(|_| may_change_something(&request));
         let is_retried = request.extensions().get::<SentOnce>().is_none();
         let is_write = method != Method::GET && !uri.path().ends_with("reviews");
@@ -127,7 +128,7 @@ impl Connector {
         if response
             .as_ref()
             .ok()
-            .is_none_or(|it| it.status().is_server_error())
+            .is_none_or(|response| response.status().is_server_error())
         {
             span.record("otel.status_code", "error");
         }
@@ -165,13 +166,14 @@ impl Connector {
             return;
         }
         let mut logged_at = self.throttling_logged_at.lock();
-        if logged_at.is_none_or(|it| it.elapsed() >= THROTTLING_LOGGED_EVERY) {
-            let since_last = logged_at.replace(Instant::now()).map(|it| it.elapsed());
+        if logged_at.is_none_or(|time| time.elapsed() >= THROTTLING_LOGGED_EVERY) {
+            let since_last = logged_at.replace(Instant::now()).map(|time| time.elapsed());
             let path = uri.path();
             let message = format!("the API server answers {status} to {method} {path}");
-            match is_ordinary(status, since_last) {
-                true => tracing::info!("{message}; trying again"),
-                false => tracing::warn!("{message}; trying again"),
+            if is_ordinary(status, since_last) {
+                tracing::info!("{message}; trying again")
+            } else {
+                tracing::warn!("{message}; trying again")
             }
         }
     }
@@ -179,7 +181,8 @@ impl Connector {
 
 /// A healthy server answers 429 for a moment while it fills its cache of a new CRD.
 fn is_ordinary(status: StatusCode, since_last_logged: Option<Duration>) -> bool {
-    status == StatusCode::TOO_MANY_REQUESTS && since_last_logged.is_none_or(|it| it >= LONE_AFTER)
+    status == StatusCode::TOO_MANY_REQUESTS
+        && since_last_logged.is_none_or(|pause| pause >= LONE_AFTER)
 }
 
 /// Counts a request however it ends, also if its sender stops waiting.

@@ -32,19 +32,21 @@ impl Manager {
             () = stop.clone() => return,
         }
         for task in
-            self.tasks_for(|it| matches!(it.when, When::OnEveryReplica | When::ReadinessCheck))
+            self.tasks_for(|task| matches!(task.when, When::OnEveryReplica | When::ReadinessCheck))
         {
             self.background.spawn(task.run());
         }
-        match self.options.leader_elect {
-            true => self.campaign(stop).await,
-            false => self.lead(stop).await,
+        if self.options.leader_elect {
+            self.campaign(stop).await
+        } else {
+            self.lead(stop).await
         }
     }
 
     fn tasks_for(&self, is_now: fn(&Task) -> bool) -> impl Iterator<Item = Arc<TaskRunner>> {
-        (self.tasks.iter())
-            .filter(move |it| is_now(it.task()))
+        self.tasks
+            .iter()
+            .filter(move |runner| is_now(runner.task()))
             .cloned()
     }
 
@@ -59,7 +61,8 @@ impl Manager {
             JoinSet::from_iter(self.tasks_for(Task::starts_at_once).map(TaskRunner::run));
         let with_status = preflight.pass(&self.api, &self.health).await;
         *self.connection.kinds_with_status.lock() = with_status;
-        let (api, health) = (self.api.clone(), self.health.clone());
+        let api = self.api.clone();
+        let health = self.health.clone();
         self.background
             .spawn(preflight.follow_subresources(api, health, self.connection.clone()));
         self.background.spawn(connectivity::report(
@@ -75,7 +78,7 @@ impl Manager {
         join_all(required.iter().map(|cache| cache.synced())).await;
         self.health.report(preflight::TOPIC, Vec::new());
         let later =
-            self.tasks_for(|it| matches!(it.when, When::StartUp(_)) && !it.starts_at_once());
+            self.tasks_for(|task| matches!(task.when, When::StartUp(_)) && !task.starts_at_once());
         start_up.extend(later.map(TaskRunner::run));
         start_up.join_all().await;
         match self.options.watch_namespace.join(", ").as_str() {
@@ -106,7 +109,8 @@ impl Manager {
     /// that can list no kind at all hands the lease on, and stands again once it can.
     async fn campaign(&self, stop: Stop) {
         let lease = self.options.lease_name(self.api.operator);
-        let (identity, namespace) = (&self.identity, self.lease_namespace());
+        let identity = &self.identity;
+        let namespace = self.lease_namespace();
         let leases = kube::Api::<Lease>::namespaced(self.api.client.clone(), namespace);
         let candidate = Candidate::new(self.api.operator, identity, &lease);
         let mut elector = Elector::new(leases, candidate, &self.leadership);
@@ -150,12 +154,14 @@ impl Manager {
 
     /// Runs the controllers and tasks until `stop`, then drains. Dropping it aborts them all.
     async fn lead(&self, stop: Stop) {
-        let (mut controllers, mut tasks) = (JoinSet::new(), JoinSet::new());
+        let mut controllers = JoinSet::new();
+        let mut tasks = JoinSet::new();
         for controller in &self.loops {
-            let (controller, stop) = (controller.clone(), stop.clone());
+            let controller = controller.clone();
+            let stop = stop.clone();
             controllers.spawn(async move { controller.run(stop).await });
         }
-        for task in self.tasks_for(|it| it.when == When::OnLeader) {
+        for task in self.tasks_for(|task| task.when == When::OnLeader) {
             tasks.spawn(task.run());
         }
         stop.await;

@@ -33,7 +33,8 @@ pub(super) struct OptionalKind {
 impl OptionalKind {
     /// `known` is dropped once the kind is found to be absent or not to answer, or its caches are filled.
     pub async fn follow(self, known: oneshot::Sender<()>) {
-        let (mut known, plural) = (Some(known), self.kind.qualified_plural());
+        let mut known = Some(known);
+        let plural = self.kind.qualified_plural();
         self.caches.iter().for_each(|cache| cache.suspend());
         let mut served = match self.ask().await {
             Ok(served) => served,
@@ -57,7 +58,7 @@ impl OptionalKind {
             let watches = self
                 .caches
                 .iter()
-                .map(|it| reflector::run(it, &self.api, &self.health));
+                .map(|cache| reflector::run(cache, &self.api, &self.health));
             let using = async {
                 join_all(self.caches.iter().map(|cache| cache.synced())).await;
                 tracing::info!("{plural} is installed");
@@ -89,7 +90,9 @@ impl OptionalKind {
             .undiscovered_kinds
             .lock()
             .retain(|(kind, _)| *kind != self.kind);
-        self.loops.iter().for_each(|it| it.kind_changed(&self.kind));
+        self.loops
+            .iter()
+            .for_each(|controller| controller.kind_changed(&self.kind));
     }
 
     async fn change_from(&self, served: Served) -> Served {

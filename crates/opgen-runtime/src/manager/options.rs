@@ -496,8 +496,12 @@ mod tests {
             (":http", None),
             ("8080", None),
         ] {
-            let expected = expected.map(|it| it.map(|it| it.parse().unwrap()));
-            assert_eq!(address(text).ok().map(|it| it.0), expected, "{text}");
+            let expected = expected.map(|outcome| outcome.map(|address| address.parse().unwrap()));
+            assert_eq!(
+                address(text).ok().map(|address| address.0),
+                expected,
+                "{text}"
+            );
         }
     }
 }

@@ -162,7 +162,7 @@ impl Preflight {
             let missing = self
                 .reported_on
                 .iter()
-                .filter(|it| !with_status.contains(it));
+                .filter(|kind| !with_status.contains(kind));
             let problems = Vec::from_iter(missing.map(missing_subresource));
             let is_in_order = problems.is_empty() && !self.has_unanswered.load(Ordering::Relaxed);
             health.report("subresources", problems);
@@ -183,16 +183,16 @@ impl Preflight {
             tokio::try_join!(self.check_kinds(api), self.denied(api))?;
         self.permissions = denied;
         for kind in &self.optional_kinds {
-            let is_on_it = |it: &Permission| {
-                it.group == kind.group()
-                    && it.resource.split('/').next() == Some(&kind.resource.plural)
+            let is_on_it = |permission: &Permission| {
+                permission.group == kind.group()
+                    && permission.resource.split('/').next() == Some(&kind.resource.plural)
             };
             if self.permissions.iter().any(is_on_it)
                 && !discover(api, kind)
                     .await?
                     .is_some_and(|found| found.serves(kind) != Served::No)
             {
-                self.permissions.retain(|it| !is_on_it(it));
+                self.permissions.retain(|permission| !is_on_it(permission));
             }
         }
         problems.extend(self.denials());
@@ -200,7 +200,8 @@ impl Preflight {
     }
 
     async fn check_kinds(&self, api: &Api) -> Result<(Vec<String>, Vec<Kind>), Error> {
-        let (mut problems, mut with_status) = (Vec::new(), Vec::new());
+        let mut problems = Vec::new();
+        let mut with_status = Vec::new();
         let mut served = BTreeMap::new();
         for kind in &self.kinds {
             let version = &kind.resource.api_version;
@@ -239,10 +240,18 @@ impl Preflight {
     /// One line for each resource and scope.
     fn denials(&self) -> Vec<String> {
         let mut verbs: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-        for it in &self.permissions {
-            let target = format!("{} {}", qualified(&it.resource, &it.group), it.name);
-            let key = (target.trim_end().to_owned(), &it.namespace, it.cure);
-            verbs.entry(key).or_default().push(&it.verb);
+        for permission in &self.permissions {
+            let target = format!(
+                "{} {}",
+                qualified(&permission.resource, &permission.group),
+                permission.name
+            );
+            let key = (
+                target.trim_end().to_owned(),
+                &permission.namespace,
+                permission.cure,
+            );
+            verbs.entry(key).or_default().push(&permission.verb);
         }
         let lines = verbs
             .into_iter()
@@ -276,16 +285,17 @@ async fn discover(api: &Api, kind: &Kind) -> Result<Option<Resources>, Error> {
 async fn review(api: &Api, permission: &Permission) -> kube::Result<bool> {
     let whole = permission.resource.as_str();
     let (resource, subresource) = whole.split_once('/').unwrap_or((whole, ""));
-    let spec = match permission.non_resource {
-        true => json!({"nonResourceAttributes": {"path": whole, "verb": permission.verb}}),
-        false => json!({"resourceAttributes": {
+    let spec = if permission.non_resource {
+        json!({"nonResourceAttributes": {"path": whole, "verb": permission.verb}})
+    } else {
+        json!({"resourceAttributes": {
             "group": permission.group,
             "resource": resource,
             "subresource": subresource,
             "namespace": permission.namespace,
             "name": permission.name,
             "verb": permission.verb,
-        }}),
+        }})
     };
     let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
     let answer: Value = api.post(path, &json!({"spec": spec})).await?;

@@ -82,7 +82,8 @@ impl TaskRunner {
         loop {
             let checked = timeout(CHECK_TIMEOUT, self.attempt()).await;
             let problem = checked.map(Result::err).unwrap_or_else(|_| {
-                let (title, limit) = (self.task.title(), CHECK_TIMEOUT.as_secs());
+                let title = self.task.title();
+                let limit = CHECK_TIMEOUT.as_secs();
                 Some(format!("{title} took longer than {limit} s"))
             });
             self.health.report(&self.topic, Vec::from_iter(problem));

@@ -115,9 +115,12 @@ impl Error {
     /// ```
     #[must_use]
     pub fn reason(mut self, reason: &str) -> Self {
-        let word = reason.trim_start_matches(|it: char| !it.is_ascii_alphabetic());
-        let word = word.replace(|it: char| !it.is_ascii_alphanumeric() && it != '_', "");
-        self.details.reason = Some(word).filter(|it| !it.is_empty());
+        let word = reason.trim_start_matches(|character: char| !character.is_ascii_alphabetic());
+        let word = word.replace(
+            |character: char| !character.is_ascii_alphanumeric() && character != '_',
+            "",
+        );
+        self.details.reason = Some(word).filter(|word| !word.is_empty());
         self
     }
 

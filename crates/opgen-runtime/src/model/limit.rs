@@ -43,7 +43,7 @@ impl Limit {
 
     /// And there, only the objects with these names.
     pub fn named(mut self, names: &[&str]) -> Self {
-        let mut names = Vec::from_iter(names.iter().map(|it| (*it).to_owned()));
+        let mut names = Vec::from_iter(names.iter().map(|name| (*name).to_owned()));
         names.sort();
         names.dedup();
         self.0.names = Some(names);
@@ -58,18 +58,20 @@ impl Limit {
     /// What `key` is outside of, if anything. An empty name stands for a list.
     pub(crate) fn exceeded_by(&self, key: &Key, own_namespace: &str) -> Option<String> {
         let namespace = self.only_namespace(own_namespace);
-        if let Some(namespace) = namespace.filter(|it| **it != *key.namespace) {
+        if let Some(namespace) = namespace.filter(|only| **only != *key.namespace) {
             return Some(format!("the namespace {namespace}"));
         }
         let names = self.0.names.as_ref().filter(|_| !key.name.is_empty())?;
-        let is_named = names.iter().any(|it| **it == *key.name);
+        let is_named = names.iter().any(|name| **name == *key.name);
         (!is_named).then(|| format!("the names {}", names.join(", ")))
     }
 
     /// Why no role can say this, or no handle keep to it, if that is so.
     pub(crate) fn fault(&self, is_cluster_wide: bool, is_for_handle: bool) -> Option<String> {
         let is_label = |name: &str| {
-            let allowed = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
+            let allowed = |character: char| {
+                character.is_ascii_lowercase() || character.is_ascii_digit() || character == '-'
+            };
             (1..=63).contains(&name.len())
                 && name.chars().all(allowed)
                 && name.trim_matches('-') == name
@@ -85,7 +87,7 @@ impl Limit {
             Some(format!(
                 "{name:?} cannot be an object's name here; correct it"
             ))
-        } else if let Some(name) = self.0.namespace.as_deref().filter(|it| !is_label(it)) {
+        } else if let Some(name) = self.0.namespace.as_deref().filter(|name| !is_label(name)) {
             Some(format!("{name:?} cannot be a namespace's name; correct it"))
         } else if is_cluster_wide && self.only_namespace("").is_some() {
             Some("what is cluster-wide is in no namespace; limit it by names alone".to_owned())

@@ -81,10 +81,13 @@ impl OfflineOperator {
         let backend = Arc::new(Offline::default());
         let without_status = operator.controllers.iter().filter(|spec| {
             matches!(spec.settings.status, StatusShape::Untouched)
-                && operator.crds.iter().any(|it| it.kind == *spec.kind())
+                && operator.crds.iter().any(|crd| crd.kind == *spec.kind())
         });
-        (backend.0.lock().kinds)
-            .extend(without_status.map(|it| (it.kind().clone(), Served::WithoutStatus)));
+        backend
+            .0
+            .lock()
+            .kinds
+            .extend(without_status.map(|spec| (spec.kind().clone(), Served::WithoutStatus)));
         let settings = OperatorSettings {
             name: operator.name,
             identity: "unit-test".to_owned(),
@@ -120,7 +123,8 @@ impl OfflineOperator {
         (owner_kind, owner): (&AnyKind, Value),
         (AnyKind(kind), child): (&AnyKind, Value),
     ) -> Result<Value> {
-        let (world, runner) = (&self.sandbox.world, self.runner(&owner_kind.0)?);
+        let world = &self.sandbox.world;
+        let runner = self.runner(&owner_kind.0)?;
         let owner = world.give(&owner_kind.0, owner, NAMESPACE)?;
         let namespace = if owner_kind.0.namespaced {
             &owner.key.namespace
@@ -128,15 +132,18 @@ impl OfflineOperator {
             NAMESPACE
         };
         let key = key_of(kind, &child, namespace)?;
-        let owns = (runner.settings.views.iter())
-            .any(|it| it.kind == *kind && it.scope == Scope::Children);
+        let owns = runner
+            .settings
+            .views
+            .iter()
+            .any(|view| view.kind == *kind && view.scope == Scope::Children);
         let parent = Parent {
             operator: world.operator,
             kind: &owner_kind.0,
             object: &owner,
             labels: &Value::Null,
             inherited: &[],
-            marks: !owns && runner.settings.manages(|it| it == kind),
+            marks: !owns && runner.settings.manages(|managed| managed == kind),
         };
         let mut body = child_body(&parent, kind, &key, child.clone())?;
         body["status"] = child["status"].clone();
@@ -148,8 +155,11 @@ impl OfflineOperator {
     }
 
     pub fn list(&self, AnyKind(kind): &AnyKind) -> Result<Vec<Value>> {
-        let (world, all) = (&self.sandbox.world, self.sandbox.world.all_changed());
-        let all = all.iter().filter(|it| it.0.is(kind.group(), kind.name()));
+        let world = &self.sandbox.world;
+        let all = self.sandbox.world.all_changed();
+        let all = all
+            .iter()
+            .filter(|(its_kind, _)| its_kind.is(kind.group(), kind.name()));
         all.map(|(its, object)| Ok(world.converted(its, object, kind)?.value()))
             .collect()
     }
@@ -178,9 +188,10 @@ impl OfflineOperator {
         name: &str,
         refusal: Status,
     ) -> Result<()> {
-        let key = match name.contains('/') || !kind.namespaced {
-            true => self.key(kind, name)?,
-            false => Key::new("", name),
+        let key = if name.contains('/') || !kind.namespaced {
+            self.key(kind, name)?
+        } else {
+            Key::new("", name)
         };
         let fault = Fault {
             call,
@@ -201,7 +212,11 @@ impl OfflineOperator {
     }
 
     pub fn set_command_result(&self, pod: &str, exit_code: i32, output: &str) {
-        (self.backend.0.lock().commands).insert(pod.to_owned(), (exit_code, output.to_owned()));
+        self.backend
+            .0
+            .lock()
+            .commands
+            .insert(pod.to_owned(), (exit_code, output.to_owned()));
     }
 
     pub fn set_client(&self, client: kube::Client) {
@@ -226,7 +241,8 @@ impl OfflineOperator {
         is_deleted: bool,
     ) -> Result<Record> {
         self.start().await;
-        let (world, runner) = (&self.sandbox.world, self.runner(kind)?);
+        let world = &self.sandbox.world;
+        let runner = self.runner(kind)?;
         self.require_states(&runner.needs.states)?;
         let mut stored = world.give(kind, object, NAMESPACE)?;
         if is_deleted && !stored.deleting {
@@ -240,7 +256,7 @@ impl OfflineOperator {
             let held: Vec<String> =
                 serde_json::from_value(stored.value()["metadata"]["finalizers"].take())
                     .unwrap_or_default();
-            finalizers.retain(|it| !held.contains(it));
+            finalizers.retain(|name| !held.contains(name));
             stored = world.patch(
                 kind,
                 &stored,
@@ -255,7 +271,7 @@ impl OfflineOperator {
             .await;
         let object = world
             .get(kind, &key)?
-            .map(|it| it.value())
+            .map(|object| object.value())
             .unwrap_or_default();
         if kind.namespaced {
             self.namespace = key.namespace;
@@ -274,10 +290,8 @@ impl OfflineOperator {
             };
             Some((verb, object.value()))
         });
-        let (redact, commands) = (
-            |text: &str| pass.redactor.redact(text),
-            pass.journal.commands.iter(),
-        );
+        let redact = |text: &str| pass.redactor.redact(text);
+        let commands = pass.journal.commands.iter();
         Ok(Record {
             object,
             writes: writes.collect(),
@@ -356,15 +370,16 @@ impl OfflineOperator {
     fn require_states(&self, states: &[(TypeId, &'static str)]) -> Result<()> {
         let Some(missing) = states
             .iter()
-            .find(|it| !self.sandbox.operator.states.is_provided(it.0))
+            .find(|(id, _)| !self.sandbox.operator.states.is_provided(*id))
         else {
             return Ok(());
         };
         let why = self
             .sandbox
             .obstacle_to(&[*missing])
-            .map(|it| format!(" ({it})"));
-        let (name, why) = (missing.1, why.unwrap_or_default());
+            .map(|obstacle| format!(" ({obstacle})"));
+        let name = missing.1;
+        let why = why.unwrap_or_default();
         Err(Error::terminal(format!(
             "there is no State<{name}>{why}; give the test's operator a value of exactly that type with Operator::state"
         )))
@@ -372,7 +387,7 @@ impl OfflineOperator {
 
     fn require_faults_struck(&self) -> Result<()> {
         let faults = std::mem::take(&mut self.backend.0.lock().faults);
-        match faults.iter().find(|it| !it.has_struck) {
+        match faults.iter().find(|fault| !fault.has_struck) {
             Some(Fault { call, target, .. }) => Err(Error::terminal(format!(
                 "{call:?} of {target} was to fail, but there was no such call"
             ))),
@@ -391,7 +406,7 @@ impl OfflineOperator {
             let all = self.sandbox.world.all_changed();
             let all = Vec::from_iter(
                 all.iter()
-                    .map(|(kind, it)| Id::new(kind, &it.key).to_string()),
+                    .map(|(kind, object)| Id::new(kind, &object.key).to_string()),
             );
             Error::terminal(format!(
                 "there is no {}, only [{}]",
@@ -405,8 +420,9 @@ impl OfflineOperator {
 /// A state that the test has given replaces the flags, or the start-up function, that would provide it.
 fn with_given_states(mut operator: Registry) -> Registry {
     let states = &operator.states;
-    (operator.tasks)
-        .retain(|it| !matches!(it.when, When::StartUp(Some((id, _))) if states.has(id)));
+    operator
+        .tasks
+        .retain(|task| !matches!(task.when, When::StartUp(Some((id, _))) if states.has(id)));
     let required = operator.give_flags_their_defaults();
     // Only a reconcile that takes one of these fails for want of it.
     for id in Vec::from_iter(required.iter().map(|flags| flags.id)) {

@@ -87,10 +87,8 @@ impl<K: KubeObject> Param for Deletes<K> {
 
 impl<K: KubeObject> TaskParam for Deletes<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (scope, kind) = (
-            HandleScope::new(caller.clone(), Self::param_type()),
-            PhantomData,
-        );
+        let scope = HandleScope::new(caller.clone(), Self::param_type());
+        let kind = PhantomData;
         Ok(Self { scope, kind })
     }
 }

@@ -84,7 +84,8 @@ impl<K: KubeObject> Edits<K> {
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        let scope = self.scope.in_namespace(namespace);
+        let kind = PhantomData;
         Self { scope, kind }
     }
 }
@@ -142,10 +143,8 @@ impl<K: KubeObject> Param for Edits<K> {
 
 impl<K: KubeObject> TaskParam for Edits<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (scope, kind) = (
-            HandleScope::new(caller.clone(), Self::param_type()),
-            PhantomData,
-        );
+        let scope = HandleScope::new(caller.clone(), Self::param_type());
+        let kind = PhantomData;
         Ok(Self { scope, kind })
     }
 }

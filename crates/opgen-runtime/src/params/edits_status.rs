@@ -69,7 +69,8 @@ impl<K: KubeObject> EditsStatus<K> {
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        let scope = self.scope.in_namespace(namespace);
+        let kind = PhantomData;
         Self { scope, kind }
     }
 }
@@ -93,10 +94,8 @@ impl<K: KubeObject> Param for EditsStatus<K> {
 
 impl<K: KubeObject> TaskParam for EditsStatus<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (scope, kind) = (
-            HandleScope::new(caller.clone(), Self::param_type()),
-            PhantomData,
-        );
+        let scope = HandleScope::new(caller.clone(), Self::param_type());
+        let kind = PhantomData;
         Ok(Self { scope, kind })
     }
 }

@@ -81,7 +81,8 @@ impl Exec {
         command: &[&str],
         stdin: &[u8],
     ) -> Result<ExecOutput> {
-        let (scope, key) = (&self.0, self.0.key(pod)?);
+        let scope = &self.0;
+        let key = self.0.key(pod)?;
         scope.caller.note_name(&key);
         let command = Command {
             container,

@@ -59,7 +59,8 @@ impl<K: KubeObject> Follows<K> {
     /// The same handle for another namespace that is watched, or named by `--read-namespace`.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        let scope = self.scope.in_namespace(namespace);
+        let kind = PhantomData;
         Self { scope, kind }
     }
 }
@@ -67,7 +68,8 @@ impl<K: KubeObject> Follows<K> {
 /// Registers before it reads, so that no change falls between the two.
 fn follow<'a>(scope: &'a HandleScope, name: &'a str) -> BoxFuture<'a, Result<Option<Arc<Object>>>> {
     Box::pin(async move {
-        let (cluster, key) = (&scope.cluster, scope.key(name)?);
+        let cluster = &scope.cluster;
+        let key = scope.key(name)?;
         let view = View::new(scope.kind().clone(), Scope::Followed);
         require_watched(cluster.cache(&view)?, &Extent::Object(key.clone()))?;
         cluster.depend_on(&view, Query::of(key.clone()))?;
@@ -88,10 +90,8 @@ impl<K: KubeObject> Param for Follows<K> {
     }
 
     fn extract(session: &Arc<Session>) -> Result<Self> {
-        let (scope, kind) = (
-            HandleScope::new(session.into(), Self::param_type()),
-            PhantomData,
-        );
+        let scope = HandleScope::new(session.into(), Self::param_type());
+        let kind = PhantomData;
         Ok(Self { scope, kind })
     }
 }

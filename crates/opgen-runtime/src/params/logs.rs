@@ -42,7 +42,8 @@ pub struct Logs(HandleScope);
 impl Logs {
     /// What a pod has logged so far: `follow` is ignored. It is cut after 1 MiB unless `limit_bytes` is set.
     pub async fn read(&self, pod: &str, mut params: LogParams) -> Result<String> {
-        let (scope, key) = (&self.0, self.0.key(pod)?);
+        let scope = &self.0;
+        let key = self.0.key(pod)?;
         scope.caller.note_name(&key);
         params.follow = false;
         params.limit_bytes.get_or_insert(DEFAULT_LIMIT);

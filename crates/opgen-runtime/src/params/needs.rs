@@ -49,7 +49,10 @@ impl Needs {
     pub(crate) fn optionally(&mut self, declare: fn(&mut Self)) {
         let required = self.uses.len();
         declare(self);
-        (self.uses.iter_mut().skip(required)).for_each(|it| it.is_optional = true);
+        self.uses
+            .iter_mut()
+            .skip(required)
+            .for_each(|used| used.is_optional = true);
     }
 
     pub(crate) fn rule(&mut self, rule: Rule) {
@@ -89,17 +92,23 @@ impl Needs {
     }
 
     pub(crate) fn kinds(&self, are_optional: bool) -> impl Iterator<Item = &Kind> {
-        let uses = (self.uses.iter()).filter(move |it| it.is_optional == are_optional);
-        uses.map(|it| &it.param_type.kind)
+        let uses = self
+            .uses
+            .iter()
+            .filter(move |used| used.is_optional == are_optional);
+        uses.map(|used| &used.param_type.kind)
     }
 
     pub(crate) fn limit_of(&self, view: &View, access: &Access) -> Limit {
-        let used = (self.uses.iter()).find(|it| it.view.as_ref() == Some(view));
-        used.map(|it| it.limit(access)).unwrap_or_default()
+        let used = self
+            .uses
+            .iter()
+            .find(|used| used.view.as_ref() == Some(view));
+        used.map(|used| used.limit(access)).unwrap_or_default()
     }
 
     pub(crate) fn views(&self) -> Vec<View> {
-        distinct(self.uses.iter().filter_map(|it| it.view.clone()))
+        distinct(self.uses.iter().filter_map(|used| used.view.clone()))
     }
 }
 

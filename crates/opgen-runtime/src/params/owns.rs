@@ -125,7 +125,8 @@ impl<K: KubeObject> Owns<K> {
         // Collected first, so that the future does not hold the author's iterator, which need not be `Send`.
         let children = Vec::from_iter(children);
         async move {
-            let (mut applied, mut first_refusal) = (Vec::new(), None);
+            let mut applied = Vec::new();
+            let mut first_refusal = None;
             for desired in children {
                 let key = self.children.named(desired.meta());
                 match self.apply(desired).await {

@@ -71,7 +71,8 @@ impl<K: KubeObject> Scales<K> {
     /// The same handle for names in another namespace.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        let (scope, kind) = (self.scope.in_namespace(namespace), PhantomData);
+        let scope = self.scope.in_namespace(namespace);
+        let kind = PhantomData;
         Self { scope, kind }
     }
 }
@@ -79,7 +80,7 @@ impl<K: KubeObject> Scales<K> {
 fn read<'a>(scope: &'a HandleScope, name: &'a str) -> BoxFuture<'a, Result<Option<Scale>>> {
     Box::pin(async move {
         let scale = edit::read_scale(scope, &scope.key(name)?).await?;
-        Ok(scale.map(|it| it.decode()).transpose()?)
+        Ok(scale.map(|scale| scale.decode()).transpose()?)
     })
 }
 
@@ -105,10 +106,8 @@ impl<K: KubeObject> Param for Scales<K> {
 
 impl<K: KubeObject> TaskParam for Scales<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (scope, kind) = (
-            HandleScope::new(caller.clone(), Self::param_type()),
-            PhantomData,
-        );
+        let scope = HandleScope::new(caller.clone(), Self::param_type());
+        let kind = PhantomData;
         Ok(Self { scope, kind })
     }
 }

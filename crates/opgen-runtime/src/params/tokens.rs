@@ -73,7 +73,8 @@ impl Tokens {
     }
 
     async fn send(&self, account: Pinned, spec: TokenRequestSpec) -> Result<TokenRequestStatus> {
-        let (scope, key) = (&self.0, &account.key);
+        let scope = &self.0;
+        let key = &account.key;
         scope.caller.note_name(key);
         let body = json!({"metadata": {"uid": account.uid}, "spec": spec});
         let answer = scope.cluster.request_token(scope.kind(), key, body).await;

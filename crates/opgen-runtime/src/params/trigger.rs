@@ -62,7 +62,8 @@ impl<K: KubeObject> Trigger<K> {
 
 impl<K> Clone for Trigger<K> {
     fn clone(&self) -> Self {
-        let (caller, kind) = (self.caller.clone(), PhantomData);
+        let caller = self.caller.clone();
+        let kind = PhantomData;
         Self { caller, kind }
     }
 }
@@ -79,7 +80,8 @@ impl<K: KubeObject> Param for Trigger<K> {
 
 impl<K: KubeObject> TaskParam for Trigger<K> {
     fn for_caller(caller: &Caller) -> Result<Self> {
-        let (caller, kind) = (caller.clone(), PhantomData);
+        let caller = caller.clone();
+        let kind = PhantomData;
         Ok(Self { caller, kind })
     }
 }

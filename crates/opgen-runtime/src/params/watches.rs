@@ -133,9 +133,10 @@ impl<K: KubeObject> Watches<K> {
     }
 
     fn scope() -> Scope {
-        match K::metadata_api() {
-            true => Scope::Metadata,
-            false => Scope::All,
+        if K::metadata_api() {
+            Scope::Metadata
+        } else {
+            Scope::All
         }
     }
 }
@@ -151,7 +152,9 @@ impl Reader {
         let key = self.scope.key(name)?;
         let query = Query::of(key.clone());
         let found = self.depend_on(&query)?.get(&key);
-        (self.scope.caller).note_watched(&self.view, query, found.as_slice());
+        self.scope
+            .caller
+            .note_watched(&self.view, query, found.as_slice());
         Ok(found)
     }
 
@@ -159,7 +162,7 @@ impl Reader {
         let extent = self.scope.list_extent()?;
         let query = Query { extent, labels };
         let mut found = self.depend_on(&query)?.list(query.extent.namespace());
-        found.retain(|it| query.selects(it));
+        found.retain(|object| query.selects(object));
         self.scope.caller.note_watched(&self.view, query, &found);
         Ok(found)
     }

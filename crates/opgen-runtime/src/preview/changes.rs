@@ -34,8 +34,9 @@ pub(crate) struct PlannedChange {
 
 impl Changes {
     pub fn of(writes: &[(Source, Write)]) -> Self {
-        let (mut changes, mut writes) = (Self::default(), Vec::from_iter(writes));
-        writes.sort_by_key(|it| it.1.at);
+        let mut changes = Self::default();
+        let mut writes = Vec::from_iter(writes);
+        writes.sort_by_key(|(_, write)| write.at);
         writes
             .iter()
             .for_each(|(source, write)| changes.note(source, write));
@@ -71,7 +72,9 @@ impl Changes {
 impl PlannedChange {
     /// Null for a new object.
     pub fn before(&self) -> Value {
-        (self.before.as_ref()).map_or(Value::Null, |it| self.comparable(it.value()))
+        self.before
+            .as_ref()
+            .map_or(Value::Null, |before| self.comparable(before.value()))
     }
 
     /// The same, with its status and the runtime's annotations.

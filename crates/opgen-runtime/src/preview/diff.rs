@@ -25,23 +25,27 @@ fn compare(path: String, before: &Value, after: &Value, found: &mut Vec<Field>) 
     if same(before, after) {
         return;
     }
-    let (both, known) = ([before, after], found.len());
-    if both.iter().all(|it| it.is_object() || it.is_null()) {
+    let both = [before, after];
+    let known = found.len();
+    if both
+        .iter()
+        .all(|value| value.is_object() || value.is_null())
+    {
         let names = both
             .into_iter()
             .filter_map(Value::as_object)
-            .flat_map(|it| it.keys());
+            .flat_map(|fields| fields.keys());
         let mut names = Vec::from_iter(names);
         names.sort();
         names.dedup();
         for name in names {
             compare(with_field(&path, name), &before[name], &after[name], found);
         }
-    } else if both.iter().all(|it| {
-        it.is_null()
-            || it
+    } else if both.iter().all(|value| {
+        value.is_null()
+            || value
                 .as_array()
-                .is_some_and(|it| it.iter().all(Value::is_object))
+                .is_some_and(|items| items.iter().all(Value::is_object))
     }) {
         for (label, before, after) in pairs(list(before), list(after)) {
             compare(format!("{path}[{label}]"), before, after, found);
@@ -49,7 +53,8 @@ fn compare(path: String, before: &Value, after: &Value, found: &mut Vec<Field>) 
     }
     // Also for an empty map or list that comes or goes.
     if found.len() == known {
-        let (before, after) = (before.clone(), after.clone());
+        let before = before.clone();
+        let after = after.clone();
         found.push(Field {
             path,
             before,
@@ -67,34 +72,34 @@ fn with_field(path: &str, name: &str) -> String {
 }
 
 fn is_word(text: &str) -> bool {
-    text.starts_with(|it: char| it.is_ascii_alphabetic())
+    text.starts_with(|character: char| character.is_ascii_alphabetic())
         && text
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
+            .all(|character| character.is_ascii_alphanumeric() || "-_".contains(character))
 }
 
 /// By name if each item has one of its own and their order stays, and otherwise by position.
 fn pairs<'a>(before: &'a [Value], after: &'a [Value]) -> Vec<(String, &'a Value, &'a Value)> {
-    let name_of = |item: &'a Value| item["name"].as_str().filter(|it| is_word(it));
+    let name_of = |item: &'a Value| item["name"].as_str().filter(|name| is_word(name));
     let by_name = |all: &'a [Value]| {
-        let named = BTreeMap::from_iter(all.iter().filter_map(|it| Some((name_of(it)?, it))));
-        Some(named).filter(|it| it.len() == all.len())
+        let named = BTreeMap::from_iter(all.iter().filter_map(|item| Some((name_of(item)?, item))));
+        Some(named).filter(|named| named.len() == all.len())
     };
     if let Some((old, new)) = by_name(before).zip(by_name(after)) {
         let staying = |all: &'a [Value]| {
             all.iter()
                 .filter_map(name_of)
-                .filter(|it| old.contains_key(it) && new.contains_key(it))
+                .filter(|name| old.contains_key(name) && new.contains_key(name))
         };
         if staying(before).eq(staying(after)) {
             let gone = before
                 .iter()
                 .filter_map(name_of)
-                .filter(|it| !new.contains_key(it));
+                .filter(|name| !new.contains_key(name));
             let names = gone.chain(after.iter().filter_map(name_of));
             let pair = |name: &str| {
                 let [old, new] =
-                    [&old, &new].map(|it| it.get(name).copied().unwrap_or(&Value::Null));
+                    [&old, &new].map(|items| items.get(name).copied().unwrap_or(&Value::Null));
                 (name.to_owned(), old, new)
             };
             return names.map(pair).collect();
@@ -103,7 +108,7 @@ fn pairs<'a>(before: &'a [Value], after: &'a [Value]) -> Vec<(String, &'a Value,
     let at = |all: &'a [Value], index: usize| all.get(index).unwrap_or(&Value::Null);
     let indices = 0..before.len().max(after.len());
     indices
-        .map(|it| (it.to_string(), at(before, it), at(after, it)))
+        .map(|index| (index.to_string(), at(before, index), at(after, index)))
         .collect()
 }
 
@@ -115,7 +120,8 @@ mod tests {
 
     #[test]
     fn each_difference_is_named_by_its_path() {
-        let (a, b) = (json!({"name": "a", "v": 1}), json!({"name": "b", "v": 1}));
+        let a = json!({"name": "a", "v": 1});
+        let b = json!({"name": "b", "v": 1});
         for (before, after, expected) in [
             (json!({"x": 1.0}), json!({"x": 1}), ""),
             (
@@ -152,7 +158,8 @@ mod tests {
             ),
         ] {
             let found = fields(&before, &after).into_iter();
-            let found = found.map(|it| format!("{} {} {}", it.path, it.before, it.after));
+            let found =
+                found.map(|field| format!("{} {} {}", field.path, field.before, field.after));
             assert_eq!(Vec::from_iter(found).join("; "), expected);
         }
     }

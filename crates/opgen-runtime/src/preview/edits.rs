@@ -24,13 +24,12 @@ pub(super) async fn judged(
     key: &Key,
     edited: &Value,
 ) -> Result<(Arc<Object>, bool)> {
-    let (objects, mut wanted) = (collection(kind, key), authored(edited));
+    let objects = collection(kind, key);
+    let mut wanted = authored(edited);
     let (request, is_new) = match api.get_with_managed_fields(kind, key).await {
         Ok(live) => {
-            let (params, patch) = (
-                PatchParams::default().validation_strict(),
-                patch(&live, wanted),
-            );
+            let params = PatchParams::default().validation_strict();
+            let patch = patch(&live, wanted);
             (
                 objects.patch(&key.name, &params, &Patch::Merge(patch)),
                 false,
@@ -54,7 +53,10 @@ pub(super) async fn judged(
         }
         error
     };
-    let object = api.object(request).await.map_err(|it| refused(it.into()))?;
+    let object = api
+        .object(request)
+        .await
+        .map_err(|error| refused(error.into()))?;
     Ok((object, is_new))
 }
 
@@ -64,7 +66,7 @@ fn without_echo(message: &str) -> String {
         return message.to_owned();
     };
     let mut characters = quoted.chars();
-    while let Some(character) = characters.next().filter(|it| *it != '"') {
+    while let Some(character) = characters.next().filter(|character| *character != '"') {
         if character == '\\' {
             characters.next();
         }
@@ -84,7 +86,8 @@ fn strictly(mut request: http::Request<Vec<u8>>) -> http::Request<Vec<u8>> {
 
 /// Without what a file from `kubectl get` has besides.
 fn authored(object: &Value) -> Value {
-    let (mut authored, metadata) = (object.clone(), &object["metadata"]);
+    let mut authored = object.clone();
+    let metadata = &object["metadata"];
     json_patch::merge(&mut authored, &json!({"metadata": null, "status": null}));
     authored["metadata"] =
         json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});

@@ -22,10 +22,14 @@ pub(super) struct Impact<'a> {
 
 impl Impact<'_> {
     pub fn restarts_pods(self) -> bool {
-        let (old, new) = (&self.before["spec"], &self.after["spec"]);
+        let old = &self.before["spec"];
+        let new = &self.after["spec"];
         if self.kind.is("", "Pod") {
-            let [old, new] =
-                [old, new].map(|spec| list(&spec["containers"]).iter().map(|it| &it["image"]));
+            let [old, new] = [old, new].map(|spec| {
+                list(&spec["containers"])
+                    .iter()
+                    .map(|container| &container["image"])
+            });
             return !self.before.is_null() && (self.removal.is_some() || old.ne(new));
         }
         let has_pods = |spec: &Value| {
@@ -46,7 +50,7 @@ impl Impact<'_> {
         let count = |names: [&str; 2]| {
             names
                 .iter()
-                .find_map(|it| self.status[it].as_i64())
+                .find_map(|name| self.status[name].as_i64())
                 .unwrap_or(0)
         };
         count(["replicas", "currentNumberScheduled"])
@@ -54,7 +58,8 @@ impl Impact<'_> {
     }
 
     pub fn destroys_data(self) -> bool {
-        let (old, new) = (&self.before["spec"], &self.after["spec"]);
+        let old = &self.before["spec"];
+        let new = &self.after["spec"];
         if self.removal.is_some() {
             let loss = Loss::of(self.kind.group(), self.kind.name(), self.before);
             match loss.filter(|_| !self.before.is_null()) {
@@ -72,16 +77,17 @@ impl Impact<'_> {
 
     fn takes_dependents(self) -> bool {
         self.removal
-            .is_some_and(|it| it != Verb::Delete(Dependents::Orphaned))
+            .is_some_and(|verb| verb != Verb::Delete(Dependents::Orphaned))
     }
 }
 
 /// How many pods a rollout leaves alone.
 fn held_back(spec: &Value) -> i64 {
     let strategy = &spec["updateStrategy"];
-    match spec["paused"] == true || strategy["type"] == "OnDelete" {
-        true => i64::MAX,
-        false => strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0),
+    if spec["paused"] == true || strategy["type"] == "OnDelete" {
+        i64::MAX
+    } else {
+        strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
     }
 }
 
@@ -102,7 +108,8 @@ mod tests {
     #[test]
     fn releasing_a_rollout_restarts_the_pods_that_it_held_back() {
         let partition = |at: i32| json!({"updateStrategy": {"rollingUpdate": {"partition": at}}});
-        let (paused, free) = (json!({"paused": true}), json!({}));
+        let paused = json!({"paused": true});
+        let free = json!({});
         let on_delete = json!({"updateStrategy": {"type": "OnDelete"}});
         for (old, new, updated, expected) in [
             (&paused, &free, None, true),
@@ -133,11 +140,13 @@ mod tests {
     #[test]
     fn restarts_and_losses_follow_what_kubernetes_does() {
         let [deployment, set] = [Kind::of::<Deployment>(), Kind::of::<StatefulSet>()];
-        let [deleted, orphaned] =
-            [Dependents::Deleted, Dependents::Orphaned].map(|it| Some(Verb::Delete(it)));
+        let [deleted, orphaned] = [Dependents::Deleted, Dependents::Orphaned]
+            .map(|dependents| Some(Verb::Delete(dependents)));
         let image = |name: &str| json!({"template": {"spec": {"containers": [{"image": name}]}}});
         let policy = |when: &str| json!({"persistentVolumeClaimRetentionPolicy": {when: "Delete"}});
-        let (none, gone, new_image) = (json!({}), Value::Null, image("b"));
+        let none = json!({});
+        let gone = Value::Null;
+        let new_image = image("b");
         let partition = |at: i32| json!({"updateStrategy": {"rollingUpdate": {"partition": at}}});
         // The kind, its settings, the change, how it was deleted, and what that does.
         for (kind, settings, patch, removal, expected) in [
@@ -221,7 +230,8 @@ mod tests {
             json_patch::merge(&mut before["spec"], settings);
             let mut after = before.clone();
             json_patch::merge(&mut after["spec"], patch);
-            let (before, after) = (&before, if patch.is_null() { &gone } else { &after });
+            let before = &before;
+            let after = if patch.is_null() { &gone } else { &after };
             let impact = Impact {
                 kind,
                 before,
@@ -233,7 +243,12 @@ mod tests {
                 (impact.restarts_pods(), "restart"),
                 (impact.destroys_data(), "loss"),
             ];
-            let found = String::from_iter(found.iter().filter(|it| it.0).map(|it| it.1));
+            let found = String::from_iter(
+                found
+                    .iter()
+                    .filter(|(holds, _)| *holds)
+                    .map(|(_, letter)| *letter),
+            );
             assert_eq!(
                 found,
                 expected,

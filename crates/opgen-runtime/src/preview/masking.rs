@@ -22,15 +22,16 @@ impl Mask<'_> {
                 "type" if is_secret => {}
                 "metadata" => {
                     let fields = field.as_object_mut().into_iter().flatten();
-                    (fields.filter(|it| it.0 == "labels" || it.0 == "annotations"))
-                        .for_each(|it| self.copies_in(it.1));
+                    fields
+                        .filter(|(name, _)| *name == "labels" || *name == "annotations")
+                        .for_each(|(_, map)| self.copies_in(map));
                 }
                 "binaryData" => {
                     let values = field
                         .as_object_mut()
                         .into_iter()
-                        .flat_map(|it| it.values_mut());
-                    values.for_each(|it| self.copies_in_encoded(it));
+                        .flat_map(|fields| fields.values_mut());
+                    values.for_each(|encoded| self.copies_in_encoded(encoded));
                 }
                 _ => self.copies_in(field),
             }
@@ -75,8 +76,10 @@ impl Mask<'_> {
 pub(super) fn each_text(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().for_each(|it| each_text(it, visit)),
-        Value::Object(fields) => fields.values_mut().for_each(|it| each_text(it, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, visit)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| each_text(field, visit)),
         _ => {}
     }
 }

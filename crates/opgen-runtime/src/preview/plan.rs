@@ -94,7 +94,7 @@ impl Plan {
             && self
                 .problems
                 .iter()
-                .all(|it| it.type_ == ProblemType::Stopped)
+                .all(|problem| problem.type_ == ProblemType::Stopped)
     }
 }
 
@@ -106,18 +106,21 @@ pub(crate) async fn plan(
     progress: Progress<'_>,
 ) -> Result<Plan> {
     let mut settling = Settling::new(sandbox, None, request.concurrency);
-    let (mut first, mut secrets) = (BTreeSet::new(), Redactor::default());
-    let kind_of = |edit: &Value| sandbox.kinds.iter().find(|it| it.is_that_of(edit));
+    let mut first = BTreeSet::new();
+    let mut secrets = Redactor::default();
+    let kind_of = |edit: &Value| sandbox.kinds.iter().find(|kind| kind.is_that_of(edit));
     let edits = request.edits.as_deref().unwrap_or_default();
-    let type_of_left_out = match edits.iter().any(|it| kind_of(it).is_some()) {
-        true => ProblemType::Stopped,
-        false => ProblemType::Failed,
+    let type_of_left_out = if edits.iter().any(|edit| kind_of(edit).is_some()) {
+        ProblemType::Stopped
+    } else {
+        ProblemType::Failed
     };
     for edit in edits {
         let Some(kind) = kind_of(edit) else {
             let why = "it is left out, as no parameter of this operator has its kind";
             let left_out = || Problem::with_given(type_of_left_out, edit, why);
-            (settling.problems)
+            settling
+                .problems
                 .insert(Problem::of_misspelt(edit, sandbox).unwrap_or_else(left_out));
             continue;
         };
@@ -133,7 +136,9 @@ pub(crate) async fn plan(
             }
             Err(error) => {
                 let why = format!("the edit is refused: {}", secrets.redact(&error.message));
-                (settling.problems).insert(Problem::with_given(ProblemType::Failed, edit, why));
+                settling
+                    .problems
+                    .insert(Problem::with_given(ProblemType::Failed, edit, why));
             }
         }
     }
@@ -162,22 +167,23 @@ pub(crate) async fn plan(
         planned(id, change, redactor)
     });
     let changes = Vec::from_iter(changes);
-    let count = |holds: &dyn Fn(&Planned) -> bool| changes.iter().filter(|it| holds(it)).count();
+    let count =
+        |holds: &dyn Fn(&Planned) -> bool| changes.iter().filter(|change| holds(change)).count();
     let [create, change, replace, delete] = [
         Action::Create,
         Action::PlannedChange,
         Action::Replace,
         Action::Delete,
     ]
-    .map(|action| count(&|it| it.action == action));
+    .map(|action| count(&|change| change.action == action));
     let summary = Summary {
         objects: settling.objects(),
         create,
         change,
         replace,
         delete,
-        restart_pods: count(&|it| it.restarts_pods),
-        destroy_data: count(&|it| it.destroys_data),
+        restart_pods: count(&|change| change.restarts_pods),
+        destroy_data: count(&|change| change.destroys_data),
     };
     Ok(Plan {
         changes,
@@ -199,7 +205,9 @@ async fn apply_edit(
         let mut folded = edit.clone();
         fold_string_data(&mut folded);
         secrets.learn(kind, || folded);
-        (api.get(kind, &key).await?).inspect(|it| secrets.learn(kind, || it.value()));
+        api.get(kind, &key)
+            .await?
+            .inspect(|stored| secrets.learn(kind, || stored.value()));
     }
     let its_kind = match text(&edit["apiVersion"]).split_once('/') {
         Some((_, version)) => kind.at_version(version),
@@ -217,9 +225,9 @@ fn concerned(
     request: &PlanRequest,
     (kind, id): (&Kind, Id),
 ) -> BTreeSet<Id> {
-    let mut concerned = all(sandbox, request, |it| reads(it, &id));
+    let mut concerned = all(sandbox, request, |runner| reads(runner, &id));
     let object = sandbox.world.get(kind, &id.key).ok().flatten();
-    concerned.extend(object.and_then(|it| settling.owner_of(&it)));
+    concerned.extend(object.and_then(|object| settling.owner_of(&object)));
     concerned.extend(sandbox.runner_of(kind).map(|_| id));
     concerned
 }
@@ -229,14 +237,14 @@ fn all(
     request: &PlanRequest,
     is_wanted: impl Fn(&Runner) -> bool,
 ) -> BTreeSet<Id> {
-    let runners = sandbox.runners.iter().filter(|it| is_wanted(it));
+    let runners = sandbox.runners.iter().filter(|runner| is_wanted(runner));
     let objects = runners.flat_map(|runner| {
         let objects = runner
             .objects
             .list(request.only_namespace.filter(|name| !name.is_empty()));
         objects
             .into_iter()
-            .map(|it| Id::new(runner.kind(), &it.key))
+            .map(|object| Id::new(runner.kind(), &object.key))
     });
     objects.collect()
 }
@@ -250,8 +258,8 @@ fn with_descendants(sandbox: &Sandbox, mut all: BTreeSet<Id>) -> BTreeSet<Id> {
         };
         for runner in &sandbox.runners {
             let children = runner.objects.owned_by(&owner).into_iter();
-            let children = children.map(|it| Id::new(runner.kind(), &it.key));
-            owners.extend(children.filter(|it| all.insert(it.clone())));
+            let children = children.map(|child| Id::new(runner.kind(), &child.key));
+            owners.extend(children.filter(|child| all.insert(child.clone())));
         }
     }
     all
@@ -264,15 +272,18 @@ fn named(sandbox: &Sandbox, object: &str, namespace: &str) -> Result<Id> {
         group == kind.group()
             && [kind.name(), &kind.resource.plural]
                 .iter()
-                .any(|it| it.eq_ignore_ascii_case(word))
+                .any(|name| name.eq_ignore_ascii_case(word))
     };
-    let mut meant = sandbox.runners.iter().filter(|it| is_meant(it.kind()));
+    let mut meant = sandbox
+        .runners
+        .iter()
+        .filter(|runner| is_meant(runner.kind()));
     let (Some(runner), None, false) = (meant.next(), meant.next(), name.is_empty()) else {
         let kinds = Vec::from_iter(
             sandbox
                 .runners
                 .iter()
-                .map(|it| it.kind().qualified_plural()),
+                .map(|runner| runner.kind().qualified_plural()),
         );
         let kinds = kinds.join(", ");
         return Err(Error::terminal(format!(
@@ -298,7 +309,9 @@ fn named(sandbox: &Sandbox, object: &str, namespace: &str) -> Result<Id> {
 
 /// `None` if it all comes to nothing.
 fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Planned> {
-    let (kind, mut before, mut after) = (&change.kind, change.before(), change.after());
+    let kind = &change.kind;
+    let mut before = change.before();
+    let mut after = change.after();
     let action = match (before.is_null(), after.is_null(), change.removal) {
         (true, true, _) => return None,
         (true, false, _) => Action::Create,
@@ -321,15 +334,18 @@ fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Pl
         removal: change.removal,
         status: &stored["status"],
     };
-    let (restarts_pods, destroys_data) = (impact.restarts_pods(), impact.destroys_data());
+    let restarts_pods = impact.restarts_pods();
+    let destroys_data = impact.destroys_data();
 
     // Where a Secret's value is now, an earlier one was, which no Secret may hold any longer.
     let mask = Mask {
         redactor: &redactor,
         word: MASK,
     };
-    let earlier = fields.iter().filter(|it| mask.hides_part_of(&it.after));
-    for mut value in Vec::from_iter(earlier.map(|it| it.before.clone())) {
+    let earlier = fields
+        .iter()
+        .filter(|field| mask.hides_part_of(&field.after));
+    for mut value in Vec::from_iter(earlier.map(|field| field.before.clone())) {
         each_text(&mut value, &mut |text| redactor.learn_only_whole(text));
     }
     let mask = Mask {
@@ -338,7 +354,7 @@ fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Pl
     };
     [&mut before, &mut after]
         .into_iter()
-        .for_each(|it| mask.object(kind, it));
+        .for_each(|version| mask.object(kind, version));
     for Field {
         path,
         before,
@@ -347,7 +363,7 @@ fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Pl
     {
         [before, after]
             .into_iter()
-            .for_each(|it| mask.field(kind, path, it));
+            .for_each(|value| mask.field(kind, path, value));
     }
     Some(Planned {
         action,

@@ -35,20 +35,25 @@ impl Problem {
 
     /// About an object of a file.
     pub(super) fn with_given(type_: ProblemType, object: &Value, message: impl ToString) -> Self {
-        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        let kind = text(&object["kind"]);
+        let name = text(&object["metadata"]["name"]);
         Self::new(type_, format!("{kind} {name}"), message)
     }
 
     /// For an object of no known kind, if it has the name or the group of one that is reconciled.
     pub(super) fn of_misspelt(object: &Value, sandbox: &Sandbox) -> Option<Self> {
-        let (name, version) = (text(&object["kind"]), text(&object["apiVersion"]));
-        let kinds = || sandbox.runners.iter().map(|it| it.kind());
+        let name = text(&object["kind"]);
+        let version = text(&object["apiVersion"]);
+        let kinds = || sandbox.runners.iter().map(|runner| runner.kind());
         let meant = kinds()
-            .find(|it| it.name().eq_ignore_ascii_case(name))
+            .find(|kind| kind.name().eq_ignore_ascii_case(name))
             .or_else(|| {
-                kinds().find(|it| it.is_custom() && version.split('/').next() == Some(it.group()))
+                kinds().find(|kind| {
+                    kind.is_custom() && version.split('/').next() == Some(kind.group())
+                })
             })?;
-        let (its_name, its_version) = (meant.name(), &meant.resource.api_version);
+        let its_name = meant.name();
+        let its_version = &meant.resource.api_version;
         let why = format!(
             "this operator knows no {name} in {version}; it has {its_name} in {its_version}"
         );

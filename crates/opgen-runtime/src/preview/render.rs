@@ -60,7 +60,10 @@ impl RenderRequest {
             _ => Served::WithStatus,
         };
         let backend = Offline::default();
-        backend.0.lock().kinds = kinds.iter().map(|it| (it.clone(), served(it))).collect();
+        backend.0.lock().kinds = kinds
+            .iter()
+            .map(|kind| (kind.clone(), served(kind)))
+            .collect();
         backend
     }
 }
@@ -72,10 +75,13 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &RenderRequest) -> Render
     };
     let mut settling = Settling::new(sandbox, Some(&stand_in), 1);
     let mut chosen = Vec::new();
-    let all = (request.given.iter().map(|it| (it, false)))
-        .chain(request.objects.iter().map(|it| (it, true)));
+    let all = request
+        .given
+        .iter()
+        .map(|given| (given, false))
+        .chain(request.objects.iter().map(|given| (given, true)));
     for (object, is_chosen) in all {
-        let Some(kind) = sandbox.kinds.iter().find(|it| it.is_that_of(object)) else {
+        let Some(kind) = sandbox.kinds.iter().find(|kind| kind.is_that_of(object)) else {
             let misspelt = Problem::of_misspelt(object, sandbox).filter(|_| is_chosen);
             settling.problems.extend(misspelt);
             continue;
@@ -86,7 +92,9 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &RenderRequest) -> Render
             }
             Ok(_) => {}
             Err(error) => {
-                (settling.problems).insert(Problem::with_given(ProblemType::Failed, object, error));
+                settling
+                    .problems
+                    .insert(Problem::with_given(ProblemType::Failed, object, error));
             }
         }
     }
@@ -95,11 +103,15 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &RenderRequest) -> Render
     for (kind, object) in chosen {
         let id = Id::new(kind, &object.key);
         // The webhook of a kind whose controller does not run may need what did not run either.
-        let runs = sandbox.runner_of(kind).is_some_and(|it| it.is_dry_run_safe);
+        let runs = sandbox
+            .runner_of(kind)
+            .is_some_and(|runner| runner.is_dry_run_safe);
         match runs {
             _ if object.deleting => {
                 let why = "it has a deletionTimestamp, and so gets no children";
-                (settling.problems).insert(Problem::new(ProblemType::Failed, id, why));
+                settling
+                    .problems
+                    .insert(Problem::new(ProblemType::Failed, id, why));
             }
             true if let Err(error) = stand_in.admit(kind, &object).await => {
                 settling
@@ -118,19 +130,22 @@ pub(crate) async fn render(sandbox: &Sandbox, request: &RenderRequest) -> Render
 }
 
 fn give(stand_in: &StandIn, kind: &Kind, object: Value, namespace: &str) -> Result<Arc<Object>> {
-    (stand_in.sandbox.world).give(kind, stand_in.as_stored(kind, object)?, namespace)
+    stand_in
+        .sandbox
+        .world
+        .give(kind, stand_in.as_stored(kind, object)?, namespace)
 }
 
 /// By owner, but first what kubectl has to create before the others.
 fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
     let changes = settling.changes();
-    let mut changes = Vec::from_iter(changes.0.iter().filter(|it| it.1.is_child));
+    let mut changes = Vec::from_iter(changes.0.iter().filter(|(_, change)| change.is_child));
     changes.sort_by_key(|&(id, change)| {
         let comes_later = !["Namespace", "CustomResourceDefinition"].contains(&&*id.kind);
         (comes_later, &change.source, &id.kind, id)
     });
     let children = changes.into_iter().filter_map(|(_, change)| {
-        let mut object = Some(change.after()).filter(|it| !it.is_null())?;
+        let mut object = Some(change.after()).filter(|after| !after.is_null())?;
         // The owner has no real uid, and Kubernetes would delete a child that names a false one.
         let ties = json!({"ownerReferences": null, "labels": {OWNER_UID: null}, "annotations": {OWNER: null}});
         json_patch::merge(&mut object["metadata"], &ties);
@@ -152,22 +167,25 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
 /// It changes with each generated password, and its key, a uid, is no secret here.
 fn mask_config_hash(value: &mut Value) {
     for (name, field) in value.as_object_mut().into_iter().flatten() {
-        match name == CONFIG_HASH {
-            true => *field = MASK.into(),
-            false => mask_config_hash(field),
+        if name == CONFIG_HASH {
+            *field = MASK.into()
+        } else {
+            mask_config_hash(field)
         }
     }
 }
 
 /// `data` must be base64, and a registry's login JSON.
 fn make_masked_secret_valid(secret: &mut Value) {
-    let Some(Value::Object(mut data)) = secret.as_object_mut().and_then(|it| it.remove("data"))
+    let Some(Value::Object(mut data)) = secret
+        .as_object_mut()
+        .and_then(|fields| fields.remove("data"))
     else {
         return;
     };
     for (_, value) in data
         .iter_mut()
-        .filter(|it| it.0 == ".dockerconfigjson" || it.0 == ".dockercfg")
+        .filter(|(key, _)| *key == ".dockerconfigjson" || *key == ".dockercfg")
     {
         *value = "{}".into();
     }

@@ -81,23 +81,28 @@ impl<'a> Settling<'a> {
         for (title, journal, redactor) in start_up.journals {
             self.note(&Source::StartUp(title), &journal, &redactor);
         }
-        let failed = |it: &Obstacle| matches!(it, Obstacle::Failed(_));
+        let failed = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Failed(_));
         let runners = self
             .sandbox
             .runners
             .iter()
-            .filter_map(|it| self.obstacle_to(it));
+            .filter_map(|runner| self.obstacle_to(runner));
         let obstacles = Vec::from_iter(runners.filter(|_| is_whole).chain(start_up.obstacles));
-        let obstacles = obstacles.into_iter().filter(|it| is_whole || failed(it));
+        let obstacles = obstacles
+            .into_iter()
+            .filter(|obstacle| is_whole || failed(obstacle));
         self.problems.extend(obstacles.map(Problem::from));
     }
 
     pub(super) async fn run(&mut self, first: BTreeSet<Id>, progress: Progress<'_>) {
-        (self.histories).extend(first.iter().map(|it| (it.clone(), History::default())));
-        let (total, mut done) = (first.len(), 0);
+        self.histories
+            .extend(first.iter().map(|id| (id.clone(), History::default())));
+        let total = first.len();
+        let mut done = 0;
         self.due = first;
         while !self.due.is_empty() {
-            let (due, mut has_changed) = (std::mem::take(&mut self.due), false);
+            let due = std::mem::take(&mut self.due);
+            let mut has_changed = false;
             for runner in &self.sandbox.runners {
                 let keys = self.runnable(runner, &due).into_iter();
                 let passes = Vec::from_iter(keys.map(|key| pass_over(self.sandbox, runner, key)));
@@ -120,13 +125,13 @@ impl<'a> Settling<'a> {
             let unfinished = self
                 .histories
                 .iter()
-                .filter(|it| has_changed && it.1.state.is_unfinished());
-            self.due.extend(unfinished.map(|it| it.0.clone()));
+                .filter(|(_, history)| has_changed && history.state.is_unfinished());
+            self.due.extend(unfinished.map(|(id, _)| id.clone()));
         }
         let problems = Vec::from_iter(
             self.histories
                 .iter()
-                .filter_map(|(id, it)| self.problem_of(id, it)),
+                .filter_map(|(id, history)| self.problem_of(id, history)),
         );
         self.problems.extend(problems);
     }
@@ -139,7 +144,7 @@ impl<'a> Settling<'a> {
     pub(super) fn objects(&self) -> usize {
         self.histories
             .values()
-            .filter(|it| it.state != ReconcileState::Skipped)
+            .filter(|history| history.state != ReconcileState::Skipped)
             .count()
     }
 
@@ -155,26 +160,31 @@ impl<'a> Settling<'a> {
             .world
             .caches
             .iter()
-            .filter(|it| it.kind.is("", "Secret"));
-        for (cache, owner) in secrets.filter_map(|it| Some((it, self.sandbox.reconciled(id)?))) {
-            (cache.owned_by(&owner).iter())
-                .for_each(|it| redactor.learn(&cache.kind, || it.value()));
+            .filter(|cache| cache.kind.is("", "Secret"));
+        for (cache, owner) in
+            secrets.filter_map(|cache| Some((cache, self.sandbox.reconciled(id)?)))
+        {
+            cache
+                .owned_by(&owner)
+                .iter()
+                .for_each(|secret| redactor.learn(&cache.kind, || secret.value()));
         }
         let owner_of = |id: &Id| self.owner_of(&*self.sandbox.reconciled(id)?);
         for owner in std::iter::successors(owner_of(id), owner_of).take(DEEPEST as usize) {
             let theirs = self.redactors.get(&Source::Reconcile(owner));
-            theirs.inspect(|it| redactor.learn_all_from(it));
+            theirs.inspect(|theirs| redactor.learn_all_from(theirs));
         }
         redactor
     }
 
     fn obstacle_to(&self, runner: &Runner) -> Option<Obstacle> {
-        match runner.is_dry_run_safe {
-            true => self.sandbox.obstacle_to(&runner.needs.states),
-            false => Some(Obstacle::Unmarked(
+        if runner.is_dry_run_safe {
+            self.sandbox.obstacle_to(&runner.needs.states)
+        } else {
+            Some(Obstacle::Unmarked(
                 format!("the {} controller", runner.kind().name()),
                 "Controller",
-            )),
+            ))
         }
     }
 
@@ -185,10 +195,10 @@ impl<'a> Settling<'a> {
         };
         let due = due
             .iter()
-            .filter(|it| it.is_of(runner.kind()))
+            .filter(|id| id.is_of(runner.kind()))
             .filter(may_run);
-        let objects = due.filter(|it| runner.objects.get(&it.key).is_some());
-        let objects = Vec::from_iter(objects.map(|it| it.key.clone()));
+        let objects = due.filter(|id| runner.objects.get(&id.key).is_some());
+        let objects = Vec::from_iter(objects.map(|id| id.key.clone()));
         match self.obstacle_to(runner).filter(|_| !objects.is_empty()) {
             Some(obstacle) => {
                 self.problems.insert(obstacle.into());
@@ -210,9 +220,11 @@ impl<'a> Settling<'a> {
             self.readers.entry(read).or_default().insert(id.clone());
         }
         let mut writes = pass.journal.writes;
-        writes.retain(|it| it.is_remembered);
-        let has_new_status = (runner.objects.get(&id.key))
-            .is_none_or(|it| it.resource_version != object.resource_version);
+        writes.retain(|write| write.is_remembered);
+        let has_new_status = runner
+            .objects
+            .get(&id.key)
+            .is_none_or(|cached| cached.resource_version != object.resource_version);
 
         let history = self.histories.entry(id.clone()).or_default();
         history.state = pass.conclusion.state;
@@ -226,17 +238,15 @@ impl<'a> Settling<'a> {
             }
             None => history.quiet_runs += u32::from(has_new_status),
         }
-        let (depth, has_new_status) = (
-            history.depth,
-            has_new_status && history.quiet_runs <= MOST_QUIET_RUNS,
-        );
+        let depth = history.depth;
+        let has_new_status = has_new_status && history.quiet_runs <= MOST_QUIET_RUNS;
         if has_new_status {
             self.wake_concerned(&id, &id, object);
         }
         if has_new_status && pass.requeue_after.is_some()
             || writes
                 .iter()
-                .any(|it| it.after.is_none() || self.stand_in.is_some())
+                .any(|write| write.after.is_none() || self.stand_in.is_some())
         {
             self.due.insert(id.clone());
         }
@@ -252,7 +262,7 @@ impl<'a> Settling<'a> {
                 if let Some(stand_in) = self.stand_in
                     && let Err(error) = stand_in.follow(&write.kind, child).await
                 {
-                    (self.problems).insert(Problem::new(
+                    self.problems.insert(Problem::new(
                         ProblemType::Failed,
                         &written,
                         pass.redactor.redact(&error.message),
@@ -265,9 +275,15 @@ impl<'a> Settling<'a> {
     }
 
     fn note(&mut self, source: &Source, journal: &Journal, redactor: &Redactor) {
-        (self.writes).extend(journal.writes.iter().map(|it| (source.clone(), it.clone())));
+        self.writes.extend(
+            journal
+                .writes
+                .iter()
+                .map(|write| (source.clone(), write.clone())),
+        );
         let doubts = journal.doubts.iter();
-        (self.problems).extend(doubts.map(|it| Problem::new(ProblemType::Stopped, source, it)));
+        self.problems
+            .extend(doubts.map(|doubt| Problem::new(ProblemType::Stopped, source, doubt)));
         let known = self.redactors.entry(source.clone()).or_default();
         known.learn_all_from(redactor);
         for write in &journal.writes {
@@ -285,12 +301,13 @@ impl<'a> Settling<'a> {
             .cloned();
         let concerned = Vec::from_iter(readers.chain(self.owner_of(version)));
         self.due
-            .extend(concerned.into_iter().filter(|it| it != writer));
+            .extend(concerned.into_iter().filter(|id| id != writer));
     }
 
     pub(super) fn owner_of(&self, child: &Object) -> Option<Id> {
         let mut runners = self.sandbox.runners.iter();
-        runners.find_map(|it| Some(Id::new(it.kind(), &child.owner_of_kind(it.kind())?)))
+        runners
+            .find_map(|runner| Some(Id::new(runner.kind(), &child.owner_of_kind(runner.kind())?)))
     }
 
     fn problem_of(&self, id: &Id, history: &History) -> Option<Problem> {
@@ -330,8 +347,11 @@ async fn pass_over(sandbox: &Sandbox, runner: &Runner, key: Key) -> Option<(Arc<
 
 /// Whether the objects of `runner` may read `changed` although it is not their child.
 pub(super) fn reads(runner: &Runner, changed: &Id) -> bool {
-    runner.needs.uses.iter().any(|it| {
-        changed.is_of(&it.param_type.kind)
-            && !it.view.as_ref().is_some_and(|it| it.scope.has_children())
+    runner.needs.uses.iter().any(|used| {
+        changed.is_of(&used.param_type.kind)
+            && !used
+                .view
+                .as_ref()
+                .is_some_and(|view| view.scope.has_children())
     })
 }

@@ -26,8 +26,11 @@ pub(crate) struct StandIn<'a> {
 impl StandIn<'_> {
     /// With its CRD's defaults, in the version of `kind`.
     pub fn as_stored(&self, kind: &Kind, object: Value) -> Result<Value> {
-        let converted =
-            (self.sandbox.world.conversions).convert(self.defaulted(kind, object), kind)?;
+        let converted = self
+            .sandbox
+            .world
+            .conversions
+            .convert(self.defaulted(kind, object), kind)?;
         Ok(self.defaulted(kind, converted))
     }
 
@@ -44,7 +47,9 @@ impl StandIn<'_> {
             );
         }
         let admitted = self.defaulted(kind, review.new.unwrap_or_default());
-        (self.sandbox.world).patch(kind, object, &with_removals(&object.value(), admitted))
+        self.sandbox
+            .world
+            .patch(kind, object, &with_removals(&object.value(), admitted))
     }
 
     /// A child has been applied, and soon is ready.
@@ -78,5 +83,5 @@ pub(super) fn version_in<'a>(crds: &'a [Value], kind: &Kind, version: &str) -> O
         )
     };
     let mut versions = list(&crds.iter().find(is_it)?["spec"]["versions"]).iter();
-    versions.find(|it| it["name"] == version)
+    versions.find(|entry| entry["name"] == version)
 }

@@ -26,13 +26,16 @@ const UNSAID: [&str; 8] = [
 ];
 
 pub(crate) fn of(plan: &Plan) -> String {
-    let changes = groups(&plan.changes, |it| {
-        let fields = general(&diff_of(it), &it.owner);
-        (it.action, it.kind.clone(), warnings(it), fields)
+    let changes = groups(&plan.changes, |change| {
+        let fields = general(&diff_of(change), &change.owner);
+        (change.action, change.kind.clone(), warnings(change), fields)
     });
     let problems = Vec::from_iter(&plan.problems);
-    let problems = groups(&problems, |it| {
-        (it.type_, general(&it.message, &key_in(&it.object)))
+    let problems = groups(&problems, |problem| {
+        (
+            problem.type_,
+            general(&problem.message, &key_in(&problem.object)),
+        )
     });
     let changes = changes.iter().map(|(key, group)| changes_of(group, &key.3));
     let problems = problems
@@ -45,7 +48,7 @@ pub(crate) fn of(plan: &Plan) -> String {
 fn groups<T, K: Ord>(all: &[T], key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<&T>> {
     let mut groups = BTreeMap::<K, Vec<&T>>::new();
     all.iter()
-        .for_each(|it| groups.entry(key(it)).or_default().push(it));
+        .for_each(|item| groups.entry(key(item)).or_default().push(item));
     groups
 }
 
@@ -59,10 +62,11 @@ fn changes_of(group: &[&Planned], general_diff: &str) -> String {
         Action::Replace => "-/+ replace",
         Action::Delete => "- delete",
     };
-    let (kind, warnings) = (&first.kind, warnings(first));
+    let kind = &first.kind;
+    let warnings = warnings(first);
     let mut names = group
         .iter()
-        .map(|it| Key::new(&it.namespace, &it.name).to_string());
+        .map(|change| Key::new(&change.namespace, &change.name).to_string());
     match group.len() {
         1 => format!(
             "{verb} {kind} {} (by {}){warnings}\n{}",
@@ -82,15 +86,18 @@ fn warnings(change: &Planned) -> String {
         (change.restarts_pods, " RESTARTS PODS"),
         (change.destroys_data, " DESTROYS DATA"),
     ];
-    all.iter().filter(|it| it.0).map(|it| it.1).collect()
+    all.iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, words)| *words)
+        .collect()
 }
 
 fn diff_of(change: &Planned) -> String {
     let is_unsaid = |field: &&Field| {
-        let is_it = |it: &&str| {
+        let is_it = |prefix: &&str| {
             field
                 .path
-                .strip_prefix(it)
+                .strip_prefix(prefix)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
         };
         change.action == Action::Create && UNSAID.iter().any(is_it)
@@ -98,7 +105,7 @@ fn diff_of(change: &Planned) -> String {
     change
         .fields
         .iter()
-        .filter(|it| !is_unsaid(it))
+        .filter(|field| !is_unsaid(field))
         .map(lines_of)
         .collect()
 }
@@ -110,9 +117,9 @@ fn lines_of(
         after,
     }: &Field,
 ) -> String {
-    let texts = [before, after].map(|it| it.as_str().unwrap_or_default());
+    let texts = [before, after].map(|value| value.as_str().unwrap_or_default());
     match (before, after) {
-        (Value::String(_), Value::String(_)) if texts.iter().any(|it| it.contains('\n')) => {
+        (Value::String(_), Value::String(_)) if texts.iter().any(|text| text.contains('\n')) => {
             format!("    ~ {path}:\n{}", changed_lines(texts))
         }
         (Value::Null, _) => format!("    + {path}: {after}\n"),
@@ -123,9 +130,10 @@ fn lines_of(
 
 /// From the first line that differs to the last.
 fn changed_lines(texts: [&str; 2]) -> String {
-    let [old, new] = texts.map(|it| Vec::from_iter(it.split_inclusive('\n')));
+    let [old, new] = texts.map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[start..], &new[start..]);
+    let old = &old[start..];
+    let new = &new[start..];
     let end = old
         .iter()
         .rev()
@@ -136,7 +144,7 @@ fn changed_lines(texts: [&str; 2]) -> String {
         .into_iter()
         .flat_map(|(sign, lines)| {
             let lines = lines[..lines.len() - end].iter();
-            lines.map(move |it| format!("        {sign} {}\n", Value::from(*it)))
+            lines.map(move |line| format!("        {sign} {}\n", Value::from(*line)))
         });
     marked.collect()
 }
@@ -150,13 +158,14 @@ fn problems_of(group: &[&&Problem], general_message: &str) -> String {
         ProblemType::Failed => "failed",
         ProblemType::NotRun => "not run",
     };
-    let (object, message) = (&first.object, &first.message);
+    let object = &first.object;
+    let message = &first.message;
     match group.len() {
         _ if object.is_empty() => format!("{label}: {message}\n"),
         1 => format!("{label}: {object}: {message}\n"),
         count => format!(
             "{label} x {count}: {general_message}\n  {}\n",
-            some_of(group.iter().map(|it| it.object.clone()))
+            some_of(group.iter().map(|problem| problem.object.clone()))
         ),
     }
 }
@@ -171,18 +180,27 @@ fn some_of(names: impl ExactSizeIterator<Item = String>) -> String {
 }
 
 fn summary(plan: &Plan) -> String {
-    let it = &plan.summary;
+    let summary = &plan.summary;
     let objects = format!(
         "{} {}",
-        it.objects,
-        if it.objects == 1 { "object" } else { "objects" }
+        summary.objects,
+        if summary.objects == 1 {
+            "object"
+        } else {
+            "objects"
+        }
     );
     let mut text = match plan.changes.len() {
         0 => format!("No changes for {objects}.\n"),
         _ => format!(
             "Plan for {objects}: {} to create, {} to change, {} to replace, {} to delete.\n\
              Changes that restart pods: {}. Changes that destroy data: {}.\n",
-            it.create, it.change, it.replace, it.delete, it.restart_pods, it.destroy_data
+            summary.create,
+            summary.change,
+            summary.replace,
+            summary.delete,
+            summary.restart_pods,
+            summary.destroy_data
         ),
     };
     if !plan.problems.is_empty() {
@@ -201,12 +219,14 @@ fn key_in(title: &str) -> Key {
 /// With placeholders for the owner's name and namespace, where they stand as words.
 fn general(text: &str, owner: &Key) -> String {
     let replaced = |text: &str, word: &str, placeholder: &str| {
-        let (mut general, mut copied) = (String::new(), 0);
+        let mut general = String::new();
+        let mut copied = 0;
         for (start, _) in text.match_indices(word).filter(|_| !word.is_empty()) {
-            let (head, tail) = (&text[..start], &text[start + word.len()..]);
+            let head = &text[..start];
+            let tail = &text[start + word.len()..];
             // Not in a path, nor in a version such as 1.22.
-            let is_in_a_value = head.rsplit('\n').next().is_some_and(|it| {
-                !it.starts_with("    ") || it.contains(": ") || it.starts_with("     ")
+            let is_in_a_value = head.rsplit('\n').next().is_some_and(|line| {
+                !line.starts_with("    ") || line.contains(": ") || line.starts_with("     ")
             });
             if is_in_a_value
                 && head.ends_with(['"', ' ', '/', '-', '.', '='])

@@ -10,7 +10,10 @@ pub(crate) struct Access {
 
 impl Access {
     pub fn limit_of(&self, parameter: &ParamType) -> Option<&Limit> {
-        let found = self.limits.iter().rfind(|it| it.0.id == parameter.id);
+        let found = self
+            .limits
+            .iter()
+            .rfind(|(limited, _)| limited.id == parameter.id);
         found.map(|(_, limit)| limit)
     }
 }

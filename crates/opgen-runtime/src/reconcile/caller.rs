@@ -89,7 +89,7 @@ impl Caller {
     pub(crate) fn operator(&self) -> &OperatorSettings {
         match self {
             Self::Reconcile(session) => &session.operator,
-            Self::Ownerless(it) => &it.environment.operator,
+            Self::Ownerless(ownerless) => &ownerless.environment.operator,
         }
     }
 
@@ -97,14 +97,14 @@ impl Caller {
     pub(crate) fn cluster(&self) -> &Arc<dyn Cluster> {
         match self {
             Self::Reconcile(session) => &session.cluster,
-            Self::Ownerless(it) => &it.environment.cluster,
+            Self::Ownerless(ownerless) => &ownerless.environment.cluster,
         }
     }
 
     pub(super) fn access(&self) -> &Access {
         match self {
             Self::Reconcile(session) => &session.controller.access,
-            Self::Ownerless(it) => &it.environment.access,
+            Self::Ownerless(ownerless) => &ownerless.environment.access,
         }
     }
 
@@ -113,14 +113,18 @@ impl Caller {
     pub(super) fn namespace(&self) -> &Arc<str> {
         match self {
             Self::Reconcile(session) => session.namespace(),
-            Self::Ownerless(it) => &it.namespace,
+            Self::Ownerless(ownerless) => &ownerless.namespace,
         }
     }
 
     pub(crate) fn redactor(&self) -> MappedMutexGuard<'_, Redactor> {
         match self {
-            Self::Reconcile(session) => MutexGuard::map(session.record(), |it| &mut it.redactor),
-            Self::Ownerless(it) => MutexGuard::map(it.redactor.lock(), |it| it),
+            Self::Reconcile(session) => {
+                MutexGuard::map(session.record(), |record| &mut record.redactor)
+            }
+            Self::Ownerless(ownerless) => {
+                MutexGuard::map(ownerless.redactor.lock(), |redactor| redactor)
+            }
         }
     }
 
@@ -156,7 +160,9 @@ impl Caller {
     }
 
     pub(crate) fn note_watched(&self, view: &View, query: Query, found: &[Arc<Object>]) {
-        found.iter().for_each(|it| self.note_read(&view.kind, it));
+        found
+            .iter()
+            .for_each(|object| self.note_read(&view.kind, object));
         if let Extent::Object(key) = &query.extent {
             self.note_name(key);
         }

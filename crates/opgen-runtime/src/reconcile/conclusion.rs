@@ -14,6 +14,8 @@ pub(crate) struct Conclusion {
     pub state: ReconcileState,
     /// Whether it is done, but a child is not ready or the author says that the object is not.
     pub is_unready: bool,
+    /// Whether it has failed only because it worked from an outdated copy, or its object has gone.
+    pub is_moot: bool,
     /// The delay after which the author asked to be run again.
     pub requeue_after: Option<Duration>,
     /// The uids of the children that went because the author no longer asks for them.
@@ -39,8 +41,10 @@ pub(crate) enum ReconcileState {
 
 impl Conclusion {
     pub(super) fn note_outcome(&mut self, outcome: &Outcome<Value>) {
-        self.state =
-            (outcome.waiting_for.clone()).map_or(ReconcileState::Done, ReconcileState::Waiting);
+        self.state = outcome
+            .waiting_for
+            .clone()
+            .map_or(ReconcileState::Done, ReconcileState::Waiting);
         self.requeue_after = outcome.requeue_after;
     }
 }

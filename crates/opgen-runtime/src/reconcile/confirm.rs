@@ -29,16 +29,16 @@ pub(super) async fn owner_exists(session: &Session) -> Result<()> {
     if owner.deleting && session.holds("foregroundDeletion") {
         return Err(Error::retry("no child is made during foreground deletion"));
     }
-    let is_as_it_was = |it: &Object| it.uid == owner.uid && it.deleting == owner.deleting;
+    let is_as_it_was = |found: &Object| found.uid == owner.uid && found.deleting == owner.deleting;
     let gone = || Error::stale("its owner is being deleted");
     owner::cached(session)
-        .filter(|it| is_as_it_was(it))
+        .filter(|found| is_as_it_was(found))
         .ok_or_else(gone)?;
     let lost = Some(session.cluster.children_lost());
     if session.record().evidence.owner_existed_at != lost {
         live_owner(session)
             .await?
-            .filter(|it| is_as_it_was(it))
+            .filter(|found| is_as_it_was(found))
             .ok_or_else(gone)?;
         session.record().evidence.owner_existed_at = lost;
     }
@@ -57,7 +57,8 @@ pub(super) async fn spec_is_current(session: &Session) -> Result<()> {
 /// Confirms the owner's spec before an edit of another object. There may be many edits in a row, so one
 /// confirmation serves for a while.
 pub(super) async fn spec_is_recent(session: &Session) -> Result<()> {
-    let (confirmed_at, asked_at) = (session.record().evidence.spec_confirmed_at, Instant::now());
+    let confirmed_at = session.record().evidence.spec_confirmed_at;
+    let asked_at = Instant::now();
     if !is_recent(confirmed_at) {
         spec_is_current(session).await?;
         session.record().evidence.spec_confirmed_at = Some(asked_at);
@@ -66,7 +67,7 @@ pub(super) async fn spec_is_recent(session: &Session) -> Result<()> {
 }
 
 fn is_recent(confirmed_at: Option<Instant>) -> bool {
-    confirmed_at.is_some_and(|it| it.elapsed() < scaled(GOOD_FOR))
+    confirmed_at.is_some_and(|time| time.elapsed() < scaled(GOOD_FOR))
 }
 
 /// Confirms all that the reconcile has read, before an object is deleted. It fails with `Waiting` or `Stale` if the decision has to be made again,
@@ -104,14 +105,15 @@ pub(super) async fn all_is_current(session: &Session, what: &str) -> Result<()> 
 }
 
 async fn live_owner(session: &Session) -> Result<Option<Arc<Object>>> {
-    let (view, key) = (session.controller.reconciled(), &session.owner.key);
+    let view = session.controller.reconciled();
+    let key = &session.owner.key;
     let live = session.cluster.refresh(&view, key).await;
     live.map_err(|error| Error::from(error).while_doing(format!("cannot read {key} again")))
 }
 
 async fn edit_of_owner(session: &Session) -> Result<Edit> {
     let live = live_owner(session).await?;
-    let live = live.filter(|it| it.uid == session.owner.uid);
+    let live = live.filter(|live| live.uid == session.owner.uid);
     let live = live.ok_or_else(|| Error::stale("its owner has gone"))?;
     Ok(match Edit::between(&session.baseline(), &live.value()) {
         // A label or an annotation can pause it, or give it to somebody else.
@@ -130,7 +132,7 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
                 .evidence
                 .fresh
                 .iter()
-                .any(|it| Arc::ptr_eq(it, child))
+                .any(|fresh| Arc::ptr_eq(fresh, child))
         };
         let children = record.children.all().filter_map(|(kind, key, seen)| {
             let read = match seen {
@@ -142,7 +144,8 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
         });
         (record.evidence.watched.clone(), Vec::from_iter(children))
     };
-    let (mut is_current, ignored) = (true, uids_to_ignore(session));
+    let mut is_current = true;
+    let ignored = uids_to_ignore(session);
     for (view, target, read) in &watched {
         is_current &= session
             .cluster
@@ -161,8 +164,8 @@ async fn inputs_are_current(session: &Session) -> Result<bool> {
     }
     for (view, key, read) in children {
         let live = session.cluster.refresh(view, &key).await?;
-        let live = live.filter(|it| it.labelled && it.is_owned_by(&session.owner));
-        is_current &= live.map(|it| it.resource_version.clone()) == read;
+        let live = live.filter(|live| live.labelled && live.is_owned_by(&session.owner));
+        is_current &= live.map(|live| live.resource_version.clone()) == read;
     }
     Ok(is_current)
 }
@@ -181,7 +184,7 @@ fn uids_to_ignore(session: &Session) -> Vec<String> {
 /// The view that holds `child`. A kind can have two, as `Owns` and `Manages` of it may have different limits.
 fn view_with<'a>(session: &'a Session, kind: &Kind, child: &Key) -> Option<&'a View> {
     let views = session.controller.views.iter();
-    let mut views = views.filter(|it| it.kind == *kind && it.scope.has_children());
+    let mut views = views.filter(|view| view.kind == *kind && view.scope.has_children());
     let child = Extent::Object(child.clone());
     views.find(|view| {
         session

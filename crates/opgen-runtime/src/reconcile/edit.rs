@@ -50,7 +50,7 @@ impl Editing<'_> {
             if live.is_none() {
                 live = self.read().await?;
             }
-            let Some(before) = live.take().filter(|it| self.target.is(it)) else {
+            let Some(before) = live.take().filter(|live| self.target.is(live)) else {
                 return Ok(None);
             };
             self.target.uid = Some(before.uid.to_string());
@@ -67,8 +67,8 @@ impl Editing<'_> {
 
     /// The reconcile whose own object this is, if it is.
     fn reconciling(&self) -> Option<&Session> {
-        let is_owner = |it: &&Session| {
-            *self.scope.kind() == it.controller.kind && self.target.key == it.owner.key
+        let is_owner = |session: &&Session| {
+            *self.scope.kind() == session.controller.kind && self.target.key == session.owner.key
         };
         self.scope.caller.session().filter(is_owner)
     }
@@ -76,15 +76,16 @@ impl Editing<'_> {
     /// The version that this reconcile has last read or written, unless the author has a later one.
     fn known(&self) -> Option<Arc<Object>> {
         let record = self.scope.caller.session()?.record();
-        let known = match self.reconciling().is_some() {
-            true => Some(&record.latest_owner),
-            false => record
+        let known = if self.reconciling().is_some() {
+            Some(&record.latest_owner)
+        } else {
+            record
                 .evidence
                 .edited
-                .get(&entry(self.scope, &self.target.key)),
+                .get(&entry(self.scope, &self.target.key))
         };
         known
-            .filter(|it| it.revision() >= self.target.revision)
+            .filter(|known| known.revision() >= self.target.revision)
             .cloned()
     }
 
@@ -96,10 +97,11 @@ impl Editing<'_> {
     }
 
     fn patch(&self, stored: &Value) -> Result<Option<Value>> {
-        let (caller, kind) = (&self.scope.caller, self.scope.kind());
+        let caller = &self.scope.caller;
+        let kind = self.scope.kind();
         let changed = (self.change)(stored);
         let [before, mut after] =
-            changed.map_err(|it| Error::from(it).while_doing(self.action()))?;
+            changed.map_err(|error| Error::from(error).while_doing(self.action()))?;
         if kind.is("", "Secret") {
             fold_string_data(&mut after);
             caller.redactor().learn(kind, || before.clone());
@@ -115,7 +117,7 @@ impl Editing<'_> {
         match self.part {
             Part::Status => patch.retain(|name, _| name == "status"),
             Part::Object if self.scope.cluster.has_status_subresource(kind) => {
-                drop(patch.remove("status"))
+                patch.remove("status");
             }
             Part::Object => {}
         }
@@ -124,7 +126,8 @@ impl Editing<'_> {
 
     /// Returns the edited object, or `None` if `before` is outdated.
     async fn write(&self, before: &Object, stored: &Value, patch: Value) -> Result<Option<Value>> {
-        let (caller, key) = (&self.scope.caller, &self.target.key);
+        let caller = &self.scope.caller;
+        let key = &self.target.key;
         match self.reconciling() {
             None => confirm_spec(caller).await?,
             Some(session) if Edit::between(&session.baseline(), stored) == Edit::Spec => {
@@ -160,7 +163,7 @@ impl Editing<'_> {
 
     async fn is_about_a_missing_status(&self, error: &kube::Error) -> Result<bool> {
         let may_be = self.part == Part::Status && code(error) == Some(404);
-        Ok(may_be && self.read().await?.is_some_and(|it| self.target.is(&it)))
+        Ok(may_be && self.read().await?.is_some_and(|live| self.target.is(&live)))
     }
 
     fn action(&self) -> String {
@@ -174,7 +177,10 @@ impl Editing<'_> {
 
 /// Reads an object from the API server, and remembers it, so that an edit of it needs no second read.
 pub(crate) async fn read(scope: &HandleScope, key: &Key) -> Result<Option<Arc<Object>>> {
-    Ok(scope.read(key).await?.inspect(|it| remember(scope, it)))
+    Ok(scope
+        .read(key)
+        .await?
+        .inspect(|object| remember(scope, object)))
 }
 
 fn remember(scope: &HandleScope, object: &Arc<Object>) {
@@ -203,9 +209,14 @@ fn entry(scope: &HandleScope, key: &Key) -> (String, Key) {
 
 /// Sets the replicas of an object through its scale. Returns false if the object has gone.
 pub(crate) async fn scale(scope: &HandleScope, mut target: Pinned, replicas: i32) -> Result<bool> {
-    let (caller, kind, key) = (&scope.caller, scope.kind(), target.key.clone());
+    let caller = &scope.caller;
+    let kind = scope.kind();
+    let key = target.key.clone();
     for _ in 0..ATTEMPTS {
-        let Some(scale) = read_scale(scope, &key).await?.filter(|it| target.is(it)) else {
+        let Some(scale) = read_scale(scope, &key)
+            .await?
+            .filter(|scale| target.is(scale))
+        else {
             return Ok(false);
         };
         target.uid = Some(scale.uid.to_string());

@@ -25,7 +25,11 @@ pub(super) async fn note_wait(
     summary: &Summary,
     is_news: bool,
 ) -> Option<Duration> {
-    let due_in = (session.record().memory.events).waiting(summary, is_news, Instant::now())?;
+    let due_in = session
+        .record()
+        .memory
+        .events
+        .waiting(summary, is_news, Instant::now())?;
     if !due_in.is_zero() {
         return Some(due_in);
     }
@@ -52,12 +56,14 @@ async fn send_wait(session: &Session) {
 pub(super) async fn send(session: &Session, mut event: Event) {
     event.note = session.redact(&event.note);
     event.reason = session.record().redactor.redact_reason(&event.reason);
-    let (operator, kind) = (&session.operator, &session.controller.kind);
+    let operator = &session.operator;
+    let kind = &session.controller.kind;
     let sender = (operator.name, &*operator.identity);
     let body = event.body((kind, &session.owner), sender, Timestamp::now());
-    let namespace = match kind.namespaced {
-        true => session.namespace(),
-        false => "default",
+    let namespace = if kind.namespaced {
+        session.namespace()
+    } else {
+        "default"
     };
     let sent = session.cluster.publish(namespace, body).await;
     if let Err(error) = sent.map_err(Error::from)

@@ -140,10 +140,8 @@ mod tests {
 
     #[test]
     fn only_its_own_reason_dismisses_a_failure() {
-        let (mut failures, mut error) = (
-            Failures::default(),
-            Error::new(Class::Blocked, "Forbidden", "no"),
-        );
+        let mut failures = Failures::default();
+        let mut error = Error::new(Class::Blocked, "Forbidden", "no");
         note(&mut failures, Attempt::Read, "a", Some(&mut error));
         let error = error.dismiss("NameConflict").unwrap_err();
         assert!(failures.of_reads().is_some());
@@ -177,7 +175,8 @@ mod tests {
 
     #[test]
     fn an_error_that_was_passed_on_is_not_repeated() {
-        let (mut failures, mut error) = (Failures::default(), Error::retry("no"));
+        let mut failures = Failures::default();
+        let mut error = Error::retry("no");
         note(&mut failures, Attempt::Write, "a", Some(&mut error));
         assert_eq!(failures.added_to(error).message, "no");
     }

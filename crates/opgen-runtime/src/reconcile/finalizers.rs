@@ -66,7 +66,8 @@ pub(super) fn former_kinds(session: &Session) -> Vec<ManagedKind> {
 
 /// Gives a living object the finalizers that the controller needs now, in exchange for its former ones.
 pub(super) async fn hold(session: &Session, former_kinds: &[ManagedKind]) -> Result<()> {
-    let (controller, held) = (&session.controller, held(session));
+    let controller = &session.controller;
+    let held = held(session);
     let managed_kinds = managed_kinds::record(controller, former_kinds);
     if held.is_empty() && !controller.has_cleanup && managed_kinds.is_none() {
         return Ok(());

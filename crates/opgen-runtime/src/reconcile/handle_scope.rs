@@ -26,7 +26,7 @@ impl HandleScope {
     /// The handle looks in the namespace that its parameter is limited to, or else in the caller's.
     pub fn new(caller: Caller, param_type: ParamType) -> Self {
         let limit = caller.access().limit_of(&param_type);
-        let only = limit.and_then(|it| it.only_namespace(&caller.operator().namespace));
+        let only = limit.and_then(|limit| limit.only_namespace(&caller.operator().namespace));
         Self {
             namespace: only.map_or_else(|| caller.namespace().clone(), Arc::from),
             cluster: caller.cluster().clone(),
@@ -67,9 +67,11 @@ impl HandleScope {
 
     /// Fails if the handle's limit excludes `key`. For a key without a name, only the namespace is tested.
     pub fn within_limit(&self, key: Key) -> Result<Key> {
-        let (caller, param_type) = (&self.caller, &self.param_type);
+        let caller = &self.caller;
+        let param_type = &self.param_type;
         let limit = caller.access().limit_of(param_type);
-        let Some(bounds) = limit.and_then(|it| it.exceeded_by(&key, &caller.operator().namespace))
+        let Some(bounds) =
+            limit.and_then(|limit| limit.exceeded_by(&key, &caller.operator().namespace))
         else {
             return Ok(key);
         };
@@ -86,7 +88,8 @@ impl HandleScope {
 
     /// Reads the object from the API server, and not from a cache.
     pub async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>> {
-        let (caller, kind) = (&self.caller, self.kind());
+        let caller = &self.caller;
+        let kind = self.kind();
         caller.note_name(key);
         let found = self.cluster.get(kind, key).await;
         let found = found.map_err(|error| self.failed("read", key, error));

@@ -66,7 +66,8 @@ mod tests {
 
     #[test]
     fn a_child_lies_where_its_owner_may_own_it_and_the_operator_watches() {
-        let (secret, node) = (Kind::of::<Secret>(), Kind::of::<Node>());
+        let secret = Kind::of::<Secret>();
+        let node = Kind::of::<Node>();
         for (owner, kind, namespace, name, expected) in [
             ("home", &secret, "home", "a", "at home/a"),
             ("", &secret, "home", "a", "at home/a"),

@@ -50,7 +50,7 @@ impl Memory {
         let found = self
             .handed_over
             .iter()
-            .find(|it| it.0 == *kind && it.1 == *child);
+            .find(|(its_kind, its_key, _)| *its_kind == *kind && *its_key == *child);
         found.map(|(_, _, values)| values.clone())
     }
 
@@ -61,7 +61,7 @@ impl Memory {
 
     pub(super) fn forget_handed_over(&mut self, kind: &Kind, child: &Key) {
         self.handed_over
-            .retain(|it| it.0 != *kind || it.1 != *child);
+            .retain(|(its_kind, its_key, _)| *its_kind != *kind || *its_key != *child);
     }
 
     /// Whether it is about this very object, and not an earlier one of the same name.

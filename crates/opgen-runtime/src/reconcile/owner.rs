@@ -64,11 +64,14 @@ pub(super) fn named_fields(session: &Session, status: &PartialStatus, stored: &V
 }
 
 async fn try_status(session: &Session, authored: Authored, report: Report<'_>) -> Result<bool> {
-    let (cluster, shape) = (&session.cluster, &session.controller.status);
-    let (view, read) = (session.controller.reconciled(), &session.owner_value);
+    let cluster = &session.cluster;
+    let shape = &session.controller.status;
+    let view = session.controller.reconciled();
+    let read = &session.owner_value;
     let baseline = session.baseline();
     let authored = authored.without_outdated_copies(&read["status"], &baseline["status"]);
-    let (mut amended, mut idle_conflicts) = (None, 0);
+    let mut amended = None;
+    let mut idle_conflicts = 0;
     for _ in 0..ATTEMPTS {
         let (before, live) = latest(session);
         let authored = shape.rebased(authored.clone(), &baseline, &live);
@@ -208,9 +211,10 @@ fn metadata_patch(
 /// The owner after this reconcile's own writes, and its JSON.
 pub(super) fn latest(session: &Session) -> (Arc<Object>, Cow<'_, Value>) {
     let latest = session.record().latest_owner.clone();
-    let value = match Arc::ptr_eq(&latest, &session.owner) {
-        true => Cow::Borrowed(&session.owner_value),
-        false => Cow::Owned(latest.value()),
+    let value = if Arc::ptr_eq(&latest, &session.owner) {
+        Cow::Borrowed(&session.owner_value)
+    } else {
+        Cow::Owned(latest.value())
     };
     (latest, value)
 }
@@ -221,9 +225,10 @@ pub(super) async fn read_again(session: &Session) -> Result<Arc<Object>> {
     if has_gone(session) {
         return Err(gone());
     }
-    let (view, owner) = (session.controller.reconciled(), &session.owner);
+    let view = session.controller.reconciled();
+    let owner = &session.owner;
     let live = session.cluster.refresh(&view, &owner.key).await?;
-    let live = live.filter(|it| it.uid == owner.uid).ok_or_else(gone)?;
+    let live = live.filter(|live| live.uid == owner.uid).ok_or_else(gone)?;
     session.record().latest_owner = live.clone();
     Ok(live)
 }

@@ -59,7 +59,8 @@ impl Reconciler {
         } else if !is_ours(session) {
             return None;
         }
-        let (_active, started) = (metrics.active(), Instant::now());
+        let _active = metrics.active();
+        let started = Instant::now();
         let limit = session.operator.reconcile_timeout;
 
         let result = match timeout(limit, caught(self.attempt(session))).await {
@@ -88,9 +89,10 @@ impl Reconciler {
         };
         session.count_outdated_run();
         metrics.ended(ending, started.elapsed());
-        match session.record().evidence.was_overtaken {
-            true => requeue::after_overtaken_delete(requeue),
-            false => requeue,
+        if session.record().evidence.was_overtaken {
+            requeue::after_overtaken_delete(requeue)
+        } else {
+            requeue
         }
     }
 

@@ -24,8 +24,10 @@ pub(crate) async fn remove(
     if metadata.deletion_timestamp.is_some() {
         return Ok(true);
     }
-    let (cluster, session) = (&scope.cluster, scope.caller.session());
-    let (kind, uid) = (scope.kind(), uid.unwrap_or_default());
+    let cluster = &scope.cluster;
+    let session = scope.caller.session();
+    let kind = scope.kind();
+    let uid = uid.unwrap_or_default();
     let what = format!("{} {key}", kind.name());
     // The request names a version if the object may have changed since it was read. That is so if the
     // confirmation found a change and went ahead, and always for a task, whose reads are not confirmed.
@@ -67,6 +69,7 @@ pub(crate) async fn remove(
 
 /// A 409 alone does not say so, as an eviction also gets one when it loses a race for the budget.
 fn has_gone(error: &kube::Error) -> bool {
-    let names_the_uid = |it: &kube::core::Status| it.code == 404 || it.message.contains("UID");
+    let names_the_uid =
+        |status: &kube::core::Status| status.code == 404 || status.message.contains("UID");
     is_outdated(error) && matches!(error, kube::Error::Api(status) if names_the_uid(status))
 }

@@ -38,7 +38,7 @@ pub(super) async fn success(
     let mut status = outcome.status;
     let unready = session.controller.status.has_conditions().then(|| {
         let stored = [&session.owner_value, &*owner::latest(session).1];
-        own_unready(&status, stored.map(|it| &it["status"]))
+        own_unready(&status, stored.map(|object| &object["status"]))
     });
     session.redact_status(&mut status);
     let authored = match status {
@@ -49,8 +49,8 @@ pub(super) async fn success(
     let summary = match &conflict {
         Some(conflict) => Summary::of_field_conflict(&conflict.message, &session.record().redactor),
         None => {
-            let (mut children, waiting_for) =
-                (children::readiness_of_all(session), outcome.waiting_for);
+            let mut children = children::readiness_of_all(session);
+            let waiting_for = outcome.waiting_for;
             if !session.owner.deleting {
                 children.extend(children::held_by_finalizers(session));
             }
@@ -66,7 +66,10 @@ pub(super) async fn success(
     session.record().conclusion.is_unready = summary.phase != Phase::Ready;
     let has_changed = write(session, authored, &summary, removed).await?;
     let publish_wait_after = log_and_publish(session, &summary, has_changed).await;
-    let timers = [outcome.requeue_after, conflict.map(|it| it.retry_after)];
+    let timers = [
+        outcome.requeue_after,
+        conflict.map(|conflict| conflict.retry_after),
+    ];
     Ok(requeue::after_success(timers, publish_wait_after))
 }
 
@@ -103,7 +106,8 @@ async fn write(
     if controller.is_paused.is_some() && controller.status.has_conditions() {
         removed.push(PAUSED.to_owned());
     }
-    let (summary, removed) = (Some(summary), &*removed);
+    let summary = Some(summary);
+    let removed = &*removed;
     owner::write_status(session, authored, Report { summary, removed }).await
 }
 
@@ -111,9 +115,10 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
     session.record().conclusion.state = ReconcileState::of(&error);
     // Starting again and waiting are the runtime's own business, and no failure.
     let is_failure = !matches!(error.class, Class::Stale | Class::Waiting);
-    let delays = match is_failure {
-        true => session.controller.retry_delays,
-        false => RetryDelays::default(),
+    let delays = if is_failure {
+        session.controller.retry_delays
+    } else {
+        RetryDelays::default()
     };
     let asked_for = session
         .record()
@@ -139,6 +144,7 @@ pub(super) async fn failure(session: &Session, mut error: Error) -> (Ending, Req
     } else {
         error.class
     };
+    session.record().conclusion.is_moot = class == Class::Stale;
     let (ending, requeue) = requeue::after_failure(class, is_in_status, backoff);
     let retry_after = error.details.retry_after.filter(|_| is_in_status);
     let delays = [retry_after.or(requeue.map(|(delay, _)| delay)), asked_for];

@@ -247,6 +247,6 @@ impl Session {
     /// Whether the owner had that finalizer when it was read.
     pub(super) fn holds(&self, finalizer: &str) -> bool {
         let mut finalizers = list(&self.owner_value["metadata"]["finalizers"]).iter();
-        finalizers.any(|it| it == finalizer)
+        finalizers.any(|held| held == finalizer)
     }
 }

@@ -98,7 +98,9 @@ impl ControllerSettings {
     /// Whether `object` is this controller's, and not paused. It is not if a predicate fails.
     pub fn works_on(&self, object: &Object) -> bool {
         let gives = |predicate: &Option<Predicate>, wanted| {
-            (predicate.as_ref()).is_none_or(|it| it(object).is_ok_and(|it| it == wanted))
+            predicate
+                .as_ref()
+                .is_none_or(|predicate| predicate(object).is_ok_and(|answer| answer == wanted))
         };
         gives(&self.is_ours, true) && gives(&self.is_paused, false)
     }

@@ -30,7 +30,7 @@ impl Pinned {
         let revision = metadata
             .resource_version
             .as_deref()
-            .and_then(|it| it.parse().ok());
+            .and_then(|version| version.parse().ok());
         Ok(Self {
             key,
             uid: metadata.uid.clone(),
@@ -39,7 +39,8 @@ impl Pinned {
     }
 
     pub fn by_name(key: Key) -> Self {
-        let (uid, revision) = (None, 0);
+        let uid = None;
+        let revision = 0;
         Self { key, uid, revision }
     }
 

@@ -168,8 +168,8 @@ async fn a_child_is_pruned_only_by_a_reconcile_that_ends_well_without_asking_for
 #[tokio::test]
 async fn the_ready_condition_tells_how_the_reconcile_ended() {
     for (script, expected) in [
-        ("apply a", "True Ready"),
-        ("deploy a", "False ChildrenNotReady"),
+        ("apply a", "True Reconciled"),
+        ("deploy a", "False ChildNotReady"),
         ("wait something", "False Waiting"),
         ("fail", "False ReconcileError"),
         ("give-up", "False TerminalError"),

@@ -70,10 +70,12 @@ pub(super) fn ended(session: &Session, requeue: Requeue) {
             } => (ReconcileResult::Terminal, &**message),
             ReconcileState::Failed { message, .. } => (ReconcileResult::Failed, &**message),
         };
+        let is_moot = session.record().conclusion.is_moot;
         let again = requeue.filter(|(_, work)| *work == Work::Reconcile);
         Event::Ended(Ending {
             result,
             message: session.redact(message),
+            is_moot,
             again_after: again.map(|(delay, _)| delay.as_secs_f64()),
         })
     });

@@ -37,7 +37,7 @@ impl OwnFlags {
     /// For `opgen gen`, which makes a chart value of each.
     pub fn describe(&self) -> Vec<Flag> {
         let command = self.alone();
-        let shown = command.get_arguments().filter(|it| !it.is_hide_set());
+        let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
         shown.filter_map(describe).collect()
     }
 }
@@ -50,13 +50,14 @@ pub fn extended(mut manager: Command, all: &[OwnFlags]) -> Result<Command, Strin
         let mut taken = Vec::from(["--help", "-h", "--version", "-V"].map(str::to_owned));
         taken.extend(["the field help", "the field version"].map(str::to_owned));
         taken.extend(names_in(&manager));
-        let (own, type_name) = (flags.alone(), flags.type_name);
-        if own.has_subcommands() || own.get_arguments().any(|it| it.get_long().is_none()) {
+        let own = flags.alone();
+        let type_name = flags.type_name;
+        if own.has_subcommands() || own.get_arguments().any(|flag| flag.get_long().is_none()) {
             return Err(format!(
                 "every field of {type_name} must be a flag with a long name; add #[arg(long)]"
             ));
         }
-        if let Some(name) = names_in(&own).find(|it| taken.contains(it)) {
+        if let Some(name) = names_in(&own).find(|name| taken.contains(name)) {
             return Err(format!(
                 "{type_name} has {name}, which the operator already has; rename it"
             ));
@@ -64,27 +65,34 @@ pub fn extended(mut manager: Command, all: &[OwnFlags]) -> Result<Command, Strin
         manager = (flags.add_to)(manager.next_help_heading("This operator's own options"));
     }
     // The struct's comment is not about the program, and `describe` needs none of its flags.
-    Ok((manager.about(about).long_about(None)).subcommand_negates_reqs(true))
+    Ok(manager
+        .about(about)
+        .long_about(None)
+        .subcommand_negates_reqs(true))
 }
 
 fn names_in(command: &Command) -> impl Iterator<Item = String> {
     let flags = command.get_arguments().flat_map(|flag| {
         let aliases = flag.get_all_aliases().unwrap_or_default();
         let longs = flag.get_long().into_iter().chain(aliases);
-        let short = flag.get_short().map(|it| format!("-{it}"));
+        let short = flag.get_short().map(|letter| format!("-{letter}"));
         let field = format!("the field {}", flag.get_id());
         longs
-            .map(|it| format!("--{it}"))
+            .map(|name| format!("--{name}"))
             .chain(short)
             .chain([field])
     });
-    flags.chain((command.get_groups()).map(|it| format!("the name {}", it.get_id())))
+    flags.chain(
+        command
+            .get_groups()
+            .map(|group| format!("the name {}", group.get_id())),
+    )
 }
 
 fn describe(flag: &Arg) -> Option<Flag> {
     let parsed = flag.get_value_parser().type_id();
-    let is_any = |types: &[TypeId]| types.iter().any(|it| parsed == *it);
-    let range = INTEGERS.iter().find(|it| parsed == it.0());
+    let is_any = |types: &[TypeId]| types.iter().any(|id| parsed == *id);
+    let range = INTEGERS.iter().find(|(type_id, ..)| parsed == type_id());
     let type_ = match flag.get_action() {
         ArgAction::SetTrue | ArgAction::SetFalse => FlagType::Switch,
         ArgAction::Count => FlagType::Count,

@@ -11,10 +11,13 @@ pub(crate) fn fault(ports: &[Port]) -> Option<String> {
     for port in ports {
         let name = port.name.as_str();
         let number = port.number;
-        let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
+        let is_plain =
+            |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
         if name.len() > 15
-            || !name.contains(|it: char| it.is_ascii_lowercase())
-            || !(name.split('-')).all(|word| !word.is_empty() && word.chars().all(is_plain))
+            || !name.contains(|character: char| character.is_ascii_lowercase())
+            || !name
+                .split('-')
+                .all(|word| !word.is_empty() && word.chars().all(is_plain))
         {
             return Some(format!(
                 "{name:?} cannot name a port; use up to 15 lower-case letters, digits and single hyphens"
@@ -23,7 +26,10 @@ pub(crate) fn fault(ports: &[Port]) -> Option<String> {
         if number == 0 {
             return Some(format!("the port {name} has the number 0; choose another"));
         }
-        if let Some((other, its)) = taken.iter().find(|it| it.0 == name || it.1 == number) {
+        if let Some((other, its)) = taken
+            .iter()
+            .find(|(its_name, its_number)| *its_name == name || *its_number == number)
+        {
             return Some(format!(
                 "the port {name} ({number}) clashes with the port {other} ({its}); choose another"
             ));

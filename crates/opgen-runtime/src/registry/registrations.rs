@@ -120,29 +120,40 @@ impl Registry {
     }
 
     pub fn rules_of_tasks(&self) -> Vec<Rule> {
-        let declared = self.tasks.iter().flat_map(|it| it.needs.rules(&it.access));
+        let declared = self
+            .tasks
+            .iter()
+            .flat_map(|task| task.needs.rules(&task.access));
         declared.chain(self.rules.iter().cloned()).collect()
     }
 
     /// Those that the cluster must serve.
     pub fn required_kinds(&self) -> impl Iterator<Item = &Kind> {
-        let used = self.declarations().flat_map(|it| it.1.kinds(false));
+        let used = self
+            .declarations()
+            .flat_map(|(_, needs, _)| needs.kinds(false));
         used.chain(self.controllers.iter().map(Spec::kind))
     }
 
     /// Every kind and version that it knows, once. Those of the controllers come first.
     pub fn kinds(&self) -> Vec<Kind> {
-        let used = self.declarations().flat_map(|it| &it.1.uses);
-        let all = (self.controllers.iter().map(Spec::kind))
-            .chain(used.map(|it| &it.param_type.kind))
-            .chain(self.crds.iter().map(|it| &it.kind));
+        let used = self.declarations().flat_map(|(_, needs, _)| &needs.uses);
+        let all = self
+            .controllers
+            .iter()
+            .map(Spec::kind)
+            .chain(used.map(|used| &used.param_type.kind))
+            .chain(self.crds.iter().map(|crd| &crd.kind));
         distinct(all.cloned())
     }
 
     pub fn optional_kinds(&self) -> Vec<Kind> {
         let mut optional = Vec::new();
-        for kind in self.declarations().flat_map(|it| it.1.kinds(true)) {
-            if !optional.contains(kind) && !self.required_kinds().any(|it| it == kind) {
+        for kind in self
+            .declarations()
+            .flat_map(|(_, needs, _)| needs.kinds(true))
+        {
+            if !optional.contains(kind) && !self.required_kinds().any(|required| required == kind) {
                 optional.push(kind.clone());
             }
         }
@@ -151,12 +162,18 @@ impl Registry {
 
     /// Whatever takes parameters, with its title.
     fn declarations(&self) -> impl Iterator<Item = (String, &Needs, &Access)> {
-        let controllers = self.controllers.iter().map(|it| {
-            let title = format!("the {} controller", it.kind().name());
-            (title, &it.needs, &it.settings.access)
+        let controllers = self.controllers.iter().map(|spec| {
+            let title = format!("the {} controller", spec.kind().name());
+            (title, &spec.needs, &spec.settings.access)
         });
-        let tasks = (self.tasks.iter()).map(|it| (it.title(), &it.needs, &it.access));
-        let webhooks = (self.webhooks.iter()).map(|it| (it.title(), &it.needs, &it.access));
+        let tasks = self
+            .tasks
+            .iter()
+            .map(|task| (task.title(), &task.needs, &task.access));
+        let webhooks = self
+            .webhooks
+            .iter()
+            .map(|webhook| (webhook.title(), &webhook.needs, &webhook.access));
         controllers.chain(tasks).chain(webhooks)
     }
 
@@ -167,13 +184,18 @@ impl Registry {
                 continue;
             };
             let title = task.title();
-            if let Some((_, name)) = task.needs.states.iter().find(|it| !self.states.has(it.0)) {
+            if let Some((_, name)) = task
+                .needs
+                .states
+                .iter()
+                .find(|(id, _)| !self.states.has(*id))
+            {
                 return Err(Error::terminal(format!(
                     "{title} takes State<{name}>; give one to Operator::state, or register the \
                      start-up function that returns it first"
                 )));
             }
-            if let Some((_, name)) = returned.filter(|it| !self.states.expect(it.0)) {
+            if let Some((_, name)) = returned.filter(|(id, _)| !self.states.expect(*id)) {
                 return Err(Error::terminal(format!(
                     "{title} returns {name}, which is a state already; wrap it in a type of its own"
                 )));
@@ -187,7 +209,11 @@ impl Registry {
         let kinds = self.controllers.iter().map(Spec::kind);
         let names = kinds.clone().map(|kind| {
             let name = kind.name().to_lowercase();
-            match kinds.clone().filter(|it| it.name() == kind.name()).count() {
+            match kinds
+                .clone()
+                .filter(|other| other.name() == kind.name())
+                .count()
+            {
                 1 => name,
                 _ => qualified(&name, kind.group()),
             }
@@ -228,20 +254,23 @@ impl Registry {
     }
 
     fn parameter_fault(&self, needs: &Needs, access: &Access) -> Option<String> {
-        if let Some((_, name)) = needs.states.iter().find(|it| !self.states.has(it.0)) {
+        if let Some((_, name)) = needs.states.iter().find(|(id, _)| !self.states.has(*id)) {
             return Some(format!("takes State<{name}>; give one to Operator::state"));
         }
         let is_reconciled = |kind: &Kind| {
-            (self.controllers.iter()).any(|it| it.kind().is(kind.group(), kind.name()))
+            self.controllers
+                .iter()
+                .any(|spec| spec.kind().is(kind.group(), kind.name()))
         };
-        if let Some(kind) = needs.triggers.iter().find(|it| !is_reconciled(it)) {
+        if let Some(kind) = needs.triggers.iter().find(|kind| !is_reconciled(kind)) {
             let name = kind.name();
             return Some(format!(
                 "takes Trigger<{name}>, but {name} has no controller; register one"
             ));
         }
         let mut limited = access.limits.iter().map(|(parameter, _)| parameter);
-        let unused = limited.find(|it| !needs.uses.iter().any(|used| used.param_type == **it))?;
+        let unused =
+            limited.find(|limited| !needs.uses.iter().any(|used| used.param_type == **limited))?;
         Some(format!(
             "limits {unused}, which it does not take; add that parameter, or take the setting out"
         ))

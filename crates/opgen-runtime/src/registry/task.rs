@@ -80,7 +80,7 @@ impl Task {
         F: TaskFunction<Params, Work: Future<Output = Result<T>>>,
     {
         let state = (TypeId::of::<T>(), type_name::<T>());
-        let state = Some(state).filter(|it| it.0 != TypeId::of::<()>());
+        let state = Some(state).filter(|(id, _)| *id != TypeId::of::<()>());
         Self::new(When::StartUp(state), function)
     }
 

@@ -91,7 +91,7 @@ fn refusal(controller: Controller<ConfigMap>) -> Option<String> {
     registry(controller)
         .completed()
         .err()
-        .map(|it| it.to_string())
+        .map(|error| error.to_string())
 }
 
 #[test]

@@ -118,7 +118,9 @@ async fn converse(
 
 /// Tells the client to make a new connection for its next request.
 pub(crate) fn close_after(response: &mut Response) {
-    (response.headers_mut()).insert(CONNECTION, HeaderValue::from_static("close"));
+    response
+        .headers_mut()
+        .insert(CONNECTION, HeaderValue::from_static("close"));
 }
 
 pub(crate) fn respond<Body>(

@@ -51,7 +51,7 @@ pub(super) struct AdmissionRequest<'a> {
 
 impl AdmissionRequest<'_> {
     fn objects(&self) -> [Option<&str>; 2] {
-        [self.old_object, self.object].map(|it| it.map(RawValue::get))
+        [self.old_object, self.object].map(|raw| raw.map(RawValue::get))
     }
 
     fn admission(&self) -> Admission {
@@ -78,8 +78,8 @@ impl AdmissionRequest<'_> {
         }
         let object = self
             .object
-            .and_then(|it| serde_json::from_str(it.get()).ok());
-        object.is_some_and(|it: Object| it.metadata.deletion_timestamp.is_some())
+            .and_then(|raw| serde_json::from_str(raw.get()).ok());
+        object.is_some_and(|object: Object| object.metadata.deletion_timestamp.is_some())
     }
 }
 
@@ -120,7 +120,8 @@ pub(super) async fn review(
     served: &ServedWebhook,
     request: &AdmissionRequest<'_>,
 ) -> Result<AdmissionResponse, String> {
-    let (kind, namespace) = (&served.webhook.kind, request.namespace.as_deref());
+    let kind = &served.webhook.kind;
+    let namespace = request.namespace.as_deref();
     let call = Call {
         caller: Caller::ownerless(&served.environment, namespace.unwrap_or_default()),
         admission: request.admission(),
@@ -215,7 +216,7 @@ async fn objects_of_scale(
     request: &AdmissionRequest<'_>,
     caller: &Caller,
 ) -> Result<Option<[String; 2]>, Error> {
-    let [namespace, name] = [&request.namespace, &request.name].map(|it| it.as_deref());
+    let [namespace, name] = [&request.namespace, &request.name].map(|part| part.as_deref());
     let key = Key::new(namespace.unwrap_or_default(), name.unwrap_or_default());
     // A Scale has no labels for the API server to select by, so the selector is tested here.
     let query = Query::labelled(webhook.selector.clone());
@@ -223,7 +224,7 @@ async fn objects_of_scale(
         return Ok(None);
     };
     let stored = caller.cluster().get(&webhook.kind, &key).await?;
-    let Some(stored) = stored.filter(|it| query.selects(it)) else {
+    let Some(stored) = stored.filter(|stored| query.selects(stored)) else {
         return Ok(None);
     };
     let scales = [&serde_json::from_str(old)?, &serde_json::from_str(new)?];

@@ -34,7 +34,8 @@ pub(super) struct Share {
 impl Budget {
     pub fn for_each_of(webhooks: usize) -> Vec<Self> {
         let semaphore = |bytes| Arc::new(Semaphore::new(bytes));
-        let (large_bodies, pool) = (semaphore(LARGE_BODIES), semaphore(LARGEST));
+        let large_bodies = semaphore(LARGE_BODIES);
+        let pool = semaphore(LARGEST);
         let budget = |_| Self {
             bodies: semaphore(SMALL_BODY.max(SMALL_BODIES / webhooks)),
             work: semaphore(SMALL_WORK / webhooks),
@@ -91,8 +92,12 @@ pub(super) struct DecodedSize {
 
 impl DecodedSize {
     pub fn of(json: &[u8]) -> Self {
-        let (mut objects, mut items, mut fields) = (0usize, 0usize, 0usize);
-        let (mut is_in_string, mut is_escaped, mut previous) = (false, false, b':');
+        let mut objects = 0usize;
+        let mut items = 0usize;
+        let mut fields = 0usize;
+        let mut is_in_string = false;
+        let mut is_escaped = false;
+        let mut previous = b':';
         for byte in json {
             match (is_in_string, byte) {
                 _ if std::mem::take(&mut is_escaped) => {}
@@ -115,7 +120,8 @@ impl DecodedSize {
 /// Why something that would take `bytes` is refused, if it is.
 pub(super) fn refusal(bytes: usize, limit: usize) -> Option<String> {
     (bytes > limit).then(|| {
-        let (needed, most) = (bytes / MIB, limit / MIB);
+let needed = bytes / MIB;
+let most = limit / MIB;
         format!("it has so many fields that it would take {needed} MiB, and may take {most}; make it smaller")
     })
 }

@@ -33,7 +33,8 @@ pub(super) async fn convert(
     request: &ConversionRequest<'_>,
     answer: &mut Vec<u8>,
 ) {
-    let (start, uid) = (answer.len(), json!(request.uid));
+    let start = answer.len();
+    let uid = json!(request.uid);
     let head = format!(r#"{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#);
     answer.extend(head.bytes());
     match convert_all(webhooks, request, answer).await {
@@ -53,7 +54,8 @@ async fn convert_all(
     request: &ConversionRequest<'_>,
     answer: &mut Vec<u8>,
 ) -> Result<()> {
-    let (list, wanted) = (request.objects.get(), &request.desired_api_version);
+    let list = request.objects.get();
+    let wanted = &request.desired_api_version;
     if serde_json::from_str::<Vec<IgnoredAny>>(list)?.len() > MOST_OBJECTS {
         return Err(Error::terminal(format!(
             "cannot convert more than {MOST_OBJECTS} objects at once"
@@ -95,7 +97,8 @@ pub(super) fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -
     if let Some((_, from_hub)) = steps(webhooks, kind, wanted)? {
         converted = Cow::Owned(from_hub(&converted)?);
     }
-    let (mut converted, mut given) = (converted.into_owned(), HashSet::new());
+    let mut converted = converted.into_owned();
+    let mut given = HashSet::new();
     null_fields(object, &mut given);
     drop_other_nulls(&mut converted, &given);
     converted["apiVersion"] = wanted.into();
@@ -104,7 +107,10 @@ pub(super) fn convert_one(webhooks: &[&Webhook], object: &Value, wanted: &str) -
 
 /// The ways to and from the hub; `None` for the hub itself.
 fn steps(webhooks: &[&Webhook], kind: &str, version: &str) -> Result<Option<(Convert, Convert)>> {
-    for webhook in webhooks.iter().filter(|it| it.kind.name() == kind) {
+    for webhook in webhooks
+        .iter()
+        .filter(|webhook| webhook.kind.name() == kind)
+    {
         if let Action::Convert {
             hub,
             to_hub,
@@ -139,12 +145,14 @@ fn null_fields<'a>(value: &'a Value, names: &mut HashSet<&'a str>) {
 fn drop_other_nulls(value: &mut Value, given: &HashSet<&str>) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|name, it| !it.is_null() || given.contains(name.as_str()));
+            fields.retain(|name, field| !field.is_null() || given.contains(name.as_str()));
             fields
                 .values_mut()
-                .for_each(|it| drop_other_nulls(it, given));
+                .for_each(|field| drop_other_nulls(field, given));
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| drop_other_nulls(it, given)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| drop_other_nulls(item, given)),
         _ => {}
     }
 }

@@ -32,7 +32,7 @@ fn changed_parts(versions: [&str; 3], size: &mut usize) -> Result<[Value; 3]> {
         *size += COPIES
             * versions
                 .iter()
-                .map(|it| DecodedSize::of(it.as_bytes()).as_value)
+                .map(|version| DecodedSize::of(version.as_bytes()).as_value)
                 .sum::<usize>();
         if let Some(why) = refusal(*size, LARGEST) {
             return Err(Error::terminal(why));
@@ -42,7 +42,7 @@ fn changed_parts(versions: [&str; 3], size: &mut usize) -> Result<[Value; 3]> {
     }
     let mut parts = [(); 3].map(|()| Value::Object(Default::default()));
     for (name, fields) in changed_fields(versions)? {
-        let changed = changed_parts(fields.map(|it| it.unwrap_or("null")), size)?;
+        let changed = changed_parts(fields.map(|field| field.unwrap_or("null")), size)?;
         for ((part, value), field) in parts.iter_mut().zip(changed).zip(fields) {
             if field.is_some() {
                 part[&name] = value;
@@ -66,11 +66,15 @@ fn changed_fields(versions: [&str; 3]) -> Result<Fields<'_>> {
             changed.insert(name, [None, before, Some(after.get())]);
         }
     }
-    changed.extend((before.into_iter()).map(|(name, it)| (name, [None, Some(it.get()), None])));
+    changed.extend(
+        before
+            .into_iter()
+            .map(|(name, field)| (name, [None, Some(field.get()), None])),
+    );
     for (name, sent) in parse(versions[0])? {
         changed
             .entry(name)
-            .and_modify(|it| it[0] = Some(sent.get()));
+            .and_modify(|versions| versions[0] = Some(sent.get()));
     }
     Ok(changed)
 }
@@ -82,7 +86,7 @@ fn rebase(sent: &Value, before: &Value, after: &Value) -> Value {
             let mut merged = sent.clone();
             for name in before.keys().chain(after.keys()) {
                 let [sent, before, after] =
-                    [sent, before, after].map(|it| it.get(name).unwrap_or(&Value::Null));
+                    [sent, before, after].map(|version| version.get(name).unwrap_or(&Value::Null));
                 match after {
                     _ if before == after => None,
                     Value::Null => merged.remove(name),
@@ -121,7 +125,7 @@ fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
             let mut candidates = (place..before.len()).chain(0..place.min(before.len()));
             if origins[place].is_none()
                 && let Some(index) =
-                    candidates.find(|it| !taken[*it] && is_origin(&before[*it], item))
+                    candidates.find(|index| !taken[*index] && is_origin(&before[*index], item))
             {
                 (origins[place], taken[index]) = (Some(index), true);
             }
@@ -143,7 +147,8 @@ mod tests {
     use super::*;
 
     fn patched(sent: &Value, before: &Value, after: &Value) -> Value {
-        let (texts, mut object) = ([sent, before, after].map(Value::to_string), sent.clone());
+        let texts = [sent, before, after].map(Value::to_string);
+        let mut object = sent.clone();
         let patch = patch(texts.each_ref().map(String::as_str)).unwrap();
         json_patch::patch(&mut object, &patch).unwrap();
         object
@@ -183,10 +188,8 @@ mod tests {
             assert_eq!(patched(&sent, &before, &after), expected, "{after}");
         }
 
-        let (sent, before) = (
-            json!([{"n": 1, "new": 1}, {"n": 2, "new": 2}]),
-            json!([{"n": 1}, {"n": 2}]),
-        );
+        let sent = json!([{"n": 1, "new": 1}, {"n": 2, "new": 2}]);
+        let before = json!([{"n": 1}, {"n": 2}]);
         let rebased = patched(&sent, &before, &json!([{"n": 2}, {"n": 5}]));
         assert_eq!(rebased, json!([{"n": 2, "new": 2}, {"n": 5, "new": 1}]));
     }

@@ -45,7 +45,9 @@ impl Webhook {
     }
 
     pub(super) fn reviews(&self, operation: Operation) -> bool {
-        (self.operations.as_ref()).is_none_or(|it| it.contains(&operation))
+        self.operations
+            .as_ref()
+            .is_none_or(|operations| operations.contains(&operation))
     }
 
     /// Whether it has any option that only an admission webhook can have.
@@ -74,13 +76,17 @@ impl Webhook {
     }
 
     pub(super) fn scale_path(&self) -> Option<String> {
-        (self.scale_field.as_ref()).map(|_| format!("{}/scale", self.path()))
+        self.scale_field
+            .as_ref()
+            .map(|_| format!("{}/scale", self.path()))
     }
 
     /// Why its options contradict each other, if they do.
     fn fault(&self) -> Option<&'static str> {
         let is_validator = matches!(self.action, Action::Validate(_));
-        let is_timeout = |it: Duration| it.subsec_nanos() == 0 && (1..=30).contains(&it.as_secs());
+        let is_timeout = |timeout: Duration| {
+            timeout.subsec_nanos() == 0 && (1..=30).contains(&timeout.as_secs())
+        };
         let selection = Query::labelled(self.selector.clone());
         Some(match &self.operations {
             _ if matches!(self.action, Action::Convert { .. }) && self.has_options() => {
@@ -95,7 +101,11 @@ impl Webhook {
             {
                 "has with_scale, which is only for a validator that is on Update; take it out"
             }
-            _ if (self.scale_field.as_ref()).is_some_and(|it| !it.starts_with(".spec.")) => {
+            _ if self
+                .scale_field
+                .as_ref()
+                .is_some_and(|field| !field.starts_with(".spec.")) =>
+            {
                 "has a field in with_scale_at that does not start with .spec.; correct it"
             }
             _ if !self.timeout.is_none_or(is_timeout) => {
@@ -114,8 +124,10 @@ impl Webhook {
             Action::Validate(_) => "validate",
             Action::Convert { .. } => return "/convert".to_owned(),
         };
-        let (group, kind) = (self.kind.group(), self.kind.name().to_lowercase());
-        let (group, version) = (group.replace('.', "-"), &self.kind.resource.version);
+        let group = self.kind.group();
+        let kind = self.kind.name().to_lowercase();
+        let group = group.replace('.', "-");
+        let version = &self.kind.resource.version;
         format!("/{verb}-{group}-{version}-{kind}")
     }
 
@@ -156,7 +168,8 @@ impl Webhook {
 /// Finds the mistakes in registering webhooks that the compiler cannot.
 pub(crate) fn check(webhooks: &[Webhook]) -> Result<()> {
     for (index, webhook) in webhooks.iter().enumerate() {
-        let (kind, name) = (&webhook.kind, webhook.kind.name());
+        let kind = &webhook.kind;
+        let name = webhook.kind.name();
         if let Some(fault) = webhook.fault() {
             return Err(Error::terminal(format!("{} {fault}", webhook.title())));
         }

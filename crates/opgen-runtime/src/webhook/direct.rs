@@ -26,7 +26,7 @@ pub(crate) struct Conversions(Vec<Webhook>);
 impl Conversions {
     /// Takes them out of `webhooks`.
     pub fn take(webhooks: &mut Vec<Webhook>) -> Self {
-        let converts = |it: &mut Webhook| matches!(it.action, Action::Convert { .. });
+        let converts = |webhook: &mut Webhook| matches!(webhook.action, Action::Convert { .. });
         Self(webhooks.extract_if(.., converts).collect())
     }
 
@@ -34,7 +34,8 @@ impl Conversions {
     pub fn convert(&self, mut object: Value, kind: &Kind) -> Result<Value> {
         let wanted = &kind.resource.api_version;
         let webhooks = self.0.iter();
-        let webhooks = Vec::from_iter(webhooks.filter(|it| it.kind.is(kind.group(), kind.name())));
+        let webhooks =
+            Vec::from_iter(webhooks.filter(|webhook| webhook.kind.is(kind.group(), kind.name())));
         if webhooks.is_empty() || object["apiVersion"] == **wanted {
             object["apiVersion"] = wanted.as_str().into();
             return Ok(object);
@@ -81,18 +82,22 @@ impl ServedWebhook {
         };
         let subject = match &review.new {
             None if self.defaults() => None,
-            new => new.iter().chain(&review.old).find(|it| is_selected(it)),
+            new => new
+                .iter()
+                .chain(&review.old)
+                .find(|object| is_selected(object)),
         };
-        let Some(metadata) = subject.map(|it| it["metadata"].clone()) else {
+        let Some(metadata) = subject.map(|object| object["metadata"].clone()) else {
             return Ok(());
         };
         let in_its_version = |object: &Option<Value>| {
-            (object
+            object
                 .clone()
-                .map(|it| conversions.convert(it, self.kind())))
-            .transpose()
+                .map(|object| conversions.convert(object, self.kind()))
+                .transpose()
         };
-        let (old, new) = (in_its_version(&review.old)?, in_its_version(&review.new)?);
+        let old = in_its_version(&review.old)?;
+        let new = in_its_version(&review.new)?;
         let request = json!({
             "uid": "",
             "name": metadata["name"],

@@ -50,14 +50,18 @@ impl Traffic {
 
     fn is_quiet(&self) -> bool {
         let seen = self.0.lock();
-        seen.under_way == 0 && (seen.last_answer).is_none_or(|it| it.elapsed() >= scaled(QUIET))
+        seen.under_way == 0
+            && seen
+                .last_answer
+                .is_none_or(|time| time.elapsed() >= scaled(QUIET))
     }
 }
 
 impl Drop for UnderWay {
     fn drop(&mut self) {
         let mut seen = self.0.0.lock();
-        (seen.under_way, seen.last_answer) = (seen.under_way - 1, Some(Instant::now()));
+        seen.under_way = seen.under_way - 1;
+        seen.last_answer = Some(Instant::now());
     }
 }
 
@@ -69,7 +73,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn it_lasts_while_requests_come_but_not_past_the_pods_grace() {
         for (busy_for, expected) in [(0, 5), (10, 13), (60, 25)] {
-            let (traffic, started) = (Arc::<Traffic>::default(), Instant::now());
+            let traffic = Arc::<Traffic>::default();
+            let started = Instant::now();
             let request = traffic.begin();
             tokio::spawn(async move {
                 sleep(seconds(busy_for)).await;

@@ -62,8 +62,9 @@ impl Issuer {
         let live = self.secret.get();
         let stored = live.as_deref().and_then(Stored::read);
         let Some(stored) = stored.filter(|stored| self.serve(stored)) else {
-            let restored =
-                (self.rotation).restored(Timestamp::now(), || issue(&self.trust.service))?;
+            let restored = self
+                .rotation
+                .restored(Timestamp::now(), || issue(&self.trust.service))?;
             return self.store(live.as_deref(), &restored).await;
         };
         let published = self.trust.publish(&stored.bundle).await;
@@ -72,7 +73,9 @@ impl Issuer {
             self.trust.health.report(WEBHOOKS, Vec::new());
         }
         let (now, date, service) = (Instant::now(), Timestamp::now(), &self.trust.service);
-        let step = (self.rotation).next_step(was_in_place, now, date, || issue(service));
+        let step = self
+            .rotation
+            .next_step(was_in_place, now, date, || issue(service));
         let Some(advanced) = step? else {
             return published.map(drop);
         };
@@ -89,7 +92,7 @@ impl Issuer {
         }
         let host = host_of(&self.trust.service);
         let mut pairs = stored.next.iter().chain([&stored.current]);
-        if !pairs.all(|it| tls::is_for(&it.certificate, &host)) {
+        if !pairs.all(|pair| tls::is_for(&pair.certificate, &host)) {
             return false;
         }
         let Pair { certificate, key } = &stored.current;
@@ -105,7 +108,8 @@ impl Issuer {
         if let Some(live) = live {
             return self.trust.patch(&self.secret, live, secret).await;
         }
-        let (api, key) = (&self.trust.api, &self.secret.key);
+        let api = &self.trust.api;
+        let key = &self.secret.key;
         drop_nulls(&mut secret);
         (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
         secret["metadata"]["name"] = (*key.name).into();
@@ -128,7 +132,8 @@ fn issue(service: &Key) -> Result<Pair> {
     let since_epoch = Duration::try_from(Timestamp::now().as_duration())?;
     let now = date_time_ymd(1970, 1, 1) + since_epoch;
     // The API server's clock may be behind this one.
-    (params.not_before, params.not_after) = (now - Duration::from_secs(DAY), now + LIFETIME);
+    params.not_before = now - Duration::from_secs(DAY);
+    params.not_after = now + LIFETIME;
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params
         .distinguished_name

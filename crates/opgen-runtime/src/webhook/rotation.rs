@@ -138,7 +138,7 @@ impl Stored {
             bundle: text("ca.crt")?,
             renew_after: annotations
                 .get(stored::RENEW_AFTER)
-                .and_then(|it| it.parse().ok()),
+                .and_then(|time| time.parse().ok()),
         })
     }
 
@@ -147,8 +147,8 @@ impl Stored {
         let data = [
             ("tls.crt", Some(&self.current.certificate)),
             ("tls.key", Some(&self.current.key)),
-            ("next.crt", next.map(|it| &it.certificate)),
-            ("next.key", next.map(|it| &it.key)),
+            ("next.crt", next.map(|pair| &pair.certificate)),
+            ("next.key", next.map(|pair| &pair.key)),
             ("ca.crt", Some(&self.bundle)),
         ];
         let bytes = |text: &String| ByteString(text.clone().into_bytes());
@@ -212,9 +212,12 @@ mod tests {
 
         async fn step_after(&mut self, delay: u64) -> Option<String> {
             tokio::time::advance(seconds(delay)).await;
-            let (now, date) = (Instant::now(), self.date());
+            let now = Instant::now();
+            let date = self.date();
             let issued = &self.issued;
-            let step = (self.rotation).next_step(self.is_trusted, now, date, || issue(issued));
+            let step = self
+                .rotation
+                .next_step(self.is_trusted, now, date, || issue(issued));
             step.unwrap().map(|stored| self.store(stored))
         }
     }
@@ -264,7 +267,8 @@ mod tests {
             },
         });
         let stored = Stored::read(&object(secret.clone())).unwrap();
-        let (current, next) = (&stored.current, stored.next.as_ref().unwrap());
+        let current = &stored.current;
+        let next = stored.next.as_ref().unwrap();
         assert_eq!(
             [
                 &current.certificate,
@@ -285,7 +289,7 @@ mod tests {
         ] {
             let mut secret = secret.clone();
             secret["data"].as_object_mut().unwrap().remove(missing);
-            let next = Stored::read(&object(secret)).map(|it| it.next.is_some());
+            let next = Stored::read(&object(secret)).map(|stored| stored.next.is_some());
             assert_eq!(next, is_usable.then_some(false), "{missing}");
         }
     }

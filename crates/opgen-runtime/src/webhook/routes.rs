@@ -80,14 +80,19 @@ impl Router {
     pub async fn route(self: Arc<Self>, request: HttpRequest) -> Response {
         let _under_way = self.traffic.begin();
         let path = request.uri().path().to_owned();
-        let has_path = |(it, _): &(&ServedWebhook, _)| {
-            it.webhook.path() == path || it.webhook.scale_path().is_some_and(|it| it == path)
+        let has_path = |(served, _): &(&ServedWebhook, _)| {
+            served.webhook.path() == path
+                || served
+                    .webhook
+                    .scale_path()
+                    .is_some_and(|scale_path| scale_path == path)
         };
         let Some((served, budget)) = self.webhooks.iter().zip(&self.budgets).find(has_path) else {
             return text(StatusCode::NOT_FOUND, "no webhook has this path");
         };
-        let (started, limit, mut awaited) =
-            (Instant::now(), patience(request.uri()), String::new());
+        let started = Instant::now();
+        let limit = patience(request.uri());
+        let mut awaited = String::new();
         let span = tracing::debug_span!("review", otel.kind = "server", url.path = path);
         let answering = self
             .receive(served, budget, request, &mut awaited)
@@ -131,7 +136,7 @@ impl Router {
         };
         let is_scale = request.uri().path().ends_with("/scale");
         let length = request.body().size_hint().exact();
-        let length = length.map_or(limit, |it| it.try_into().unwrap_or(usize::MAX));
+        let length = length.map_or(limit, |length| length.try_into().unwrap_or(usize::MAX));
         if length > limit {
             return Err(too_long(limit));
         }
@@ -157,8 +162,13 @@ impl Router {
 /// The API server says how long it will wait.
 fn patience(uri: &Uri) -> Duration {
     let mut parameters = uri.query().unwrap_or_default().split('&');
-    let seconds =
-        parameters.find_map(|it| it.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok());
+    let seconds = parameters.find_map(|parameter| {
+        parameter
+            .strip_prefix("timeout=")?
+            .strip_suffix('s')?
+            .parse()
+            .ok()
+    });
     seconds
         .map_or(LONGEST_WAIT, Duration::from_secs)
         .clamp(Duration::from_secs(1), LONGEST_WAIT)
@@ -184,11 +194,12 @@ pub(super) async fn answer(
 ) -> Result<Vec<u8>, Refusal> {
     if let Action::Convert { .. } = served.webhook.action {
         let review: Review<_> = parse(body)?;
-        let (version, kind) = (json!(review.api_version), json!(review.kind));
+        let version = json!(review.api_version);
+        let kind = json!(review.kind);
         // Growing it would need the memory twice, and what is not written to takes none.
         let mut answer = Vec::with_capacity(2 * body.len());
         answer.extend(format!(r#"{{"apiVersion":{version},"kind":{kind},"response":"#).bytes());
-        let webhooks = Vec::from_iter(all.iter().map(|it| &it.webhook));
+        let webhooks = Vec::from_iter(all.iter().map(|served| &served.webhook));
         conversion::convert(&webhooks, &review.request, &mut answer).await;
         answer.push(b'}');
         return Ok(answer);

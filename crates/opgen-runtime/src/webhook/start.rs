@@ -40,7 +40,7 @@ pub(crate) async fn start(
     let trust = options.service.as_deref().map(|service| {
         let configuration = options.configuration.as_deref().unwrap_or(service);
         Trust::new(
-            webhooks.iter().map(|it| &it.webhook),
+            webhooks.iter().map(|served| &served.webhook),
             service,
             configuration,
             api,
@@ -61,7 +61,9 @@ pub(crate) async fn start(
         (None, Some(trust)) => {
             health.hold(WEBHOOKS, "waiting for the webhooks' certificate");
             let certificate = Arc::new(Certificate::default());
-            let secret = (options.secret).unwrap_or_else(|| format!("{}-cert", trust.service.name));
+            let secret = options
+                .secret
+                .unwrap_or_else(|| format!("{}-cert", trust.service.name));
             background.spawn(keep_issued(trust, secret, certificate.clone()));
             certificate
         }

@@ -39,7 +39,7 @@ macro_rules! conversion {
             fn try_from(from: $from::Kind) -> Result<Self, Self::Error> {
                 let spec = $to::Spec {
                     $new: Some(from.spec.$old)
-                        .filter(|it| *it > 0)
+                        .filter(|number| *number > 0)
                         .ok_or("it is empty")?,
                     note: from.spec.note,
                 };
@@ -58,7 +58,7 @@ fn served(webhooks: impl IntoIterator<Item = Webhook>) -> Vec<ServedWebhook> {
     Vec::from_iter(
         webhooks
             .into_iter()
-            .map(|it| ServedWebhook::new(it, environment())),
+            .map(|webhook| ServedWebhook::new(webhook, environment())),
     )
 }
 
@@ -115,7 +115,9 @@ async fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object()
         });
         findings
     })]);
-    let (none, good, bad) = (json!(null), json!({}), json!({"data": 7}));
+    let none = json!(null);
+    let good = json!({});
+    let bad = json!({"data": 7});
     let going = json!({"data": 7, "metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}});
     for (old, new, seen, code) in [
         (&none, &good, Some("create"), None),
@@ -126,11 +128,11 @@ async fn a_validator_sees_the_change_and_never_blocks_the_cure_of_a_bad_object()
         (&going, &going, None, None),
         (&good, &bad, None, Some(400)),
     ] {
-        let it = response(&webhooks, json!({"oldObject": old, "object": new}));
+        let answer = response(&webhooks, json!({"oldObject": old, "object": new}));
         let found = (
-            it["warnings"][0].as_str(),
-            it["status"]["code"].as_u64(),
-            &it["allowed"],
+            answer["warnings"][0].as_str(),
+            answer["status"]["code"].as_u64(),
+            &answer["allowed"],
         );
         assert_eq!(
             found,
@@ -305,9 +307,10 @@ fn options_that_cannot_work_are_named() {
 #[tokio::test]
 async fn an_async_validator_refuses_by_a_terminal_error_and_is_undecided_by_any_other() {
     async fn validate(_: Change<Secret>, admission: Admission) -> Result<Findings> {
-        match admission.is_dry_run() {
-            true => Err(Error::terminal("never hunter2")),
-            false => Err(Error::retry("not now, hunter2")),
+        if admission.is_dry_run() {
+            Err(Error::terminal("never hunter2"))
+        } else {
+            Err(Error::retry("not now, hunter2"))
         }
     }
     let webhooks = served([Webhook::async_validation(validate).on([Operation::Create])]);

@@ -100,7 +100,10 @@ impl Trust {
                 }
             };
             let key = Key::new("", &name);
-            if !list.iter().any(|it| it.key == key && it.cache.kind == kind) {
+            if !list
+                .iter()
+                .any(|known| known.key == key && known.cache.kind == kind)
+            {
                 list.push(WatchedObject::new(kind, key));
             }
         }
@@ -165,7 +168,8 @@ impl Trust {
         };
         let crd: Crd = live.decode()?;
         let client = &crd.spec.conversion["webhook"]["clientConfig"];
-        let [namespace, name] = ["namespace", "name"].map(|it| client["service"][it].as_str());
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| client["service"][field].as_str());
         let Some(serving) = namespace.zip(name).map(|(a, b)| Key::new(a, b)) else {
             return Ok(true);
         };

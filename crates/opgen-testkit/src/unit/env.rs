@@ -75,7 +75,7 @@ impl UnitEnv {
         let reading = || {
             let objects = objects_in(&fs::read_to_string(path)?).map_err(anyhow::Error::msg)?;
             let kind = K::kind(&());
-            let Some(object) = objects.into_iter().find(|it| it["kind"] == *kind) else {
+            let Some(object) = objects.into_iter().find(|object| object["kind"] == *kind) else {
                 bail!("it has no {kind}");
             };
             Ok(from_value(
@@ -95,9 +95,11 @@ impl UnitEnv {
 
     /// The same for a child that an earlier reconcile of `owner` is to have made.
     pub fn given_child<K: KubeObject, C: KubeObject>(&mut self, owner: &K, child: &C) -> Result<C> {
-        let (owner_kind, kind) = (AnyKind::of::<K>(), AnyKind::of::<C>());
-        let given =
-            (self.operator).give_child((&owner_kind, to_value(owner)?), (&kind, to_value(child)?));
+        let owner_kind = AnyKind::of::<K>();
+        let kind = AnyKind::of::<C>();
+        let given = self
+            .operator
+            .give_child((&owner_kind, to_value(owner)?), (&kind, to_value(child)?));
         Ok(from_value(given.map_err(plain)?)?)
     }
 
@@ -128,21 +130,24 @@ impl UnitEnv {
 
     /// Takes an object away at once, as if somebody had deleted it.
     pub fn remove<K: KubeObject>(&mut self, name: &str) -> Result {
-        (self.operator.remove(&AnyKind::of::<K>(), name)).map_err(plain)
+        self.operator
+            .remove(&AnyKind::of::<K>(), name)
+            .map_err(plain)
     }
 
     /// A child counts as ready until its spec changes. A workload, a Job, a Pod, a claim or a load balancer
     /// also gets the status that says so.
     pub fn mark_ready<K: KubeObject>(&mut self, name: &str) -> Result {
-        (self.operator.mark_ready(&AnyKind::of::<K>(), name)).map_err(plain)
+        self.operator
+            .mark_ready(&AnyKind::of::<K>(), name)
+            .map_err(plain)
     }
 
     /// Makes a call fail throughout the next run, which is an `Err` if it never makes that call.
     pub fn fail<K: KubeObject>(&mut self, call: Call, name: &str, failure: Failure) -> Result {
-        (self
-            .operator
-            .fail(call, &AnyKind::of::<K>(), name, failure.status()?))
-        .map_err(plain)
+        self.operator
+            .fail(call, &AnyKind::of::<K>(), name, failure.status()?)
+            .map_err(plain)
     }
 
     /// From now on, an optional parameter of that kind is `None`.
@@ -195,7 +200,8 @@ impl UnitEnv {
     }
 
     async fn run<K: KubeObject>(&mut self, object: &K, is_deleted: bool) -> Result<Reconciled<K>> {
-        let (kind, object) = (AnyKind::of::<K>(), to_value(object)?);
+        let kind = AnyKind::of::<K>();
+        let object = to_value(object)?;
         Reconciled::new(
             self.operator
                 .reconcile(&kind, object, is_deleted)
@@ -213,7 +219,8 @@ impl UnitEnv {
             old.map(to_value).transpose()?,
             new.map(to_value).transpose()?,
         ];
-        let (kind, user) = (AnyKind::of::<K>(), self.user.clone());
+        let kind = AnyKind::of::<K>();
+        let user = self.user.clone();
         Review::new(
             self.operator
                 .review(&kind, objects, user)

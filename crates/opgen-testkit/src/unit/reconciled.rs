@@ -47,7 +47,7 @@ impl<K: KubeObject> Reconciled<K> {
     pub(super) fn new(record: Record) -> Result<Self> {
         let events = record.events.iter().map(|event| {
             let [type_, reason, note] =
-                ["type", "reason", "note"].map(|it| text(&event[it]).to_owned());
+                ["type", "reason", "note"].map(|field| text(&event[field]).to_owned());
             Event {
                 type_,
                 reason,
@@ -83,13 +83,19 @@ impl<K: KubeObject> Reconciled<K> {
     /// One of its conditions afterwards.
     pub fn condition(&self, type_: &str) -> Option<Condition> {
         let conditions = self.record.object["status"]["conditions"].as_array()?;
-        from_value(conditions.iter().find(|it| it["type"] == type_)?.clone()).ok()
+        from_value(
+            conditions
+                .iter()
+                .find(|condition| condition["type"] == type_)?
+                .clone(),
+        )
+        .ok()
     }
 
     /// Whether its `Ready` condition is true.
     pub fn is_ready(&self) -> bool {
         self.condition("Ready")
-            .is_some_and(|it| it.status == "True")
+            .is_some_and(|ready| ready.status == "True")
     }
 
     /// The children that it created or changed. One that was as it should be is not among them.
@@ -153,14 +159,17 @@ impl<K: KubeObject> Reconciled<K> {
     }
 
     fn written<C: KubeObject>(&self, verb: &str) -> Result<Vec<C>> {
-        let is_it =
-            |it: &Value| it["kind"] == *C::kind(&()) && it["apiVersion"] == *C::api_version(&());
+        let is_it = |object: &Value| {
+            object["kind"] == *C::kind(&()) && object["apiVersion"] == *C::api_version(&())
+        };
         let writes = self
             .record
             .writes
             .iter()
-            .filter(|it| it.0 == verb && is_it(&it.1));
-        Ok(from_value(writes.map(|it| it.1.clone()).collect())?)
+            .filter(|(its_verb, object)| *its_verb == verb && is_it(object));
+        Ok(from_value(
+            writes.map(|(_, object)| object.clone()).collect(),
+        )?)
     }
 }
 
@@ -174,15 +183,15 @@ impl<K> fmt::Display for Reconciled<K> {
         let events = self.events.iter();
         let mut all = json!({
             "commands": record.commands,
-            "error": self.error.as_ref().map(|it| format!("{}: {}", it.reason, it.message)),
-            "events": Vec::from_iter(events.map(|it| format!("{} {}: {}", it.type_, it.reason, it.note))),
-            "requeueAfter": record.requeue_after.map(|it| format!("{it:?}")),
+            "error": self.error.as_ref().map(|error| format!("{}: {}", error.reason, error.message)),
+            "events": Vec::from_iter(events.map(|event| format!("{} {}: {}", event.type_, event.reason, event.note))),
+            "requeueAfter": record.requeue_after.map(|delay| format!("{delay:?}")),
             "status": record.object["status"],
             "waitingFor": record.waiting_for,
             "writes": Vec::from_iter(writes),
         });
         if let Value::Object(parts) = &mut all {
-            parts.retain(|_, it| !it.is_null() && *it != json!([]));
+            parts.retain(|_, part| !part.is_null() && *part != json!([]));
         }
         steady(&mut all, "");
         formatter.write_str(&opgen_common::yaml::to_string(&all).map_err(|_| fmt::Error)?)
@@ -212,18 +221,21 @@ fn steady(value: &mut Value, parent: &str) {
     };
     match value {
         Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, it)| steady(it, name));
-            fields.retain(|name, it| {
-                !noise.contains(&&**name) && (name != "annotations" || *it != json!({}))
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| steady(field, name));
+            fields.retain(|name, field| {
+                !noise.contains(&&**name) && (name != "annotations" || *field != json!({}))
             });
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| steady(it, parent)),
+        Value::Array(items) => items.iter_mut().for_each(|item| steady(item, parent)),
         _ => {}
     }
 }
 
 fn line(verb: &str, object: &Value) -> String {
-    let (kind, metadata) = (text(&object["kind"]), &object["metadata"]);
+    let kind = text(&object["kind"]);
+    let metadata = &object["metadata"];
     match [&metadata["namespace"], &metadata["name"]].map(text) {
         ["", name] => format!("{verb} {kind} {name}"),
         [namespace, name] => format!("{verb} {kind} {namespace}/{name}"),

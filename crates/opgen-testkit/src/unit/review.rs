@@ -18,12 +18,12 @@ pub struct Review<K> {
 
 impl<K: KubeObject> Review<K> {
     pub(super) fn new(answer: Answer) -> Result<Self> {
-        let details = answer.refusal.iter().flat_map(|it| &it.details);
-        let causes = details.flat_map(|it| &it.causes);
+        let details = answer.refusal.iter().flat_map(|refusal| &refusal.details);
+        let causes = details.flat_map(|details| &details.causes);
         Ok(Self {
             object: answer.object.map(serde_json::from_value).transpose()?,
-            refused_fields: causes.map(|it| it.field.clone()).collect(),
-            refusal: answer.refusal.map(|it| it.message),
+            refused_fields: causes.map(|cause| cause.field.clone()).collect(),
+            refusal: answer.refusal.map(|refusal| refusal.message),
             warnings: answer.warnings,
         })
     }

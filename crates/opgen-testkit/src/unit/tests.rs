@@ -101,13 +101,14 @@ async fn staged(
         maps.apply(named(name)).await?;
     }
     events.normal("Opened", "for business").await;
-    let available = applied.status.and_then(|it| it.available_replicas);
+    let available = applied.status.and_then(|status| status.available_replicas);
     Ok(Outcome::done(seen(available.unwrap_or(0))).requeue_after(Duration::from_secs(60)))
 }
 
 #[tokio::test]
 async fn a_reconcile_waits_goes_on_rests_and_prunes() {
-    let (mut env, first) = (env(Controller::typed(staged)), shop("a", &["one", "two"]));
+    let mut env = env(Controller::typed(staged));
+    let first = shop("a", &["one", "two"]);
     let run = env.reconcile(&first).await.unwrap();
     assert_eq!(run.writes(), ["applied Deployment default/web"]);
     assert_eq!(
@@ -145,7 +146,8 @@ async fn it_prints_as_a_snapshot() {
             .await?;
         Ok(seen("all"))
     }
-    let (mut env, shop) = (env(Controller::typed(reconcile)), shop("a", &[]));
+    let mut env = env(Controller::typed(reconcile));
+    let shop = shop("a", &[]);
     env.given_child(&shop, &named::<ConfigMap>("old")).unwrap();
     let expected = "\
 events:
@@ -176,7 +178,8 @@ writes:
 
 #[tokio::test]
 async fn a_child_that_somebody_changed_or_deleted_is_put_right_and_a_strangers_is_left() {
-    let (mut env, shop) = (env(Controller::typed(staged)), shop("a", &[]));
+    let mut env = env(Controller::typed(staged));
+    let shop = shop("a", &[]);
     env.reconcile(&shop).await.unwrap();
     let mut changed = env.get::<Deployment>("web").unwrap();
     changed.spec.as_mut().unwrap().replicas = Some(9);
@@ -253,7 +256,7 @@ async fn other_objects_are_read_edited_scaled_deleted_and_evicted() {
             story.push(evicts.evict(&pod).await?.to_string());
         }
         if let Some(map) = maps.get("list").await? {
-            let label = |it: &mut ConfigMap| drop(it.labels_mut().insert("a".into(), "b".into()));
+            let label = |map: &mut ConfigMap| drop(map.labels_mut().insert("a".into(), "b".into()));
             maps.edit(&map, label).await?;
             deletes.delete(&map).await?;
         }
@@ -306,10 +309,8 @@ async fn a_cleanup_holds_its_object_until_it_is_done() {
             None => Outcome::done(()),
         })
     }
-    let (mut env, shop) = (
-        env(Controller::typed(reconcile).cleanup(cleanup)),
-        shop("a", &[]),
-    );
+    let mut env = env(Controller::typed(reconcile).cleanup(cleanup));
+    let shop = shop("a", &[]);
     env.given(&named::<Pod>("last")).unwrap();
     let run = env.reconcile(&shop).await.unwrap();
     assert_eq!(run.object().unwrap().finalizers().len(), 2);
@@ -356,7 +357,7 @@ async fn an_error_or_a_panic_is_reported_without_the_secret() {
         secrets: Follows<Secret>,
         client: kube::Client,
     ) -> Result<()> {
-        let data = secrets.get("login").await?.and_then(|it| it.data);
+        let data = secrets.get("login").await?.and_then(|secret| secret.data);
         let password = String::from_utf8(data.unwrap_or_default()["password"].0.clone())?;
         if shop.spec.image == "raw" {
             client.apiserver_version().await?;
@@ -464,7 +465,8 @@ async fn webhooks_default_and_then_validate() {
     }
     let operator = Operator::new("shops").webhook(Webhook::async_validation(validate));
     let mut env = UnitEnv::new(operator.webhook(Webhook::defaulting(default))).unwrap();
-    let (old, new) = (shop("a", &[]), shop("b", &[]));
+    let old = shop("a", &[]);
+    let new = shop("b", &[]);
     let review = env.admit_create(&old).await.unwrap();
     assert_eq!(review.refused_fields, ["spec.maps[0]"]);
     assert_eq!(review.object.unwrap().spec.maps, ["login"]);

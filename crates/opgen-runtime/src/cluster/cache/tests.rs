@@ -77,7 +77,8 @@ async fn what_the_cache_already_shows_is_not_waited_for() {
 #[tokio::test(start_paused = true)]
 async fn a_watch_that_owes_a_change_is_replaced_after_5_silent_seconds_or_40_busy_ones() {
     for (pause, expected) in [(100, 5), (3, 40)] {
-        let (cache, started) = (filled(), Instant::now());
+        let cache = filled();
+        let started = Instant::now();
         let other_changes = async {
             loop {
                 sleep(seconds(pause)).await;
@@ -102,7 +103,8 @@ async fn a_watch_that_owes_a_change_is_replaced_after_5_silent_seconds_or_40_bus
 fn a_refused_cache_is_not_read_unless_its_kind_has_gone_with_all_its_objects() {
     for (code, is_emptied, expected) in [(403, true, false), (404, false, false), (404, true, true)]
     {
-        let (cache, message) = (filled(), "no".to_owned());
+        let cache = filled();
+        let message = "no".to_owned();
         if is_emptied {
             cache.remove(at(6));
         }

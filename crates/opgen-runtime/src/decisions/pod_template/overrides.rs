@@ -119,10 +119,12 @@ fn first_unknown(given: &Value, kept: &Value) -> Option<String> {
     match given {
         Value::Null => None,
         _ if kept.is_null() => Some(String::new()),
-        Value::Object(fields) => (fields.iter())
-            .find_map(|(name, it)| Some(format!(".{name}{}", first_unknown(it, &kept[name])?))),
-        Value::Array(items) => (items.iter().enumerate())
-            .find_map(|(index, it)| Some(format!("[{index}]{}", first_unknown(it, &kept[index])?))),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
+            Some(format!(".{name}{}", first_unknown(field, &kept[name])?))
+        }),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            Some(format!("[{index}]{}", first_unknown(item, &kept[index])?))
+        }),
         _ => None,
     }
 }

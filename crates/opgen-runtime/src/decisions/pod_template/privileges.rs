@@ -141,7 +141,8 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn pod(&mut self) {
         for (field, privilege, is_gain) in POD_FIELDS {
-            let (ours, merged) = (at(self.our_pod, field), at(self.merged_pod, field));
+            let ours = at(self.our_pod, field);
+            let merged = at(self.merged_pod, field);
             if ours != merged && is_gain(ours, merged) {
                 self.note("spec", field, privilege);
             }

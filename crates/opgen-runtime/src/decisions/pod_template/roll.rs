@@ -41,7 +41,7 @@ use crate::model::{
 /// Pass each Secret as a handle returned it: one without a uid is an error. A Secret that is deleted and
 /// created again rolls the pods. A second call replaces the first.
 pub fn roll_on_change(template: &mut PodTemplateSpec, sources: &[&dyn PodConfig]) -> Result<()> {
-    let digests: Result<Vec<String>> = sources.iter().map(|it| it.digest()).collect();
+    let digests: Result<Vec<String>> = sources.iter().map(|source| source.digest()).collect();
     let mut digests = digests?;
     digests.sort();
     let annotations = template
@@ -70,8 +70,8 @@ mod sealed {
 
 impl sealed::Sealed for ConfigMap {
     fn digest(&self) -> Result<String> {
-        let data = self.data.as_ref().filter(|it| !it.is_empty());
-        let binary_data = self.binary_data.as_ref().filter(|it| !it.is_empty());
+        let data = self.data.as_ref().filter(|data| !data.is_empty());
+        let binary_data = self.binary_data.as_ref().filter(|data| !data.is_empty());
         let content = json!([self.metadata.name, data, binary_data]);
         Ok(hex_digest(content.to_string().as_bytes(), 32))
     }
@@ -79,13 +79,13 @@ impl sealed::Sealed for ConfigMap {
 
 impl sealed::Sealed for Secret {
     fn digest(&self) -> Result<String> {
-        let Some(uid) = self.metadata.uid.as_ref().filter(|it| !it.is_empty()) else {
+        let Some(uid) = self.metadata.uid.as_ref().filter(|uid| !uid.is_empty()) else {
             let name = self.metadata.name.as_deref().unwrap_or_default();
             return Err(Error::terminal(format!(
                 "Secret {name} has no uid; give roll_on_change the Secret that a handle returned"
             )));
         };
-        let data = json!(self.data.as_ref().filter(|it| !it.is_empty())).to_string();
+        let data = json!(self.data.as_ref().filter(|data| !data.is_empty())).to_string();
         let key = hmac::Key::new(hmac::HMAC_SHA256, uid.as_bytes());
         Ok(hex_digest(hmac::sign(&key, data.as_bytes()).as_ref(), 32))
     }

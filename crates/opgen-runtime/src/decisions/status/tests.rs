@@ -23,7 +23,7 @@ fn shape_of(subresources: Value, status_fields: Value) -> StatusShape {
 }
 
 fn with_conditions(fields: &str) -> StatusShape {
-    let fields: Value = fields.split(' ').map(|it| (it, json!({}))).collect();
+    let fields: Value = fields.split(' ').map(|name| (name, json!({}))).collect();
     let status = json!({"conditions": {"items": {"properties": fields}}});
     shape_of(json!({"status": {}}), status)
 }
@@ -128,7 +128,7 @@ fn only_what_the_schema_has_is_written() {
 #[test]
 fn reconciling_or_stalled_is_there_only_while_ready_is_false() {
     let shape = with_conditions(STANDARD_FIELDS);
-    let live = ["Reconciling", "Stalled"].map(|it| condition(it, "True", EARLIER));
+    let live = ["Reconciling", "Stalled"].map(|type_| condition(type_, "True", EARLIER));
     for (phase, expected) in [
         (Phase::Ready, "Ready=True"),
         (Phase::Waiting, "Reconciling=True Ready=False"),
@@ -143,7 +143,9 @@ fn reconciling_or_stalled_is_there_only_while_ready_is_false() {
         )
         .unwrap();
         let conditions = list(&status["conditions"]).iter();
-        let found = Vec::from_iter(conditions.map(|it| format!("{}={}", it["type"], it["status"])));
+        let found = Vec::from_iter(
+            conditions.map(|condition| format!("{}={}", condition["type"], condition["status"])),
+        );
         assert_eq!(found.join(" ").replace('"', ""), expected);
     }
 }
@@ -204,7 +206,7 @@ fn a_status_is_carried_over_to_a_newer_object_unless_it_would_undo_anothers() {
         ("Scanned", "True"),
         ("Backed", "True"),
     ]
-    .map(|it| condition(it.0, it.1, NOW));
+    .map(|(type_, status)| condition(type_, status, NOW));
     let at = |generation: u8, status: Value| json!({"metadata": {"generation": generation}, "status": status});
     let read = at(2, json!({"conditions": [scanned]}));
     let authored = json!({"conditions": [scanned, backed]});
@@ -246,7 +248,8 @@ fn a_status_is_carried_over_to_a_newer_object_unless_it_would_undo_anothers() {
 
 #[test]
 fn what_the_server_refuses_of_a_condition_is_left_out() {
-    let (first, second) = (json!({"type": "A", "reason": "no"}), json!({"type": "B"}));
+    let first = json!({"type": "A", "reason": "no"});
+    let second = json!({"type": "B"});
     let patch = |conditions: Value| json!({"status": {"conditions": conditions}});
     for (field, expected) in [
         (

@@ -39,10 +39,11 @@ fn managers(entries: Value) -> Managers<'static> {
 }
 
 fn owners(managers: &Managers, path: &str) -> String {
-    let (patch, path) = (managers.patch(), Vec::from_iter(path.split(' ')));
+    let patch = managers.patch();
+    let path = Vec::from_iter(path.split(' '));
     let entries = list(&patch["metadata"]["managedFields"]).iter();
-    let owning = entries.filter(|it| reaches(&it["fieldsV1"], &path));
-    Vec::from_iter(owning.map(|it| it["manager"].as_str().unwrap())).join(" ")
+    let owning = entries.filter(|entry| reaches(&entry["fieldsV1"], &path));
+    Vec::from_iter(owning.map(|entry| entry["manager"].as_str().unwrap())).join(" ")
 }
 
 fn refusal(field: &str) -> Status {
@@ -122,7 +123,7 @@ fn only_what_the_server_refuses_to_drop_is_given_back() {
             expected.contains(&"go")
         );
         assert_eq!(
-            [1, 2, 3].map(|it| owners(&managers, fields[it])),
+            [1, 2, 3].map(|index| owners(&managers, fields[index])),
             expected,
             "{refused}"
         );

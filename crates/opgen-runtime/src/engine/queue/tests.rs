@@ -180,7 +180,8 @@ async fn nothing_is_queued_between_two_terms_as_leader() {
 
 #[tokio::test(start_paused = true)]
 async fn the_removal_of_a_version_that_the_reconcile_wrote_is_a_change() {
-    let (mut it, object) = (Dispatcher::running().await, &*at("child", 2));
+    let mut it = Dispatcher::running().await;
+    let object = &*at("child", 2);
     it.queue.notify(
         &key("a"),
         CacheEvent {
@@ -210,7 +211,8 @@ async fn a_change_during_or_after_a_failure_waits_for_the_hold() {
 
 #[tokio::test(start_paused = true)]
 async fn changes_overtake_the_backlog_which_still_gets_every_fourth_turn() {
-    let (mut it, mut order) = (Dispatcher::new(), String::new());
+    let mut it = Dispatcher::new();
+    let mut order = String::new();
     "abcd"
         .chars()
         .for_each(|name| it.queue.add(&key(&name.to_string())));
@@ -239,7 +241,7 @@ async fn a_change_overtakes_timers_that_are_due() {
     }
     advance(seconds(2)).await;
     it.change("z", 1);
-    let first = [it.next().await, it.next().await].map(|it| it.unwrap().1);
+    let first = [it.next().await, it.next().await].map(|next| next.unwrap().1);
     assert!(first.contains(&key("z")), "{first:?}");
 }
 

@@ -42,8 +42,11 @@ impl Candidate {
         let Some((lease, since)) = &self.seen else {
             return true;
         };
-        let seconds = lease.spec.as_ref().and_then(|it| it.lease_duration_seconds);
-        let seconds = seconds.and_then(|it| u64::try_from(it).ok());
+        let seconds = lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.lease_duration_seconds);
+        let seconds = seconds.and_then(|seconds| u64::try_from(seconds).ok());
         let duration = Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS.into()));
         holder(lease).is_empty() || self.holds(lease) || now - *since >= duration
     }
@@ -61,7 +64,7 @@ impl Candidate {
         let spec = lease.spec.get_or_insert_default();
         if !is_renewal {
             let transitions = spec.lease_transitions;
-            spec.lease_transitions = Some(transitions.map_or(0, |it| it.saturating_add(1)));
+            spec.lease_transitions = Some(transitions.map_or(0, |count| count.saturating_add(1)));
             spec.acquire_time = Some(MicroTime(now));
         }
         spec.holder_identity = Some(self.identity.clone());

@@ -64,7 +64,7 @@ impl Lock for &Replica<'_> {
 
     async fn write(&self, _: &str, lease: &Lease) -> kube::Result<Lease> {
         let stored = self.cell.borrow().clone();
-        let version = stored.and_then(|it| it.metadata.resource_version);
+        let version = stored.and_then(|lease| lease.metadata.resource_version);
         if version != lease.metadata.resource_version {
             return Err(refusal(409, json!({})));
         }
@@ -217,7 +217,8 @@ fn the_wait_is_what_the_holder_asked_for_whatever_its_clock_says() {
             15,
         ),
     ] {
-        let (mut me, start) = (candidate("me"), Instant::now());
+        let mut me = candidate("me");
+        let start = Instant::now();
         me.observe(lease(spec.clone()), start);
         let first = (0..200).find(|after| me.may_claim(start + seconds(*after)));
         assert_eq!(first, Some(wait), "{spec}");

@@ -106,7 +106,10 @@ impl ObjectPacker {
         }
         object.key.namespace = self.namespace.clone();
         self.json.pack(&mut object.json);
-        (object.owned_fields.iter_mut()).for_each(|it| self.owned_fields.pack(it));
+        object
+            .owned_fields
+            .iter_mut()
+            .for_each(|fields| self.owned_fields.pack(fields));
         Arc::new(object)
     }
 }
@@ -206,7 +209,9 @@ impl Object {
     }
 
     pub fn is_marked(&self) -> bool {
-        (self.owner.as_ref()).is_some_and(|it| it.marked_namespace.is_some())
+        self.owner
+            .as_ref()
+            .is_some_and(|owner| owner.marked_namespace.is_some())
     }
 
     /// Its owner, if that is of `kind` in any version.

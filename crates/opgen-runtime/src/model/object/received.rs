@@ -33,14 +33,16 @@ struct FinalizerManager {
 
 impl Object {
     pub fn parse(text: &str, operator: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(text).map(|it: Received| it.seen_by(operator))
+        serde_json::from_str(text).map(|received: Received| received.seen_by(operator))
     }
 }
 
 impl Received {
     pub fn seen_by(self, operator: &str) -> Object {
-        let (ours, others): (Vec<_>, Vec<_>) =
-            self.applied.into_iter().partition(|it| *it.0 == *operator);
+        let (ours, others): (Vec<_>, Vec<_>) = self
+            .applied
+            .into_iter()
+            .partition(|(manager, _)| **manager == *operator);
         let owner = self.object.owner.as_ref();
         let attributed = self.finalizer_managers.into_iter().filter_map(|entry| {
             let is_controller = entry.owns_only_metadata && !entry.manager.starts_with("kubectl");
@@ -53,16 +55,19 @@ impl Received {
         Object {
             cleanup_finalizers: attributed.collect(),
             has_former_writer: self.object.has_former_writer
-                || others.iter().any(|it| has_our_marks(&it.1, owner)),
+                || others
+                    .iter()
+                    .any(|(_, fields)| has_our_marks(fields, owner)),
             labelled: self.managed_by.as_deref() == Some(operator),
-            owned_fields: ours.into_iter().next().map(|it| (*it.1).into()),
+            owned_fields: ours.into_iter().next().map(|(_, fields)| (*fields).into()),
             ..self.object
         }
     }
 
     fn new(map: Map) -> serde_json::Result<Self> {
         let metadata = *map.metadata.unwrap_or_default();
-        let (mut fields, mut kept) = (map.fields, metadata.fields);
+        let mut fields = map.fields;
+        let mut kept = metadata.fields;
         let text = |fields: &Fields, name: &str| read::<Box<str>>(fields, name);
         let labels: Fields = read(&kept, "labels").unwrap_or_default();
         let mut annotations: Fields = read(&kept, "annotations").unwrap_or_default();
@@ -75,38 +80,43 @@ impl Received {
         fields.insert("metadata".into(), &kept_text);
 
         let [namespace, name, uid, version] = ["namespace", "name", "uid", "resourceVersion"]
-            .map(|it| text(&kept, it).unwrap_or_default());
+            .map(|field| text(&kept, field).unwrap_or_default());
         let owners: Vec<Reference> = read(&kept, "ownerReferences").unwrap_or_default();
         let key = Key::new(&namespace, &name);
         let marked = || Mark::owner(&text(&annotations, OWNER)?, &key);
-        let owner = (owners.into_iter().find_map(Reference::into_controller)).or_else(marked);
+        let owner = owners
+            .into_iter()
+            .find_map(Reference::into_controller)
+            .or_else(marked);
         let managers = metadata
             .managers
             .iter()
-            .filter(|it| it.subresource.is_empty());
+            .filter(|entry| entry.subresource.is_empty());
         let finalizers: Vec<Box<str>> = read(&kept, "finalizers").unwrap_or_default();
         let cleanups = finalizers.iter().filter(|name| name.ends_with("/cleanup"));
         let finalizer_managers =
             cleanups.filter_map(|name| managers.clone().find_map(|entry| entry.owning(name)));
         let finalizer_managers = finalizer_managers.collect();
-        let applied = managers.clone().filter(|it| it.operation == "Apply");
-        let mut updated =
-            (managers.filter(|it| it.operation != "Apply")).filter_map(|it| it.fields_v1);
+        let applied = managers.clone().filter(|entry| entry.operation == "Apply");
+        let mut updated = managers
+            .filter(|entry| entry.operation != "Apply")
+            .filter_map(|entry| entry.fields_v1);
         let json = serde_json::to_string(&fields)?;
-        let label_text = kept.get("labels").map_or("", |it| it.get());
+        let label_text = kept.get("labels").map_or("", |labels| labels.get());
         let labels_at = json.find(label_text).unwrap_or_default();
         Ok(Self {
             managed_by: text(&labels, MANAGED_BY),
             finalizer_managers,
             applied: applied
-                .filter_map(|it| Some(((*it.manager).into(), it.fields_v1?.get().into())))
+                .filter_map(|entry| Some(((*entry.manager).into(), entry.fields_v1?.get().into())))
                 .collect(),
             object: Object {
                 key,
                 uid: uid.into(),
                 resource_version: version,
                 deleting: text(&kept, "deletionTimestamp").is_some(),
-                has_former_writer: updated.any(|it| has_our_marks(it.get(), owner.as_ref())),
+                has_former_writer: updated
+                    .any(|fields| has_our_marks(fields.get(), owner.as_ref())),
                 owner,
                 applied_hash: text(&annotations, APPLIED_HASH),
                 is_created_once: text(&annotations, CREATED_ONCE).as_deref() == Some("true"),
@@ -287,7 +297,11 @@ mod tests {
             });
             let object = named("a", json!({"managedFields": [entry]}));
             assert_eq!(
-                object.owned_fields.as_ref().map(|it| it.get()).as_deref(),
+                object
+                    .owned_fields
+                    .as_ref()
+                    .map(|fields| fields.get())
+                    .as_deref(),
                 expected,
                 "{entry}"
             );

@@ -60,7 +60,8 @@ impl Packer {
             self.base = text.base.clone();
         } else {
             // A copy of the exact size, as it may be kept for months.
-            (text.base, text.difference) = (self.base.clone(), Some(difference.as_slice().into()));
+            text.base = self.base.clone();
+            text.difference = Some(difference.as_slice().into());
         }
     }
 }
@@ -82,13 +83,21 @@ mod tests {
         let like = |shape| (0..50).map(move |own| of_shape(shape, own));
         let odd = [String::new(), "a".to_owned(), "é".repeat(LONGEST_PACKED)];
         let originals = Vec::from_iter(like(0).chain(odd).chain(like(1)));
-        let mut texts = Vec::from_iter(originals.iter().map(|it| Text::from(it.as_str())));
+        let mut texts = Vec::from_iter(
+            originals
+                .iter()
+                .map(|original| Text::from(original.as_str())),
+        );
         let mut packer = Packer::default();
         for _ in 0..2 {
-            texts.iter_mut().for_each(|it| packer.pack(it));
+            texts.iter_mut().for_each(|text| packer.pack(text));
             assert_eq!(Vec::from_iter(texts.iter().map(Text::get)), originals);
         }
-        let is_small = |it: &&Text| it.difference.as_ref().is_some_and(|it| it.len() < 64);
+        let is_small = |text: &&Text| {
+            text.difference
+                .as_ref()
+                .is_some_and(|difference| difference.len() < 64)
+        };
         assert!(texts.iter().filter(is_small).count() >= 98);
     }
 }

@@ -59,6 +59,7 @@ fn always_written(schema: fn(&mut SchemaGenerator) -> Schema) -> Map<String, Val
     let mut generator = SchemaSettings::default().for_serialize().into_generator();
     schema(&mut generator);
     let types = generator.take_definitions(false).into_iter();
-    let fields = types.filter_map(|(name, it)| Some((name, it.get("required")?.clone())));
+    let fields =
+        types.filter_map(|(name, definition)| Some((name, definition.get("required")?.clone())));
     fields.collect()
 }

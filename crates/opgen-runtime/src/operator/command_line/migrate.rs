@@ -37,22 +37,27 @@ pub(super) async fn run(operator: &Registry, config: kube::Config) -> Result<()>
 }
 
 async fn migrate(api: &Api, kind: &Kind, name: &str) -> Result<()> {
-    let (crds, key) = (Kind::of::<CustomResourceDefinition>(), Key::new("", name));
+    let crds = Kind::of::<CustomResourceDefinition>();
+    let key = Key::new("", name);
     let fetch = || async {
         let crd = api.get(&crds, &key).await?;
         crd.ok_or_else(|| Error::terminal("its CRD is not installed"))
     };
     let versions: CustomResourceDefinition = fetch().await?.decode()?;
     let versions = versions.spec.versions;
-    let storage = versions.iter().find(|it| it.storage && it.served);
+    let storage = versions
+        .iter()
+        .find(|version| version.storage && version.served);
     let storage = storage.ok_or_else(|| Error::terminal("its storage version is not served"))?;
-    let served = versions.iter().filter(|it| it.served);
+    let served = versions.iter().filter(|version| version.served);
     let served: Vec<String> = served
-        .map(|it| format!("{}/{}", kind.group(), it.name))
+        .map(|version| format!("{}/{}", kind.group(), version.name))
         .collect();
     let kind = kind.at_version(&storage.name);
 
-    let (mut params, mut count, mut failures) = (ListParams::default().limit(PAGE_SIZE), 0, 0);
+    let mut params = ListParams::default().limit(PAGE_SIZE);
+    let mut count = 0;
+    let mut failures = 0;
     loop {
         let request = Request::new(kind.collection_path(None)).list_metadata(&params);
         let mut page = api.value(request).await?;
@@ -95,7 +100,11 @@ async fn rewrite(api: &Api, kind: &Kind, mut object: Value, served: &[String]) -
         let managers = object["metadata"]["managedFields"].take();
         let mut managers: Vec<Value> = serde_json::from_value(managers).unwrap_or_default();
         let before = managers.len();
-        managers.retain(|entry| served.iter().any(|it| entry["apiVersion"] == **it));
+        managers.retain(|entry| {
+            served
+                .iter()
+                .any(|version| entry["apiVersion"] == **version)
+        });
         let patch = match managers.len() {
             kept if kept == before => json!({}),
             // The server takes an empty list for "no change".
@@ -107,7 +116,8 @@ async fn rewrite(api: &Api, kind: &Kind, mut object: Value, served: &[String]) -
             Err(error) if code(&error) != Some(409) || attempts == ATTEMPTS => error,
             Err(_) => match api.get_with_managed_fields(kind, &target.key).await {
                 Ok(newer) => {
-                    (object, attempts) = (newer, attempts + 1);
+                    object = newer;
+                    attempts = attempts + 1;
                     continue;
                 }
                 Err(error) => error,

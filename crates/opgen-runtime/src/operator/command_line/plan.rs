@@ -45,13 +45,11 @@ pub(super) async fn run(
     let edits: Vec<Vec<Value>> = asked
         .filename
         .iter()
-        .map(|it| read(it))
+        .map(|file| read(file))
         .collect::<Result<_>>()?;
     let config = find_config(asked.context.as_deref())?;
-    let (address, scope) = (
-        config.cluster_url.to_string(),
-        options.install_scope(&config.default_namespace),
-    );
+    let address = config.cluster_url.to_string();
+    let scope = options.install_scope(&config.default_namespace);
     let agent = format!("{}/{} (plan)", operator.name, operator.version);
     let api = client::Connector::new(config, &agent)?.api(operator.name, None);
     let kinds = discover(&api, &operator).await;
@@ -59,11 +57,12 @@ pub(super) async fn run(
         kinds.map_err(|error| error.while_doing(format!("cannot plan against {address}")))?;
 
     let backend = Arc::new(DryRun::new(api, kinds.clone()));
-    let (api, namespace) = (backend.gated_api(), scope.own_namespace.clone());
+    let api = backend.gated_api();
+    let namespace = scope.own_namespace.clone();
     let settings = options.settings(&mut operator, "plan", &scope);
     let sandbox = Sandbox::new(operator, settings, scope, backend.clone());
     let caches = sandbox.world.caches.iter();
-    try_join_all(caches.map(|it| fill(it, &sandbox, api, &kinds))).await?;
+    try_join_all(caches.map(|cache| fill(cache, &sandbox, api, &kinds))).await?;
     let request = PlanRequest {
         object: asked.object.as_deref(),
         edits: (!edits.is_empty()).then(|| edits.concat()),
@@ -72,9 +71,10 @@ pub(super) async fn run(
         concurrency: options.max_concurrent_reconciles.into(),
     };
     let mut plan = plan(&sandbox, api, &request, &show_progress).await?;
-    for kind in sandbox.runners.iter().map(|it| it.kind()) {
+    for kind in sandbox.runners.iter().map(|runner| runner.kind()) {
         if served_version(kind, &kinds).is_none() {
-            let (name, version) = (kind.name(), &kind.resource.api_version);
+            let name = kind.name();
+            let version = &kind.resource.api_version;
             let why = format!(
                 "the cluster does not serve {name} in {version} yet, so none is planned; apply its CRD first"
             );
@@ -99,19 +99,20 @@ fn read(path: &Path) -> Result<Vec<Value>> {
     let failed = |why: &dyn std::fmt::Display, cure: &str| {
         Error::terminal(format!("cannot read {}: {why}; {cure}", path.display()))
     };
-    let source: Box<dyn Read> = match path == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(File::open(path).map_err(|it| failed(&it, "check the path"))?),
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path).map_err(|error| failed(&error, "check the path"))?)
     };
     let text = std::io::read_to_string(source.take(LARGEST_FILE + 1));
-    let text = text.map_err(|it| failed(&it, "it must be a text file, saved as UTF-8"))?;
+    let text = text.map_err(|error| failed(&error, "it must be a text file, saved as UTF-8"))?;
     if text.len() as u64 > LARGEST_FILE {
         return Err(failed(
             &"it is larger than 64 MiB",
             "check that it is the right file",
         ));
     }
-    match objects_in(&text).map_err(|it| failed(&it, "correct it"))? {
+    match objects_in(&text).map_err(|error| failed(&error, "correct it"))? {
         none if none.is_empty() => Err(failed(
             &"it holds no object",
             "check that it is the right file",
@@ -125,8 +126,11 @@ async fn discover(api: &Api, operator: &Registry) -> Result<Vec<(Kind, Served)>>
     let mut kinds = Vec::new();
     for kind in operator.kinds() {
         let served = Resources::beside(api, &kind).await?.serves(&kind);
-        let is_own = operator.crds.iter().any(|it| it.kind == kind);
-        if served == Served::No && !is_own && operator.required_kinds().any(|it| *it == kind) {
+        let is_own = operator.crds.iter().any(|crd| crd.kind == kind);
+        if served == Served::No
+            && !is_own
+            && operator.required_kinds().any(|required| *required == kind)
+        {
             let plural = kind.qualified_plural();
             return Err(Error::terminal(format!(
                 "it does not serve {plural}, without which this operator would not start; install that CRD"
@@ -141,8 +145,10 @@ async fn discover(api: &Api, operator: &Registry) -> Result<Vec<(Kind, Served)>>
 fn served_version<'a>(kind: &Kind, kinds: &'a [(Kind, Served)]) -> Option<&'a Kind> {
     let versions = kinds
         .iter()
-        .filter(|it| it.1 != Served::No && it.0.is(kind.group(), kind.name()));
-    versions.map(|it| &it.0).min_by_key(|it| *it != kind)
+        .filter(|(version, served)| *served != Served::No && version.is(kind.group(), kind.name()));
+    versions
+        .map(|(version, _)| version)
+        .min_by_key(|version| *version != kind)
 }
 
 async fn fill(cache: &Cache, sandbox: &Sandbox, api: &Api, kinds: &[(Kind, Served)]) -> Result<()> {

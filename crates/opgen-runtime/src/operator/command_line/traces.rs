@@ -14,7 +14,7 @@ pub(super) struct Traces(SdkTracerProvider);
 impl Traces {
     /// `None` unless the variables ask for them.
     pub fn start(operator: &'static str, version: &'static str) -> Result<Option<Self>> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|it| !it.is_empty());
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
         if !is_wanted(variable) {
             return Ok(None);
         }
@@ -25,11 +25,14 @@ impl Traces {
         })?;
         let found = Resource::builder().build();
         let given = |key: &'static str| {
-            (found.get(&key.into())).is_some_and(|it| !it.as_str().starts_with("unknown_service"))
+            found
+                .get(&key.into())
+                .is_some_and(|value| !value.as_str().starts_with("unknown_service"))
         };
         let own = [("service.name", operator), ("service.version", version)];
-        let own = own.into_iter().filter(|it| !given(it.0));
-        let resource = Resource::builder().with_attributes(own.map(|it| KeyValue::new(it.0, it.1)));
+        let own = own.into_iter().filter(|(key, _)| !given(*key));
+        let resource =
+            Resource::builder().with_attributes(own.map(|(key, value)| KeyValue::new(key, value)));
         let provider = SdkTracerProvider::builder().with_resource(resource.build());
         Ok(Some(Self(provider.with_batch_exporter(exporter).build())))
     }
@@ -56,10 +59,11 @@ fn is_wanted(variable: impl Fn(&str) -> Option<String>) -> bool {
     let is_chosen = match variable("OTEL_TRACES_EXPORTER") {
         Some(exporters) => exporters
             .split(',')
-            .any(|it| it.trim().eq_ignore_ascii_case("otlp")),
-        None => endpoints.into_iter().any(|it| variable(it).is_some()),
+            .any(|exporter| exporter.trim().eq_ignore_ascii_case("otlp")),
+        None => endpoints.into_iter().any(|name| variable(name).is_some()),
     };
-    is_chosen && !variable("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    is_chosen
+        && !variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// The spans of requests and reviews are at the debug level, which keeps them out of the log's lines.

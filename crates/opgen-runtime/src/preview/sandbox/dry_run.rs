@@ -114,8 +114,8 @@ impl Backend for DryRun {
     }
 
     fn served(&self, kind: &Kind) -> Served {
-        let found = self.kinds.iter().find(|it| it.0 == *kind);
-        found.map_or(Served::No, |it| it.1)
+        let found = self.kinds.iter().find(|(known, _)| *known == *kind);
+        found.map_or(Served::No, |(_, served)| *served)
     }
 
     fn admit_read(&self, _: &Kind, _: &Key) -> kube::Result<()> {

@@ -22,7 +22,7 @@ pub(super) fn applied(live: Value, earlier: &Value, body: &Value) -> Value {
 /// `body` as a merge patch that also removes the fields that it lacks and the server objects to.
 pub(super) fn without_refused_fields(body: &Value, refusal: &Status) -> Value {
     let mut patch = body.clone();
-    for cause in refusal.details.iter().flat_map(|it| &it.causes) {
+    for cause in refusal.details.iter().flat_map(|details| &details.causes) {
         let (parent, name) = cause.field.rsplit_once('.').unwrap_or_default();
         if let Some(Value::Object(fields)) =
             patch.pointer_mut(&format!("/{}", parent.replace('.', "/")))
@@ -36,7 +36,7 @@ pub(super) fn without_refused_fields(body: &Value, refusal: &Status) -> Value {
 /// `object` as the first version of itself, with a uid that follows from `seed`.
 pub(super) fn first_version(mut object: Value, seed: &str) -> Value {
     let digest = hex_digest(seed.as_bytes(), 16);
-    let uid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|it| &digest[it]);
+    let uid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| &digest[range]);
     let metadata = &mut object["metadata"];
     for (field, value) in [
         ("uid", json!(uid.join("-"))),
@@ -53,26 +53,28 @@ pub(super) fn first_version(mut object: Value, seed: &str) -> Value {
 
 /// `after` as the version that follows `before`. `None` if they are the same.
 pub(super) fn next_version(before: &Value, mut after: Value) -> Option<Value> {
-    let (old, given) = (
-        &before["metadata"],
-        after["metadata"]["generation"].as_i64(),
-    );
+    let old = &before["metadata"];
+    let given = after["metadata"]["generation"].as_i64();
     for field in ["uid", "resourceVersion", "generation"] {
         after = merged(after, &json!({"metadata": {field: old[field]}}));
     }
     // The items of a list of a built-in kind have no kind or version.
     let differs_outside = |ignored: &[&str]| {
-        let names = [before, &after].map(|it| it.as_object().into_iter().flatten());
+        let names = [before, &after].map(|version| version.as_object().into_iter().flatten());
         let mut names = names.into_iter().flatten().map(|(name, _)| name.as_str());
-        names.any(|it| !ignored.contains(&it) && !same(&before[it], &after[it]))
+        names.any(|name| !ignored.contains(&name) && !same(&before[name], &after[name]))
     };
     if !differs_outside(&["apiVersion", "kind"]) {
         return None;
     }
     let has_new_spec = differs_outside(&["apiVersion", "kind", "metadata", "status"]);
-    let counted = (old["generation"].as_i64()).map(|it| it.saturating_add(has_new_spec.into()));
+    let counted = old["generation"]
+        .as_i64()
+        .map(|generation| generation.saturating_add(has_new_spec.into()));
     let revision = old["resourceVersion"].as_str();
-    let revision: u64 = revision.and_then(|it| it.parse().ok()).unwrap_or(0);
+    let revision: u64 = revision
+        .and_then(|revision| revision.parse().ok())
+        .unwrap_or(0);
     let metadata = json!({
         "generation": counted.max(given),
         "resourceVersion": revision.saturating_add(1).to_string(),
@@ -82,7 +84,8 @@ pub(super) fn next_version(before: &Value, mut after: Value) -> Option<Value> {
 
 /// The status that its controller would give `object` once it is ready. Null for other kinds.
 pub(super) fn ready_status(kind: &Kind, object: &Value) -> Value {
-    let (spec, generation) = (&object["spec"], &object["metadata"]["generation"]);
+    let spec = &object["spec"];
+    let generation = &object["metadata"]["generation"];
     let holding = |type_: &str| json!([{"type": type_, "status": "True"}]);
     let replicas = spec["replicas"].as_i64().unwrap_or(1);
     match (kind.group(), kind.name()) {
@@ -107,7 +110,7 @@ pub(super) fn ready_status(kind: &Kind, object: &Value) -> Value {
         ("", "Pod")
             if spec["restartPolicy"]
                 .as_str()
-                .is_some_and(|it| it != "Always") =>
+                .is_some_and(|policy| policy != "Always") =>
         {
             json!({"phase": "Succeeded"})
         }
@@ -177,7 +180,7 @@ mod tests {
             (json!({"spec": {"a": null}}), Some(2)),
         ] {
             let next = next_version(&first, merged(first.clone(), &patch));
-            let generation = next.map(|it| it["metadata"]["generation"].as_i64().unwrap());
+            let generation = next.map(|next| next["metadata"]["generation"].as_i64().unwrap());
             assert_eq!(generation, expected, "{patch}");
         }
     }

@@ -62,11 +62,11 @@ pub enum Call {
 
 impl Offline {
     fn admit(&self, call: Call, kind: &Kind, key: &Key) -> kube::Result<()> {
-        let targets = [key, &Key::new("", &key.name)].map(|it| Id::new(kind, it));
+        let targets = [key, &Key::new("", &key.name)].map(|key| Id::new(kind, key));
         let faults = &mut self.0.lock().faults;
         match faults
             .iter_mut()
-            .find(|it| it.call == call && targets.contains(&it.target))
+            .find(|fault| fault.call == call && targets.contains(&fault.target))
         {
             Some(fault) => {
                 fault.has_struck = true;
@@ -84,8 +84,10 @@ impl Backend for Offline {
 
     fn served(&self, kind: &Kind) -> Served {
         let kinds = &self.0.lock().kinds;
-        let found = kinds.iter().rfind(|it| it.0.is(kind.group(), kind.name()));
-        found.map_or(Served::WithStatus, |it| it.1)
+        let found = kinds
+            .iter()
+            .rfind(|(known, _)| known.is(kind.group(), kind.name()));
+        found.map_or(Served::WithStatus, |(_, served)| *served)
     }
 
     fn admit_read(&self, kind: &Kind, key: &Key) -> kube::Result<()> {

@@ -82,16 +82,17 @@ impl Sandbox {
         let start_ups = operator
             .tasks
             .into_iter()
-            .filter(|it| matches!(it.when, When::StartUp(_)));
-        let start_ups = Vec::from_iter(start_ups.map(|it| (views(&it.needs, &it.access), it)));
+            .filter(|task| matches!(task.when, When::StartUp(_)));
+        let start_ups =
+            Vec::from_iter(start_ups.map(|task| (views(&task.needs, &task.access), task)));
         let conversions = Conversions::take(&mut operator.webhooks);
         let webhook_views = Vec::from_iter(
             operator
                 .webhooks
                 .iter()
-                .map(|it| views(&it.needs, &it.access)),
+                .map(|webhook| views(&webhook.needs, &webhook.access)),
         );
-        let reconciled = runners.iter().map(|it| it.kind().clone()).collect();
+        let reconciled = runners.iter().map(|runner| runner.kind().clone()).collect();
         let mut sandbox = Self {
             world: Arc::new(World::new(
                 operator.name,
@@ -114,7 +115,7 @@ impl Sandbox {
                 .webhooks
                 .push(ServedWebhook::new(webhook, environment));
         }
-        sandbox.webhooks.sort_by_key(|it| !it.defaults());
+        sandbox.webhooks.sort_by_key(|webhook| !webhook.defaults());
         sandbox
     }
 
@@ -172,17 +173,19 @@ impl Sandbox {
         let obstacles = self.obstacles.lock();
         let found = obstacles
             .iter()
-            .find(|it| states.iter().any(|state| state.0 == it.0));
-        found.map(|it| it.1.clone())
+            .find(|(id, _)| states.iter().any(|state| state.0 == *id));
+        found.map(|(_, obstacle)| obstacle.clone())
     }
 
     pub fn runner_of(&self, kind: &Kind) -> Option<&Runner> {
-        (self.runners.iter()).find(|it| it.kind().is(kind.group(), kind.name()))
+        self.runners
+            .iter()
+            .find(|runner| runner.kind().is(kind.group(), kind.name()))
     }
 
     /// The object, if a controller has it.
     pub fn reconciled(&self, id: &Id) -> Option<Arc<Object>> {
-        let runner = self.runners.iter().find(|it| id.is_of(it.kind()))?;
+        let runner = self.runners.iter().find(|runner| id.is_of(runner.kind()))?;
         runner.objects.get(&id.key)
     }
 
@@ -194,9 +197,12 @@ impl Sandbox {
 
     /// Calls the defaulters of `kind`, and then any validators, until one refuses. False if it has none.
     pub async fn review(&self, kind: &Kind, review: &mut Review, validates: bool) -> Result<bool> {
-        let webhooks = self.webhooks.iter().filter(|it| validates || it.defaults());
+        let webhooks = self
+            .webhooks
+            .iter()
+            .filter(|webhook| validates || webhook.defaults());
         let webhooks =
-            Vec::from_iter(webhooks.filter(|it| it.kind().is(kind.group(), kind.name())));
+            Vec::from_iter(webhooks.filter(|webhook| webhook.kind().is(kind.group(), kind.name())));
         for webhook in &webhooks {
             if let Some(obstacle) = self.obstacle_to(&webhook.environment().states) {
                 return Err(Error::terminal(obstacle).while_doing("cannot call its webhook"));

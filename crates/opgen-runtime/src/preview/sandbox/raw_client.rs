@@ -33,9 +33,10 @@ async fn send(
     journal: SharedJournal,
     request: Request<Body>,
 ) -> kube::Result<Response<Body>> {
-    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
-    let is_a_change = |it: &ResourcePath| {
-        !method.is_safe() && it.plural != "events" && !it.plural.ends_with("reviews")
+    let method = request.method().clone();
+    let path = request.uri().path().to_owned();
+    let is_a_change = |path: &ResourcePath| {
+        !method.is_safe() && path.plural != "events" && !path.plural.ends_with("reviews")
     };
     let Some(target) = ResourcePath::of(&path).filter(is_a_change) else {
         return api.client.send(request).await;
@@ -56,8 +57,8 @@ async fn writes(
     target: &ResourcePath<'_>,
     answer: Value,
 ) -> Vec<Write> {
-    let parsed = |it: &Value| {
-        Object::parse(&it.to_string(), api.operator)
+    let parsed = |value: &Value| {
+        Object::parse(&value.to_string(), api.operator)
             .ok()
             .map(Arc::new)
     };
@@ -70,11 +71,11 @@ async fn writes(
     let stored = stored.unwrap_or_else(|_| parsed(&json!({"metadata": {}})));
     let named = stored
         .as_ref()
-        .map(|it| it.value())
+        .map(|stored| stored.value())
         .into_iter()
         .chain([answer.clone()]);
-    let name = named.map(|it| text(&it["kind"]).trim_end_matches("List").to_owned());
-    let mut name = name.filter(|it| !["", "Status", "Scale"].contains(&it.as_str()));
+    let name = named.map(|object| text(&object["kind"]).trim_end_matches("List").to_owned());
+    let mut name = name.filter(|name| !["", "Status", "Scale"].contains(&name.as_str()));
     let kind = kind_of(
         target,
         &name.next().unwrap_or_else(|| target.plural.to_owned()),
@@ -85,7 +86,10 @@ async fn writes(
         key: key.clone(),
         verb,
         before,
-        sent: after.as_ref().map(|it| it.value()).unwrap_or_default(),
+        sent: after
+            .as_ref()
+            .map(|after| after.value())
+            .unwrap_or_default(),
         after,
         is_remembered: false,
     };
@@ -93,7 +97,7 @@ async fn writes(
     match (method, target.subresource) {
         (&Method::DELETE, _) if target.name.is_empty() => {
             let all = list(&answer["items"]).iter().filter_map(parsed);
-            all.map(|it| write(deleted, &it.key.clone(), Some(it), None))
+            all.map(|object| write(deleted, &object.key.clone(), Some(object), None))
                 .collect()
         }
         (&Method::DELETE, _) => vec![write(deleted, &key, stored, None)],
@@ -104,8 +108,8 @@ async fn writes(
             } else {
                 Verb::Edit
             };
-            let after = parsed(&answer).filter(|it| !it.key.name.is_empty());
-            Vec::from_iter(after.map(|it| write(verb, &it.key.clone(), stored, Some(it))))
+            let after = parsed(&answer).filter(|after| !after.key.name.is_empty());
+            Vec::from_iter(after.map(|after| write(verb, &after.key.clone(), stored, Some(after))))
         }
     }
 }

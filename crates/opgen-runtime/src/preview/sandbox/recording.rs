@@ -50,7 +50,9 @@ impl Recording {
 
     /// For an object that the server has too.
     fn api_for(&self, kind: &Kind, key: &Key) -> Option<&Api> {
-        (self.backend.api()).filter(|_| self.writer(kind).is_stored(key))
+        self.backend
+            .api()
+            .filter(|_| self.writer(kind).is_stored(key))
     }
 
     async fn read(&self, kind: &Kind, key: &Key) -> kube::Result<Option<Arc<Object>>> {
@@ -82,10 +84,10 @@ impl Recording {
         let metadata = json!({"namespace": *key.namespace, "name": *key.name, "uid": only.uid});
         match self.target(kind, key).await? {
             Some(found) if Some(&*found.uid) == only.uid.as_deref() => Ok(found),
-            None if self.api_for(kind, key).is_some() => (self
+            None if self.api_for(kind, key).is_some() => self
                 .world
-                .parsed(&json!({"metadata": metadata}), FieldOwners::default()))
-            .map_err(failed),
+                .parsed(&json!({"metadata": metadata}), FieldOwners::default())
+                .map_err(failed),
             _ => Err(not_found(kind, key)),
         }
     }
@@ -93,10 +95,9 @@ impl Recording {
     /// The status and the finalizers of the object being reconciled are sent nowhere.
     fn keep<'a>(&self, view: &View, target: &Object, patch: &Value) -> Reply<'a, Arc<Object>> {
         let patched = |()| {
-            (self
-                .world
-                .patch(&view.kind, &Arc::new(target.clone()), patch))
-            .map_err(failed)
+            self.world
+                .patch(&view.kind, &Arc::new(target.clone()), patch)
+                .map_err(failed)
         };
         Box::pin(ready(
             self.writer(&view.kind)
@@ -187,7 +188,7 @@ impl Cluster for Recording {
     fn list<'a>(&'a self, view: &'a View, query: &'a Query) -> Reply<'a, Vec<Arc<Object>>> {
         let listed = self.cache(view).map(|cache| {
             let mut all = cache.list(query.extent.namespace());
-            all.retain(|it| query.selects(it));
+            all.retain(|object| query.selects(object));
             all
         });
         Box::pin(ready(listed.map_err(failed)))
@@ -257,7 +258,8 @@ impl Cluster for Recording {
             return self.keep(view, target, &patch);
         }
         Box::pin(async move {
-            let (writer, target) = (self.writer(&view.kind), Arc::new(target.clone()));
+            let writer = self.writer(&view.kind);
+            let target = Arc::new(target.clone());
             writer.merge(Verb::Amend, target, subresource, patch).await
         })
     }
@@ -302,7 +304,8 @@ impl Cluster for Recording {
         patch: Value,
     ) -> Reply<'a, Arc<Object>> {
         Box::pin(async move {
-            let (writer, given) = (self.writer(kind), Arc::new(target.clone()));
+            let writer = self.writer(kind);
+            let given = Arc::new(target.clone());
             match subresource {
                 Some("scale") => {
                     writer
@@ -349,9 +352,9 @@ impl Cluster for Recording {
                 (None, Some(api)) => return api.get_scale(kind, key).await,
                 (changed, _) => changed.flatten(),
             };
-            let scale = changed.map(|it| {
+            let scale = changed.map(|changed| {
                 self.world
-                    .parsed(&local::scale_of(&it.value()), FieldOwners::default())
+                    .parsed(&local::scale_of(&changed.value()), FieldOwners::default())
             });
             scale.transpose().map_err(failed)
         })
@@ -372,8 +375,14 @@ impl Cluster for Recording {
 
     #[cfg(feature = "exec")]
     fn exec<'a>(&'a self, pod: &'a Key, command: Command<'a>) -> Reply<'a, ExecOutput> {
-        let arguments = command.arguments.iter().map(|it| (*it).to_owned());
-        (self.journal.lock().commands).push((pod.clone(), arguments.collect()));
+        let arguments = command
+            .arguments
+            .iter()
+            .map(|argument| (*argument).to_owned());
+        self.journal
+            .lock()
+            .commands
+            .push((pod.clone(), arguments.collect()));
         self.backend.exec(pod, command)
     }
 

@@ -85,9 +85,10 @@ impl Runner {
         cluster: Recording,
         object: Arc<Object>,
     ) -> Pass {
-        let (key, journal) = (object.key.clone(), cluster.journal.clone());
+        let key = object.key.clone();
+        let journal = cluster.journal.clone();
         let memory = self.memories.lock().remove(&key);
-        let memory = memory.filter(|it| it.is_about(&object));
+        let memory = memory.filter(|memory| memory.is_about(&object));
         let memory = memory.unwrap_or_else(|| Memory::new(&object));
         let session = Session::new(
             operator,
@@ -101,7 +102,7 @@ impl Runner {
         self.memories.lock().insert(key, session.take_memory());
         let (conclusion, redactor) = session.take_conclusion();
         let requeue_after = match conclusion.state {
-            ReconcileState::Failed { .. } => requeue.map(|it| it.0),
+            ReconcileState::Failed { .. } => requeue.map(|(delay, _)| delay),
             // The runtime's own timer for the Event of a wait is nothing that the author asked for.
             _ => conclusion.requeue_after,
         };

@@ -79,7 +79,7 @@ impl World {
         let entries = self.entries.lock();
         let current = entries
             .get(&Id::new(kind, key))
-            .map(|it| it.current.clone());
+            .map(|entry| entry.current.clone());
         drop(entries);
         match current {
             Some(Some((its, object))) => Ok(Some(Some(self.converted(&its, &object, kind)?))),
@@ -91,15 +91,15 @@ impl World {
     pub fn get(&self, kind: &Kind, key: &Key) -> Result<Option<Arc<Object>>> {
         let mut whole = self
             .caches_of(kind)
-            .filter(|it| it.selection.keeps == Keeps::Everything);
-        let cached = || whole.find_map(|it| it.get(key).filter(|_| it.kind == *kind));
+            .filter(|cache| cache.selection.keeps == Keeps::Everything);
+        let cached = || whole.find_map(|cache| cache.get(key).filter(|_| cache.kind == *kind));
         Ok(self.changed(kind, key)?.unwrap_or_else(cached))
     }
 
     /// Those that the sandbox has made or changed, by namespace and name.
     pub fn all_changed(&self) -> Vec<(Kind, Arc<Object>)> {
         let entries = self.entries.lock();
-        Vec::from_iter(entries.values().filter_map(|it| it.current.clone()))
+        Vec::from_iter(entries.values().filter_map(|entry| entry.current.clone()))
     }
 
     /// Stores an object that somebody else has applied, with its status if it has one. In an object that
@@ -113,28 +113,27 @@ impl World {
         drop_nulls(&mut given);
         let Some(before) = self.get(kind, &key)? else {
             let object = self.create(kind, &key, given.clone(), FieldOwners::default())?;
-            self.with_entry(kind, &key, |it| it.applied = without_status(given));
+            self.with_entry(kind, &key, |entry| entry.applied = without_status(given));
             return Ok(object);
         };
         let body = without_status(given.clone());
-        let earlier = self.with_entry(kind, &key, |it| {
-            std::mem::replace(&mut it.applied, body.clone())
+        let earlier = self.with_entry(kind, &key, |entry| {
+            std::mem::replace(&mut entry.applied, body.clone())
         });
         let mut after = local::applied(before.value(), &earlier, &body);
         if !given["status"].is_null() {
             after["status"] = given["status"].take();
-            self.with_entry(kind, &key, |it| it.ready_generation = None);
+            self.with_entry(kind, &key, |entry| entry.ready_generation = None);
         }
         self.update(kind, &before, after, FieldOwners::default())
     }
 
     /// Stores the answer to a dry run of somebody else's write.
     pub fn give_judged(&self, kind: &Kind, object: &Arc<Object>, is_new: bool) -> Result<()> {
-        match is_new {
-            true => {
-                drop(self.create(kind, &object.key, object.value(), FieldOwners::of(object))?)
-            }
-            false => self.put(kind, object)?,
+        if is_new {
+            self.create(kind, &object.key, object.value(), FieldOwners::of(object))?;
+        } else {
+            self.put(kind, object)?
         }
         Ok(())
     }
@@ -148,8 +147,8 @@ impl World {
         if !status.is_null() {
             self.patch(kind, object, &json!({"status": status}))?;
         }
-        self.with_entry(kind, &object.key, |it| {
-            it.ready_generation = object.generation()
+        self.with_entry(kind, &object.key, |entry| {
+            entry.ready_generation = object.generation()
         });
         Ok(true)
     }
@@ -161,7 +160,7 @@ impl World {
                 .current
                 .as_ref()
                 .filter(|_| entry.ready_generation.is_some());
-            current.is_some_and(|it| it.1.generation() == entry.ready_generation)
+            current.is_some_and(|(_, object)| object.generation() == entry.ready_generation)
         })
     }
 
@@ -193,7 +192,7 @@ impl World {
         patch: &Value,
     ) {
         if !Arc::ptr_eq(before, after) && self.presence(kind, &after.key) == Presence::Stored {
-            self.with_entry(kind, &after.key, |it| it.patches.push(patch.clone()));
+            self.with_entry(kind, &after.key, |entry| entry.patches.push(patch.clone()));
         }
     }
 
@@ -240,7 +239,7 @@ impl World {
             }
         });
         self.caches_of(kind)
-            .for_each(|it| it.remove(object.clone()));
+            .for_each(|cache| cache.remove(object.clone()));
     }
 
     /// Those that Kubernetes would delete with `owner`.
@@ -249,7 +248,7 @@ impl World {
         for cache in self
             .caches
             .iter()
-            .filter(|it| it.selection.keeps == Keeps::Everything)
+            .filter(|cache| cache.selection.keeps == Keeps::Everything)
         {
             for child in cache.owned_by(owner) {
                 if !child.is_marked() && !child.deleting {
@@ -267,7 +266,7 @@ impl World {
     pub(super) fn is_held(&self, kind: &Kind, object: &Object) -> bool {
         self.reconciled
             .iter()
-            .any(|it| it.is(kind.group(), kind.name()))
+            .any(|reconciled| reconciled.is(kind.group(), kind.name()))
             && !text(&object.value()["metadata"]["finalizers"][0]).is_empty()
     }
 
@@ -275,7 +274,7 @@ impl World {
         let entries = self.entries.lock();
         entries
             .get(&Id::new(kind, key))
-            .map(|it| it.presence)
+            .map(|entry| entry.presence)
             .unwrap_or_default()
     }
 
@@ -289,9 +288,11 @@ impl World {
     /// An object of that name that the server lacks, as only the sandbox has made it.
     pub(super) fn new_object_named(&self, name: &str) -> Option<Id> {
         let entries = self.entries.lock();
-        let mut new = entries.iter().filter(|it| it.1.presence == Presence::New);
-        new.find(|it| *it.0.key.name == *name)
-            .map(|it| it.0.clone())
+        let mut new = entries
+            .iter()
+            .filter(|(_, entry)| entry.presence == Presence::New);
+        new.find(|(id, _)| *id.key.name == *name)
+            .map(|(id, _)| id.clone())
     }
 
     /// What was last applied to it, and the patches that the server's copy lacks.
@@ -299,7 +300,7 @@ impl World {
         let entries = self.entries.lock();
         let entry = entries.get(&Id::new(kind, key));
         entry
-            .map(|it| (it.applied.clone(), it.patches.clone()))
+            .map(|entry| (entry.applied.clone(), entry.patches.clone()))
             .unwrap_or_default()
     }
 
@@ -315,7 +316,8 @@ impl World {
 
     pub(super) fn parsed(&self, object: &Value, owners: FieldOwners) -> Result<Arc<Object>> {
         let mut object = Object::parse(&object.to_string(), self.operator)?;
-        (object.owned_fields, object.has_former_writer) = (owners.ours, owners.has_former_writer);
+        object.owned_fields = owners.ours;
+        object.has_former_writer = owners.has_former_writer;
         Ok(Arc::new(object))
     }
 
@@ -334,21 +336,24 @@ impl World {
     }
 
     fn put(&self, kind: &Kind, object: &Arc<Object>) -> Result<()> {
-        self.with_entry(kind, &object.key, |it| {
-            it.current = Some((kind.clone(), object.clone()))
+        self.with_entry(kind, &object.key, |entry| {
+            entry.current = Some((kind.clone(), object.clone()))
         });
         for cache in self.caches_of(kind) {
             let object = self.converted(kind, object, &cache.kind)?;
-            match cache.selection.selects(&object) {
-                true => cache.put(&object),
-                false => cache.remove(object),
+            if cache.selection.selects(&object) {
+                cache.put(&object)
+            } else {
+                cache.remove(object)
             }
         }
         Ok(())
     }
 
     fn caches_of(&self, kind: &Kind) -> impl Iterator<Item = &SharedCache> {
-        (self.caches.iter()).filter(|it| it.kind.is(kind.group(), kind.name()))
+        self.caches
+            .iter()
+            .filter(|cache| cache.kind.is(kind.group(), kind.name()))
     }
 }
 
@@ -359,6 +364,6 @@ fn without_status(object: Value) -> Value {
 /// `namespace` is for an object that names none.
 pub(crate) fn key_of(kind: &Kind, object: &Value, namespace: &str) -> Result<Key> {
     let metadata = &object["metadata"];
-    let own = Some(text(&metadata["namespace"])).filter(|it| !it.is_empty());
+    let own = Some(text(&metadata["namespace"])).filter(|namespace| !namespace.is_empty());
     locate(kind, own.unwrap_or(namespace), text(&metadata["name"]))
 }

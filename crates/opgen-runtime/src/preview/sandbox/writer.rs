@@ -39,7 +39,8 @@ impl Writer<'_> {
     }
 
     pub async fn create(&self, key: &Key, body: &Value) -> kube::Result<Arc<Object>> {
-        let (world, kind) = (self.world, self.kind);
+        let world = self.world;
+        let kind = self.kind;
         let require_absent = || match world.get(kind, key).map_err(failed)? {
             Some(_) => Err(refusal(409, "AlreadyExists", "it exists")),
             None => Ok(()),
@@ -49,17 +50,19 @@ impl Writer<'_> {
         let judged = self.judge_as(key, presence, Action::Apply(body)).await?;
         // Another reconcile may have taken the name while the server judged.
         require_absent()?;
-        let object = judged.map_or_else(|| body.clone(), |it| it.value());
+        let object = judged.map_or_else(|| body.clone(), |judged| judged.value());
         let created = world
             .create(kind, key, object, owning(body))
             .map_err(failed)?;
-        world.with_entry(kind, key, |it| it.applied = body.clone());
+        world.with_entry(kind, key, |entry| entry.applied = body.clone());
         self.note(Verb::Apply, key, None, Some(created.clone()), body.clone());
         Ok(created)
     }
 
     pub async fn apply(&self, before: Arc<Object>, body: Value) -> kube::Result<Arc<Object>> {
-        let (world, kind, key) = (self.world, self.kind, &before.key.clone());
+        let world = self.world;
+        let kind = self.kind;
+        let key = &before.key.clone();
         let judged = match self.judge(key, Action::Apply(&body)).await {
             Err(kube::Error::Api(refusal)) => {
                 self.judge_with_amendments(key, &body, refusal).await?
@@ -77,7 +80,7 @@ impl Writer<'_> {
             .update(kind, &before, after, owning(&body))
             .map_err(failed)?;
         if !Arc::ptr_eq(&before, &after) {
-            world.with_entry(kind, key, |it| it.applied = body.clone());
+            world.with_entry(kind, key, |entry| entry.applied = body.clone());
             self.note(Verb::Apply, key, Some(before), Some(after.clone()), body);
         }
         Ok(after)
@@ -90,7 +93,9 @@ impl Writer<'_> {
         subresource: Option<&str>,
         patch: Value,
     ) -> kube::Result<Arc<Object>> {
-        let (world, kind, key) = (self.world, self.kind, &before.key.clone());
+        let world = self.world;
+        let kind = self.kind;
+        let key = &before.key.clone();
         let judged = self.judge(key, Action::Merge(subresource, &patch)).await?;
         let id = Id::new(kind, key);
         self.journal.lock().amended.push(id.clone());
@@ -135,7 +140,7 @@ impl Writer<'_> {
             .map_err(failed)?;
         // A CRD may keep its replicas in another field.
         match whole
-            .filter(|it| !self.kind.is_custom() || it.value()["spec"]["replicas"].is_number())
+            .filter(|whole| !self.kind.is_custom() || whole.value()["spec"]["replicas"].is_number())
         {
             Some(whole) => {
                 let after = self
@@ -188,13 +193,13 @@ impl Writer<'_> {
         dependents: Dependents,
     ) -> kube::Result<()> {
         self.note(verb, &target.key, Some(target.clone()), None, Value::Null);
-        match self.world.is_held(self.kind, target) {
-            true => self
-                .world
+        if self.world.is_held(self.kind, target) {
+            self.world
                 .mark_deleted(self.kind, target)
                 .map(drop)
-                .map_err(failed),
-            false => self.remove(target, dependents),
+                .map_err(failed)
+        } else {
+            self.remove(target, dependents)
         }
     }
 
@@ -225,7 +230,7 @@ impl Writer<'_> {
             && let Some(needed) = start
                 .rsplit('"')
                 .next()
-                .and_then(|it| self.world.new_object_named(it))
+                .and_then(|name| self.world.new_object_named(name))
         {
             self.doubt(format!(
                 "the server can judge {} only once {needed} exists",
@@ -264,7 +269,8 @@ impl Writer<'_> {
         before: Arc<Object>,
         judged: Option<&Object>,
     ) -> kube::Result<Arc<Object>> {
-        let has_moved = judged.is_some_and(|it| it.resource_version != before.resource_version);
+        let has_moved =
+            judged.is_some_and(|judged| judged.resource_version != before.resource_version);
         let now = match self
             .backend
             .api()
@@ -283,7 +289,7 @@ impl Writer<'_> {
             Some(latest)
                 if latest
                     .as_ref()
-                    .is_none_or(|it| it.resource_version != target.resource_version) =>
+                    .is_none_or(|latest| latest.resource_version != target.resource_version) =>
             {
                 Err(refusal(409, "Conflict", "it has changed"))
             }

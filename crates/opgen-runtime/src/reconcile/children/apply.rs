@@ -51,11 +51,9 @@ pub(crate) async fn apply(
     mut desired: Value,
     mode: Mode,
 ) -> Result<Arc<Object>> {
-    let (session, kind, key) = (
-        children.session(),
-        children.kind(),
-        children.key_of(&desired)?,
-    );
+    let session = children.session();
+    let kind = children.kind();
+    let key = children.key_of(&desired)?;
     let (options, is_updated) = match mode {
         Mode::Apply(options) => (options, true),
         Mode::CreateOnce => (ApplyOptions::new(), false),
@@ -85,7 +83,7 @@ pub(crate) async fn apply(
     });
     let child = child.inspect_err(|error| transcript::failed(session, error))?;
     transcript::applied(session, &child, is_updated, &options.handed_over);
-    if cached.is_none_or(|it| !Arc::ptr_eq(&it, &child)) {
+    if cached.is_none_or(|cached| !Arc::ptr_eq(&cached, &child)) {
         session.record().evidence.fresh.push(child.clone());
     }
     children.note(key, Seen::Present(child.clone()));
@@ -153,7 +151,8 @@ impl Applying<'_> {
     }
 
     async fn create(&mut self, key: &Key) -> Result<Arc<Object>> {
-        let (cluster, view) = (&self.session.cluster, &self.children.view);
+        let cluster = &self.session.cluster;
+        let view = &self.children.view;
         confirm::owner_exists(self.session).await?;
         let carried = carried_over::recall(self.children, key, &self.handed_over);
         let created = if self.handed_over.is_empty() {
@@ -185,7 +184,8 @@ impl Applying<'_> {
             }
             // A quota goes on counting the replaced child for a moment.
             Err(kube::Error::Api(refusal)) if carried.is_some() && is_about_a_quota(&refusal) => {
-                let (kind, name) = (view.kind.name(), &key.name);
+                let kind = view.kind.name();
+                let name = &key.name;
                 Err(Error::waiting_for(format!(
                     "room for {kind} {name}: {}",
                     refusal.message
@@ -204,7 +204,7 @@ impl Applying<'_> {
                 result => return result,
             }
             let newer = self.session.cluster.refresh(&self.children.view, &live.key);
-            let newer = newer.await?.filter(|it| it.uid == live.uid);
+            let newer = newer.await?.filter(|newer| newer.uid == live.uid);
             let newer = newer.ok_or_else(Error::outdated)?;
             let wanted = self.body["metadata"]["annotations"][APPLIED_HASH].as_str();
             // Somebody has applied something that our cache does not show, perhaps a newer spec.
@@ -217,7 +217,8 @@ impl Applying<'_> {
     }
 
     async fn try_update(&mut self, live: Arc<Object>) -> Result<Arc<Object>> {
-        let (session, kind) = (self.session, self.children.kind());
+        let session = self.session;
+        let kind = self.children.kind();
         let may_be_retained = session.controller.retains(kind) && !finalizers::is_restored(session);
         let ownership = Ownership::of(
             kind,
@@ -239,7 +240,9 @@ impl Applying<'_> {
         if !self.is_updated && !live.deleting && live.is_marked() != self.children.are_marked() {
             confirm::spec_is_current(session).await?;
             let patch = retying_patch(&live, &session.owner, &self.body);
-            let retied = (session.cluster).merge(&self.children.view, &live, None, patch);
+            let retied = session
+                .cluster
+                .merge(&self.children.view, &live, None, patch);
             return retied.await.map_err(stale_if_outdated);
         }
         if !self.is_updated || live.deleting {
@@ -274,12 +277,17 @@ impl Applying<'_> {
         if ownership == Ownership::Orphan {
             confirm::owner_exists(self.session).await?;
         }
-        let adopted = (self.session.cluster).merge(&self.children.view, &live, None, patch);
+        let adopted = self
+            .session
+            .cluster
+            .merge(&self.children.view, &live, None, patch);
         adopted.await.map_err(stale_if_outdated)
     }
 
     async fn overwrite(&self, live: Arc<Object>) -> Result<Arc<Object>> {
-        let (children, session, kind) = (self.children, self.session, self.children.kind());
+        let children = self.children;
+        let session = self.session;
+        let kind = self.children.kind();
         let body = without_outgrown_size(kind, &self.body, &live);
         let mut with_managers = None;
         if may_reset_fields(&body, &live) {
@@ -297,12 +305,13 @@ impl Applying<'_> {
         .await;
         let applied = match (applied, self.replacement) {
             (Err(error), Some(dependents)) if error.is_about_immutable_fields => {
-                let (body, handed_over) = (&self.body, &self.handed_over);
+                let body = &self.body;
+                let handed_over = &self.handed_over;
                 return Err(replace(children, live, body, handed_over, dependents).await);
             }
             (applied, _) => applied?,
         };
-        (session.record().memory.drift).applied(&body, &applied);
+        session.record().memory.drift.applied(&body, &applied);
 
         let operator = session.operator.name;
         let reset =
@@ -322,8 +331,12 @@ impl Applying<'_> {
     /// Keeps the handed-over values of `live` for the child that will take its place.
     fn remember_handed_over(&self, live: &Object) {
         if !self.handed_over.is_empty() {
-            let (kind, values) = (self.children.kind(), self.handed_over.as_in(&live.value()));
-            (self.session.record().memory).remember_handed_over(kind, &live.key, values);
+            let kind = self.children.kind();
+            let values = self.handed_over.as_in(&live.value());
+            self.session
+                .record()
+                .memory
+                .remember_handed_over(kind, &live.key, values);
         }
     }
 
@@ -333,8 +346,13 @@ impl Applying<'_> {
         if std::mem::replace(&mut self.is_repairing, true) {
             return Ok(false);
         }
-        let (session, kind) = (self.session, self.children.kind());
-        let allowed = (session.record().memory.repairs).try_repair(&live.uid, Instant::now());
+        let session = self.session;
+        let kind = self.children.kind();
+        let allowed = session
+            .record()
+            .memory
+            .repairs
+            .try_repair(&live.uid, Instant::now());
         let Err(retry_after) = allowed else {
             return Ok(false);
         };

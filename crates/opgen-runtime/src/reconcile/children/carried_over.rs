@@ -21,7 +21,8 @@ const BEFORE_FIELDS: &str = " is being replaced, and keeps ";
 
 /// Stores the handed-over `values` of a child, before that is deleted.
 pub(super) async fn store(children: &Children, key: &Key, values: &HandedOver) -> Result<()> {
-    let (session, kind) = (children.session(), children.kind());
+    let session = children.session();
+    let kind = children.kind();
     let fields = values.put_into(json!({})).to_string();
     let is_secret = kind.is("", "Secret") || session.redact(&fields) != fields;
     if !values.is_empty() && !is_secret && session.controller.status.has_conditions() {
@@ -29,13 +30,17 @@ pub(super) async fn store(children: &Children, key: &Key, values: &HandedOver) -
         let record = condition(&type_for(kind, key), true, "Replacing", message);
         owner::write_part(session, json!({"conditions": [record]})).await?;
     }
-    (session.record().memory).remember_handed_over(kind, key, values.clone());
+    session
+        .record()
+        .memory
+        .remember_handed_over(kind, key, values.clone());
     Ok(())
 }
 
 /// What the child's predecessor had in the fields of `initial`. There is nothing if it replaces no child.
 pub(super) fn recall(children: &Children, key: &Key, initial: &HandedOver) -> Option<HandedOver> {
-    let (session, kind) = (children.session(), children.kind());
+    let session = children.session();
+    let kind = children.kind();
     let remembered = session.record().memory.handed_over(kind, key);
     if let Some(values) = remembered {
         return Some(initial.as_in(&values.put_into(json!({}))));

@@ -61,7 +61,7 @@ pub(super) async fn send(
             let Ok(live) = session.cluster.refresh(view, &child.key).await else {
                 return Err(failed(error));
             };
-            match live.filter(|it| it.uid == child.uid && !it.deleting) {
+            match live.filter(|live| live.uid == child.uid && !live.deleting) {
                 None => {}
                 Some(_) if !is_outdated(&error) => return Err(failed(error)),
                 Some(live) if !live.labelled || !live.is_owned_by(&session.owner) => {
@@ -84,8 +84,9 @@ pub(super) async fn send(
 }
 
 pub(super) fn describe(view: &View, child: &Object) -> String {
-    match child.is_marked() {
-        true => format!("{} {}", view.kind.name(), child.key),
-        false => format!("{} {}", view.kind.name(), child.key.name),
+    if child.is_marked() {
+        format!("{} {}", view.kind.name(), child.key)
+    } else {
+        format!("{} {}", view.kind.name(), child.key.name)
     }
 }

@@ -81,13 +81,16 @@ impl Children {
             }
         }
         let record = self.session().record();
-        let of_kind = record.children.all().filter(|it| it.0 == self.kind());
+        let of_kind = record
+            .children
+            .all()
+            .filter(|(kind, _, _)| *kind == self.kind());
         let existing = of_kind.filter_map(|(_, _, seen)| match seen {
             Seen::Present(object) | Seen::Deleted(object) => Some(object.clone()),
             Seen::NotFound => None,
         });
         Ok(existing
-            .filter(|it| it.is_marked() == self.are_marked())
+            .filter(|child| child.is_marked() == self.are_marked())
             .collect())
     }
 
@@ -133,7 +136,7 @@ impl Children {
     /// All the owner's cached children of this kind. Looking at them does not keep any from being pruned.
     pub(super) fn cached(&self) -> Result<Vec<Arc<Object>>> {
         let mut children = self.cache()?.owned_by(&self.session().owner);
-        children.retain(|it| it.is_marked() == self.are_marked());
+        children.retain(|child| child.is_marked() == self.are_marked());
         Ok(children)
     }
 
@@ -156,7 +159,8 @@ impl Children {
     }
 
     pub(super) fn key_of(&self, desired: &Value) -> Result<Key> {
-        let [namespace, name] = ["namespace", "name"].map(|it| desired["metadata"][it].as_str());
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| desired["metadata"][field].as_str());
         self.key(
             namespace.unwrap_or(&self.scope.namespace),
             name.unwrap_or_default(),

@@ -49,7 +49,8 @@ fn loss_within(session: &Session, kind: &Kind, object: &Object, depth: u32) -> O
 }
 
 fn own_loss(session: &Session, kind: &Kind, object: &Object) -> Option<Loss> {
-    let (controller, value) = (&session.controller, object.value());
+    let controller = &session.controller;
+    let value = object.value();
     Loss::of(kind.group(), kind.name(), &value).filter(|loss| match loss {
         _ if controller.always_prunes(kind) => false,
         Loss::Claim | Loss::ItsClaims => !controller.prunes_claims,

@@ -90,7 +90,8 @@ impl ManagedKind {
 
     /// The owner's children of this kind, from the API server.
     pub(super) async fn children(&self, session: &Session) -> Result<Vec<Arc<Object>>> {
-        let (kind, owner) = (self.view().kind, &session.owner);
+        let kind = self.view().kind;
+        let owner = &session.owner;
         let own_namespace = self
             .own_namespace
             .then(|| session.operator.namespace.clone());
@@ -100,7 +101,10 @@ impl ManagedKind {
             .selection
             .namespaces;
         let selection = Selection {
-            namespaces: (self.namespace.clone().or(own_namespace))
+            namespaces: self
+                .namespace
+                .clone()
+                .or(own_namespace)
                 .map_or_else(|| watched.clone(), |only| vec![only]),
             names: self.names.clone().unwrap_or_default(),
             labels: Some(format!("{OWNER_UID}={}", owner.uid)),

@@ -38,10 +38,11 @@ impl Overwriting<'_> {
         }
         // An object without managedFields shows its former writer only after the first apply.
         if takes_over && self.live.has_former_writer {
-            self.edit_managers(|it| it.take_over()).await?;
+            self.edit_managers(|managers| managers.take_over()).await?;
             self.apply().await?;
             // This comes last, so that a takeover that is cut short is begun again.
-            self.edit_managers(|it| it.retire_former_writers()).await?;
+            self.edit_managers(|managers| managers.retire_former_writers())
+                .await?;
         }
         Ok(self.live)
     }
@@ -52,7 +53,10 @@ impl Overwriting<'_> {
             let Some(status) = refusal.as_deref().filter(|_| self.live.has_former_writer) else {
                 break;
             };
-            if !self.edit_managers(|it| it.give_back(status)).await? {
+            if !self
+                .edit_managers(|managers| managers.give_back(status))
+                .await?
+            {
                 break;
             }
             refusal = self.try_apply().await?;
@@ -99,7 +103,8 @@ impl Overwriting<'_> {
 
     /// Returns the refusal if the server finds the result invalid.
     async fn try_apply(&mut self) -> Result<Option<Box<Status>>> {
-        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
+        let cluster = &self.children.session().cluster;
+        let view = &self.children.view;
         let mut body = self.body.clone();
         if !self.handed_over.is_empty() {
             body = self.handed_over.as_in(&self.live.value()).put_into(body);
@@ -118,7 +123,8 @@ impl Overwriting<'_> {
 
     /// Stores what `edit` makes of the child's `managedFields`, if it says that it changed them.
     async fn edit_managers(&mut self, edit: impl FnOnce(&mut Managers) -> bool) -> Result<bool> {
-        let (session, kind) = (self.children.session(), self.children.kind());
+        let session = self.children.session();
+        let kind = self.children.kind();
         let whole = session
             .cluster
             .get_with_managed_fields(kind, &self.live.key);
@@ -135,7 +141,8 @@ impl Overwriting<'_> {
     }
 
     async fn merge(&mut self, patch: Value) -> Result<()> {
-        let (cluster, view) = (&self.children.session().cluster, &self.children.view);
+        let cluster = &self.children.session().cluster;
+        let view = &self.children.view;
         let merged = cluster.merge(view, &self.live, None, patch).await;
         self.live = merged.map_err(stale_if_outdated)?;
         Ok(())

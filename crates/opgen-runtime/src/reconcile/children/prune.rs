@@ -105,7 +105,8 @@ async fn prune_former_kinds(session: &Session) -> Result<()> {
     }
     let mut remaining = Vec::new();
     for kind in former {
-        let (view, mut has_children) = (kind.view(), false);
+        let view = kind.view();
+        let mut has_children = false;
         for child in kind.children(session).await? {
             let is_asked_for = session
                 .record()

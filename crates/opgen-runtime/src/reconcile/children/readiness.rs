@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub(crate) fn is_ready(children: &Children, child: &ObjectMeta) -> bool {
-    let [namespace, name] = [&child.namespace, &child.name].map(|it| it.as_deref());
+    let [namespace, name] = [&child.namespace, &child.name].map(|part| part.as_deref());
     let key = Key::new(namespace.unwrap_or_default(), name.unwrap_or_default());
     let Some(Seen::Present(child)) = children.seen(&key) else {
         return false;
@@ -29,7 +29,10 @@ pub(crate) fn is_ready(children: &Children, child: &ObjectMeta) -> bool {
 /// Each with its kind and name. During cleanup, deleted ones count too.
 pub(crate) fn readiness_of_all(session: &Session) -> Vec<(String, Readiness)> {
     // Copied, as the author's checks must not run under the lock.
-    let children: Vec<_> = (session.record().children.all())
+    let children: Vec<_> = session
+        .record()
+        .children
+        .all()
         .map(|(kind, _, seen)| (kind.clone(), seen.clone()))
         .collect();
     let judged = children.into_iter().filter_map(|(kind, seen)| {

@@ -53,7 +53,8 @@ pub(super) async fn require_replaceable(
     body: &Value,
     dependents: Dependents,
 ) -> Result<()> {
-    let (session, kind) = (children.session(), children.kind());
+    let session = children.session();
+    let kind = children.kind();
     require_dry_run(children)?;
     // An earlier release did not note how a Secret was made, but this one is being applied.
     let is_applied_secret = kind.is("", "Secret") && !live.is_created_once;
@@ -78,7 +79,8 @@ pub(super) async fn require_replaceable(
 
 /// A dry run, which overlooks what the server refuses only because `live` is still there.
 async fn require_acceptable(children: &Children, live: &Object, body: &Value) -> Result<()> {
-    let (cluster, kind) = (&children.session().cluster, children.kind());
+    let cluster = &children.session().cluster;
+    let kind = children.kind();
     let old = live.value();
     let body = without_held_allocations(kind, body.clone(), &old);
     match cluster.check_create(kind, &live.key, &body).await {
@@ -90,11 +92,12 @@ async fn require_acceptable(children: &Children, live: &Object, body: &Value) ->
 
 /// A dry run of a create has no name in its URL, so no rule with `resourceNames` allows it.
 fn require_dry_run(children: &Children) -> Result<()> {
-    match children.scope.is_limited_to_names() {
-        true => Err(Error::terminal(
+    if children.scope.is_limited_to_names() {
+        Err(Error::terminal(
             "it would have to be replaced, which a role that is limited to names does not allow; \
              undo the change, or limit the parameter to a namespace instead",
-        )),
-        false => Ok(()),
+        ))
+    } else {
+        Ok(())
     }
 }

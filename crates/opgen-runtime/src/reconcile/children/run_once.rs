@@ -37,14 +37,13 @@ pub(crate) async fn run_once(
         )));
     }
     input.sort_all_objects();
-    let (stem, hash) = (
-        jobs.key_of(&job)?.name,
-        hex_digest(input.to_string().as_bytes(), 5),
-    );
+    let stem = jobs.key_of(&job)?.name;
+    let hash = hex_digest(input.to_string().as_bytes(), 5);
     job["metadata"]["name"] = workload_name(&stem, &hash).into();
     job["metadata"]["annotations"][RUN_ONCE] = type_.into();
     let ttl = job["spec"][TTL].take();
-    let (session, key) = (jobs.session(), jobs.key_of(&job)?);
+    let session = jobs.session();
+    let key = jobs.key_of(&job)?;
     session.record().children.keep(jobs.kind(), &key);
     session.record().redactor.learn_name(&key.name);
 
@@ -77,7 +76,7 @@ pub(crate) async fn run_once(
 /// runs again. Returns whether there was one, as its pods may still run.
 async fn delete_earlier(jobs: &Children, type_: &str) -> Result<bool> {
     let mut earlier = jobs.cached()?;
-    earlier.retain(|it| it.value()["metadata"]["annotations"][RUN_ONCE] == type_);
+    earlier.retain(|job| job.value()["metadata"]["annotations"][RUN_ONCE] == type_);
     for job in &earlier {
         delete_found(jobs, job.clone(), Dependents::DeletedFirst).await?;
     }
@@ -85,10 +84,13 @@ async fn delete_earlier(jobs: &Children, type_: &str) -> Result<bool> {
 }
 
 async fn set_ttl(jobs: &Children, key: &Key, ttl: Value) -> Result<()> {
-    let (session, job) = (jobs.session(), jobs.current(key)?);
-    let job = job.filter(|it| it.is_owned_by(&session.owner) && !it.deleting);
-    if let Some(job) = job.filter(|it| it.value()["spec"][TTL].is_null()) {
-        let patched = (session.cluster).merge(&jobs.view, &job, None, json!({"spec": {TTL: ttl}}));
+    let session = jobs.session();
+    let job = jobs.current(key)?;
+    let job = job.filter(|job| job.is_owned_by(&session.owner) && !job.deleting);
+    if let Some(job) = job.filter(|job| job.value()["spec"][TTL].is_null()) {
+        let patched = session
+            .cluster
+            .merge(&jobs.view, &job, None, json!({"spec": {TTL: ttl}}));
         let action = format!("cannot set the TTL of Job {}", key.name);
         let patched = patched
             .await

@@ -36,7 +36,8 @@ pub(crate) async fn apply_growing(
     desired: Value,
     mut options: ApplyOptions,
 ) -> Result<Arc<Object>> {
-    let (session, key) = (sets.session(), sets.key_of(&desired)?);
+    let session = sets.session();
+    let key = sets.key_of(&desired)?;
     session.record().children.keep(sets.kind(), &key);
     let live = match sets.current(&key)? {
         // The claims of that name may be those of somebody else's set, which no cache has.
@@ -126,5 +127,5 @@ async fn grow_claims(claims: &HandleScope, set: &Key, desired: &Value, live: &Va
 /// same for every ordinal, without end.
 async fn is_readable(claims: &HandleScope, set: &Key, name: &str) -> bool {
     let found = claims.read(&Key::new(&set.namespace, name)).await;
-    found.is_ok_and(|it| it.is_some())
+    found.is_ok_and(|claim| claim.is_some())
 }

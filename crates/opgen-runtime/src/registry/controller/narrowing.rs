@@ -74,13 +74,17 @@ impl<K: KubeObject> Controller<K> {
     /// # }
     /// ```
     pub fn watch_labels<W: KubeObject>(mut self, selector: Selector) -> Self {
-        (self.spec.label_selectors).push((Kind::of::<W>(), selector.to_string()));
+        self.spec
+            .label_selectors
+            .push((Kind::of::<W>(), selector.to_string()));
         self
     }
 
     /// The same for a field selector, as `kubectl get --field-selector` takes it.
     pub fn watch_fields<W: KubeObject>(mut self, selector: &str) -> Self {
-        (self.spec.field_selectors).push((Kind::of::<W>(), selector.to_owned()));
+        self.spec
+            .field_selectors
+            .push((Kind::of::<W>(), selector.to_owned()));
         self
     }
 

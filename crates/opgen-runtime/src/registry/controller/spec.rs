@@ -63,8 +63,10 @@ impl Spec {
 
     pub fn narrowing(&self, view: &View) -> Narrowing {
         let joined = |selectors: &[(Kind, String)]| {
-            let own = selectors.iter().filter(|it| is_watches(view, &it.0));
-            own.fold(None, |all, it| both(all, Some(it.1.clone())))
+            let own = selectors
+                .iter()
+                .filter(|(selected, _)| is_watches(view, selected));
+            own.fold(None, |all, (_, selector)| both(all, Some(selector.clone())))
         };
         Narrowing {
             limit: self.needs.limit_of(view, &self.settings.access),
@@ -84,7 +86,8 @@ impl Spec {
             None => StatusShape::Untouched,
         };
         if self.settings.status.is_written() {
-            (self.needs).verbs_on_owner("/status", &["patch"], "The status");
+            self.needs
+                .verbs_on_owner("/status", &["patch"], "The status");
         }
         self.settings.views = self.needs.views();
         let views = &self.settings.views;
@@ -124,8 +127,9 @@ impl Spec {
     }
 
     fn progress_fault(&self) -> Option<String> {
-        if let Some(other) = self.needs.progress.iter().find(|it| *it != self.kind()) {
-            let (name, version) = (other.name(), &other.resource.api_version);
+        if let Some(other) = self.needs.progress.iter().find(|kind| *kind != self.kind()) {
+            let name = other.name();
+            let version = &other.resource.api_version;
             return Some(format!(
                 "takes Progress<{name}> of {version}, which it does not reconcile; \
                  use EditsStatus for another object's status"
@@ -139,13 +143,11 @@ impl Spec {
     }
 
     fn narrowing_fault(&self) -> Option<String> {
-        let (settings, cure) = (
-            &self.settings,
-            "add that parameter, or take the setting out",
-        );
+        let settings = &self.settings;
+        let cure = "add that parameter, or take the setting out";
         let mut selected = self.label_selectors.iter().chain(&self.field_selectors);
-        if let Some((kind, _)) =
-            selected.find(|it| !settings.views.iter().any(|view| is_watches(view, &it.0)))
+        if let Some((kind, _)) = selected
+            .find(|(selected, _)| !settings.views.iter().any(|view| is_watches(view, selected)))
         {
             let name = kind.name();
             return Some(format!(
@@ -155,7 +157,7 @@ impl Spec {
         if let Some((kind, _)) = settings
             .retention
             .iter()
-            .find(|it| !settings.manages(|kind| *kind == it.0))
+            .find(|(selected, _)| !settings.manages(|kind| *kind == *selected))
         {
             let name = kind.name();
             return Some(format!(
@@ -164,12 +166,13 @@ impl Spec {
         }
         let is_cached = |kind: &Kind| {
             let mut views = settings.views.iter();
-            kind == self.kind() || views.any(|it| it.kind == *kind && it.scope != Scope::Followed)
+            kind == self.kind()
+                || views.any(|view| view.kind == *kind && view.scope != Scope::Followed)
         };
         let (kind, _) = settings
             .change_filters
             .iter()
-            .find(|it| !is_cached(&it.0))?;
+            .find(|(selected, _)| !is_cached(selected))?;
         let name = kind.name();
         Some(format!(
             "filters the changes of {name}, but takes no Watches<{name}> or Owns<{name}>; {cure}"

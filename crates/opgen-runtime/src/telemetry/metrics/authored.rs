@@ -58,7 +58,8 @@ pub struct Series<Metric: 'static> {
 
 impl<Family> Definition<Family> {
     const fn new(name: &'static str, help: &'static str) -> Self {
-        let (bytes, mut index) = (name.as_bytes(), 0);
+        let bytes = name.as_bytes();
+        let mut index = 0;
         let mut is_valid = !bytes.is_empty() && !bytes[0].is_ascii_digit();
         while index < bytes.len() {
             is_valid &= bytes[index].is_ascii_alphanumeric() || bytes[index] == b'_';
@@ -91,7 +92,9 @@ impl Counter {
 
     fn family(&self) -> &Counters {
         let name = self.0.name.strip_suffix("_total").unwrap_or(self.0.name);
-        (self.0.family).get_or_init(|| register(name, self.0.help, Counters::default()))
+        self.0
+            .family
+            .get_or_init(|| register(name, self.0.help, Counters::default()))
     }
 }
 
@@ -103,7 +106,7 @@ impl Series<Counter> {
 
     /// Adding 0 starts the series, so that an alert sees its first increase.
     pub fn add(&self, amount: u64) {
-        self.record(|it, labels| it.family().get_or_create(labels).inc_by(amount));
+        self.record(|metric, labels| metric.family().get_or_create(labels).inc_by(amount));
     }
 }
 
@@ -124,19 +127,21 @@ impl Gauge {
     }
 
     fn family(&self) -> &Gauges {
-        (self.0.family).get_or_init(|| register(self.0.name, self.0.help, Gauges::default()))
+        self.0
+            .family
+            .get_or_init(|| register(self.0.name, self.0.help, Gauges::default()))
     }
 }
 
 impl Series<Gauge> {
     /// Replaces the value.
     pub fn set(&self, value: f64) {
-        self.record(|it, labels| it.family().get_or_create(labels).set(value));
+        self.record(|metric, labels| metric.family().get_or_create(labels).set(value));
     }
 
     /// `amount` may be negative.
     pub fn add(&self, amount: f64) {
-        self.record(|it, labels| it.family().get_or_create(labels).inc_by(amount));
+        self.record(|metric, labels| metric.family().get_or_create(labels).inc_by(amount));
     }
 }
 
@@ -161,20 +166,23 @@ impl Histogram {
 
     fn family(&self) -> &Histograms {
         let family = || Histograms::new_with_constructor(Buckets(self.1));
-        (self.0.family).get_or_init(|| register(self.0.name, self.0.help, family()))
+        self.0
+            .family
+            .get_or_init(|| register(self.0.name, self.0.help, family()))
     }
 }
 
 impl Series<Histogram> {
     /// Counts `value`.
     pub fn observe(&self, value: f64) {
-        self.record(|it, labels| it.family().get_or_create(labels).observe(value));
+        self.record(|metric, labels| metric.family().get_or_create(labels).observe(value));
     }
 }
 
 impl<Metric> Series<Metric> {
     fn new(metric: &'static Metric) -> Self {
-        let (labels, subject) = (Labels::new(), None);
+        let labels = Labels::new();
+        let subject = None;
         Self {
             metric,
             labels,
@@ -184,11 +192,15 @@ impl<Metric> Series<Metric> {
 
     /// The series that has this label too. A character that a label's name cannot have becomes `_`.
     pub fn with(mut self, label: &str, value: impl Display) -> Self {
-        let mut label = label.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        if label.chars().next().is_none_or(|it| it.is_ascii_digit()) {
+        let mut label = label.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+        if label
+            .chars()
+            .next()
+            .is_none_or(|character| character.is_ascii_digit())
+        {
             label.insert(0, '_');
         }
-        self.labels.retain(|it| it.0 != label);
+        self.labels.retain(|(name, _)| *name != label);
         self.labels.push((label, value.to_string()));
         self.labels.sort();
         self
@@ -197,7 +209,7 @@ impl<Metric> Series<Metric> {
     fn about<K: KubeObject>(mut self, object: &K) -> Self {
         let metadata = object.meta();
         let [namespace, name] =
-            [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
+            [&metadata.namespace, &metadata.name].map(|part| part.as_deref().unwrap_or_default());
         self.subject = Some((Kind::of::<K>(), Key::new(namespace, name)));
         match namespace {
             "" => self.with("name", name),
@@ -263,7 +275,7 @@ mod tests {
 
     fn lines(name: &str) -> Vec<String> {
         let page = families::render().unwrap();
-        let lines = page.lines().filter(|it| it.starts_with(name));
+        let lines = page.lines().filter(|line| line.starts_with(name));
         let mut lines = Vec::from_iter(lines.map(str::to_owned));
         lines.sort();
         lines

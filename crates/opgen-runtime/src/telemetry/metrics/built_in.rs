@@ -233,7 +233,9 @@ impl WatchMetrics {
             all: all.clone(),
             resource: resource.to_owned(),
         };
-        reasons.into_iter().for_each(|it| drop(this.restarts(it)));
+        reasons
+            .into_iter()
+            .for_each(|reason| drop(this.restarts(reason)));
         this
     }
 
@@ -249,7 +251,9 @@ impl WatchMetrics {
 
 fn labels(pairs: &[(&'static str, &str)]) -> Labels {
     let pairs = pairs.iter();
-    pairs.map(|(name, it)| (*name, (*it).to_owned())).collect()
+    pairs
+        .map(|(name, value)| (*name, (*value).to_owned()))
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -363,9 +367,12 @@ impl ControllerMetrics {
     }
 
     pub fn set_unready(&self, (count, longest): (usize, Duration)) {
-        let (all, labels) = (&*self.all, &self.controller);
+        let all = &*self.all;
+        let labels = &self.controller;
         all.unready.get_or_create(labels).set(count as i64);
-        (all.longest_unready.get_or_create(labels)).set(longest.as_secs_f64());
+        all.longest_unready
+            .get_or_create(labels)
+            .set(longest.as_secs_f64());
     }
 
     /// Counts as an active worker until dropped.

@@ -63,7 +63,7 @@ pub(super) fn register<M: Metric + Clone>(name: &'static str, help: &str, family
         "workqueue_",
     ];
     if names.contains(&name)
-        || prefixes.iter().any(|it| name.starts_with(it))
+        || prefixes.iter().any(|prefix| name.starts_with(prefix))
         || ["process_cpu_seconds", "process_resident_memory_bytes"].contains(&name)
     {
         tracing::error!("the metric {name} is left out, as its name is taken; rename it");
@@ -97,7 +97,9 @@ pub(super) fn forget(metric: &dyn Removable, labels: Labels) {
 
 pub(crate) fn drop_lost_objects(is_lost: impl Fn(&Kind, &Key) -> bool) {
     let mut tracked = TRACKED.lock();
-    for ((_, labels), lost) in tracked.extract_if(.., |_, it| is_lost(&it.kind, &it.key)) {
+    for ((_, labels), lost) in
+        tracked.extract_if(.., |_, tracked| is_lost(&tracked.kind, &tracked.key))
+    {
         lost.metric.remove(&labels);
     }
 }

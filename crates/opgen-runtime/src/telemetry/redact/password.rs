@@ -45,8 +45,8 @@ mod tests {
     fn passwords_differ_and_draw_on_all_letters_and_digits() {
         let passwords = BTreeSet::from_iter((0..200).map(|_| random_password().unwrap()));
         assert_eq!(passwords.len(), 200);
-        assert!(passwords.iter().all(|it| it.len() == 32));
-        let used = BTreeSet::from_iter(passwords.iter().flat_map(|it| it.chars()));
+        assert!(passwords.iter().all(|password| password.len() == 32));
+        let used = BTreeSet::from_iter(passwords.iter().flat_map(|password| password.chars()));
         assert!(
             used.into_iter()
                 .eq(('0'..='9').chain('A'..='Z').chain('a'..='z'))

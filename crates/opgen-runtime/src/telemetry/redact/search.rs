@@ -146,7 +146,8 @@ fn looks_like_a_token(word: &str) -> bool {
 
 /// As in ``invalid type: integer `123` `` and `invalid type: string "abc"`.
 fn is_quoted_by_serde(text: &str, place: &Range<usize>) -> bool {
-    let (before, after) = (&text[..place.start], &text[place.end..]);
+    let before = &text[..place.start];
+    let after = &text[place.end..];
     before.ends_with('`') && after.starts_with('`')
         || before.ends_with("string \"") && after.starts_with('"')
 }

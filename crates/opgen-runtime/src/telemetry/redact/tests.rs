@@ -8,7 +8,9 @@ use super::Redactor;
 use crate::model::kind::Kind;
 
 fn holding(values: &[&str]) -> Value {
-    let entries = values.iter().map(|it| (*it, BASE64_STANDARD.encode(it)));
+    let entries = values
+        .iter()
+        .map(|value| (*value, BASE64_STANDARD.encode(value)));
     json!({"data": entries.collect::<Value>()})
 }
 
@@ -140,9 +142,8 @@ fn a_part_of_a_value_is_blanked() {
 
 #[test]
 fn an_encoded_copy_is_blanked() {
-    let (value, in_base64) = (r#"{"password": "p@ss/wörd?>"}"#, |text: &str| {
-        BASE64_STANDARD.encode(text)
-    });
+    let value = r#"{"password": "p@ss/wörd?>"}"#;
+    let in_base64 = |text: &str| BASE64_STANDARD.encode(text);
     let copies = [
         in_base64("p@ss/wörd?>"),
         in_base64("a:p@ss/wörd?>"),

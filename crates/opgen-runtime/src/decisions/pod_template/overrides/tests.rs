@@ -202,7 +202,8 @@ fn what_the_author_grants_stays_and_may_be_repeated_or_tightened() {
     let patch: PodTemplateOverride = from_value(json!({"spec": spec})).unwrap();
     patch.merge_into(&mut template).unwrap();
 
-    let (merged, ours) = (json!(template.spec), json!(hardened().spec));
+    let merged = json!(template.spec);
+    let ours = json!(hardened().spec);
     for granted in [
         "/serviceAccountName",
         "/hostIPC",
