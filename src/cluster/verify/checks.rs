@@ -1,13 +1,11 @@
 //! The checks. Each returns what is wrong, and leaves the cluster as the next one needs it.
 
 use std::{
-    collections::BTreeSet,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use opgen_common::{irreplaceable::Loss, stored};
-use opgen_control_plane::Process;
 use serde_json::Value;
 
 use super::{
@@ -276,7 +274,8 @@ impl Harness<'_> {
         Ok(unused.collect())
     }
 
-    /// Returns the errors that a restarted operator logs. A kind without conditions shows them nowhere else.
+    /// Returns the errors that the reconciles of a restarted operator end with. A kind without conditions shows
+    /// them nowhere in the cluster.
     fn failing_reconciles(&mut self) -> Result<Vec<String>> {
         let mut controllers = self.build.description.controllers.iter();
         if controllers
@@ -284,11 +283,7 @@ impl Harness<'_> {
         {
             return Ok(Vec::new());
         }
-        self.restart(None)?;
-        self.await_quiet()?;
-        let log = self.operator.as_ref().map(Process::log).unwrap_or_default();
-        let errors = log.lines().filter_map(reconcile_error);
-        Ok(Vec::from_iter(errors.collect::<BTreeSet<_>>()))
+        self.errors_after_a_restart()
     }
 
     /// Counts writes as the runtime does when it is asked to crash, which includes the refused ones.
@@ -356,16 +351,6 @@ pub fn why_left(object: &Value) -> String {
             text(&ready["message"])
         ),
     }
-}
-
-/// Returns the error of a failed reconcile from a line of the operator's log, in either `--log-format`.
-fn reconcile_error(line: &str) -> Option<String> {
-    if let Ok(entry @ Value::Object(_)) = line.parse() {
-        let is_one = entry["level"] == "ERROR" && !entry["reason"].is_null();
-        return is_one.then(|| format!("{}: {}", entry["span"], text(&entry["message"])));
-    }
-    let (_, error) = line.split_once("ERROR reconcile")?;
-    error.contains(" reason=").then(|| error.to_owned())
 }
 
 /// Whether the object at `path` comes to satisfy `holds`.

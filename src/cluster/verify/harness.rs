@@ -260,6 +260,24 @@ impl<'a> Harness<'a> {
         Ok(unready)
     }
 
+    /// Restarts the operator, and returns the errors that its reconciles end with until it is quiet.
+    pub fn errors_after_a_restart(&mut self) -> Result<Vec<String>> {
+        self.operator = None;
+        self.transcript.get_mut().take_errors()?;
+        self.restart(None)?;
+        self.await_quiet()?;
+        let errors = self.transcript.get_mut().take_errors()?;
+        let objects = self.inventory.objects()?;
+        let described = errors.iter().map(|(uid, message)| {
+            let found = objects
+                .iter()
+                .find(|(_, object)| cluster::uid(&object.value) == uid);
+            let title = found.map_or("an object that is no sample", |(title, _)| title);
+            format!("{title}: {message}")
+        });
+        Ok(described.collect())
+    }
+
     pub fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
         self.operator = None;
         let mut variables = vec![self.transcript.borrow().variable()];

@@ -1,7 +1,7 @@
 //! What a debug build of the runtime tells of its reconciles. An older runtime tells nothing.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     fs::File,
     io::{BufRead, BufReader, Seek, SeekFrom},
     path::PathBuf,
@@ -26,6 +26,8 @@ pub struct Transcript {
     running: HashMap<String, Reconcile>,
     last: HashMap<String, Reconcile>,
     retained: HashSet<String>,
+    /// The uid and the message of each reconcile that has ended with an error.
+    errors: BTreeSet<(String, String)>,
 }
 
 #[derive(Default)]
@@ -45,6 +47,7 @@ impl Transcript {
             running: HashMap::new(),
             last: HashMap::new(),
             retained: HashSet::new(),
+            errors: BTreeSet::new(),
         };
         File::create(transcript.path()).context("cannot make a temporary file")?;
         Ok(transcript)
@@ -93,6 +96,13 @@ impl Transcript {
             Event::Retained { child } => drop(self.retained.insert(child)),
             Event::Failed(failure) => running.failures.push(failure),
             Event::Ended(ending) => {
+                let has_failed = matches!(
+                    ending.result,
+                    ReconcileResult::Failed | ReconcileResult::Terminal
+                );
+                if has_failed && !ending.is_moot {
+                    self.errors.insert((uid.clone(), ending.message.clone()));
+                }
                 let mut ended = self.running.remove(&uid).unwrap_or_default();
                 // A reconcile that stopped early says nothing of the children that it did not reach, so their
                 // earlier intents still hold.
@@ -114,6 +124,12 @@ impl Transcript {
         self.running.clear();
         self.last.clear();
         Ok(())
+    }
+
+    /// Returns the uid and the message of each reconcile that has ended with an error since the last call.
+    pub fn take_errors(&mut self) -> Result<BTreeSet<(String, String)>> {
+        self.read()?;
+        Ok(std::mem::take(&mut self.errors))
     }
 
     pub fn has_reconciles(&self) -> bool {

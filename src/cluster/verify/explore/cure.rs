@@ -3,6 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
+use super::snapshot::LEFT_OVER;
 use crate::{cluster::verify::references::texts, model::verify::Check};
 
 /// A flaw, as far as its cure depends on it.
@@ -44,7 +45,7 @@ impl Diagnosis<'_> {
             Check::Undo => {
                 "apply the children without waiting for them to be ready, and let no earlier failure in the status or in memory stop a reconcile"
             }
-            _ if says("is left over") => {
+            _ if says(LEFT_OVER) => {
                 "stop keeping or reading the child that the spec no longer asks for, so that it is pruned"
             }
             _ => {

@@ -11,6 +11,8 @@ use crate::{
     formats::json::{list, text},
 };
 
+/// What is said of a child that a new object of the same spec does not have.
+pub const LEFT_OVER: &str = "is left over";
 /// These keys are not compared, as they depend on the owner's uid or on its history.
 const UNCOMPARED: [&str; 6] = [
     stored::APPLIED_HASH,
@@ -153,7 +155,7 @@ impl Noise {
                 (Some(child), None) if child.kind == "Job" && child.may_linger => {}
                 (None, Some(child)) if child.may_linger => {}
                 (Some(_), None) => add(None, "is missing".to_owned(), false),
-                (None, _) => add(None, "is left over".to_owned(), false),
+                (None, _) => add(None, LEFT_OVER.to_owned(), false),
                 (Some(ours), Some(theirs)) => {
                     for place in pointer::differences(&ours.fields, &theirs.fields) {
                         let has_run = theirs.kind == "Job" && theirs.intent.once;
