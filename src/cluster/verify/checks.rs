@@ -1,6 +1,7 @@
 //! The checks. Each returns what is wrong, and leaves the cluster as the next one needs it.
 
 use std::{
+    collections::BTreeSet,
     thread::sleep,
     time::{Duration, Instant},
 };
