@@ -42,9 +42,11 @@ fn prepare() {
     for program in [Program::Kubectl, Program::Helm3, Program::Helm4] {
         assert!(program.path().unwrap().is_file());
     }
-    Project::init("prepared", "")
-        .run("cargo", "fetch --locked")
-        .ok();
+    let project = Project::init("prepared", "");
+    project.run("cargo", "fetch --locked").ok();
+    // The workshop turns this feature on, and a new project's lock file lacks its crates.
+    project.replace("Cargo.toml", "\"mimalloc\"", "\"exec\"");
+    project.run("cargo", "fetch").ok();
     support::platform::fetch_crates();
 }
 

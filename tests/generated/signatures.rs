@@ -94,7 +94,7 @@ fn websockets_are_built_only_for_those_who_exec() {
     let project = Project::init("lean", "--kind MyApp");
     let crates = || {
         project
-            .run("cargo", "tree --locked --workspace --prefix none")
+            .run("cargo", "tree --workspace --prefix none")
             .ok()
             .stdout
     };
