@@ -62,6 +62,10 @@ fn each_bug_passes_the_checks_on_its_sample() {
 fn exploring_finds_the_bugs_within_the_default_budget() {
     let mut missed: Vec<&str> = Vec::new();
     let wanted = std::env::var("OPGEN_BUGS").unwrap_or_default();
+    for name in wanted.split_terminator(',') {
+        let is_planted = BUGS.iter().any(|(bug, ..)| *bug == name);
+        assert!(is_planted, "OPGEN_BUGS names {name:?}, which is no bug");
+    }
     let bugs = BUGS
         .iter()
         .filter(|it| wanted.is_empty() || wanted.split(',').any(|name| name == it.0));
