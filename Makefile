@@ -1,23 +1,46 @@
-SCRIPTS := .ci/run tests/fixtures/manual.sh tests/support/no-cargo/cargo $(wildcard examples/*/create) \
+SCRIPTS := .ci/run .ci/slices tests/fixtures/manual.sh tests/support/no-cargo/cargo $(wildcard examples/*/create) \
 	$(filter-out %.rs scripts/pods,$(wildcard scripts/* scripts/pods/*))
 # An example's lib.rs names modules that only its project has. test-generated checks it there.
 LOOSE_RUST = $(shell find tests/fixtures $(wildcard examples) -name '*.rs' ! -path 'examples/*/lib.rs')
 
-.PHONY: help test test-quick test-generated test-cluster test-stress test-e2e test-corpus test-applications \
+# The part of the slow suites that `make test` runs, as filters on the names of tests. `make test-rest`
+# skips the same filters, so together they run each test once.
+CORE_GENERATED := the_example_passes_its_own_checks
+CORE_CLUSTER := deletion:: drift:: status:: chart_and_kustomize_give_the_same_objects
+
+.PHONY: help test test-rest core-generated core-cluster rest-generated rest-cluster \
+	test-quick test-generated test-cluster test-stress test-e2e test-corpus test-applications \
 	test-ecosystem test-versions test-explore test-migration test-platform test-traces quick-suites doc-tests bench bench-quick lint fmt example
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 # One suite mostly computes and the other mostly waits, so they run side by side.
-test: test-quick ## test-quick, test-generated and test-cluster
-	cargo test --locked --no-run --test cluster --test generated --test release
+test: test-quick ## test-quick, the example's own checks, and the core of test-cluster
+	cargo test --locked --no-run --test generated --test cluster
+	scripts/require-tests generated $(CORE_GENERATED)
+	scripts/require-tests cluster $(CORE_CLUSTER)
 	scripts/seed-projects-target
-	$(MAKE) --jobs --output-sync=target test-generated test-cluster
+	$(MAKE) --jobs core-generated core-cluster
 
-test-quick: ## All that needs no cluster and no build of a generated project
-	cargo test --locked --no-run
-	$(MAKE) --jobs --output-sync=target quick-suites doc-tests
+core-generated:
+	cargo test --locked --test generated -- $(CORE_GENERATED)
+
+core-cluster:
+	cargo test --locked --test cluster -- $(CORE_CLUSTER)
+
+test-rest: ## What `make test` leaves of test-generated and test-cluster
+	cargo test --locked --no-run --test generated --test release --test cluster
+	scripts/seed-projects-target
+	$(MAKE) --jobs --output-sync=target rest-generated rest-cluster
+
+rest-generated:
+	$(MAKE) test-generated ONLY='$(CORE_GENERATED:%=--skip %)'
+
+rest-cluster:
+	$(MAKE) test-cluster ONLY='$(CORE_CLUSTER:%=--skip %)'
+
+test-quick: quick-suites doc-tests ## All that needs no cluster and no build of a generated project
 
 quick-suites:
 	cargo test --locked --tests
@@ -41,7 +64,7 @@ test-platform: ## examples/platform-operator, against a real API server and Post
 	cargo test --locked --test platform -- $(ONLY)
 
 test-traces: ## Export traces to a real OpenTelemetry collector; needs Go
-	cargo test --locked --test traces
+	cargo test --locked --test traces -- $(ONLY)
 
 # The first test installs programs and crates, as the cluster's network may have no route out.
 test-e2e: ## Real pods, on kind or else on a one-node cluster
@@ -67,10 +90,10 @@ test-corpus: ## The checks that need the public CRDs in OPGEN_CRD_CORPUS
 	cargo test --locked --test corpus -- $(ONLY)
 
 test-applications: ## Make, build and verify an operator for each file of manifests in OPGEN_APPLICATIONS
-	cargo test --locked --test applications -- --nocapture
+	cargo test --locked --test applications -- --nocapture $(ONLY)
 
 test-migration: ## Replace an operator that kubebuilder made; needs Go
-	cargo test --locked --test migration
+	cargo test --locked --test migration -- $(ONLY)
 
 bench: ## Measure against kubebuilder; needs Go and OPGEN_CRD_CORPUS, and takes hours
 	scripts/with-kubernetes newest cargo bench --locked --bench peer -- $(ONLY)
