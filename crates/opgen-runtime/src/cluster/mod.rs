@@ -1,8 +1,9 @@
 //! Reaching the cluster: the requests, the caches, and the seam that reconciles go through.
 //!
-//! The words are client-go's. A [`Cache`](cache::Cache) holds the objects of one kind. It is filled by one
-//! [`Informer`](informer::Informer) for each namespace that is watched, and a [`reflector`] drives each
-//! informer: it lists, then watches from the version of that list, and lists again when it has to.
+//! The words are client-go's. A [`Cache`](cache::Cache) holds the objects of one kind. It has one
+//! [`Informer`](informer::Informer) for each namespace that is watched, which only keeps the state of that
+//! watch. A [`reflector`] is the loop that does the work for one informer: it lists, then watches from the
+//! version of that list, and lists again when it has to.
 //!
 //! # One case: a Deployment is edited while the connection is dead
 //!
@@ -18,7 +19,8 @@
 //! 5. The list ends. It began after the relist was requested, so the cache is no longer behind. A list that
 //!    was already under way would not have counted, as it could be older than the edit.
 //!
-//! Every other reason to distrust a cache, such as a new leader or an expired watch, has that same cure.
+//! Every other reason to distrust a cache, such as a new leader, an expired watch or a write of our own
+//! that does not arrive, has that same cure.
 //!
 //! If the lists keep failing for 5 s, the cache is *unavailable*. It then stops holding up its controllers,
 //! and only the reconciles that read it get an error. So one broken kind does not stop the others.
@@ -31,7 +33,8 @@
 //! | [`api`], [`subresources`], `exec`, [`connection_pool`] | The requests themselves |
 //! | [`gate`] | Turns the writes of a plan, or of a webhook's dry run, into dry runs |
 //! | [`caches`] | Shares caches between those who want the same objects, and ends a watch that nobody needs |
-//! | [`cache`], [`store`], [`selection`], [`extent`] | One cache, and which objects it holds |
+//! | [`cache`], [`store`], [`selection`] | One cache, and which objects it holds |
+//! | [`extent`] | How much of a cache one read asks for: an object, a namespace or all |
 //! | [`informer`], [`sync_state`], [`reflector`] | Filling it, and knowing whether it is behind |
 //! | [`expectation`] | A change that the server has confirmed, and that a cache has yet to show |
 

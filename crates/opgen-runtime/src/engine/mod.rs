@@ -10,33 +10,54 @@
 //! 2. The [`ControllerLoop`] takes `web` from the queue, which now counts it as running and will not hand it
 //!    out again. The reconcile gets a [`Live`] of its own, through which all its requests go.
 //! 3. The reconciler applies a Deployment, and the server answers with `resourceVersion` 42. `Live` does not
-//!    put that answer into the cache, which only its watch may fill. It notes two things: an
+//!    put that answer into the cache, which only lists and watches fill. It notes two things: an
 //!    [`Expectation`](crate::cluster::expectation::Expectation) that the cache of Deployments reaches 42, and
-//!    that version 42 is this reconcile's own write. Within this reconcile the Deployment is read from what
-//!    the reconcile has kept of the answer. The status that the runtime then writes is noted in the same way.
-//! 4. The reconcile returns, and gives up its slot, so other objects do not wait for what follows. But `web`
-//!    still counts as running while [`Live::await_caches`] waits for every expectation to be met.
+//!    that version 42 is this reconcile's own write. The status that the runtime writes is noted likewise.
+//! 4. The reconcile returns, and no longer counts towards the controller's limit of concurrent reconciles. But
+//!    `web` still counts as running while [`Live::await_caches`] waits for every expectation to be met.
 //! 5. The watch delivers version 42. The event handlers pass that on to the queue, which holds it back, as
 //!    `web` is running. The expectation is now met.
 //! 6. [`Queue::finish`](queue::Queue::finish) compares the changes that it held back with the reconcile's own
 //!    writes. If they are all its own, nothing follows. If anybody else has changed something meanwhile, `web`
 //!    is queued again, and that reconcile finds version 42 or a later one in the cache.
 //!
-//! The wait in step 4 never gives up on a cache that can be read. If the watch is silent for 5 s, or for 40 s
-//! brings only other changes, the cache is listed again, and that list meets the expectation. If a write got
-//! no answer, it may have landed, so the object is read from the server and that version is expected.
+//! So who is sure to see version 42?
+//!
+//! | Reader | Sees it |
+//! |---|---|
+//! | `Owns` and `Manages`, later in the same reconcile | Yes. Their `get` and `list` return the server's answer, which the reconcile has kept. |
+//! | `Watches`, later in the same reconcile | No. It reads only its cache. |
+//! | The next reconcile of `web` | Yes, in the cache that the write went through |
+//! | The reconcile of another object, a task or a webhook | Only once the watch has delivered it. Nothing waits for that, not even after a task's own write. |
+//!
+//! The case has some variations:
+//!
+//! - **The write is a delete.** Its answer names no version, so the expectation is that the deleted version
+//!   leaves the cache, or gives way to one with a `deletionTimestamp`. That never counts as an own write, so
+//!   one more reconcile follows.
+//! - **The write gets no answer.** It may have landed, so the object is read from the server, and what that
+//!   shows is expected. If that read fails too, the cache is listed again. A write that lands later still is
+//!   like anybody else's change.
+//! - **The watch does not deliver.** After 5 s in which it brings nothing, or 40 s in which it brings only
+//!   other changes, the cache is listed again, and that list meets the expectation. If the lists fail, the
+//!   cache becomes unavailable. The wait then ends, as reading that cache is an error and so cannot mislead.
 //!
 //! # One case: a replica becomes the leader
 //!
-//! A standby keeps its caches filled, but its queues are closed and it reconciles nothing. Its caches may
-//! still lack the last writes of the old leader, for which it has no expectations. So on winning the Lease:
+//! A standby keeps its caches filled, serves the webhooks and runs the tasks of every replica. Its queues are
+//! closed, and it reconciles nothing. Its caches may still lack the last writes of the old leader, for which
+//! it has no expectations. So on winning the Lease:
 //!
-//! 1. It lists every cache again, with [`Caches::relist_all`](crate::cluster::caches::Caches::relist_all):
-//!    first children and inputs, then the objects to reconcile. A list of metadata is enough for a cache whose
-//!    versions turn out to be current. A kind that does not answer is left behind as unavailable, and fails
-//!    only the reconciles that read it.
-//! 2. Only then does each [`ControllerLoop`] open its queue. It queues every object, beginning with those whose
-//!    spec no status has answered yet, and remembers nothing from an earlier term, such as a backoff.
+//! 1. It lists every cache again, with [`Caches::relist_all`](crate::cluster::caches::Caches::relist_all). Each
+//!    begins with a list of metadata, and a full list follows only if some version is not the cached one.
+//!    The objects to reconcile come last, after their children and all else that reconciles read. If an owner
+//!    and its children are deleted meanwhile, the other order could show the owner without its children, and
+//!    they would be made anew.
+//! 2. A kind whose lists fail or time out is not waited for. Its cache is unavailable, which fails only the
+//!    reconciles that read it. If it is the kind of a controller, that controller's objects wait for it.
+//! 3. Only then do the leader's tasks start, and each [`ControllerLoop`] opens its queue. It queues every
+//!    object, and remembers nothing from an earlier time as leader, such as a backoff. Those whose
+//!    `observedGeneration` is not their `generation` go first, as a user is waiting for them.
 
 mod connection;
 mod controller_loop;

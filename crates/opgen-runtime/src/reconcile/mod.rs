@@ -10,12 +10,13 @@
 //!
 //! 1. The engine makes a [`Session`](session::Session) from the cached owner. Every handle of this reconcile
 //!    shares it, and notes in it what it reads, what it writes and what fails.
-//! 2. [`pass`] sets the order. It stores the controller's finalizer first, if there is one, so that nothing is
+//! 2. The module [`pass`] sets the order. It stores the controller's finalizer first, if there is one, so that nothing is
 //!    made that a deletion could leave behind. Then it runs the author's function.
-//! 3. The function applies the Deployment. [`children`] finds it in the cache, sees by a hash that it is as it
-//!    was last applied, and sends nothing. It notes that this child has been asked for. Had it written, it
-//!    would have kept the server's answer in the session, and a later `get` in this reconcile would return that
-//!    answer and not the older copy in the cache.
+//! 3. The function applies the Deployment. [`children`] finds it in the cache and sends nothing, because a hash
+//!    shows that the author wants what was last applied, and `managedFields` that nobody has edited that. It
+//!    notes that this child has been *asked for*, as it would for one that the function only reads or `keep`s.
+//!    Had it written, it would have kept the server's answer in the session, and a later `Owns::get` in this
+//!    reconcile would return that answer and not the older copy in the cache.
 //! 4. The function returns `Ok`. No read has [failed](failures), so the children that were not asked for are
 //!    pruned. That is the Ingress.
 //! 5. The decision to delete rests on caches, which are only hints. So [`confirm`] first asks the API server
