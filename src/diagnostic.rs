@@ -51,7 +51,10 @@ impl<T, E: Display> Context<T> for Result<T, E> {
 
 /// One item to a line, indented under a message.
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|it| format!("\n  {it}")).collect()
+    items
+        .into_iter()
+        .map(|item| format!("\n  {item}"))
+        .collect()
 }
 
 /// What a mistyped word was probably meant to be.

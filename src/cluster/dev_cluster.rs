@@ -75,8 +75,9 @@ impl DevCluster {
         let api = self.api()?;
         let crds = manifests::generated_crds(&build.config, &build.description)?;
         // An imported CRD may keep the conversion of its original.
-        for crd in
-            (crds.iter()).filter(|crd| !CrdView::new(&crd.definition).has_conversion_webhook())
+        for crd in crds
+            .iter()
+            .filter(|crd| !CrdView::new(&crd.definition).has_conversion_webhook())
         {
             let name = crd.name();
             if CrdView::new(&api.crd(&name)?).has_conversion_webhook() {

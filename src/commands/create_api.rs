@@ -126,9 +126,9 @@ impl ApiArgs {
     }
 
     pub fn request(&self, kind: &str, config: &Config) -> Result<Request> {
-        let existing = config.apis.iter().find(|it| *it.kind == *kind);
+        let existing = config.apis.iter().find(|api| *api.kind == *kind);
         Ok(Request {
-            kind: existing.map_or_else(|| Kind::conventional(kind), |it| Ok(it.kind.clone()))?,
+            kind: existing.map_or_else(|| Kind::conventional(kind), |api| Ok(api.kind.clone()))?,
             group: config.group_flag(self.group.as_deref())?,
             keeps_group: self.group.as_deref() == Some(""),
             version: self.version.as_deref().map(Version::new).transpose()?,
@@ -154,7 +154,8 @@ pub fn run(folder: &Path, args: Args) -> Result<()> {
             "drop --namespaced=false and --resource=false",
         ));
     }
-    let (application, mut report) = (args.api.application(folder)?, Report::default());
+    let application = args.api.application(folder)?;
+    let mut report = Report::default();
     create(folder, &args.writing, |project, description| {
         let request = Request {
             namespaced: args.namespaced,

@@ -51,7 +51,7 @@ pub struct Args {
 
 pub fn run(folder: &Path, args: Args) -> Result<()> {
     create(folder, &args.writing, |project, description| {
-        let spokes = args.spoke.iter().map(|it| Version::new(it));
+        let spokes = args.spoke.iter().map(|spoke| Version::new(spoke));
         let request = WebhookRequest {
             kind: Kind::new(&args.kind)?,
             group: project.config.group_flag(args.group.as_deref())?,

@@ -76,7 +76,7 @@ pub fn api(folder: &Path, args: &ApiArgs) -> Result<()> {
 }
 
 pub fn webhook(folder: &Path, args: &WebhookArgs) -> Result<()> {
-    let spokes = args.spoke.iter().map(|it| Version::new(it));
+    let spokes = args.spoke.iter().map(|spoke| Version::new(spoke));
     let spokes = spokes.collect::<Result<Vec<_>>>()?;
     let types = [
         args.defaulting,

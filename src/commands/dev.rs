@@ -35,10 +35,12 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let mut sources = modification_times(&build.root);
     // What was saved during that build may not be in it.
     sources.retain(|(_, modified)| *modified < Some(started));
-    let (fixtures, context) = (build.fixtures()?, args.context.as_deref());
+    let fixtures = build.fixtures()?;
+    let context = args.context.as_deref();
     ui::status("Starting", context.unwrap_or("a control plane"));
     let mut dev_cluster = DevCluster::new(&build, &fixtures, context, &args.operator.arguments)?;
-    let (mut operator, mut applied) = (None, Vec::new());
+    let mut operator = None;
+    let mut applied = Vec::new();
     start(&mut dev_cluster, &build, &mut operator)?;
     apply_new_samples(&dev_cluster, &build, &mut applied)?;
     match &args.context {
@@ -55,7 +57,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
 
     loop {
         sleep(POLL_EVERY);
-        if operator.as_mut().is_some_and(|it| !it.relay()) {
+        if operator.as_mut().is_some_and(|operator| !operator.relay()) {
             ui::note("the operator has ended; it starts again at the next change");
             operator = None;
         }
@@ -111,14 +113,18 @@ fn apply_new_samples(
     applied: &mut Vec<Manifest>,
 ) -> Result<()> {
     let mut samples = build.samples()?;
-    let is_new = |sample: &&Manifest| applied.iter().all(|it| it.object() != sample.object());
+    let is_new = |sample: &&Manifest| {
+        applied
+            .iter()
+            .all(|earlier| earlier.object() != sample.object())
+    };
     let new = Vec::from_iter(samples.iter().filter(is_new).cloned());
     let refused = dev_cluster.apply_samples(&new, OperatorCluster::PATIENCE)?;
     report(&refused);
     samples.retain(|sample| {
         refused
             .iter()
-            .all(|it| it.manifest.object() != sample.object())
+            .all(|refusal| refusal.manifest.object() != sample.object())
     });
     *applied = samples;
     Ok(())
@@ -151,18 +157,20 @@ impl Operator {
 fn modification_times(root: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
     let in_folders = WATCHED_FOLDERS
         .iter()
-        .flat_map(|it| disk::files_under(&root.join(it)).unwrap_or_default());
-    let files = in_folders.chain(WATCHED_FILES.map(|it| root.join(it)));
+        .flat_map(|folder| disk::files_under(&root.join(folder)).unwrap_or_default());
+    let files = in_folders.chain(WATCHED_FILES.map(|name| root.join(name)));
     // Editors keep swap files beside the real ones.
-    let files = files.filter(|it| {
-        it.file_name()
-            .is_some_and(|it| !it.to_string_lossy().starts_with(['.', '#']))
+    let files = files.filter(|file| {
+        file.file_name()
+            .is_some_and(|name| !name.to_string_lossy().starts_with(['.', '#']))
     });
     files
         .map(|file| {
             (
                 file.clone(),
-                file.metadata().and_then(|it| it.modified()).ok(),
+                file.metadata()
+                    .and_then(|metadata| metadata.modified())
+                    .ok(),
             )
         })
         .collect()

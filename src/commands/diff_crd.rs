@@ -48,7 +48,7 @@ pub fn report(changes: &Changes, output: Output) -> Result<()> {
         Output::Text => {
             notes.iter().for_each(ui::note);
             ui::output(&String::from_iter(
-                breaking.iter().map(|it| format!("{it}\n")),
+                breaking.iter().map(|change| format!("{change}\n")),
             ));
         }
         Output::Json => ui::output(&to_json(changes)?),

@@ -36,7 +36,8 @@ pub struct Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let api = ApiClient::connect(None, args.context.as_deref())
         .and_then(|api| api.get("/version").map(|_| api));
-    let (mut problems, mut tree) = (Vec::new(), None);
+    let mut problems = Vec::new();
+    let mut tree = None;
     match (api, &args.object) {
         (Err(error), _) => problems.push(Problem::new(
             "cluster",
@@ -59,7 +60,7 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     match args.output {
         Output::Json => ui::output(&to_json(&json!({"problems": problems, "tree": tree}))?),
         Output::Text => {
-            tree.iter().for_each(|it| ui::output(&it.drawn()));
+            tree.iter().for_each(|node| ui::output(&node.drawn()));
             for it in &problems {
                 ui::output(&format!(
                     "problem[{}]: {}\n   cure: {}\n",

@@ -142,14 +142,14 @@ fn describe(
     retired: &[String],
 ) -> Result<(Description, Option<PathBuf>, Option<Fingerprint>)> {
     let root = project.staged.root();
-    let (mut fingerprint, mut executable) = (None, None);
+    let mut fingerprint = None;
+    let mut executable = None;
     let mut description = if must_build || Fingerprint::if_current(root).is_none() {
-        let (before, started) = (
-            Fingerprint::take(root, Default::default()),
-            SystemTime::now(),
-        );
+        let before = Fingerprint::take(root, Default::default());
+        let started = SystemTime::now();
         let built = cargo::describe(root, &project.config.name)?;
-        fingerprint = (before.zip(built.inputs))
+        fingerprint = before
+            .zip(built.inputs)
             .and_then(|(before, inputs)| before.after_build(root, inputs, started));
         executable = Some(built.executable);
         built.description

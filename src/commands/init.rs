@@ -182,7 +182,11 @@ fn project_name(root: &Path, args: &Args) -> Result<ProjectName> {
         return ProjectName::new(name);
     }
     let folder = root.file_name().unwrap_or_default().to_string_lossy();
-    if args.dir.as_ref().is_some_and(|it| it.file_name().is_some()) {
+    if args
+        .dir
+        .as_ref()
+        .is_some_and(|folder| folder.file_name().is_some())
+    {
         return ProjectName::new(&folder);
     }
     ProjectName::suggest(&folder).ok_or_else(|| {

@@ -37,11 +37,19 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     for file in &args.filename {
         plan.arg("--filename").arg(file);
     }
-    plan.args(args.namespace.iter().map(|it| format!("--namespace={it}")));
-    plan.args(args.context.iter().map(|it| format!("--context={it}")));
+    plan.args(
+        args.namespace
+            .iter()
+            .map(|namespace| format!("--namespace={namespace}")),
+    );
+    plan.args(
+        args.context
+            .iter()
+            .map(|context| format!("--context={context}")),
+    );
     if let Output::Json = args.output {
         plan.arg("--output=json");
     }
-    plan.args(args.object.iter().flat_map(|it| ["--", it]));
+    plan.args(args.object.iter().flat_map(|object| ["--", object]));
     Err(plan.exec()).context("cannot run the operator")
 }

@@ -31,15 +31,14 @@ pub struct Args {
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     check_namespace(&args.namespace)?;
-    let (chosen, given) = (
-        read_all(folder, &args.files)?,
-        read_all(folder, &args.given)?,
-    );
+    let chosen = read_all(folder, &args.files)?;
+    let given = read_all(folder, &args.given)?;
     let build = generate::build(folder)?;
     let request = Request {
-        objects: match args.files.is_empty() {
-            true => samples(&build)?,
-            false => chosen,
+        objects: if args.files.is_empty() {
+            samples(&build)?
+        } else {
+            chosen
         },
         given,
         namespace: &args.namespace,
@@ -64,7 +63,10 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
 
 fn samples(build: &Build) -> Result<Vec<Value>> {
     Ok(Vec::from_iter(
-        build.samples()?.iter().map(|it| it.object().clone()),
+        build
+            .samples()?
+            .iter()
+            .map(|sample| sample.object().clone()),
     ))
 }
 
@@ -72,9 +74,10 @@ fn read_all(folder: &Path, files: &[PathBuf]) -> Result<Vec<Value>> {
     let mut all = Vec::new();
     for file in files {
         let name = file.display();
-        let text = match file == Path::new("-") {
-            true => Some(disk::read_standard_input()?),
-            false => disk::read(&folder.join(file))?,
+        let text = if file == Path::new("-") {
+            Some(disk::read_standard_input()?)
+        } else {
+            disk::read(&folder.join(file))?
         };
         let text =
             text.ok_or_else(|| Error::new(format!("there is no file {name}"), "check the path"))?;

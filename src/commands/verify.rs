@@ -113,15 +113,19 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
         waivers: &build.config.verify.waive,
     };
     selection.validate()?;
-    let exploration = search.map(|it| Exploration::new(&build, it)).transpose()?;
-    let earlier = commit.map(|it| EarlierBuild::of(&build, &it)).transpose()?;
+    let exploration = search
+        .map(|search| Exploration::new(&build, search))
+        .transpose()?;
+    let earlier = commit
+        .map(|commit| EarlierBuild::of(&build, &commit))
+        .transpose()?;
     let run = Run {
         build: &build,
         arguments: &args.operator.arguments,
         timeout: Duration::from_secs(args.timeout.into()),
         selection,
         exploration,
-        earlier: earlier.as_ref().map(|it| &it.build),
+        earlier: earlier.as_ref().map(|earlier| &earlier.build),
     };
 
     let report = run.report()?;
@@ -134,12 +138,13 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             "exploration": report.exploration,
         }))?,
     });
-    match failed.is_empty() {
-        true => Ok(()),
-        false => Err(Error::new(
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(
             format!("the operator fails: {failed}"),
             "the evidence is above; `opgen dev` shows it live",
-        )),
+        ))
     }
 }
 

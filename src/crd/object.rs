@@ -35,7 +35,8 @@ fn metadata_violations(object: &Value) -> Vec<Violation> {
     let mut violations = schema::violations(Schema::new(&root), &object, false);
     let is_given = |field: &&str| !text(&object["metadata"][field]).is_empty();
     if violations.is_empty() && !["name", "generateName"].iter().any(is_given) {
-        let (path, message) = (".metadata".to_owned(), "lacks a name".to_owned());
+        let path = ".metadata".to_owned();
+        let message = "lacks a name".to_owned();
         violations.push(Violation { path, message });
     }
     violations

@@ -18,18 +18,21 @@ use crate::{
 pub fn parse(name: &str, text: &str) -> Result<Vec<Value>> {
     let is_template = text
         .lines()
-        .any(|it| it.trim_start().starts_with("{{") || it.contains(": {{"));
-    let refusal = |cause: String, cure| match is_template {
-        true => Error::new(
-            format!("{name} is a Helm template, not YAML"),
-            "render it first, with `helm template`",
-        ),
-        false => Error::new(cause, cure),
+        .any(|line| line.trim_start().starts_with("{{") || line.contains(": {{"));
+    let refusal = |cause: String, cure| {
+        if is_template {
+            Error::new(
+                format!("{name} is a Helm template, not YAML"),
+                "render it first, with `helm template`",
+            )
+        } else {
+            Error::new(cause, cure)
+        }
     };
     let objects = yaml::objects(&plain(text));
     let mut crds = objects
         .map_err(|why| refusal(format!("cannot read {name}: {why}"), "correct that line"))?;
-    crds.retain(|it| it["kind"] == "CustomResourceDefinition");
+    crds.retain(|object| object["kind"] == "CustomResourceDefinition");
     if crds.is_empty() {
         let cure = "give a file such as `kubectl get crd NAME -o yaml` prints";
         return Err(refusal(
@@ -61,7 +64,7 @@ pub fn read(name: &str, mut crds: Vec<Value>) -> Result<Vec<Value>> {
         ];
         let mut names = names
             .into_iter()
-            .chain(versions.iter().map(|it| &it["name"]));
+            .chain(versions.iter().map(|version| &version["name"]));
         if versions.is_empty() || !names.all(Value::is_string) {
             let cause = format!("a CRD in {name} lacks its group, kind, plural or versions");
             return Err(Error::new(cause, "give the whole CRD, not a patch to one"));

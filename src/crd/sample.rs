@@ -57,7 +57,7 @@ fn minimal_value(node: Schema) -> Value {
     let fitting = |candidates: Vec<Value>| {
         let found = candidates
             .iter()
-            .find(|it| schema::violations(node, it, false).is_empty());
+            .find(|candidate| schema::violations(node, candidate, false).is_empty());
         found.or(candidates.first()).cloned().unwrap_or_default()
     };
     match node.type_() {
@@ -78,7 +78,7 @@ fn minimal_value(node: Schema) -> Value {
             let required = node.required();
             Value::Object(
                 required
-                    .map(|it| (it.to_owned(), minimal_value(node.property(it))))
+                    .map(|name| (name.to_owned(), minimal_value(node.property(name))))
                     .collect(),
             )
         }

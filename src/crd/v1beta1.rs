@@ -13,7 +13,7 @@ pub fn upgrade(crd: &mut Value) {
     let spec = &mut crd["spec"];
     let mut take = |field: &str| {
         spec.as_object_mut()
-            .and_then(|it| it.remove(field))
+            .and_then(|spec| spec.remove(field))
             .unwrap_or_default()
     };
     let prunes = take("preserveUnknownFields") == false;
@@ -30,7 +30,7 @@ pub fn upgrade(crd: &mut Value) {
         .as_array_mut()
         .into_iter()
         .flatten()
-        .filter(|it| it.is_object())
+        .filter(|version| version.is_object())
     {
         for (field, value) in &shared {
             if version.get(field).is_none() && !value.is_null() {
@@ -47,7 +47,7 @@ pub fn upgrade(crd: &mut Value) {
         {
             column
                 .remove("JSONPath")
-                .map(|it| column.insert("jsonPath".to_owned(), it));
+                .map(|path| column.insert("jsonPath".to_owned(), path));
         }
         if !VersionView::new(version).schema().exists() {
             version["schema"] = json!({"openAPIV3Schema": {"type": "object"}});
@@ -86,7 +86,7 @@ fn make_structural(path: &str, node: &mut SchemaBuf, prunes: bool) {
         && entry(Keyword::IntOrString).is_none()
         && entry(Keyword::AdditionalProperties).is_none()
         && !path.starts_with(".metadata")
-        && entry(Keyword::Type).is_none_or(|it| it == "object")
+        && entry(Keyword::Type).is_none_or(|type_| type_ == "object")
     {
         node.set(Keyword::PreserveUnknownFields, true);
     }

@@ -67,7 +67,7 @@ impl<'a> CrdView<'a> {
     /// The name of the version that new objects are stored in.
     pub fn storage_version(self) -> &'a str {
         self.versions()
-            .find(|it| it.is_storage())
+            .find(|version| version.is_storage())
             .map_or("", VersionView::name)
     }
 
@@ -128,7 +128,7 @@ impl<'a> VersionView<'a> {
     pub fn selectable_fields(self) -> impl Iterator<Item = &'a str> {
         list(&self.0["selectableFields"])
             .iter()
-            .map(|it| text(&it["jsonPath"]))
+            .map(|field| text(&field["jsonPath"]))
     }
 }
 
@@ -155,13 +155,13 @@ mod tests {
             ["as.a.io", "A", "v2"]
         );
         assert!(!crd.is_namespaced() && !crd.has_conversion_webhook());
-        let versions = crd.versions().map(|it| {
+        let versions = crd.versions().map(|version| {
             (
-                it.name(),
+                version.name(),
                 [
-                    it.is_served(),
-                    it.has_status_subresource(),
-                    crd.has_stored(it),
+                    version.is_served(),
+                    version.has_status_subresource(),
+                    crd.has_stored(version),
                 ],
             )
         });

@@ -43,7 +43,7 @@ pub fn identity(value: &Value) -> String {
 pub fn missing<'a>(these: &'a Value, those: &Value) -> impl Iterator<Item = &'a Value> + use<'a> {
     let those: HashSet<String> = list(those).iter().map(identity).collect();
     let these = list(these).iter();
-    these.filter(move |it| !those.contains(&identity(it)))
+    these.filter(move |item| !those.contains(&identity(item)))
 }
 
 /// `1.0` as `1`, as kubectl reads it. k8s-openapi holds every bound as a float.

@@ -4,9 +4,10 @@ pub const BYTE_ORDER_MARK: char = '\u{feff}';
 
 pub fn plain(text: &str) -> String {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
-    match text.contains('\r') {
-        true => text.replace("\r\n", "\n"),
-        false => text.to_owned(),
+    if text.contains('\r') {
+        text.replace("\r\n", "\n")
+    } else {
+        text.to_owned()
     }
 }
 

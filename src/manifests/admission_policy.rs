@@ -31,7 +31,8 @@ const CRD_CLIENT: &str = "spec.?conversion.?webhook.?clientConfig";
 /// For the objects that `rule` grants. Its reader limits it to the names of the install's configurations.
 pub fn for_configurations(project: &str, rule: &PolicyRule) -> Value {
     let list = |object: &str| format!("variables.{object}.?webhooks.orValue([])");
-    let (new, old) = (list("new"), list("old"));
+    let new = list("new");
+    let old = list("old");
     let same_fields = unchanged("new", "old", &WEBHOOK_FIELDS);
     let checks = [
         format!("{new}.map(webhook, webhook.name) == {old}.map(webhook, webhook.name)"),
@@ -47,7 +48,8 @@ pub fn for_crds(project: &str, rule: &PolicyRule) -> Value {
     let own_namespace = "request.userInfo.username.split(':')[2]";
     let annotations =
         |object: &str| format!("variables.{object}.metadata.?annotations.orValue({{}})");
-    let (new, old) = (annotations("new"), annotations("old"));
+    let new = annotations("new");
+    let old = annotations("old");
     let checks = [
         unchanged_in_object(&[
             "spec.?group",

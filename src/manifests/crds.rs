@@ -74,7 +74,10 @@ fn merge_versions(
     let stored = versions::storage_version(versions)?;
 
     let mut definition = stored.definition.clone();
-    definition["spec"]["versions"] = versions.iter().map(|it| refined(config, it)).collect();
+    definition["spec"]["versions"] = versions
+        .iter()
+        .map(|version| refined(config, version))
+        .collect();
     let is_converted = description.conversions_of(stored).next().is_some();
     // The operator's own conversion replaces one that was imported.
     if let Some(spec) = definition["spec"].as_object_mut().filter(|_| is_converted) {

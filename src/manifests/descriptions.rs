@@ -44,12 +44,13 @@ fn without_rust_blocks(text: &str) -> String {
             .trim()
             .strip_prefix("```")
             .filter(|rest| !rest.contains([' ', '`']));
-        let opens_rust = fence.map(|it| RUST_FENCES.contains(&it.split(',').next().unwrap_or(it)));
+        let opens_rust =
+            fence.map(|fence| RUST_FENCES.contains(&fence.split(',').next().unwrap_or(fence)));
         let is_rust = block.or(opens_rust) == Some(true);
         if fence.is_some() {
             block = opens_rust.filter(|_| block.is_none());
         }
-        let doubles_a_blank = line.is_empty() && kept.last().is_none_or(|it| it.is_empty());
+        let doubles_a_blank = line.is_empty() && kept.last().is_none_or(|last| last.is_empty());
         if !is_rust && !doubles_a_blank {
             kept.push(line);
         }
@@ -66,9 +67,9 @@ pub fn trim(node: &mut SchemaBuf, limit: usize) {
         && let Some((end, _)) = text.char_indices().nth(limit)
     {
         let kept = &text[..end];
-        let sentence = [". ", ".\n"].iter().filter_map(|it| kept.rfind(it)).max();
+        let sentence = [". ", ".\n"].iter().filter_map(|end| kept.rfind(end)).max();
         let cut = sentence
-            .map(|it| it + 1)
+            .map(|at| at + 1)
             .or(kept.rfind(char::is_whitespace));
         text.truncate(cut.unwrap_or(end));
     }

@@ -23,8 +23,9 @@ pub struct ChartFlag {
 pub fn for_chart(flags: &[Flag]) -> Result<Vec<ChartFlag>> {
     let mut all: Vec<ChartFlag> = Vec::new();
     for flag in flags {
-        let (key, name) = (key_of(flag), flag.name.clone());
-        if let Some(other) = all.iter().find(|it| it.key == key) {
+        let key = key_of(flag);
+        let name = flag.name.clone();
+        if let Some(other) = all.iter().find(|other| other.key == key) {
             let cause = format!(
                 "--{} and --{name} would both be the chart value flags.{key}",
                 other.name
@@ -44,7 +45,11 @@ pub fn for_chart(flags: &[Flag]) -> Result<Vec<ChartFlag>> {
 
 /// Of the value `flags`.
 pub fn schema(flags: &[ChartFlag]) -> Value {
-    let properties = Map::from_iter(flags.iter().map(|it| (it.key.clone(), it.schema.clone())));
+    let properties = Map::from_iter(
+        flags
+            .iter()
+            .map(|flag| (flag.key.clone(), flag.schema.clone())),
+    );
     json!({"type": "object", "additionalProperties": false, "properties": properties})
 }
 
@@ -77,7 +82,10 @@ pub fn reference(flags: &[Flag]) -> String {
             FlagType::Number => "number",
             FlagType::String => "string",
         };
-        let variable = flag.variable.iter().map(|it| format!(" or ${it}"));
+        let variable = flag
+            .variable
+            .iter()
+            .map(|variable| format!(" or ${variable}"));
         let cells = [
             format!("flags.{}", key_of(flag)),
             format!("--{}{}", flag.name, String::from_iter(variable)),
@@ -89,7 +97,7 @@ pub fn reference(flags: &[Flag]) -> String {
             },
             flag.help.clone(),
         ];
-        format!("| {} |\n", cells.map(|it| escaped(&it)).join(" | "))
+        format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "))
     });
     match String::from_iter(rows) {
         none if none.is_empty() => none,

@@ -12,33 +12,34 @@ use crate::{
 pub fn files(description: &Description) -> Result<Files> {
     let kinds = description.kinds().filter_map(|versions| {
         let mut controllers = description.controllers.iter();
-        let crd = versions.iter().find(|it| can_be_ready(it))?;
+        let crd = versions.iter().find(|crd| can_be_ready(crd))?;
         controllers
-            .any(|it| (&*it.group, &*it.kind) == (crd.group(), crd.kind()))
+            .any(|controller| (&*controller.group, &*controller.kind) == (crd.group(), crd.kind()))
             .then_some(crd)
     });
-    let (kinds, mut files) = (Vec::from_iter(kinds), Files::new());
+    let kinds = Vec::from_iter(kinds);
+    let mut files = Files::new();
     if kinds.is_empty() {
         return Ok(files);
     }
     let names = String::from_iter(
         kinds
             .iter()
-            .map(|it| format!("{}.{}\n", it.kind(), it.group())),
+            .map(|crd| format!("{}.{}\n", crd.kind(), crd.group())),
     );
     let list =
         format!("# {NOTICE}\n# `make smoke-test` waits for the samples of these kinds.\n{names}");
     files.insert("config/ready-kinds.txt".to_owned(), list);
 
     let script = templates::raw("argocd/health.lua")?;
-    let key = |it: &Crd| {
+    let key = |crd: &Crd| {
         format!(
             "resource.customizations.health.{}_{}",
-            it.group(),
-            it.kind()
+            crd.group(),
+            crd.kind()
         )
     };
-    let checks: Map<String, Value> = kinds.iter().map(|it| (key(it), script.into())).collect();
+    let checks: Map<String, Value> = kinds.iter().map(|crd| (key(crd), script.into())).collect();
     let patch = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": checks});
     files.insert("config/argocd/health.yaml".to_owned(), yaml_file(&[patch])?);
     Ok(files)
@@ -51,5 +52,5 @@ fn can_be_ready(crd: &Crd) -> bool {
         && type_.exists()
         && type_
             .enum_values()
-            .is_none_or(|it| it.contains(&"Ready".into()))
+            .is_none_or(|values| values.contains(&"Ready".into()))
 }

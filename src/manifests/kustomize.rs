@@ -100,8 +100,8 @@ fn name_references(has_policies: bool) -> Value {
         "MutatingWebhookConfiguration",
         "ValidatingWebhookConfiguration",
     ];
-    let watched =
-        configurations.map(|it| field(it, "webhooks/namespaceSelector/matchExpressions/values"));
+    let watched = configurations
+        .map(|kind| field(kind, "webhooks/namespaceSelector/matchExpressions/values"));
     let mut references = vec![
         json!({"kind": "Service", "fieldSpecs": [flags, field("CustomResourceDefinition", conversion)]}),
         json!({"kind": "Secret", "fieldSpecs": [flags]}),
@@ -114,7 +114,7 @@ fn name_references(has_policies: bool) -> Value {
         let bound = field(admission_policy::BINDING_KIND, "spec/policyName");
         references.push(json!({"kind": admission_policy::KIND, "fieldSpecs": [bound]}));
     }
-    references.extend(configurations.map(|it| json!({"kind": it, "fieldSpecs": granted})));
+    references.extend(configurations.map(|kind| json!({"kind": kind, "fieldSpecs": granted})));
     json!({"nameReference": references})
 }
 
@@ -130,7 +130,8 @@ fn moves_back(base: &Objects, install: &Install) -> Vec<Value> {
             moving["patch"] = patch.to_string().into();
 
             // kustomize does not follow an account that has moved from a binding in another namespace.
-            let (account, binding) = (base.name("controller-manager"), format!("{stem}-rolebinding"));
+let account = base.name("controller-manager");
+let binding = format!("{stem}-rolebinding");
             let mut following = transformer("ReplacementTransformer", stem);
             following["replacements"] = json!(["name", "namespace"].map(|field| json!({
                 "source": {"kind": "ServiceAccount", "name": account, "fieldPath": format!("metadata.{field}")},

@@ -21,13 +21,19 @@ pub fn local_install(
         }
         definition
     });
-    let configurations = webhooks.iter().flat_map(|it| &it.configurations);
+    let configurations = webhooks
+        .iter()
+        .flat_map(|webhooks| &webhooks.configurations);
     let configurations =
         configurations.map(|(kind, entries)| json!({"kind": kind, "webhooks": entries}));
     // It runs in no namespace here, so what is limited to one is granted in all.
     let rules = &install.rules;
-    let limited = (rules.by_namespace.values().flatten()).chain(&rules.own_namespace);
-    let rules = rules.all.iter().chain(limited).map(|it| json!(it));
+    let limited = rules
+        .by_namespace
+        .values()
+        .flatten()
+        .chain(&rules.own_namespace);
+    let rules = rules.all.iter().chain(limited).map(|rule| json!(rule));
     Ok(opgen_control_plane::Install::new(
         crds.collect(),
         rules.collect(),

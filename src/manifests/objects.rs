@@ -68,7 +68,8 @@ impl<'a> Objects<'a> {
     }
 
     fn binding(&self, stem: &str, scope: Scope) -> Value {
-        let (kind, suffix) = (scope.role_kind(), format!("{stem}-rolebinding"));
+        let kind = scope.role_kind();
+        let suffix = format!("{stem}-rolebinding");
         let mut binding = self.object(
             &format!("{RBAC}/v1"),
             &format!("{kind}Binding"),
@@ -95,11 +96,15 @@ impl<'a> Objects<'a> {
         let mut manager = vec![(Scope::Cluster, &rules.all)];
         if self.config.namespaced {
             manager = vec![(Scope::Namespace, &rules.namespaced)];
-            let cluster_scoped = Some(&rules.cluster_scoped).filter(|it| !it.is_empty());
+            let cluster_scoped = Some(&rules.cluster_scoped).filter(|rules| !rules.is_empty());
             manager.extend(cluster_scoped.map(|rules| (Scope::Cluster, rules)));
         }
-        let roles = (manager.iter()).map(|(scope, rules)| self.role("manager-role", *scope, rules));
-        let bindings = (manager.iter()).map(|(scope, _)| self.binding("manager", *scope));
+        let roles = manager
+            .iter()
+            .map(|(scope, rules)| self.role("manager-role", *scope, rules));
+        let bindings = manager
+            .iter()
+            .map(|(scope, _)| self.binding("manager", *scope));
         let (limited_roles, limited_bindings): (Vec<_>, Vec<_>) = self.limited_grants().unzip();
         let account = self.object(
             "v1",
@@ -129,10 +134,10 @@ impl<'a> Objects<'a> {
     /// A Role and its binding for each namespace that rules are limited to.
     fn limited_grants(&self) -> impl Iterator<Item = (Value, Value)> {
         let rules = &self.install.rules;
-        let own = Some(&rules.own_namespace).filter(|it| !it.is_empty());
-        let own = own.map(|it| ("own-namespace".to_owned(), self.name("system"), it));
+        let own = Some(&rules.own_namespace).filter(|rules| !rules.is_empty());
+        let own = own.map(|rules| ("own-namespace".to_owned(), self.name("system"), rules));
         let named = rules.by_namespace.iter();
-        let named = named.map(|(name, it)| (format!("in-{name}"), name.clone(), it));
+        let named = named.map(|(name, rules)| (format!("in-{name}"), name.clone(), rules));
         own.into_iter()
             .chain(named)
             .map(|(stem, namespace, rules)| {
@@ -177,8 +182,8 @@ impl<'a> Objects<'a> {
     pub fn ports_service(&self) -> Option<Value> {
         self.install.ports.first()?;
         let ports = self.install.ports.iter();
-        let ports =
-            ports.map(|it| json!({"name": it.name, "port": it.number, "targetPort": it.name}));
+        let ports = ports
+            .map(|port| json!({"name": port.name, "port": port.number, "targetPort": port.name}));
         let mut service = self.object("v1", "Service", "ports", Scope::Namespace);
         service["spec"] = json!({"selector": self.selector(), "ports": Vec::from_iter(ports)});
         Some(service)
@@ -201,7 +206,7 @@ impl<'a> Objects<'a> {
 
     fn with_webhooks(&self, objects: fn(&Self, &Webhooks) -> Vec<Value>) -> Vec<Value> {
         let webhooks = self.install.webhooks.as_ref();
-        webhooks.map_or(Vec::new(), |it| objects(self, it))
+        webhooks.map_or(Vec::new(), |webhooks| objects(self, webhooks))
     }
 
     fn webhook_roles(&self, webhooks: &Webhooks) -> Vec<Value> {
@@ -214,7 +219,7 @@ impl<'a> Objects<'a> {
             webhooks
                 .configuration_rule
                 .iter()
-                .map(|it| only(it, "webhook")),
+                .map(|rule| only(rule, "webhook")),
         );
         let secret = [only(&webhooks.secret_rule, "webhook-cert")];
         let mut roles = self.grant("webhook-certificate", Scope::Namespace, &secret);
@@ -315,7 +320,8 @@ impl<'a> Objects<'a> {
             "resources": defaults["resources"],
             "securityContext": defaults["securityContext"],
         });
-        let mut add = |list: &str, item| container[list].as_array_mut().map(|it| it.push(item));
+        let mut add =
+            |list: &str, item| container[list].as_array_mut().map(|items| items.push(item));
         if self.install.webhooks.is_some() {
             let port = &defaults["webhooks"]["port"];
             add("args", format!("--webhook-port={port}").into());

@@ -36,9 +36,10 @@ pub fn of(description: &Description, install: &Install) -> String {
 }
 
 fn declared(who: &str, rule: &Rule) -> [String; 5] {
-    let mut resource = match rule.non_resource {
-        true => format!("the URL {}", rule.resource),
-        false => qualified(&rule.resource, &rule.group),
+    let mut resource = if rule.non_resource {
+        format!("the URL {}", rule.resource)
+    } else {
+        qualified(&rule.resource, &rule.group)
     };
     if let Some(names) = &rule.limit.names {
         resource += &format!(" named {}", names.join(", "));
@@ -65,8 +66,9 @@ fn of_the_manager(install: &Install) -> Vec<[String; 5]> {
     let mut add = |rules: &[PolicyRule], scope: &str, reason: &str| {
         rows.extend(rules.iter().map(|rule| {
             let [resources, group] = [&rule.resources, &rule.api_groups]
-                .map(|it| it.as_deref().unwrap_or_default().join(", "));
-            let (resource, verbs) = (qualified(&resources, &group), rule.verbs.join(", "));
+                .map(|names| names.as_deref().unwrap_or_default().join(", "));
+            let resource = qualified(&resources, &group);
+            let verbs = rule.verbs.join(", ");
             ["the manager", &resource, &verbs, scope, reason].map(str::to_owned)
         }));
     };

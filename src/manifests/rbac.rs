@@ -34,7 +34,8 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(description: &Description) -> Self {
-        let (mut rules, mut own_namespace) = (Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut own_namespace = Vec::new();
         let mut by_namespace: BTreeMap<String, Vec<PolicyRule>> = BTreeMap::new();
         for rule in description.all_rules() {
             match rule.limit.namespace.clone() {
@@ -47,10 +48,13 @@ impl Rules {
             }
         }
         let scoped = |cluster_wide: bool| {
-            let rules = rules.iter().filter(|it| it.cluster_wide == cluster_wide);
+            let rules = rules
+                .iter()
+                .filter(|rule| rule.cluster_wide == cluster_wide);
             rules.map(policy).collect()
         };
-        let (namespaced, cluster_scoped) = (scoped(false), scoped(true));
+        let namespaced = scoped(false);
+        let cluster_scoped = scoped(true);
         rules.iter_mut().for_each(|rule| rule.cluster_wide = true);
         Self {
             all: merged(&rules).iter().map(policy).collect(),
@@ -113,7 +117,7 @@ pub fn kind_roles(crds: &[GeneratedCrd]) -> BTreeMap<String, Vec<PolicyRule>> {
 
 /// For whoever runs `migrate-storage`, which has work to do once a kind has had two versions.
 pub fn migrator_role(crds: &[GeneratedCrd]) -> Option<(String, Vec<PolicyRule>)> {
-    crds.iter().find(|it| it.view().versions().count() > 1)?;
+    crds.iter().find(|crd| crd.view().versions().count() > 1)?;
     let on_crds = |suffix: &str, verb| PolicyRule {
         resource_names: Some(crds.iter().map(GeneratedCrd::name).collect()),
         ..allow(
@@ -124,7 +128,7 @@ pub fn migrator_role(crds: &[GeneratedCrd]) -> Option<(String, Vec<PolicyRule>)>
     };
     let objects = crds
         .iter()
-        .map(|it| allow(&it.group, &it.plural, &["get", "list", "patch"]));
+        .map(|crd| allow(&crd.group, &crd.plural, &["get", "list", "patch"]));
     let rules = objects.chain([on_crds("", "get"), on_crds("/status", "patch")]);
     Some(("storage-migrator-role".to_owned(), rules.collect()))
 }

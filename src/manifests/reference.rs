@@ -57,7 +57,7 @@ fn section(crd: &Crd, version: VersionView) -> String {
     ];
     let notes: Vec<String> = notes
         .into_iter()
-        .filter_map(|(holds, it)| holds.then_some(it))
+        .filter_map(|(holds, note)| holds.then_some(note))
         .collect();
     let title = escaped(&format!(
         "{} ({}/{})",
@@ -73,7 +73,7 @@ fn section(crd: &Crd, version: VersionView) -> String {
     root.walk(|path, node| {
         let defaultless = node
             .properties()
-            .filter(|(name, it)| node.requires(name) && it.default().is_none());
+            .filter(|(name, property)| node.requires(name) && property.default().is_none());
         required.extend(defaultless.map(|(name, _)| format!("{path}.{name}")));
         let is_built_in = matches!(crd.shapes.get(path), Some(Shape::BuiltIn(_)));
         let mut limits = if is_built_in {
@@ -141,6 +141,6 @@ fn constraints(node: Schema) -> Vec<String> {
     };
     let rules = node
         .rules()
-        .map(|it| format!("rule {}", it.rule.unwrap_or_default()));
+        .map(|rule| format!("rule {}", rule.rule.unwrap_or_default()));
     plain.chain(uniqueness).chain(rules).collect()
 }

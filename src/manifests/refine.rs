@@ -49,7 +49,7 @@ fn keep_data(node: &mut SchemaBuf, shape: Option<&Shape>) {
     let is_raw = |name: &str| {
         [".RawExtension", ".FieldsV1"]
             .iter()
-            .any(|it| name.ends_with(it))
+            .any(|ending| name.ends_with(ending))
     };
     let is_open_map = node.view().get(Keyword::AdditionalProperties) == true;
     let says_nothing = node.view().has_only(&[
@@ -95,7 +95,7 @@ fn keep_data(node: &mut SchemaBuf, shape: Option<&Shape>) {
 fn drop_null_fields(value: &mut Value) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|_, it| !it.is_null());
+            fields.retain(|_, value| !value.is_null());
             fields.values_mut().for_each(drop_null_fields);
         }
         Value::Array(items) => items.iter_mut().for_each(drop_null_fields),
@@ -143,11 +143,12 @@ fn replace_unknown_format(node: &mut SchemaBuf) {
 /// Server-side apply takes no set of objects. A map whose keys are all of their fields comes to the same.
 fn keep_distinct(list: &mut SchemaBuf) {
     let item = list.view().items();
-    let is_scalar = |it: Schema| {
-        !it.is_nullable()
-            && (it.is_int_or_string() || !["", "array", "object"].contains(&it.type_()))
+    let is_scalar = |schema: Schema| {
+        !schema.is_nullable()
+            && (schema.is_int_or_string() || !["", "array", "object"].contains(&schema.type_()))
     };
-    let is_key = |(name, it)| is_scalar(it) && (item.requires(name) || it.default().is_some());
+    let is_key =
+        |(name, schema)| is_scalar(schema) && (item.requires(name) || schema.default().is_some());
     let keys = Vec::from_iter(item.properties().map(|(name, _)| name.to_owned()));
     if is_scalar(item) {
         list.set(Keyword::ListType, "set");
@@ -166,7 +167,7 @@ fn constrain(node: &mut SchemaBuf, shape: Option<&Shape>) {
     let item = node.view().items();
     let is_conditions = ["type", "status", "lastTransitionTime"]
         .iter()
-        .all(|it| item.requires(it));
+        .all(|field| item.requires(field));
     match shape {
         Some(Shape::BuiltIn(name)) if name.ends_with(".Quantity") => {
             node.set_if_absent(Keyword::Pattern, QUANTITY);

@@ -49,13 +49,13 @@ pub fn of(build: &Build, request: Request, arguments: &[String]) -> Result<Rende
     let fixtures = build.fixtures()?;
     let given = fixtures
         .iter()
-        .map(|it| it.object().clone())
+        .map(|fixture| fixture.object().clone())
         .chain(request.given);
     let given = Vec::from_iter(given);
     let own = generated_crds(&build.config, &build.description)?.into_iter();
-    let mut crds = Vec::from_iter(own.map(|it| it.definition));
+    let mut crds = Vec::from_iter(own.map(|crd| crd.definition));
     require_valid(&request.objects, &crds)?;
-    let is_crd = |it: &&Value| it["kind"] == "CustomResourceDefinition";
+    let is_crd = |object: &&Value| object["kind"] == "CustomResourceDefinition";
     crds.extend(given.iter().chain(&request.objects).filter(is_crd).cloned());
     let request = json!({
         "objects": request.objects,
@@ -83,7 +83,9 @@ pub fn of(build: &Build, request: Request, arguments: &[String]) -> Result<Rende
         .stderr(Stdio::inherit());
     let output = operator.output().context("cannot run the operator")?;
     let answer = String::from_utf8_lossy(&output.stdout);
-    let answer = answer.lines().rfind(|it| it.starts_with("{\"children\""));
+    let answer = answer
+        .lines()
+        .rfind(|line| line.starts_with("{\"children\""));
     let answer = answer.filter(|_| output.status.success()).ok_or_else(|| {
         Error::new(
             "the operator rendered nothing",
@@ -100,40 +102,40 @@ fn require_valid(objects: &[Value], crds: &[Value]) -> Result<()> {
         let (group, version) = text(&object["apiVersion"])
             .split_once('/')
             .unwrap_or_default();
-        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        let kind = text(&object["kind"]);
+        let name = text(&object["metadata"]["name"]);
         let Some(crd) = crds
             .iter()
             .map(CrdView::new)
-            .find(|it| (it.group(), it.kind()) == (group, kind))
+            .find(|crd| (crd.group(), crd.kind()) == (group, kind))
         else {
             continue;
         };
-        match crd.versions().find(|it| it.name() == version) {
+        match crd.versions().find(|served| served.name() == version) {
             Some(version) => {
                 let violations = object_violations(version, object).into_iter();
-                faults.extend(
-                    violations.map(|it| format!("{kind} {name}: {} {}", it.path, it.message)),
-                );
+                faults.extend(violations.map(|violation| {
+                    format!("{kind} {name}: {} {}", violation.path, violation.message)
+                }));
             }
             None => faults.push(format!("{kind} {name}: there is no version {version}")),
         }
     }
-    match faults.is_empty() {
-        true => Ok(()),
-        false => Err(Error::new(
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(
             format!("the CRDs refuse these objects:{}", listed(faults)),
             "correct them",
-        )),
+        ))
     }
 }
 
 impl Rendering {
     pub fn yaml(&self) -> Result<String> {
         let documents = self.children.iter().map(|child| {
-            let (owner, object) = (
-                child.owner.escape_debug(),
-                std::slice::from_ref(&child.object),
-            );
+            let owner = child.owner.escape_debug();
+            let object = std::slice::from_ref(&child.object);
             Ok(format!(
                 "---\n# Source: {owner}\n{}",
                 yaml::documents(object)?
@@ -143,10 +145,13 @@ impl Rendering {
     }
 
     pub fn problems(&self) -> Vec<String> {
-        let lines = self.problems.iter().map(|it| match it.object.as_str() {
-            "" => it.message.clone(),
-            object => format!("{object}: {}", it.message),
-        });
+        let lines = self
+            .problems
+            .iter()
+            .map(|problem| match problem.object.as_str() {
+                "" => problem.message.clone(),
+                object => format!("{object}: {}", problem.message),
+            });
         lines.collect()
     }
 }

@@ -50,8 +50,9 @@ fn infer(path: &str, default: &Value) -> Value {
             json!({"type": "object", "additionalProperties": {"type": "string"}})
         }
         (_, Value::Object(fields)) => {
-            let infer =
-                |(name, it): (&String, _)| (name.clone(), infer(&format!("{path}.{name}"), it));
+            let infer = |(name, value): (&String, _)| {
+                (name.clone(), infer(&format!("{path}.{name}"), value))
+            };
             let properties: Map<String, Value> = fields.iter().map(infer).collect();
             json!({"type": "object", "additionalProperties": false, "properties": properties})
         }

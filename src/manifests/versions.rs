@@ -7,9 +7,10 @@ use crate::{
 
 /// The version that is stored. Its type gives the names that all versions share.
 pub fn storage_version(versions: &[Crd]) -> Result<&Crd> {
-    let types = |crds: &[&Crd]| listed(crds.iter().map(|it| &it.type_path));
+    let types = |crds: &[&Crd]| listed(crds.iter().map(|crd| &crd.type_path));
     for pair in versions.windows(2) {
-        let (a, b) = (&pair[0], &pair[1]);
+        let a = &pair[0];
+        let b = &pair[1];
 
         if a.version() == b.version()
             || a.kind() != b.kind()
@@ -26,7 +27,7 @@ pub fn storage_version(versions: &[Crd]) -> Result<&Crd> {
         }
     }
     let (stored, others): (Vec<&Crd>, Vec<&Crd>) =
-        versions.iter().partition(|it| it.entry().is_storage());
+        versions.iter().partition(|crd| crd.entry().is_storage());
     match stored[..] {
         [one] => Ok(one),
         [] => Err(Error::new(

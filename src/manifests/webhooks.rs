@@ -59,8 +59,9 @@ impl Webhooks {
                 ),
                 WebhookType::Conversion => continue,
             };
-            let is_own =
-                (crds.iter()).any(|it| it.group == webhook.group && it.kind == webhook.kind);
+            let is_own = crds
+                .iter()
+                .any(|crd| crd.group == webhook.group && crd.kind == webhook.kind);
             let entries = configurations.entry(kind).or_default();
             let mut usual = vec![entry(webhook, verb, operations)];
             usual.extend(scale_entry(webhook));
@@ -77,12 +78,12 @@ impl Webhooks {
 
         let resources = configurations
             .keys()
-            .map(|it| format!("{}s", it.to_lowercase()));
+            .map(|kind| format!("{}s", kind.to_lowercase()));
         let configuration_rule = PolicyRule {
             resources: Some(resources.collect()),
             ..allow("admissionregistration.k8s.io", "", &WATCH_AND_PATCH)
         };
-        let converted = crds.iter().filter(|it| it.is_converted);
+        let converted = crds.iter().filter(|crd| crd.is_converted);
         let converted_crds: Vec<String> = converted.map(GeneratedCrd::name).collect();
         let conversion_rules = [
             PolicyRule {
@@ -182,8 +183,10 @@ fn require(selector: &mut Value, term: LabelSelectorRequirement) {
 }
 
 fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str]) -> Value {
-    let group = Some(webhook.group.as_str()).filter(|it| !it.is_empty());
-    let (plural, version, options) = (&webhook.plural, &webhook.version, &webhook.options);
+    let group = Some(webhook.group.as_str()).filter(|group| !group.is_empty());
+    let plural = &webhook.plural;
+    let version = &webhook.version;
+    let options = &webhook.options;
     let operations = options.operations.as_ref();
     let mut entry = json!({
         "name": format!("{verb}.{version}.{plural}.{}", group.unwrap_or("core")),
@@ -196,7 +199,7 @@ fn entry(webhook: &Webhook, verb: &str, usual_operations: &[&str]) -> Value {
             "apiGroups": [webhook.group],
             "apiVersions": [version],
             "resources": [plural],
-            "operations": operations.map_or(json!(usual_operations), |it| json!(it)),
+            "operations": operations.map_or(json!(usual_operations), |operations| json!(operations)),
             "scope": "*",
         }],
     });

@@ -124,7 +124,10 @@ fn covers(entry: &str, path: &str) -> bool {
 impl Config {
     pub fn parse(text: &str) -> Result<Self> {
         let parsed = toml_edit::de::from_str(text);
-        let meant = parsed.as_ref().err().and_then(|it| nearest(it.message()));
+        let meant = parsed
+            .as_ref()
+            .err()
+            .and_then(|error| nearest(error.message()));
         let cure = match meant {
             Some(word) => format!("did you mean `{word}`?"),
             None => "correct that line, or restore the file from version control".to_owned(),
@@ -141,7 +144,7 @@ impl Config {
 
     pub fn versions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Api> {
         let apis = self.apis.iter();
-        apis.filter(|it| *it.group == *crd.group() && *it.kind == *crd.kind())
+        apis.filter(|api| *api.group == *crd.group() && *api.kind == *crd.kind())
     }
 
     /// Whether the lint of that name is switched off, for the project or for the kind of `crd`.
@@ -177,7 +180,7 @@ impl Config {
         else {
             return Ok(());
         };
-        let places = paths.iter().flat_map(|it| Path::new(it).ancestors());
+        let places = paths.iter().flat_map(|path| Path::new(path).ancestors());
         let cure = match most_like(stray, places.filter_map(Path::to_str)) {
             Some(place) => format!("did you mean `{place}`? Files that are yours need no ejecting"),
             None => "take it off the list; files that are yours need no ejecting".to_owned(),
@@ -199,13 +202,16 @@ impl Config {
 
     /// The value of `--group`. As for kubebuilder, an empty one is the domain alone.
     pub fn group_flag(&self, text: Option<&str>) -> Result<Option<Group>> {
-        let name = text.map(|it| if it.is_empty() { &self.domain } else { it });
+        let name = text.map(|name| if name.is_empty() { &self.domain } else { name });
         name.map(Group::new).transpose()
     }
 
     /// `group` in full: with the domain, unless it has that already.
     pub fn qualify(&self, group: &Group) -> Result<Group> {
-        let known = self.apis.iter().any(|it| it.resource && it.group == *group);
+        let known = self
+            .apis
+            .iter()
+            .any(|api| api.resource && api.group == *group);
         if known || self.short_group(group) != &**group {
             return Ok(group.clone());
         }
@@ -214,7 +220,8 @@ impl Config {
 
     pub fn short_group<'a>(&self, group: &'a str) -> &'a str {
         let stem = group.strip_suffix(&*self.domain);
-        stem.and_then(|it| it.strip_suffix('.')).unwrap_or(group)
+        stem.and_then(|stem| stem.strip_suffix('.'))
+            .unwrap_or(group)
     }
 }
 

@@ -115,10 +115,10 @@ impl Description {
     }
 
     pub fn conversions_of<'a>(&'a self, crd: &'a Crd) -> impl Iterator<Item = &'a Webhook> {
-        self.webhooks.iter().filter(|it| {
-            it.type_ == WebhookType::Conversion
-                && it.group == crd.group()
-                && it.plural == crd.plural()
+        self.webhooks.iter().filter(|webhook| {
+            webhook.type_ == WebhookType::Conversion
+                && webhook.group == crd.group()
+                && webhook.plural == crd.plural()
         })
     }
 
@@ -128,12 +128,21 @@ impl Description {
 
     /// Those that hold in a namespace which is read without being watched.
     pub fn reading_rules(&self) -> Vec<Rule> {
-        merged((self.each_rule()).filter(|it| it.reads_by_name && !it.limit.has_namespace()))
+        merged(
+            self.each_rule()
+                .filter(|rule| rule.reads_by_name && !rule.limit.has_namespace()),
+        )
     }
 
     fn each_rule(&self) -> impl Iterator<Item = &Rule> {
-        let controllers = self.controllers.iter().flat_map(|it| &it.rules);
-        let webhooks = self.webhooks.iter().flat_map(|it| &it.options.rules);
+        let controllers = self
+            .controllers
+            .iter()
+            .flat_map(|controller| &controller.rules);
+        let webhooks = self
+            .webhooks
+            .iter()
+            .flat_map(|webhook| &webhook.options.rules);
         controllers.chain(webhooks).chain(&self.rules)
     }
 }

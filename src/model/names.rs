@@ -79,7 +79,7 @@ impl ProjectName {
         let kebab = ascii_kebab(text);
         let spellings = [text.to_owned(), kebab.clone(), format!("{kebab}-operator")];
         let mut spellings = spellings.into_iter().chain([format!("operator-{kebab}")]);
-        spellings.find(|it| is_project(it)).map(Self)
+        spellings.find(|spelling| is_project(spelling)).map(Self)
     }
 
     pub fn crate_name(&self) -> String {
@@ -90,9 +90,10 @@ impl ProjectName {
 impl Kind {
     /// For a kind that is to be made. One that exists may be anything that the API server takes.
     pub fn conventional(text: &str) -> Result<Self> {
-        match is_conventional_kind(text) {
-            true => Self::new(text),
-            false => Err(invalid_kind(text)),
+        if is_conventional_kind(text) {
+            Self::new(text)
+        } else {
+            Err(invalid_kind(text))
         }
     }
 
@@ -112,7 +113,7 @@ impl Kind {
         let capitalized = |word: &str| word[..1].to_uppercase() + &word[1..];
         let name: String = self
             .split('-')
-            .filter(|it| !it.is_empty())
+            .filter(|word| !word.is_empty())
             .map(capitalized)
             .collect();
         // A one-letter name would be shadowed by the type parameters of derived impls.
@@ -175,7 +176,10 @@ fn is_subdomain(text: &str) -> bool {
 }
 
 fn is_reserved_package(text: &str) -> bool {
-    is_keyword(&text.replace('-', "_")) || RESERVED_PACKAGES.split(' ').any(|it| it == text)
+    is_keyword(&text.replace('-', "_"))
+        || RESERVED_PACKAGES
+            .split(' ')
+            .any(|reserved| reserved == text)
 }
 
 fn is_project(text: &str) -> bool {
@@ -197,9 +201,10 @@ fn invalid(what: &str, text: &str, rule: &str, flag: &str, suggestion: &str) -> 
 
 pub fn check_namespace(text: &str) -> Result<()> {
     let rule = "it takes up to 63 lower-case letters, digits and inner hyphens";
-    match is_label(text, LABEL_LIMIT) {
-        true => Ok(()),
-        false => Err(invalid("namespace", text, rule, "--namespace", "default")),
+    if is_label(text, LABEL_LIMIT) {
+        Ok(())
+    } else {
+        Err(invalid("namespace", text, rule, "--namespace", "default"))
     }
 }
 
@@ -207,11 +212,10 @@ fn check_project(text: &str) -> Result<()> {
     if is_project(text) {
         return Ok(());
     }
-    let rule = match is_letter_first_label(text, PROJECT_LIMIT) && is_reserved_package(text) {
-        true => "Rust or cargo reserves it",
-        false => {
-            "it must start with a letter and be at most 53 lower-case letters, digits and single dashes"
-        }
+    let rule = if is_letter_first_label(text, PROJECT_LIMIT) && is_reserved_package(text) {
+        "Rust or cargo reserves it"
+    } else {
+        "it must start with a letter and be at most 53 lower-case letters, digits and single dashes"
     };
     let suggestion = ProjectName::suggest(text);
     let suggestion = suggestion.as_deref().unwrap_or("my-operator");
@@ -231,7 +235,7 @@ fn check_subdomain(what: &str, text: &str, fallback: &str) -> Result<()> {
     let rule =
         "it must be lower-case letters, digits and dashes, in parts of at most 63 joined by dots";
     let parts: Vec<String> = text.to_lowercase().split('.').map(ascii_kebab).collect();
-    let suggestion = Some(parts.join(".")).filter(|it| is_subdomain(it));
+    let suggestion = Some(parts.join(".")).filter(|spelling| is_subdomain(spelling));
     let suggestion = suggestion.as_deref().unwrap_or(fallback);
     Err(invalid(what, text, rule, &format!("--{what}"), suggestion))
 }
@@ -251,22 +255,24 @@ fn check_version(text: &str) -> Result<()> {
     let rule = "it must start with a letter and be lower-case letters, digits and dashes";
     let plain = ascii_kebab(text).replace('-', "");
     let mut spellings = [plain.clone(), format!("v{plain}")].into_iter();
-    let suggestion = spellings.find(|it| it.len() > 1 && is_letter_first_label(it, LABEL_LIMIT));
+    let suggestion = spellings
+        .find(|spelling| spelling.len() > 1 && is_letter_first_label(spelling, LABEL_LIMIT));
     let suggestion = suggestion.as_deref().unwrap_or("v1");
     Err(invalid("version", text, rule, "--version", suggestion))
 }
 
 fn check_kind(text: &str) -> Result<()> {
-    match is_letter_first_label(&text.to_ascii_lowercase(), LABEL_LIMIT) {
-        true => Ok(()),
-        false => Err(invalid_kind(text)),
+    if is_letter_first_label(&text.to_ascii_lowercase(), LABEL_LIMIT) {
+        Ok(())
+    } else {
+        Err(invalid_kind(text))
     }
 }
 
 fn invalid_kind(text: &str) -> Error {
     let rule = "it must start with a capital letter and be at most 59 letters and digits";
-    let suggestion =
-        Some(ascii_kebab(text).to_upper_camel_case()).filter(|it| is_conventional_kind(it));
+    let suggestion = Some(ascii_kebab(text).to_upper_camel_case())
+        .filter(|spelling| is_conventional_kind(spelling));
     let suggestion = suggestion.as_deref().unwrap_or("MyApp");
     invalid("kind", text, rule, "--kind", suggestion)
 }
@@ -278,7 +284,8 @@ fn check_plural(text: &str) -> Result<()> {
     }
     let rule =
         "it must start with a letter and be at most 63 lower-case letters, digits and dashes";
-    let suggestion = Some(ascii_kebab(text).replace('-', "")).filter(|it| is_plural(it));
+    let suggestion =
+        Some(ascii_kebab(text).replace('-', "")).filter(|spelling| is_plural(spelling));
     let suggestion = suggestion.as_deref().unwrap_or("myapps");
     Err(invalid("plural", text, rule, "--plural", suggestion))
 }
@@ -341,17 +348,20 @@ mod tests {
     fn valid_names_are_taken_as_they_are() {
         let long = |length| "a".repeat(length);
         for (name, expected) in [
-            (ProjectName::new(&long(53)).map(|it| it.0), long(53)),
+            (ProjectName::new(&long(53)).map(|name| name.0), long(53)),
             (
-                Domain::new("9.example-x.io").map(|it| it.0),
+                Domain::new("9.example-x.io").map(|name| name.0),
                 "9.example-x.io".into(),
             ),
-            (Group::new(&long(63)).map(|it| it.0), long(63)),
-            (Version::new("v1alpha1").map(|it| it.0), "v1alpha1".into()),
-            (Kind::new("S3").map(|it| it.0), "S3".into()),
-            (Plural::new("my-apps").map(|it| it.0), "my-apps".into()),
+            (Group::new(&long(63)).map(|name| name.0), long(63)),
             (
-                Image::new("r.io:5000/a_b@sha256:0f").map(|it| it.0),
+                Version::new("v1alpha1").map(|name| name.0),
+                "v1alpha1".into(),
+            ),
+            (Kind::new("S3").map(|name| name.0), "S3".into()),
+            (Plural::new("my-apps").map(|name| name.0), "my-apps".into()),
+            (
+                Image::new("r.io:5000/a_b@sha256:0f").map(|name| name.0),
                 "r.io:5000/a_b@sha256:0f".into(),
             ),
         ] {

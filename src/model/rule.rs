@@ -43,9 +43,9 @@ mod tests {
         let mut local = secrets("list");
         local.limit.own_namespace = true;
         let rules = merged(&[named, local, secrets("create"), secrets("delete")]);
-        let found = rules.iter().map(|it| {
-            let verbs = Vec::from_iter(it.verbs.iter().cloned()).join(" ");
-            (verbs, it.limit.names.is_some(), it.limit.own_namespace)
+        let found = rules.iter().map(|rule| {
+            let verbs = Vec::from_iter(rule.verbs.iter().cloned()).join(" ");
+            (verbs, rule.limit.names.is_some(), rule.limit.own_namespace)
         });
         let expected = [
             ("create delete", false, false),

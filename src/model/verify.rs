@@ -40,7 +40,7 @@ pub enum Stage {
 impl Check {
     pub fn of(stage: Stage) -> impl Iterator<Item = Self> {
         let all = Self::value_variants().iter().copied();
-        all.filter(move |it| it.stage() == stage)
+        all.filter(move |check| check.stage() == stage)
     }
 
     pub fn stage(self) -> Stage {
@@ -78,7 +78,7 @@ impl Check {
 impl fmt::Display for Check {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = self.to_possible_value();
-        formatter.pad(value.as_ref().map_or("", |it| it.get_name()))
+        formatter.pad(value.as_ref().map_or("", |value| value.get_name()))
     }
 }
 

@@ -46,11 +46,15 @@ impl Build {
         let files = samples::read(&StagedFiles::new(&self.root))?.into_iter();
         let samples = files.flat_map(|file| {
             let objects = file.objects.unwrap_or_default().into_iter();
-            objects.map(move |it| Manifest::new(&file.path, it))
+            objects.map(move |object| Manifest::new(&file.path, object))
         });
-        let is_fixture = |sample: &Manifest| fixtures.iter().any(|it| it.is_same_object(sample));
+        let is_fixture = |sample: &Manifest| {
+            fixtures
+                .iter()
+                .any(|fixture| fixture.is_same_object(sample))
+        };
         Ok(samples
-            .filter(|it| !it.name().is_empty() && !is_fixture(it))
+            .filter(|sample| !sample.name().is_empty() && !is_fixture(sample))
             .collect())
     }
 

@@ -103,15 +103,18 @@ pub fn workspace_around(root: &Path) -> Option<PathBuf> {
         let mut manifest: toml_edit::DocumentMut = text.parse().ok()?;
         Some((folder, manifest.remove("workspace")?))
     })?;
-    let excluded = workspace.get("exclude").and_then(|it| it.as_array());
-    let mut excluded = excluded.into_iter().flatten().filter_map(|it| it.as_str());
-    (!excluded.any(|it| root.starts_with(folder.join(it)))).then(|| folder.to_owned())
+    let excluded = workspace.get("exclude").and_then(|entry| entry.as_array());
+    let mut excluded = excluded
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.as_str());
+    (!excluded.any(|member| root.starts_with(folder.join(member)))).then(|| folder.to_owned())
 }
 
 fn cargo(root: &Path, target: Option<&Path>) -> Command {
     let mut cargo = Command::new("cargo");
     for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"] {
-        cargo.envs(target.map(|it| (variable, it)));
+        cargo.envs(target.map(|folder| (variable, folder)));
     }
     cargo.current_dir(root).stdin(Stdio::null());
     cargo
@@ -175,7 +178,8 @@ fn build(mut build: Command, binary: &str, runtimes: Runtimes) -> Result<Artifac
 fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
     let files = rule.split_once(": ").map_or("", |(_, files)| files);
     let files = files.trim_end().replace("\\ ", "\0");
-    let files: Vec<PathBuf> = (files.split(' '))
+    let files: Vec<PathBuf> = files
+        .split(' ')
         .map(|file| file.replace('\0', " ").into())
         .collect();
     files.into_iter()

@@ -16,7 +16,8 @@ pub fn append(text: &str, api: &Api) -> Result<String> {
 
 /// Touches only the keys in which `new` differs from `old`.
 pub fn update(text: &str, index: usize, old: &Api, new: &Api) -> Result<String> {
-    let (old, new) = (keys_of(old)?, keys_of(new)?);
+    let old = keys_of(old)?;
+    let new = keys_of(new)?;
     edit(text, |apis| {
         let Some(entry) = apis.get_mut(index) else {
             return;

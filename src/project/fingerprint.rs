@@ -64,7 +64,7 @@ impl Fingerprint {
         let mut files = BTreeMap::new();
         for file in usual.iter().chain(&other_inputs) {
             let bytes = std::fs::read(file).ok();
-            files.extend(bytes.as_ref().map(|it| (file.clone(), hash(it))));
+            files.extend(bytes.as_ref().map(|bytes| (file.clone(), hash(bytes))));
             facts += &format!("{file:?} {:?}\n", files.get(file));
             let text = str::from_utf8(bytes.as_deref().unwrap_or_default());
             variables.extend(variables_in(text.unwrap_or_default()).map(str::to_owned));
@@ -89,10 +89,13 @@ impl Fingerprint {
     ) -> Option<Self> {
         let now = Self::take(root, inputs)?;
         let is_older = |file: &PathBuf| {
-            let modified = file.metadata().and_then(|it| it.modified());
-            modified.is_ok_and(|it| it < started)
+            let modified = file.metadata().and_then(|metadata| metadata.modified());
+            modified.is_ok_and(|time| time < started)
         };
-        let usual = (now.files.iter()).filter(|(file, _)| !now.other_inputs.contains(*file));
+        let usual = now
+            .files
+            .iter()
+            .filter(|(file, _)| !now.other_inputs.contains(*file));
         (usual.eq(&self.files) && now.other_inputs.iter().all(is_older)).then_some(now)
     }
 
@@ -120,14 +123,16 @@ impl Fingerprint {
                 None => self.files.remove(&file),
             };
         }
-        match now.files == self.files {
-            true => now.record(saved.root()),
-            false => Ok(()),
+        if now.files == self.files {
+            now.record(saved.root())
+        } else {
+            Ok(())
         }
     }
 
     pub fn record(&self, root: &Path) -> Result<()> {
-        let (old, new) = (None, Some(to_json(self)?));
+        let old = None;
+        let new = Some(to_json(self)?);
         disk::apply(root, &[(FILE, &Change { old, new })])
     }
 }

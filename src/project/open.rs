@@ -119,12 +119,13 @@ impl Project {
     pub fn kubernetes_minor(&self) -> Result<u32> {
         let text = self.staged.read("Cargo.toml")?.unwrap_or_default();
         let manifest = text.parse::<toml_edit::DocumentMut>().unwrap_or_default();
-        let features = (manifest.get("dependencies"))
-            .and_then(|it| it.get("k8s-openapi")?.get("features")?.as_array());
+        let features = manifest
+            .get("dependencies")
+            .and_then(|dependencies| dependencies.get("k8s-openapi")?.get("features")?.as_array());
         let minors = features
             .into_iter()
             .flatten()
-            .filter_map(|it| match it.as_str()? {
+            .filter_map(|listed| match listed.as_str()? {
                 "latest" => Some(37),
                 feature => feature.strip_prefix("v1_")?.parse().ok(),
             });
@@ -182,7 +183,12 @@ impl Project {
     /// Writes a file, and keeps no record of it.
     pub fn write_new(&mut self, path: &str, text: &str) -> Result<()> {
         // The same text is what an interrupted run of this command left.
-        if !self.replaces_scaffolds && self.staged.read(path)?.is_some_and(|it| it != text) {
+        if !self.replaces_scaffolds
+            && self
+                .staged
+                .read(path)?
+                .is_some_and(|current| current != text)
+        {
             self.in_the_way.push(path.to_owned());
         }
         self.staged.write(path, text)
@@ -268,7 +274,11 @@ impl Project {
         hashes.extend(previous.extract_if(.., |path, _| self.config.is_ejected(path)));
         for (path, written) in previous {
             // The list may have been edited too, and must not reach the author's files.
-            let Some(current) = self.staged.read(&path)?.filter(|it| it.contains(MARK)) else {
+            let Some(current) = self
+                .staged
+                .read(&path)?
+                .filter(|current| current.contains(MARK))
+            else {
                 continue;
             };
             if !self.discards_edits && hash(current) != written {

@@ -24,7 +24,8 @@ pub fn read_under(staged: &StagedFiles, folder: &str) -> Result<Vec<SampleFile>>
             .to_string_lossy();
         if yaml::is_manifest(&file) {
             let text = staged.read(&path)?.unwrap_or_default();
-            let (path, objects) = (path.into_owned(), yaml::objects(&text));
+            let path = path.into_owned();
+            let objects = yaml::objects(&text);
             files.push(SampleFile {
                 path,
                 text,

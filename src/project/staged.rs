@@ -70,7 +70,9 @@ impl StagedFiles {
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (&str, &Change)> {
-        self.changes.iter().map(|(path, it)| (path.as_str(), it))
+        self.changes
+            .iter()
+            .map(|(path, change)| (path.as_str(), change))
     }
 
     pub fn diff(&self) -> String {
@@ -79,7 +81,8 @@ impl StagedFiles {
                 Some(_) => format!("{side}/{path}"),
                 None => "/dev/null".to_owned(),
             };
-            let [old, new] = [&change.old, &change.new].map(|it| it.as_deref().unwrap_or_default());
+            let [old, new] =
+                [&change.old, &change.new].map(|text| text.as_deref().unwrap_or_default());
             diffy::DiffOptions::new()
                 .set_original_filename(name("a", &change.old))
                 .set_modified_filename(name("b", &change.new))

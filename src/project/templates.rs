@@ -17,7 +17,9 @@ const SUFFIX: &str = ".tera";
 const LINE_LIMIT: usize = 100;
 
 pub fn raw(path: &str) -> Result<&'static str> {
-    let text = TEMPLATES.get_file(path).and_then(|it| it.contents_utf8());
+    let text = TEMPLATES
+        .get_file(path)
+        .and_then(|file| file.contents_utf8());
     text.ok_or_else(|| Error::bug(format!("there is no template {path}")))
 }
 
@@ -52,9 +54,10 @@ pub fn render(path: &str, variables: &Value) -> Result<String> {
     tera.set_delimiters(delimiters).or_bug()?;
     let context = tera::Context::from_serialize(variables).or_bug()?;
     let text = tera.render_str(raw(path)?, &context, false).or_bug()?;
-    Ok(match name.ends_with(".rs") {
-        true => text.lines().map(wrapped).collect(),
-        false => text,
+    Ok(if name.ends_with(".rs") {
+        text.lines().map(wrapped).collect()
+    } else {
+        text
     })
 }
 

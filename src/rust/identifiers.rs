@@ -32,7 +32,7 @@ impl Scope {
         let numbered = (2..).map(|number| format!("{last}{number}"));
         let mut candidates = preferred.iter().cloned().chain(numbered);
         candidates
-            .find(|it| !is_keyword(it) && self.0.insert(it.clone()))
+            .find(|candidate| !is_keyword(candidate) && self.0.insert(candidate.clone()))
             .unwrap_or(last)
     }
 
@@ -63,8 +63,8 @@ pub fn capitalized(wire: &str) -> String {
     let spelt = |c| {
         SYMBOLS
             .iter()
-            .find(|(it, _)| *it == c)
-            .map_or("Symbol", |it| it.1)
+            .find(|(symbol, _)| *symbol == c)
+            .map_or("Symbol", |(_, word)| word)
     };
     match ascii(wire).to_upper_camel_case() {
         _ if wire.is_empty() => "Empty".to_owned(),
@@ -91,7 +91,7 @@ pub fn singular(plural: &str) -> String {
     let singular =
         endings.find_map(|(end, new)| Some(format!("{}{new}", plural.strip_suffix(end)?)));
     singular
-        .filter(|it| it.len() > 2)
+        .filter(|word| word.len() > 2)
         .unwrap_or_else(|| format!("{plural}Item"))
 }
 

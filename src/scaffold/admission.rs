@@ -43,7 +43,11 @@ impl Registered {
     /// `variables` with those of the webhooks' templates.
     pub fn added_to(&self, mut variables: Value) -> Value {
         let operations = self.operations.unwrap_or_default();
-        let paths = Vec::from_iter(operations.iter().map(|it| format!("Operation::{it}")));
+        let paths = Vec::from_iter(
+            operations
+                .iter()
+                .map(|operation| format!("Operation::{operation}")),
+        );
         variables["operations"] = paths.join(", ").into();
         variables["only_create"] = (operations == ["Create"]).into();
         variables["scale"] = match self.scale_field.as_deref() {
@@ -68,5 +72,5 @@ fn scale_field(project: &Project, api: &Api, layout: &Layout) -> Result<Option<S
     let types = project.staged.read(&path)?;
     let setting = Regex::new(r#"spec_replicas_path = "([^"]+)""#).or_bug()?;
     let found = setting.captures(types.as_deref().unwrap_or_default());
-    Ok(found.map(|it| it[1].to_owned()))
+    Ok(found.map(|captures| captures[1].to_owned()))
 }

@@ -40,14 +40,19 @@ impl BuiltIn {
 
     /// `group` may be whole or short: `networking.k8s.io` or `networking`.
     pub fn find(group: Option<&str>, kind: &str) -> Option<Self> {
-        let in_group = |it: &Self| group.is_none_or(|name| name == it.group || name == it.module);
-        all().into_iter().find(|it| it.kind == kind && in_group(it))
+        let in_group =
+            |known: &Self| group.is_none_or(|name| name == known.group || name == known.module);
+        all()
+            .into_iter()
+            .find(|known| known.kind == kind && in_group(known))
     }
 
     /// `group` is as Kubernetes spells it.
     pub fn serving(group: &str, plural: &str) -> Option<Self> {
         let group = if group.is_empty() { "core" } else { group };
-        (all().into_iter()).find(|it| (it.group, it.plural) == (group, plural))
+        all()
+            .into_iter()
+            .find(|known| (known.group, known.plural) == (group, plural))
     }
 
     /// As Kubernetes spells it.
@@ -61,7 +66,7 @@ impl BuiltIn {
 }
 
 pub fn is_built_in(api: &Api) -> bool {
-    BuiltIn::find(Some(&api.group), &api.kind).is_some_and(|it| it.version == &*api.version)
+    BuiltIn::find(Some(&api.group), &api.kind).is_some_and(|known| known.version == &*api.version)
 }
 
 macro_rules! kinds {

@@ -36,13 +36,16 @@ pub fn add_crd(description: &mut Description, type_path: String, variables: &Val
         .into(),
         exact: false,
     };
-    description.crds.retain(|it| it.type_path != crd.type_path);
+    description
+        .crds
+        .retain(|other| other.type_path != crd.type_path);
     description.crds.push(crd);
     Ok(())
 }
 
 pub fn add_controller(description: &mut Description, api: &Api) {
-    let (group, cluster_wide) = (api.api_group(), !api.namespaced);
+    let group = api.api_group();
+    let cluster_wide = !api.namespaced;
     let own = |suffix: &str, verbs: &[&str]| {
         Rule::new(
             group,
@@ -56,7 +59,9 @@ pub fn add_controller(description: &mut Description, api: &Api) {
         Rule::new("events.k8s.io", "events", &["create"], cluster_wide).because("Events"),
     ];
     let mut crds = description.crds.iter();
-    if crds.any(|it| it.identity() == (group, &api.plural, &api.version) && it.has_status()) {
+    if crds
+        .any(|other| other.identity() == (group, &api.plural, &api.version) && other.has_status())
+    {
         rules.push(own("/status", &["patch"]).because("The status"));
     }
     if api.template == Template::Workload {
@@ -65,7 +70,7 @@ pub fn add_controller(description: &mut Description, api: &Api) {
         rules.push(own("/finalizers", &["update"]).because("Owner references on children"));
     }
     let controllers = &mut description.controllers;
-    controllers.retain(|it| it.group != group || it.kind != *api.kind);
+    controllers.retain(|controller| controller.group != group || controller.kind != *api.kind);
     controllers.push(Controller {
         group: group.to_owned(),
         kind: api.kind.to_string(),
@@ -107,16 +112,18 @@ pub fn add_webhook(
     };
     let operations = registered
         .operations
-        .map(|all| all.iter().map(|it| it.to_uppercase()));
+        .map(|all| all.iter().map(|operation| operation.to_uppercase()));
     webhook.options.operations = operations.map(Vec::from_iter);
     let mut crds = description.crds.iter();
-    let own = crds.find(|it| it.identity() == (group, &api.plural, &api.version));
+    let own = crds.find(|other| other.identity() == (group, &api.plural, &api.version));
     let has_scale = own.is_none_or(Crd::has_scale);
     if registered.scale_field.is_some() && has_scale {
         let rule = Rule::new(group, &api.plural, &["get"], !api.namespaced);
         webhook.options.rules = vec![rule.because("Validating a change of the scale")];
         webhook.options.scale_path = Some(format!("{}/scale", webhook.path));
     }
-    (description.webhooks).retain(|it| it.identity() != webhook.identity());
+    description
+        .webhooks
+        .retain(|other| other.identity() != webhook.identity());
     description.webhooks.push(webhook);
 }

@@ -21,7 +21,10 @@ pub fn path(group: &str, plural: &str) -> String {
 
 /// Whether opgen put a file there, though the author may have edited it since.
 pub fn is_scaffolded(project: &Project, path: &str) -> bool {
-    (project.copied_under(Fixtures::FOLDER).iter()).any(|it| it == path)
+    project
+        .copied_under(Fixtures::FOLDER)
+        .iter()
+        .any(|copied| copied == path)
 }
 
 /// Writes it, unless the author has that CRD among the fixtures already.
@@ -32,7 +35,7 @@ pub fn add(project: &mut Project, crd: CrdView) -> Result<()> {
     let is_ours =
         is_scaffolded(project, &path) || project.staged.read(&path)?.as_ref() == Some(&text);
     let mut files = files_with(project, crd)?;
-    files.retain(|it| !is_ours || *it != path);
+    files.retain(|file| !is_ours || *file != path);
     match files.first() {
         Some(theirs) => ui::note(format!(
             "{theirs} has this CRD already, and is left as it is"
@@ -60,12 +63,12 @@ pub fn remove(project: &mut Project, crd: CrdView) -> Result<()> {
 }
 
 fn files_with(project: &Project, crd: CrdView) -> Result<Vec<String>> {
-    let is_it = |it: &Value| {
-        it["kind"] == "CustomResourceDefinition" && it["metadata"]["name"] == *crd.name()
+    let is_it = |object: &Value| {
+        object["kind"] == "CustomResourceDefinition" && object["metadata"]["name"] == *crd.name()
     };
     let files = samples::read_under(&project.staged, Fixtures::FOLDER)?.into_iter();
-    let files = files.filter(|it| it.objects.iter().flatten().any(is_it));
-    Ok(files.map(|it| it.path).collect())
+    let files = files.filter(|file| file.objects.iter().flatten().any(is_it));
+    Ok(files.map(|file| file.path).collect())
 }
 
 /// Without what ties it to the cluster that it may have come from, or to its operator.

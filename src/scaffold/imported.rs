@@ -45,10 +45,10 @@ pub struct ImportRequest {
 /// The one CRD of a file that `kind` and `group` mean.
 pub fn select(mut crds: Vec<Value>, kind: Option<&str>, group: Option<&str>) -> Result<Value> {
     let all = crds.iter().map(CrdView::new);
-    let all = listed(all.map(|it| format!("{} ({})", it.kind(), it.name())));
+    let all = listed(all.map(|crd| format!("{} ({})", crd.kind(), crd.name())));
     crds.retain(|crd| {
         let crd = CrdView::new(crd);
-        kind.is_none_or(|it| crd.kind() == it) && group.is_none_or(|it| crd.group() == it)
+        kind.is_none_or(|kind| crd.kind() == kind) && group.is_none_or(|group| crd.group() == group)
     });
     match crds.pop() {
         Some(crd) if crds.is_empty() => Ok(crd),
@@ -70,9 +70,10 @@ pub fn add(
     request: ImportRequest,
 ) -> Result<()> {
     add_kind(project, description, crd, request)?;
-    match request.external {
-        true => fixture::add(project, crd),
-        false => fixture::remove(project, crd),
+    if request.external {
+        fixture::add(project, crd)
+    } else {
+        fixture::remove(project, crd)
     }
 }
 
@@ -83,7 +84,12 @@ pub(super) fn add_kind(
     crd: CrdView,
     request: ImportRequest,
 ) -> Result<()> {
-    if crd.versions().filter(|it| it.is_storage()).count() != 1 {
+    if crd
+        .versions()
+        .filter(|version| version.is_storage())
+        .count()
+        != 1
+    {
         let cause = format!("{} does not have exactly one storage version", crd.name());
         return Err(Error::new(
             cause,
@@ -95,7 +101,8 @@ pub(super) fn add_kind(
     } else {
         lint::failed_by(crd)
     };
-    let (mut losses, mut slowing_lines) = (Vec::new(), 0);
+    let mut losses = Vec::new();
+    let mut slowing_lines = 0;
     for version in crd.versions() {
         let mut api = entry(crd, version, request, &allow).map_err(|error| {
             Error::new(
@@ -104,7 +111,9 @@ pub(super) fn add_kind(
             )
         })?;
         let apis = &project.config.apis;
-        let index = (apis.iter()).position(|it| it.is_same_kind(&api) && it.version == api.version);
+        let index = apis
+            .iter()
+            .position(|other| other.is_same_kind(&api) && other.version == api.version);
         api.module = index.and_then(|index| apis[index].module.clone());
         if index.is_some() && !project.replaces_scaffolds {
             let cause = format!(
@@ -120,8 +129,8 @@ pub(super) fn add_kind(
             .config
             .apis
             .iter()
-            .filter(|it| !it.is_same_kind(&api));
-        others.try_for_each(|it| check_distinct(&api, it))?;
+            .filter(|other| !other.is_same_kind(&api));
+        others.try_for_each(|other| check_distinct(&api, other))?;
         let layout = Layout::of(&project.config, &api, index)?;
 
         let types = import::version(crd, version, &api.kind.type_name())?;
@@ -131,7 +140,7 @@ pub(super) fn add_kind(
                 .iter()
                 .map(|(_, text)| text)
                 .chain([&types.main]);
-            slowing_lines += texts.map(|it| it.lines().count()).sum::<usize>();
+            slowing_lines += texts.map(|text| text.lines().count()).sum::<usize>();
         }
         project.scaffold_without_template(
             &source::module_file(&project.staged, &layout.types)?,
@@ -153,7 +162,7 @@ pub(super) fn add_kind(
         losses.extend(types.losses.into_iter().map(in_version));
         if api.resource {
             add_crd(project, description, crd, version, &api, &layout)?;
-        } else if index.is_some_and(|it| project.config.apis[it].resource) {
+        } else if index.is_some_and(|index| project.config.apis[index].resource) {
             disown_crd(project, description, &api, &layout)?;
         }
         if api.controller {
@@ -210,12 +219,15 @@ fn declare(
             ));
         }
     }
-    let others =
-        (project.config.apis.iter()).filter(|it| it.group == api.group && it.kind != api.kind);
+    let others = project
+        .config
+        .apis
+        .iter()
+        .filter(|other| other.group == api.group && other.kind != api.kind);
     let moving = BTreeSet::from_iter(
         others
-            .filter(|it| it.imported && !is_there)
-            .map(|it| &*it.kind),
+            .filter(|other| other.imported && !is_there)
+            .map(|other| &*other.kind),
     );
     if !moving.is_empty() {
         ui::note(format!(
@@ -265,7 +277,9 @@ fn disown_crd(
     layout: &Layout,
 ) -> Result<()> {
     let identity = (&*api.group, &*api.kind, &*api.version);
-    (description.crds).retain(|it| (it.group(), it.kind(), it.version()) != identity);
+    description
+        .crds
+        .retain(|crd| (crd.group(), crd.kind(), crd.version()) != identity);
     let crate_name = project.config.name.crate_name();
     let registration = Registration::Crd(layout.type_path(api));
     if let Some(call) = source::unregister(&mut project.staged, &crate_name, &registration, true)? {
@@ -310,7 +324,7 @@ fn add_crd(
     };
     description
         .crds
-        .retain(|it| it.identity() != described.identity());
+        .retain(|crd| crd.identity() != described.identity());
     description.crds.push(described);
     source::register(
         &mut project.staged,

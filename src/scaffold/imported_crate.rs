@@ -38,7 +38,9 @@ pub fn add(project: &mut Project) -> Result<()> {
     let mut operators = read(project, OPERATORS_MANIFEST)?;
     let dependency = value(InlineTable::from_iter([("path", FOLDER)]));
     dependencies_of(&mut operators, OPERATORS_MANIFEST)?.insert(&package(project), dependency);
-    (project.staged).write(OPERATORS_MANIFEST, &operators.to_string())?;
+    project
+        .staged
+        .write(OPERATORS_MANIFEST, &operators.to_string())?;
     let name = crate_name(project);
     source::add_reexport(&mut project.staged, "api", &name)
 }
@@ -60,10 +62,14 @@ pub fn remove_if_empty(project: &mut Project) -> Result<bool> {
     let workspace = operators
         .get_mut("workspace")
         .and_then(Item::as_table_like_mut);
-    if let Some(members) = workspace.and_then(|it| it.get_mut("members")?.as_array_mut()) {
-        members.retain(|it| it.as_str() != Some(FOLDER));
+    if let Some(members) =
+        workspace.and_then(|workspace| workspace.get_mut("members")?.as_array_mut())
+    {
+        members.retain(|member| member.as_str() != Some(FOLDER));
     }
-    (project.staged).write(OPERATORS_MANIFEST, &operators.to_string())?;
+    project
+        .staged
+        .write(OPERATORS_MANIFEST, &operators.to_string())?;
     let name = crate_name(project);
     source::remove_reexport(&mut project.staged, "api", &name)?;
     Ok(true)
@@ -77,9 +83,10 @@ pub fn follow_dependencies(project: &mut Project) -> Result<()> {
     let old = project.staged.read(MANIFEST)?.unwrap_or_default();
     let new = with_operators_dependencies(project, read(project, MANIFEST)?)?;
     project.staged.write(MANIFEST, &new)?;
-    match project.is_pristine(MANIFEST, &old)? {
-        true => project.scaffold_without_template(MANIFEST, &new),
-        false => Ok(()),
+    if project.is_pristine(MANIFEST, &old)? {
+        project.scaffold_without_template(MANIFEST, &new)
+    } else {
+        Ok(())
     }
 }
 
@@ -87,7 +94,7 @@ fn exists(project: &Project) -> Result<bool> {
     let operators = read(project, OPERATORS_MANIFEST)?;
     let dependency = operators
         .get("dependencies")
-        .and_then(|it| it.get(package(project)));
+        .and_then(|dependencies| dependencies.get(package(project)));
     Ok(dependency.is_some())
 }
 
@@ -113,7 +120,7 @@ fn with_operators_dependencies(project: &Project, mut manifest: DocumentMut) -> 
         };
         if let Some(table) = entry.as_inline_table_mut() {
             table.set_dotted(false);
-            if let Some(path) = table.get("path").and_then(|it| it.as_str()) {
+            if let Some(path) = table.get("path").and_then(|path| path.as_str()) {
                 let from_here = Path::new("..").join(path).display().to_string();
                 table.insert("path", from_here.into());
             }
@@ -132,7 +139,8 @@ fn with_operators_dependencies(project: &Project, mut manifest: DocumentMut) -> 
 fn read(project: &Project, path: &str) -> Result<DocumentMut> {
     let cure = "correct that line, or restore the file from version control";
     let text = project.staged.read(path)?.unwrap_or_default();
-    (text.parse()).context_and_cure(format!("cannot read {path}"), cure)
+    text.parse()
+        .context_and_cure(format!("cannot read {path}"), cure)
 }
 
 fn dependencies_of<'a>(manifest: &'a mut DocumentMut, path: &str) -> Result<&'a mut dyn TableLike> {

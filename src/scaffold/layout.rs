@@ -22,7 +22,9 @@ impl Layout {
         let types = types_module(config, api);
         let short_group = config.short_group(&api.group);
         let name = Self::name_of(config, api)?;
-        let mut owned = (earlier.iter()).filter(|other| other.has_types() && api.has_types());
+        let mut owned = earlier
+            .iter()
+            .filter(|other| other.has_types() && api.has_types());
         if let Some(other) = owned.find(|other| types_module(config, other) == types) {
             return Err(Error::new(
                 format!(
@@ -47,8 +49,8 @@ impl Layout {
     /// Of two kinds with one name, the later has its group in its controller's and test's names.
     pub fn name_of(config: &Config, api: &Api) -> Result<String> {
         let snake = |api: &Api| module_name(&api.kind, "controllers");
-        let mut versions = config.apis.iter().filter(|it| it.is_same_kind(api));
-        if let Some(name) = versions.find_map(|it| it.module.as_ref()) {
+        let mut versions = config.apis.iter().filter(|other| other.is_same_kind(api));
+        if let Some(name) = versions.find_map(|other| other.module.as_ref()) {
             return match syn::parse_str::<syn::Ident>(name) {
                 Ok(parsed) if parsed == name => Ok(name.clone()),
                 _ => Err(Error::new(
@@ -57,11 +59,16 @@ impl Layout {
                 )),
             };
         }
-        let mut earlier = config.apis.iter().take_while(|it| !it.is_same_kind(api));
-        let (name, group) = (snake(api), config.short_group(&api.group));
-        Ok(match earlier.any(|other| snake(other) == name) {
-            true => module_name(&format!("{group}-{}", api.kind), ""),
-            false => name,
+        let mut earlier = config
+            .apis
+            .iter()
+            .take_while(|other| !other.is_same_kind(api));
+        let name = snake(api);
+        let group = config.short_group(&api.group);
+        Ok(if earlier.any(|other| snake(other) == name) {
+            module_name(&format!("{group}-{}", api.kind), "")
+        } else {
+            name
         })
     }
 

@@ -14,7 +14,8 @@ use crate::{
 /// The path and text of each file that a kind can get from a template alone. Conversions are left
 /// out, as they are made from the author's types.
 pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
-    let (config, mut files) = (&project.config, Vec::new());
+    let config = &project.config;
+    let mut files = Vec::new();
     for (index, api) in config.apis.iter().enumerate() {
         let layout = Layout::of(config, api, Some(index))?;
         let module = |path: &[String]| format!("src/{}.rs", path.join("/"));
@@ -30,7 +31,8 @@ pub fn files(project: &Project) -> Result<Vec<(String, String)>> {
         add(is_own, api, layout.sample.clone(), "api/sample.yaml.tera")?;
 
         let controlled = &api.as_controller();
-        let (path, template) = (module(&layout.controller), controller_template(controlled));
+        let path = module(&layout.controller);
+        let template = controller_template(controlled);
         add(api.controller, controlled, path, template)?;
         let is_tested = api.controller && is_own;
         add(

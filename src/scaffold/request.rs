@@ -56,9 +56,10 @@ impl Request {
                 "drop them, or drop --template blank and --resource=false",
             ));
         }
-        match self.resource {
-            true => self.new_kind(config, force),
-            false => self.controller_only(config, force),
+        if self.resource {
+            self.new_kind(config, force)
+        } else {
+            self.controller_only(config, force)
         }
     }
 
@@ -78,11 +79,11 @@ impl Request {
         let index = config
             .apis
             .iter()
-            .position(|it| is_kind(it) && it.version == version);
+            .position(|other| is_kind(other) && other.version == version);
         let existing = index.map(|index| &config.apis[index]);
         match (existing, config.apis.iter().rposition(is_kind)) {
             (Some(existing), _) if !force => return Err(already_exists(existing)),
-            (Some(existing), _) if own().filter(|it| is_kind(it)).count() > 1 => {
+            (Some(existing), _) if own().filter(|other| is_kind(other)).count() > 1 => {
                 let cause = format!(
                     "--force cannot start one of the versions of {} again",
                     existing.kind
@@ -101,24 +102,24 @@ impl Request {
             kind: self.kind,
             namespaced: self.namespaced.unwrap_or(true),
             resource: true,
-            controller: writes_controller || existing.is_some_and(|it| it.controller),
+            controller: writes_controller || existing.is_some_and(|existing| existing.controller),
             template: self.template.unwrap_or(Template::Workload),
             controller_template: None,
-            module: existing.and_then(|it| it.module.clone()),
+            module: existing.and_then(|existing| existing.module.clone()),
             imported: false,
             image: self.image,
             image_container_port: self.port,
-            defaulting: existing.is_some_and(|it| it.defaulting),
-            validation: existing.is_some_and(|it| it.validation),
+            defaulting: existing.is_some_and(|existing| existing.defaulting),
+            validation: existing.is_some_and(|existing| existing.validation),
             converts_to: None,
-            added_constraints: existing.is_none_or(|it| it.added_constraints),
-            allow: existing.map_or(Vec::new(), |it| it.allow.clone()),
+            added_constraints: existing.is_none_or(|existing| existing.added_constraints),
+            allow: existing.map_or(Vec::new(), |existing| existing.allow.clone()),
         };
         check_crd_name(&api)?;
-        let others = config.apis.iter().filter(|it| !it.is_same_kind(&api));
+        let others = config.apis.iter().filter(|other| !other.is_same_kind(&api));
         others
             .into_iter()
-            .try_for_each(|it| check_distinct(&api, it))?;
+            .try_for_each(|other| check_distinct(&api, other))?;
         Ok(Resolved {
             api,
             index,
@@ -136,8 +137,8 @@ impl Request {
             self.version.as_deref(),
         );
         let (mut api, index) = found.map_err(|error| Error::new(error.cause, cure))?;
-        let mut versions = config.apis.iter().filter(|it| it.is_same_kind(&api));
-        if versions.any(|it| it.controller && !(force && it.version == api.version)) {
+        let mut versions = config.apis.iter().filter(|other| other.is_same_kind(&api));
+        if versions.any(|other| other.controller && !(force && other.version == api.version)) {
             return Err(Error::new(
                 format!("{} already has a controller", self.kind),
                 "edit it, or name its --version and pass --force to write it again",
@@ -147,7 +148,7 @@ impl Request {
         // A workload's reconciler needs a workload's types.
         api.controller_template = self
             .template
-            .filter(|it| *it == Template::Blank && api.template != Template::Blank);
+            .filter(|template| *template == Template::Blank && api.template != Template::Blank);
         Ok(Resolved {
             api,
             index,
@@ -159,9 +160,13 @@ impl Request {
     /// Everything but the version follows from the previous one.
     fn new_version(self, config: &Config, version: Version, previous: usize) -> Result<Resolved> {
         let old = &config.apis[previous];
-        let differs = self.plural.is_some_and(|it| it != old.plural)
-            || self.namespaced.is_some_and(|it| it != old.namespaced)
-            || self.template.is_some_and(|it| it != old.template);
+        let differs = self.plural.is_some_and(|plural| plural != old.plural)
+            || self
+                .namespaced
+                .is_some_and(|namespaced| namespaced != old.namespaced)
+            || self
+                .template
+                .is_some_and(|template| template != old.template);
         if differs || self.image.is_some() || self.port.is_some() {
             return Err(Error::new(
                 format!(
@@ -174,7 +179,7 @@ impl Request {
         let has_controller = config
             .apis
             .iter()
-            .any(|it| it.is_same_kind(old) && it.controller);
+            .any(|other| other.is_same_kind(old) && other.controller);
         let writes_controller = !has_controller && self.controller == Some(true);
         let api = Api {
             version,
@@ -202,12 +207,14 @@ pub(super) fn find_kind(
     group: Option<&str>,
     version: Option<&str>,
 ) -> Result<(Api, Option<usize>)> {
-    let is_meant = |index: &usize| version.is_none_or(|it| *it == *config.apis[*index].version);
+    let is_meant =
+        |index: &usize| version.is_none_or(|version| *version == *config.apis[*index].version);
     if let Some(index) = places_of(config, kind, group).into_iter().rfind(is_meant) {
         return Ok((config.apis[index].clone(), Some(index)));
     }
     let built_in = BuiltIn::find(group, kind);
-    let built_in = built_in.filter(|it| version.is_none_or(|version| version == it.version));
+    let built_in =
+        built_in.filter(|built_in| version.is_none_or(|version| version == built_in.version));
     let built_in = built_in.ok_or_else(|| {
         let place: Vec<&str> = group.into_iter().chain(version).collect();
         let place = if place.is_empty() {
@@ -248,11 +255,10 @@ fn already_exists(api: &Api) -> Error {
         "{} already exists in {}/{}",
         api.kind, api.group, api.version
     );
-    let cure = match api.controller {
-        true => {
-            "choose another kind, group or version, or pass --force to start it again and lose your edits"
-        }
-        false => "choose another kind or group; to give it a controller, pass --resource=false",
+    let cure = if api.controller {
+        "choose another kind, group or version, or pass --force to start it again and lose your edits"
+    } else {
+        "choose another kind or group; to give it a controller, pass --resource=false"
     };
     Error::new(cause, cure)
 }
@@ -283,7 +289,7 @@ fn check_crd_name(api: &Api) -> Result<()> {
 pub(super) fn check_distinct(api: &Api, other: &Api) -> Result<()> {
     let names = |api: &Api| [api.plural.to_string(), api.kind.to_lowercase()];
     let is_list_of = |a: &Api, b: &Api| *a.kind == format!("{}List", b.kind);
-    let shares = names(api).iter().any(|it| names(other).contains(it));
+    let shares = names(api).iter().any(|name| names(other).contains(name));
     if api.group == other.group && (shares || is_list_of(api, other) || is_list_of(other, api)) {
         return Err(Error::new(
             format!(
@@ -302,8 +308,10 @@ pub(super) fn places_of(config: &Config, kind: &Kind, group: Option<&str>) -> Ve
     let is_meant = |index: &usize| {
         let api = &config.apis[*index];
         let names = [&api.group, config.short_group(&api.group)];
-        let is_built_in = built_in.as_ref().is_some_and(|it| it.group == &*api.group);
-        api.kind == *kind && (group.is_none_or(|it| names.contains(&it)) || is_built_in)
+        let is_built_in = built_in
+            .as_ref()
+            .is_some_and(|built_in| built_in.group == &*api.group);
+        api.kind == *kind && (group.is_none_or(|group| names.contains(&group)) || is_built_in)
     };
     (0..config.apis.len()).filter(is_meant).collect()
 }

@@ -118,7 +118,9 @@ fn files_in(folder: &Dir<'static>) -> Vec<(&'static str, &'static str)> {
 /// `None` for a file that a project does not get. In both crates a file's tests come last in it,
 /// or lie in a `tests.rs` or under `tests/` and are declared last.
 fn without_tests<'a>(path: &str, text: &'a str) -> Option<&'a str> {
-    let is_test = path.split('/').any(|it| it == "tests" || it == "tests.rs");
+    let is_test = path
+        .split('/')
+        .any(|part| part == "tests" || part == "tests.rs");
     let code = text.split("\n#[cfg(test)]\n").next();
     code.filter(|_| path.ends_with(".rs") && !is_test)
 }

@@ -32,7 +32,8 @@ pub fn copy(
     project.scaffold_without_template(&path, &types.as_version(&api.version))?;
 
     if let Some(sample) = project.staged.read(&old_layout.sample)? {
-        let [old, new] = [&old_version, &api.version].map(|it| format!("{}/{it}", api.group));
+        let [old, new] =
+            [&old_version, &api.version].map(|version| format!("{}/{version}", api.group));
         // Under one name, the two samples would be one object.
         let renamed = format!("-sample-{}\n", api.version);
         let sample = sample.replace(&format!("-sample-{old_version}\n"), "-sample\n");
@@ -44,13 +45,13 @@ pub fn copy(
 
     let crate_name = project.config.name.crate_name();
     let type_path = layout.type_path(api);
-    let is_version = |it: &Crd, version: &str| {
-        (it.group(), it.kind(), it.version()) == (&api.group, &api.kind, version)
+    let is_version = |crd: &Crd, version: &str| {
+        (crd.group(), crd.kind(), crd.version()) == (&api.group, &api.kind, version)
     };
     let old = description
         .crds
         .iter()
-        .find(|it| is_version(it, &old_version));
+        .find(|crd| is_version(crd, &old_version));
     let mut crd = old.cloned().ok_or_else(|| {
         let cause = format!("the code last described no {} in {old_version}", api.kind);
         Error::new(
@@ -61,7 +62,9 @@ pub fn copy(
     crd.type_path = format!("{crate_name}::{type_path}");
     let entry = &mut crd.definition["spec"]["versions"][0];
     (entry["name"], entry["storage"]) = ((*api.version).into(), false.into());
-    description.crds.retain(|it| !is_version(it, &api.version));
+    description
+        .crds
+        .retain(|crd| !is_version(crd, &api.version));
     description.crds.push(crd);
     source::register(
         &mut project.staged,

@@ -36,7 +36,8 @@ pub fn add(
     description: &mut Description,
     request: &WebhookRequest,
 ) -> Result<Prediction> {
-    let (group, version) = (request.group.as_deref(), request.version.as_deref());
+    let group = request.group.as_deref();
+    let version = request.version.as_deref();
     let (mut api, index) = find_kind(&project.config, &request.kind, group, version)?;
     let layout = Layout::of(&project.config, &api, index)?;
     let variables = variables(project, &api, &layout)?;
@@ -47,20 +48,21 @@ pub fn add(
     ];
     for (_, type_) in types.into_iter().filter(|(wanted, _)| *wanted) {
         let name = type_.name();
-        let has = |it: &Api| {
+        let has = |other: &Api| {
             if type_ == WebhookType::Defaulting {
-                it.defaulting
+                other.defaulting
             } else {
-                it.validation
+                other.validation
             }
         };
         let mut versions = project
             .config
             .apis
             .iter()
-            .filter(|it| it.is_same_kind(&api));
-        if versions.any(|it| has(it) && !(project.replaces_scaffolds && it.version == api.version))
-        {
+            .filter(|other| other.is_same_kind(&api));
+        if versions.any(|other| {
+            has(other) && !(project.replaces_scaffolds && other.version == api.version)
+        }) {
             return Err(already_there(&format!(
                 "{} already has a {name} webhook",
                 api.kind
@@ -85,9 +87,10 @@ pub fn add(
     }
     // Admission webhooks name only their type's metadata, which no edit of the author's changes.
     Ok(
-        match request.spokes.is_empty() && !project.replaces_scaffolds {
-            true => Prediction::Exact,
-            false => Prediction::Approximate,
+        if request.spokes.is_empty() && !project.replaces_scaffolds {
+            Prediction::Exact
+        } else {
+            Prediction::Approximate
         },
     )
 }
@@ -125,8 +128,9 @@ fn add_conversion(
     let kind = &hub.kind;
     let place = |version: &Version| {
         let mut apis = project.config.apis.iter();
-        let place =
-            apis.position(|it| it.resource && it.is_same_kind(hub) && it.version == *version);
+        let place = apis.position(|other| {
+            other.resource && other.is_same_kind(hub) && other.version == *version
+        });
         place.ok_or_else(|| {
             Error::new(
                 format!("this project defines no {kind} in {version}"),
@@ -134,11 +138,16 @@ fn add_conversion(
             )
         })
     };
-    let (hub_index, spoke_index) = (place(&hub.version)?, place(version)?);
+    let hub_index = place(&hub.version)?;
+    let spoke_index = place(version)?;
     let mut spoke = project.config.apis[spoke_index].clone();
-    let versions = project.config.apis.iter().filter(|it| it.is_same_kind(hub));
-    let mut hubs = versions.filter_map(|it| it.converts_to.as_ref());
-    if let Some(other) = hubs.find(|it| **it != hub.version) {
+    let versions = project
+        .config
+        .apis
+        .iter()
+        .filter(|other| other.is_same_kind(hub));
+    let mut hubs = versions.filter_map(|other| other.converts_to.as_ref());
+    if let Some(other) = hubs.find(|other| **other != hub.version) {
         let cause = format!("the hub of {kind} is {other}, and a kind has only one");
         return Err(Error::new(cause, format!("pass `--version {other}`")));
     }
@@ -195,7 +204,7 @@ fn conversion(from: (&str, &KindTypes), to: (&str, &KindTypes)) -> Value {
     let sources = from.1.spec_fields();
     let fields = to.1.spec_fields().into_iter().map(|field| {
         let name = &field.name;
-        match sources.iter().find(|it| it.name == *name) {
+        match sources.iter().find(|source| source.name == *name) {
             None => format!("{name}: Default::default(), // The other version has no such field."),
             Some(it) if it.portable_type.is_some() && it.portable_type == field.portable_type => {
                 format!("{name}: from.spec.{name},")

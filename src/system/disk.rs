@@ -41,7 +41,8 @@ pub fn read_standard_input() -> Result<String> {
 }
 
 fn read_limited(source: impl Read, name: &str) -> Result<String> {
-    let (what, mut bytes) = (format!("cannot read {name}"), Vec::new());
+    let what = format!("cannot read {name}");
+    let mut bytes = Vec::new();
     let cure = "it must be a text file, saved as UTF-8";
     source
         .take(SIZE_LIMIT + 1)
@@ -97,13 +98,15 @@ struct NewFolders(Vec<PathBuf>);
 
 impl NewFolders {
     fn create(&mut self, folder: &Path) -> std::io::Result<()> {
-        let missing = folder.ancestors().take_while(|it| !it.exists());
+        let missing = folder.ancestors().take_while(|folder| !folder.exists());
         self.0.splice(..0, missing.map(Path::to_path_buf));
         fs::create_dir_all(folder)
     }
 
     fn remove(&self) {
-        self.0.iter().for_each(|it| drop(fs::remove_dir(it)));
+        self.0
+            .iter()
+            .for_each(|folder| drop(fs::remove_dir(folder)));
     }
 }
 
@@ -111,13 +114,14 @@ impl NewFolders {
 /// replaced; then they are renamed in the order given.
 pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
     let mut new_folders = NewFolders::default();
-    let prepared: Result<Vec<_>> = (changes.iter())
+    let prepared: Result<Vec<_>> = changes
+        .iter()
         .map(|(path, change)| write_temporary(root, path, change, &mut new_folders))
         .collect();
     let prepared = prepared.inspect_err(|_| new_folders.remove())?;
     for (target, replacement) in prepared {
         let done = match replacement {
-            Some(replacement) => replacement.persist(&target).map_err(|it| it.error),
+            Some(replacement) => replacement.persist(&target).map_err(|error| error.error),
             None => fs::remove_file(&target).map(|()| remove_empty_parents(root, &target)),
         };
         done.context_and_cure(format!("cannot replace {}", target.display()), WRITE_CURE)?;
@@ -133,7 +137,9 @@ fn write_temporary(
 ) -> Result<(PathBuf, Option<TempPath>)> {
     let what = format!("cannot write {path}");
     let target = resolve(root, path)?;
-    let permissions = fs::metadata(&target).map(|it| it.permissions()).ok();
+    let permissions = fs::metadata(&target)
+        .map(|metadata| metadata.permissions())
+        .ok();
     if permissions.as_ref().is_some_and(Permissions::readonly) {
         return Err(Error::new(format!("{what}: it is read-only"), WRITE_CURE));
     }
@@ -189,8 +195,10 @@ fn resolve(root: &Path, path: &str) -> Result<PathBuf> {
         return Err(outside());
     }
     let target = root.join(path);
-    let mut inside = target.ancestors().take_while(|it| it.starts_with(root));
-    let Some(existing) = inside.find(|it| it.symlink_metadata().is_ok()) else {
+    let mut inside = target
+        .ancestors()
+        .take_while(|folder| folder.starts_with(root));
+    let Some(existing) = inside.find(|folder| folder.symlink_metadata().is_ok()) else {
         return Ok(target);
     };
     let real = existing.canonicalize().map_err(|_| outside())?;

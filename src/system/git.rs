@@ -25,8 +25,9 @@ pub fn commit(root: &Path, revision: &str) -> Result<String> {
 /// what stands for `root` there.
 pub fn export(root: &Path, commit: &str, folder: &Path) -> Result<PathBuf> {
     let [top, prefix] =
-        ["--show-toplevel", "--show-prefix"].map(|it| git(root, &["rev-parse", it]));
-    let (top, tree) = (top?, folder.join("tree"));
+        ["--show-toplevel", "--show-prefix"].map(|flag| git(root, &["rev-parse", flag]));
+    let top = top?;
+    let tree = folder.join("tree");
     let into = format!("--prefix={}/", tree.display());
     let steps: [&[&str]; 2] = [&["read-tree", commit], &["checkout-index", "--all", &into]];
     for arguments in steps {
@@ -53,7 +54,7 @@ pub fn files_at(root: &Path, revision: &str, folder: &str) -> Result<Vec<(String
 
 /// The files under `root` that differ from the last commit; none outside a repository.
 pub fn uncommitted(root: &Path) -> Result<Vec<String>> {
-    if !root.ancestors().any(|it| it.join(".git").exists()) {
+    if !root.ancestors().any(|folder| folder.join(".git").exists()) {
         return Ok(Vec::new());
     }
     let status = ["--no-optional-locks", "status", "--short", "--", "."];
@@ -68,8 +69,9 @@ fn output_of(git: &mut Command) -> Result<String> {
     let output = git
         .output()
         .context_and_cure("cannot run git", "install it")?;
-    match output.status.success() {
-        true => String::from_utf8(output.stdout).context("git printed no text"),
-        false => Err(String::from_utf8_lossy(&output.stderr)).context("git failed"),
+    if output.status.success() {
+        String::from_utf8(output.stdout).context("git printed no text")
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr)).context("git failed")
     }
 }

@@ -33,7 +33,8 @@ pub fn apply(root: &Path, changes: &[(&str, &Change)]) -> Result<()> {
         new_hash: change.new.as_ref().map(hash),
     });
     let entries = Vec::from_iter(entries);
-    let (file, text) = (root.join(FILE), serde_json::to_vec(&entries).or_bug()?);
+    let file = root.join(FILE);
+    let text = serde_json::to_vec(&entries).or_bug()?;
     signals::uninterrupted(|| {
         let what = format!("cannot write in {}", root.display());
         let written = fs::write(&file, text).context_and_cure(what, WRITE_CURE);
@@ -67,7 +68,8 @@ pub fn recover(root: &Path) -> Result<()> {
 
 /// Returns the files that are neither as they were nor as the command would leave them.
 fn undo(root: &Path, entries: Vec<Entry>) -> Result<Vec<String>> {
-    let (mut reversals, mut edited) = (Vec::new(), Vec::new());
+    let mut reversals = Vec::new();
+    let mut edited = Vec::new();
     for entry in entries {
         disk::remove_temporary(root, &entry.path);
         let now = disk::read(&root.join(&entry.path))?;
@@ -83,6 +85,10 @@ fn undo(root: &Path, entries: Vec<Entry>) -> Result<Vec<String>> {
             false => edited.push(entry.path),
         }
     }
-    let reversals = Vec::from_iter(reversals.iter().map(|(path, it)| (path.as_str(), it)));
+    let reversals = Vec::from_iter(
+        reversals
+            .iter()
+            .map(|(path, reversal)| (path.as_str(), reversal)),
+    );
     disk::apply(root, &reversals).map(|()| edited)
 }

@@ -18,7 +18,10 @@ pub fn formatted(text: String) -> String {
             .args(["--edition", "2024"])
             .stdin(input)
             .stderr(Stdio::null());
-        let output = rustfmt.output().ok().filter(|it| it.status.success())?;
+        let output = rustfmt
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
         String::from_utf8(output.stdout).ok()
     };
     run().unwrap_or(text)
@@ -36,7 +39,8 @@ pub fn format_all(texts: &mut [&mut String]) {
 
 fn format_together(texts: &mut [&mut String]) -> std::io::Result<()> {
     let folder = tempfile::tempdir()?;
-    let files = Vec::from_iter((0..texts.len()).map(|it| folder.path().join(format!("{it}.rs"))));
+    let files =
+        Vec::from_iter((0..texts.len()).map(|index| folder.path().join(format!("{index}.rs"))));
     for (file, text) in files.iter().zip(&*texts) {
         std::fs::write(file, text)?;
     }

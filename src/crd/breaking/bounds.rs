@@ -10,7 +10,8 @@ const SIZES: [(Keyword, Keyword); 3] = [
 ];
 
 pub(super) fn compare(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
+    let old = place.old;
+    let new = place.new;
     for (least, most) in SIZES {
         let size = |node: Schema, keyword, none| node.get(keyword).as_f64().unwrap_or(none);
         if size(new, least, 0.0) > size(old, least, 0.0) {
@@ -26,10 +27,8 @@ pub(super) fn compare(place: &mut Place) {
         (Keyword::Maximum, Keyword::ExclusiveMaximum, -1.0),
     ] {
         let stated = |node: Schema| {
-            let (bound, is_exclusive) = (
-                node.get(keyword).as_f64()? * inwards,
-                node.get(exclusive) == true,
-            );
+            let bound = node.get(keyword).as_f64()? * inwards;
+            let is_exclusive = node.get(exclusive) == true;
             Some(match (node.type_(), is_exclusive) {
                 ("integer", true) => (bound.floor() + 1.0, false),
                 ("integer", false) => (bound.ceil(), false),
@@ -40,7 +39,7 @@ pub(super) fn compare(place: &mut Place) {
             let range = (node.type_() == "integer").then(|| range_of(node.format()))?;
             Some((range[usize::from(inwards < 0.0)] * inwards, false))
         };
-        let is_tighter = |it| it > stated(old) && it > implied(old);
+        let is_tighter = |bound| bound > stated(old) && bound > implied(old);
         if is_tighter(stated(new)) {
             let has_moved = place.is_set_anew(keyword);
             place.changed(
@@ -53,8 +52,8 @@ pub(super) fn compare(place: &mut Place) {
     if is_narrowed_by_format {
         place.changed("format-changed", Keyword::Format);
     }
-    let [had, has] = [old, new].map(|it| it.get(Keyword::MultipleOf).as_f64());
-    let is_whole = |it: f64| (it - it.round()).abs() < 1e-9 * it;
+    let [had, has] = [old, new].map(|schema| schema.get(Keyword::MultipleOf).as_f64());
+    let is_whole = |number: f64| (number - number.round()).abs() < 1e-9 * number;
     if has.is_some_and(|has| had.is_none_or(|had| !is_whole(had / has))) {
         place.changed("bound-tightened", Keyword::MultipleOf);
     }

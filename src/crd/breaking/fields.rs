@@ -21,7 +21,9 @@ pub(super) fn compare(findings: &mut Findings, path: &str, old: Schema, new: Sch
             (_, "any") | ("integer", "number") | ("integer" | "string", "integer or string")
         );
         let message = format!("its type was {}, and is {}", types.0, types.1);
-        (place.findings).add_or_note(!is_wider, path, "type-changed", message);
+        place
+            .findings
+            .add_or_note(!is_wider, path, "type-changed", message);
         if !is_wider {
             return;
         }
@@ -39,7 +41,10 @@ pub(super) fn compare(findings: &mut Findings, path: &str, old: Schema, new: Sch
 fn children(findings: &mut Findings, path: &str, old: Schema, new: Schema) {
     let required: HashSet<&str> = old.required().collect();
     let is_defaulted = |name| new.property(name).default().is_some();
-    for name in (new.required()).filter(|it| !required.contains(it) && !is_defaulted(it)) {
+    for name in new
+        .required()
+        .filter(|name| !required.contains(name) && !is_defaulted(name))
+    {
         findings.add(
             &format!("{path}.{name}"),
             "newly-required",
@@ -50,7 +55,7 @@ fn children(findings: &mut Findings, path: &str, old: Schema, new: Schema) {
     for (step, old_child) in old.children() {
         let path = format!("{path}{step}");
         // The fields of a struct that has become a map are its entries.
-        let as_entry = Some(new.map_values()).filter(|it| it.exists());
+        let as_entry = Some(new.map_values()).filter(|values| values.exists());
         match added.remove(&step).or(as_entry) {
             // No object has ever been without it, so a default changes none.
             Some(new_child)
@@ -100,14 +105,17 @@ pub(super) fn compare_names(findings: &mut Findings, old: Schema, new: Schema) {
 
 /// How the server stores and merges it.
 fn merging(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
-    let list_type = |it: Schema<'_>| {
-        it.get(Keyword::ListType)
+    let old = place.old;
+    let new = place.new;
+    let list_type = |schema: Schema<'_>| {
+        schema
+            .get(Keyword::ListType)
             .as_str()
             .unwrap_or("atomic")
             .to_owned()
     };
-    let keys = |it: Schema<'_>| HashSet::<String>::from_iter(it.list_keys().map(str::to_owned));
+    let keys =
+        |schema: Schema<'_>| HashSet::<String>::from_iter(schema.list_keys().map(str::to_owned));
     if list_type(old) != list_type(new) {
         place.changed("list-type-changed", Keyword::ListType);
     } else if keys(old) != keys(new) {

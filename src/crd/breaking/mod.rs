@@ -23,7 +23,7 @@ use report::Findings;
 pub fn changes(old: &[Value], new: &[Value]) -> Changes {
     let mut found = Changes::default();
     let new = new.iter().map(CrdView::new);
-    let new: HashMap<_, _> = new.map(|it| (it.name(), it)).collect();
+    let new: HashMap<_, _> = new.map(|version| (version.name(), version)).collect();
     for old in old.iter().map(CrdView::new) {
         let mut findings = Findings {
             crd: old.name(),
@@ -41,7 +41,10 @@ pub fn changes(old: &[Value], new: &[Value]) -> Changes {
         names(&mut findings, old, new);
         for version in old.versions() {
             findings.version = version.name();
-            match new.versions().find(|it| it.name() == version.name()) {
+            match new
+                .versions()
+                .find(|candidate| candidate.name() == version.name())
+            {
                 Some(_) if !version.is_served() && !old.has_stored(version) => {}
                 Some(new) => in_version(&mut findings, version, new),
                 None if old.has_stored(version) => findings.add(
@@ -64,15 +67,15 @@ pub fn changes(old: &[Value], new: &[Value]) -> Changes {
 fn names(findings: &mut Findings, old: CrdView, new: CrdView) {
     for (change, [old, new]) in [
         ("scope-changed", [old, new].map(CrdView::scope)),
-        ("kind-changed", [old, new].map(|it| &it.names()["kind"])),
+        ("kind-changed", [old, new].map(|crd| &crd.names()["kind"])),
     ] {
         if old != new {
             findings.add("", change, format!("{old} became {new}"));
         }
     }
-    let [had, has] = [old, new].map(|it| {
-        let given = it.names()["singular"].as_str();
-        given.map_or(it.kind().to_lowercase(), str::to_owned)
+    let [had, has] = [old, new].map(|crd| {
+        let given = crd.names()["singular"].as_str();
+        given.map_or(crd.kind().to_lowercase(), str::to_owned)
     });
     if had != has && had != new.kind().to_lowercase() && old.kind() == new.kind() {
         findings.add(
@@ -94,7 +97,8 @@ fn names(findings: &mut Findings, old: CrdView, new: CrdView) {
 
 /// Without a webhook the server only relabels an object, and drops what the other version has no field for.
 fn between_versions<'a>(findings: &mut Findings<'a>, old: CrdView<'a>, new: CrdView<'a>) {
-    let mut known: HashSet<_> = (losses(old, old).into_iter())
+    let mut known: HashSet<_> = losses(old, old)
+        .into_iter()
         .map(|(version, _, change)| (version, change.path))
         .collect();
     for (version, other, change) in losses(old, new).into_iter().chain(losses(new, new)) {
@@ -108,21 +112,23 @@ fn between_versions<'a>(findings: &mut Findings<'a>, old: CrdView<'a>, new: CrdV
 
 /// What an object that somebody wrote in a version of `old` loses in each other version of `new`.
 fn losses<'a>(old: CrdView<'a>, new: CrdView<'a>) -> Vec<(&'a str, &'a str, report::Change)> {
-    let is_used = |crd: CrdView, it: VersionView| it.is_served() || crd.has_stored(it);
+    let is_used =
+        |crd: CrdView, version: VersionView| version.is_served() || crd.has_stored(version);
     let others = new
         .versions()
-        .filter(|it| is_used(new, *it) && !new.has_conversion_webhook());
-    let was_there = |it: VersionView| old.versions().any(|old| old.name() == it.name());
+        .filter(|candidate| is_used(new, *candidate) && !new.has_conversion_webhook());
+    let was_there = |version: VersionView| old.versions().any(|old| old.name() == version.name());
     let mut losses = Vec::new();
-    for written in old.versions().filter(|it| is_used(old, *it)) {
+    for written in old.versions().filter(|candidate| is_used(old, *candidate)) {
         // An older version that lacks a field does no harm until it is stored, or is no longer converted.
-        let matters = |it: &VersionView| {
-            it.name() != written.name()
-                && (it.is_storage() || !was_there(*it) || old.has_conversion_webhook())
+        let matters = |version: &VersionView| {
+            version.name() != written.name()
+                && (version.is_storage() || !was_there(*version) || old.has_conversion_webhook())
         };
         for other in others.clone().filter(matters) {
             let mut found = Changes::default();
-            let (crd, version) = (String::new(), "");
+            let crd = String::new();
+            let version = "";
             let mut findings = Findings {
                 crd,
                 version,
@@ -130,9 +136,15 @@ fn losses<'a>(old: CrdView<'a>, new: CrdView<'a>) -> Vec<(&'a str, &'a str, repo
             };
             fields::compare(&mut findings, "", written.schema(), other.schema());
             let loses_data = ["field-removed", "type-changed", "unknown-fields-dropped"];
-            found.breaking.retain(|it| loses_data.contains(&it.change));
-            losses
-                .extend((found.breaking.into_iter()).map(|it| (written.name(), other.name(), it)));
+            found
+                .breaking
+                .retain(|change| loses_data.contains(&change.change));
+            losses.extend(
+                found
+                    .breaking
+                    .into_iter()
+                    .map(|change| (written.name(), other.name(), change)),
+            );
         }
     }
     losses
@@ -156,7 +168,7 @@ fn in_version(findings: &mut Findings, old: VersionView, new: VersionView) {
         "statusReplicasPath",
         "labelSelectorPath",
     ] {
-        let [before, after] = [old, new].map(|it| &it.subresource("scale")[field]);
+        let [before, after] = [old, new].map(|version| &version.subresource("scale")[field]);
         if before.is_string() && new.subresource("scale").is_object() && before != after {
             let message = format!("its {field} was {before}, and is {after}");
             findings.add("", "scale-changed", message);
@@ -170,7 +182,7 @@ fn in_version(findings: &mut Findings, old: VersionView, new: VersionView) {
             "a write to the object no longer changes it",
         );
     }
-    let is_gone = |path: &&str| !new.selectable_fields().any(|it| it == *path);
+    let is_gone = |path: &&str| !new.selectable_fields().any(|field| field == *path);
     for gone in old.selectable_fields().filter(is_gone) {
         findings.add(
             gone,

@@ -30,8 +30,9 @@ impl Place<'_, '_> {
     }
 
     pub fn changed_or_noted(&mut self, breaks: bool, change: &'static str, keyword: Keyword) {
-        let spelt = |it: Schema| {
-            it.entry(keyword)
+        let spelt = |schema: Schema| {
+            schema
+                .entry(keyword)
                 .map_or("none".to_owned(), Value::to_string)
         };
         let message = format!(
@@ -39,6 +40,7 @@ impl Place<'_, '_> {
             spelt(self.old),
             spelt(self.new)
         );
-        (self.findings).add_or_note(breaks, self.path, change, message);
+        self.findings
+            .add_or_note(breaks, self.path, change, message);
     }
 }

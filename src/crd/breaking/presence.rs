@@ -4,10 +4,14 @@ use super::{place::Place, values::is_empty};
 use crate::crd::schema::{Keyword, Schema};
 
 pub(super) fn compare(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
+    let old = place.old;
+    let new = place.new;
     for name in new.required() {
-        let [had, has] = [old, new].map(|it| it.property(name).default());
-        if had.is_some_and(is_empty) && has.is_none() && old.required().any(|it| it == name) {
+        let [had, has] = [old, new].map(|schema| schema.property(name).default());
+        if had.is_some_and(is_empty)
+            && has.is_none()
+            && old.required().any(|required| required == name)
+        {
             place.add(
                 "newly-required",
                 format!("{name} is required, and has lost its default"),
@@ -15,10 +19,13 @@ pub(super) fn compare(place: &mut Place) {
         }
     }
     let most = new.get(Keyword::MaxProperties).as_u64();
-    let is_counted = most.is_some_and(|it| it < new.properties().count() as u64);
+    let is_counted = most.is_some_and(|most| most < new.properties().count() as u64);
     let alternatives = [Keyword::AllOf, Keyword::AnyOf, Keyword::OneOf, Keyword::Not];
-    let alternatives = String::from_iter(alternatives.map(|it| old.get(it).to_string()));
-    for (name, _) in new.properties().filter(|(_, it)| it.default().is_some()) {
+    let alternatives = String::from_iter(alternatives.map(|keyword| old.get(keyword).to_string()));
+    for (name, _) in new
+        .properties()
+        .filter(|(_, property)| property.default().is_some())
+    {
         let is_new = !old.property(name).exists();
         let is_asked = is_counted || alternatives.contains(&format!("{name:?}"));
         if is_asked && (is_new || has_changed_quietly(old, new, name)) {
@@ -26,15 +33,15 @@ pub(super) fn compare(place: &mut Place) {
             place.add("default-changed", message);
         }
     }
-    for rule in old.rules().filter_map(|it| it.rule) {
+    for rule in old.rules().filter_map(|rule| rule.rule) {
         let mut tested = rule.split("has(self.").skip(1);
-        if let Some(path) = tested.find_map(|it| {
-            let path = it.split_once(')')?.0;
+        if let Some(path) = tested.find_map(|rest| {
+            let path = rest.split_once(')')?.0;
             let (parents, name) = path.rsplit_once('.').unwrap_or(("", path));
-            let [old, new] =
-                [old, new].map(|it| parents.split_terminator('.').fold(it, Schema::property));
+            let [old, new] = [old, new]
+                .map(|schema| parents.split_terminator('.').fold(schema, Schema::property));
             has_changed_quietly(old, new, name).then_some(path)
-        }) && new.rules().any(|it| it.rule == Some(rule))
+        }) && new.rules().any(|other| other.rule == Some(rule))
         {
             let message =
                 format!("whether {path} has a default has changed, and `{rule}` asks if it is set");
@@ -45,6 +52,6 @@ pub(super) fn compare(place: &mut Place) {
 
 /// Whether an optional field has gained or lost an empty default, which alone is only a note.
 fn has_changed_quietly(old: Schema, new: Schema, name: &str) -> bool {
-    let [had, has] = [old, new].map(|it| it.property(name).default());
-    had.xor(has).is_some_and(is_empty) && !old.required().any(|it| it == name)
+    let [had, has] = [old, new].map(|schema| schema.property(name).default());
+    had.xor(has).is_some_and(is_empty) && !old.required().any(|required| required == name)
 }

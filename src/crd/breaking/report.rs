@@ -20,7 +20,7 @@ impl fmt::Display for Change {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = [&self.crd, &self.version, &self.path].into_iter();
         let place: Vec<&str> = place
-            .filter(|it| !it.is_empty())
+            .filter(|part| !part.is_empty())
             .map(String::as_str)
             .collect();
         write!(
@@ -72,7 +72,7 @@ impl Changes {
 
     /// Makes notes of the changes that have one of these names.
     pub fn allowing(mut self, names: &[String]) -> Self {
-        let is_allowed = |it: &mut Change| names.iter().any(|name| name == it.change);
+        let is_allowed = |change: &mut Change| names.iter().any(|name| name == change.change);
         self.notes.extend(self.breaking.extract_if(.., is_allowed));
         self
     }
@@ -98,9 +98,10 @@ impl Findings<'_> {
         message: impl ToString,
     ) {
         debug_assert!(Changes::NAMES.contains(&change));
-        let list = match breaks {
-            true => &mut self.found.breaking,
-            false => &mut self.found.notes,
+        let list = if breaks {
+            &mut self.found.breaking
+        } else {
+            &mut self.found.notes
         };
         list.push(Change {
             crd: self.crd.clone(),

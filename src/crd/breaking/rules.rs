@@ -12,21 +12,28 @@ use super::place::Place;
 use crate::crd::schema::Schema;
 
 pub(super) fn compare(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
-    let kept = HashSet::<_>::from_iter(old.rules().map(|it| (it.rule, it.optional_old_self)));
-    for rule in (new.rules()).filter(|it| !kept.contains(&(it.rule, it.optional_old_self))) {
+    let old = place.old;
+    let new = place.new;
+    let kept = HashSet::<_>::from_iter(
+        old.rules()
+            .map(|other| (other.rule, other.optional_old_self)),
+    );
+    for rule in new
+        .rules()
+        .filter(|other| !kept.contains(&(other.rule, other.optional_old_self)))
+    {
         // With optionalOldSelf it also runs where it did not.
         let earlier = old
             .rules()
-            .filter(|it| it.optional_old_self || !rule.optional_old_self);
-        let earlier = Vec::from_iter(earlier.filter_map(|it| it.rule));
+            .filter(|other| other.optional_old_self || !rule.optional_old_self);
+        let earlier = Vec::from_iter(earlier.filter_map(|other| other.rule));
         let rule = rule.rule.unwrap_or_default();
         let is_harmless = |rule: IdedExpr| {
             for_old_objects(&rule, old, new) == Some(true)
                 || earlier
                     .iter()
-                    .filter_map(|it| parse(it))
-                    .any(|it| implies(&it, &rule))
+                    .filter_map(|source| parse(source))
+                    .any(|other| implies(&other, &rule))
         };
         if !earlier.contains(&rule)
             && !parse(&without_new_members(rule, old, new)).is_some_and(is_harmless)
@@ -44,15 +51,15 @@ fn parse(rule: &str) -> Option<IdedExpr> {
 /// A union is written `[has(self.a), has(self.b)].exists_one(x, x)`. A new member counts for no old object.
 fn without_new_members(rule: &str, old: Schema, new: Schema) -> String {
     let tight = String::from_iter(rule.split_whitespace());
-    let counts_members = ["exists_one(", "filter("].iter().any(|it| {
+    let counts_members = ["exists_one(", "filter("].iter().any(|call| {
         let arguments = tight
-            .split_once(it)
-            .and_then(|it| it.1.split_once(')')?.0.split_once(','));
+            .split_once(call)
+            .and_then(|(_, rest)| rest.split_once(')')?.0.split_once(','));
         arguments.is_some_and(|(variable, test)| variable == test)
     });
-    let added = new.properties().filter(|(name, it)| {
+    let added = new.properties().filter(|(name, property)| {
         counts_members
-            && it.default().is_none()
+            && property.default().is_none()
             && old.field(name).is_none()
             && !old.allows_any_field()
     });
@@ -76,7 +83,7 @@ fn implies(old: &IdedExpr, new: &IdedExpr) -> bool {
         HashSet::<String>::from_iter(operands(new, LOGICAL_OR).into_iter().map(shape));
     let granted = HashSet::<String>::from_iter(operands(old, LOGICAL_AND).into_iter().map(shape));
     let are_among = |parts: Vec<&IdedExpr>, all: &HashSet<String>| {
-        parts.into_iter().all(|it| all.contains(&shape(it)))
+        parts.into_iter().all(|part| all.contains(&shape(part)))
     };
     are_among(operands(old, LOGICAL_OR), &alternatives)
         || are_among(operands(new, LOGICAL_AND), &granted)
@@ -87,7 +94,7 @@ fn operands<'a>(expression: &'a IdedExpr, operator: &str) -> Vec<&'a IdedExpr> {
         Expr::Call(call) if call.func_name == operator => call
             .args
             .iter()
-            .flat_map(|it| operands(it, operator))
+            .flat_map(|argument| operands(argument, operator))
             .collect(),
         _ => vec![expression],
     }
@@ -98,7 +105,7 @@ fn shape(expression: &IdedExpr) -> String {
     let tree = format!("{expression:?}");
     let parts = tree.split("{ id: ");
     parts
-        .map(|it| it.trim_start_matches(|it: char| it.is_ascii_digit()))
+        .map(|part| part.trim_start_matches(|character: char| character.is_ascii_digit()))
         .collect()
 }
 
@@ -115,9 +122,13 @@ fn for_old_objects(expression: &IdedExpr, old: Schema, new: Schema) -> Option<bo
         Expr::Call(call) => call,
         _ => return None,
     };
-    let values = Vec::from_iter(call.args.iter().map(|it| for_old_objects(it, old, new)));
+    let values = Vec::from_iter(
+        call.args
+            .iter()
+            .map(|argument| for_old_objects(argument, old, new)),
+    );
     match (call.func_name.as_str(), &values[..]) {
-        (operators::LOGICAL_NOT, [value]) => value.map(|it| !it),
+        (operators::LOGICAL_NOT, [value]) => value.map(|holds| !holds),
         (operators::LOGICAL_OR, _) if values.contains(&Some(true)) => Some(true),
         (operators::LOGICAL_AND, _) if values.contains(&Some(false)) => Some(false),
         (operators::LOGICAL_OR | operators::LOGICAL_AND, [left, right]) => left.and(*right),

@@ -27,64 +27,66 @@ fn set(node: &mut Node, type_: &str, keyword: &str, value: Value) -> Option<()> 
 
 /// With the change that must be reported; none for the compatible ones.
 const MUTATIONS: [(&str, Mutation); 22] = [
-    ("field-removed", |it| {
-        let fields = it.get_mut("properties")?.as_object_mut()?;
+    ("field-removed", |node| {
+        let fields = node.get_mut("properties")?.as_object_mut()?;
         fields.remove(&fields.keys().next_back()?.clone()).map(drop)
     }),
-    ("type-changed", |it| {
-        set(it, "string", "type", json!("boolean"))
+    ("type-changed", |node| {
+        set(node, "string", "type", json!("boolean"))
     }),
-    ("newly-required", |it| {
-        set(it, "object", "required", json!(["another"]))
+    ("newly-required", |node| {
+        set(node, "object", "required", json!(["another"]))
     }),
-    ("enum-value-removed", |it| {
-        it.get_mut("enum")?.as_array_mut()?.pop().map(drop)
+    ("enum-value-removed", |node| {
+        node.get_mut("enum")?.as_array_mut()?.pop().map(drop)
     }),
-    ("enum-added", |it| {
-        (!it.contains_key("enum")).then(|| set(it, "string", "enum", json!(["only"])))?
+    ("enum-added", |node| {
+        (!node.contains_key("enum")).then(|| set(node, "string", "enum", json!(["only"])))?
     }),
-    ("default-changed", |it| it.remove("default").map(drop)),
-    ("default-changed", |it| {
-        set(it, "string", "default", json!("another"))
+    ("default-changed", |node| node.remove("default").map(drop)),
+    ("default-changed", |node| {
+        set(node, "string", "default", json!("another"))
     }),
-    ("bound-tightened", |it| shift(it, "minimum", 1.0)),
-    ("bound-tightened", |it| shift(it, "maxItems", -1.0)),
-    ("bound-tightened", |it| {
-        set(it, "string", "minLength", json!(9999))
+    ("bound-tightened", |node| shift(node, "minimum", 1.0)),
+    ("bound-tightened", |node| shift(node, "maxItems", -1.0)),
+    ("bound-tightened", |node| {
+        set(node, "string", "minLength", json!(9999))
     }),
-    ("bound-tightened", |it| {
-        set(it, "object", "maxProperties", json!(0))
+    ("bound-tightened", |node| {
+        set(node, "object", "maxProperties", json!(0))
     }),
-    ("pattern-changed", |it| {
-        set(it, "string", "pattern", json!("^another$"))
+    ("pattern-changed", |node| {
+        set(node, "string", "pattern", json!("^another$"))
     }),
-    ("rule-added", |it| {
+    ("rule-added", |node| {
         set(
-            it,
+            node,
             "object",
             "x-kubernetes-validations",
             json!([{"rule": "false"}]),
         )
     }),
-    ("list-type-changed", |it| {
-        it.remove("x-kubernetes-list-type")
-            .filter(|it| it != "atomic")
+    ("list-type-changed", |node| {
+        node.remove("x-kubernetes-list-type")
+            .filter(|list_type| list_type != "atomic")
             .map(drop)
     }),
-    ("unknown-fields-dropped", |it| it.remove(PRESERVE).map(drop)),
-    ("", |it| it.remove("description").map(drop)),
-    ("", |it| it.remove("required").map(drop)),
-    ("", |it| it.remove("x-kubernetes-validations").map(drop)),
-    ("", |it| it.remove("pattern").map(drop)),
-    ("", |it| shift(it, "maxLength", 1.0)),
-    ("", |it| {
-        it.get_mut("enum")?
-            .as_array_mut()
-            .map(|it| it.push(json!("another")))
+    ("unknown-fields-dropped", |node| {
+        node.remove(PRESERVE).map(drop)
     }),
-    ("", |it| {
-        let is_closed = !it.contains_key(PRESERVE);
-        let fields = it.get_mut("properties").filter(|_| is_closed)?;
+    ("", |node| node.remove("description").map(drop)),
+    ("", |node| node.remove("required").map(drop)),
+    ("", |node| node.remove("x-kubernetes-validations").map(drop)),
+    ("", |node| node.remove("pattern").map(drop)),
+    ("", |node| shift(node, "maxLength", 1.0)),
+    ("", |node| {
+        node.get_mut("enum")?
+            .as_array_mut()
+            .map(|values| values.push(json!("another")))
+    }),
+    ("", |node| {
+        let is_closed = !node.contains_key(PRESERVE);
+        let fields = node.get_mut("properties").filter(|_| is_closed)?;
         fields["another"] = json!({"type": "string"});
         Some(())
     }),
@@ -93,7 +95,8 @@ const MUTATIONS: [(&str, Mutation); 22] = [
 #[test]
 fn seeded_mutations_of_whole_crds_are_classified_correctly() {
     let mut random = fastrand::Rng::with_seed(6);
-    let (crds, mut tried) = (corpus(), [0; MUTATIONS.len()]);
+    let crds = corpus();
+    let mut tried = [0; MUTATIONS.len()];
     for (file, crd) in &crds {
         let old = std::slice::from_ref(crd);
         let unchanged = changes(old, old);
@@ -104,12 +107,13 @@ fn seeded_mutations_of_whole_crds_are_classified_correctly() {
         for (index, (expected, mutate)) in MUTATIONS.iter().enumerate() {
             let mut new = crd.clone();
             let version = &mut new["spec"]["versions"][0];
-            let (mut places, mut always_given) = (Vec::new(), Vec::new());
+            let mut places = Vec::new();
+            let mut always_given = Vec::new();
             VersionView::new(version).schema().walk(|path, node| {
                 let required = node
                     .required()
-                    .filter(|it| node.property(it).default().is_none());
-                always_given.extend(required.map(|it| format!("{path}.{it}")));
+                    .filter(|name| node.property(name).default().is_none());
+                always_given.extend(required.map(|name| format!("{path}.{name}")));
                 if path.starts_with(".spec.")
                     && places.len() < 50
                     && let Some(mut node) = node.json().as_object().cloned()
@@ -137,13 +141,15 @@ fn seeded_mutations_of_whole_crds_are_classified_correctly() {
             };
             let found = changes(&converted(crd.clone()), &converted(new));
             let found = Vec::from_iter(found.breaking.into_iter().chain(found.notes));
-            let changes: Vec<&str> = found.iter().map(|it| it.change).collect();
+            let changes: Vec<&str> = found.iter().map(|change| change.change).collect();
             // No object lacks such a field, so none gets its new default.
             let is_idle = *expected == "default-changed" && always_given.contains(&path);
             let expected = if is_idle { "" } else { expected };
             assert_eq!(changes.concat(), expected, "{file} {path}");
             assert!(
-                found.iter().all(|it| schema::is_within(&it.path, &path)),
+                found
+                    .iter()
+                    .all(|change| schema::is_within(&change.path, &path)),
                 "{found:?}"
             );
         }
@@ -162,10 +168,8 @@ fn changes_that_reach_beyond_one_keyword_are_classified_correctly() {
         |root: Value| json!({"name": "v1", "served": true, "schema": {"openAPIV3Schema": root}});
     let spec = |node: Value| version(object(json!({"spec": node})));
     let flag = json!({"type": "boolean"});
-    let (one, two) = (
-        object(json!({"a": flag})),
-        object(json!({"a": flag, "b": flag})),
-    );
+    let one = object(json!({"a": flag}));
+    let two = object(json!({"a": flag, "b": flag}));
     let small = spec(with(one.clone(), "default", json!({"a": true})));
     let large = |a| spec(with(two.clone(), "default", json!({"a": a, "b": false})));
     let required = version(with(
@@ -203,11 +207,11 @@ fn changes_that_reach_beyond_one_keyword_are_classified_correctly() {
         (&version(object(json!({}))), &separate, ""),
         (&number("float"), &number("double"), ""),
     ] {
-        let [before, after] = [old, new].map(|it| [json!({"spec": {"versions": [it]}})]);
+        let [before, after] = [old, new].map(|version| [json!({"spec": {"versions": [version]}})]);
         let changes = changes(&before, &after)
             .breaking
             .into_iter()
-            .map(|it| it.change);
+            .map(|change| change.change);
         assert_eq!(String::from_iter(changes), expected, "{old} to {new}");
     }
 }
@@ -215,14 +219,17 @@ fn changes_that_reach_beyond_one_keyword_are_classified_correctly() {
 /// The breaking changes, and then the notes in brackets.
 fn verdict(old: Value, new: Value) -> String {
     let found = changes(&[old], &[new]);
-    let breaking = found.breaking.iter().map(|it| it.change.to_owned());
-    let notes = found.notes.iter().map(|it| format!("({})", it.change));
+    let breaking = found.breaking.iter().map(|change| change.change.to_owned());
+    let notes = found
+        .notes
+        .iter()
+        .map(|change| format!("({})", change.change));
     Vec::from_iter(breaking.chain(notes)).join(" ")
 }
 
 fn version_with(name: &str, flags: &str, spec: &str) -> Value {
     let root = json!({"type": "object", "properties": {"spec": flow(spec)}});
-    let [served, storage] = ["served", "stored"].map(|it| flags.contains(it));
+    let [served, storage] = ["served", "stored"].map(|flag| flags.contains(flag));
     json!({"name": name, "served": served, "storage": storage, "schema": {"openAPIV3Schema": root}})
 }
 
@@ -308,7 +315,8 @@ fn a_changed_rule_is_compatible_if_the_old_one_implies_it() {
         });
         verdict(old, new)
     };
-    let (two, three) = ("a: {}, b: {}", "a: {}, b: {}, c: {}");
+    let two = "a: {}, b: {}";
+    let three = "a: {}, b: {}, c: {}";
     let table = r#"
 self.a=="x" ; self.a == 'x' ;
 self.a == 'x' ; self.a == 'y' ; rule-added
@@ -339,7 +347,8 @@ self.b > 1 ; has(self.a) && self.b > 1 ; rule-added
 
 #[test]
 fn a_version_that_would_drop_a_field_needs_a_conversion() {
-    let (whole, lacking) = ("{properties: {a: {}, b: {}}}", "{properties: {a: {}}}");
+    let whole = "{properties: {a: {}, b: {}}}";
+    let lacking = "{properties: {a: {}}}";
     let crd = |strategy, first, second: Option<(&str, &str)>| {
         let second = second.map(|(flags, spec)| version_with("v2", flags, spec));
         let versions = Vec::from_iter([version_with("v1", first, whole)].into_iter().chain(second));

@@ -13,7 +13,8 @@ const KNOWN_FORMATS: &str = "bsonobjectid byte cidr creditcard date datetime dur
     ipv4 ipv6 isbn isbn10 isbn13 k8slongname k8sshortname mac rgbcolor ssn uri uuid uuid3 uuid4 uuid5";
 
 pub(super) fn compare(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
+    let old = place.old;
+    let new = place.new;
     default(place);
     if new.enum_values().is_some() && !old.has(Keyword::Enum) {
         place.add(
@@ -22,7 +23,7 @@ pub(super) fn compare(place: &mut Place) {
         );
     }
     for gone in missing(old.get(Keyword::Enum), new.get(Keyword::Enum))
-        .filter(|it| new.enum_values().is_some() && !it.is_null())
+        .filter(|values| new.enum_values().is_some() && !values.is_null())
     {
         place.add("enum-value-removed", format!("{gone} is no longer allowed"));
     }
@@ -33,9 +34,9 @@ pub(super) fn compare(place: &mut Place) {
     if place.is_set_anew(Keyword::Pattern) {
         place.changed("pattern-changed", Keyword::Pattern);
     }
-    let [had, has] = [old, new].map(|it| it.format().replace('-', ""));
+    let [had, has] = [old, new].map(|schema| schema.format().replace('-', ""));
     let is_checked = match new.type_() {
-        "string" => KNOWN_FORMATS.split_whitespace().any(|it| it == has),
+        "string" => KNOWN_FORMATS.split_whitespace().any(|known| known == has),
         "number" => has == "float" && old.type_() == "number",
         _ => false,
     };
@@ -60,12 +61,13 @@ pub(super) fn holds_every_old_value(old: Schema, new: Schema) -> bool {
     let mut limits = SchemaBuf::from(new);
     limits.split_off(&[Keyword::Enum]);
     let mut values = list(old.get(Keyword::Enum)).iter();
-    values.all(|it| violations(limits.view(), it, false).is_empty())
+    values.all(|value| violations(limits.view(), value, false).is_empty())
 }
 
 fn default(place: &mut Place) {
-    let (old, new) = (place.old, place.new);
-    let [had, has] = [old, new].map(|it| it.get(Keyword::Default));
+    let old = place.old;
+    let new = place.new;
+    let [had, has] = [old, new].map(|schema| schema.get(Keyword::Default));
     let is_reordered = ["map", "set"].contains(&new.list_type())
         && had.is_array()
         && has.is_array()
@@ -93,20 +95,22 @@ fn known_part(node: Schema, value: &Value) -> Value {
     else {
         return value.clone();
     };
-    let known = members.iter().filter_map(|(name, it)| {
+    let known = members.iter().filter_map(|(name, member)| {
         let property = node.get(Keyword::Properties).get(name)?;
-        Some((name.clone(), known_part(Schema::new(property), it)))
+        Some((name.clone(), known_part(Schema::new(property), member)))
     });
     known.collect()
 }
 
 fn allows_more(keyword: Keyword, old: Schema, new: Schema) -> bool {
-    let (had, has) = (old.get(keyword), new.get(keyword));
-    let (mut gone, mut added) = (missing(had, has), missing(has, had));
+    let had = old.get(keyword);
+    let has = new.get(keyword);
+    let mut gone = missing(had, has);
+    let mut added = missing(has, had);
     // A value that fits two of them fits none, so each new one must ask for a field that none has.
     let is_for_a_new_field = |option: &Value| {
         let mut required = Schema::new(option).required();
-        !old.allows_any_field() && required.any(|it| old.field(it).is_none())
+        !old.allows_any_field() && required.any(|name| old.field(name).is_none())
     };
     match keyword {
         _ if list(had).is_empty() => false,

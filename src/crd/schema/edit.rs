@@ -91,7 +91,7 @@ impl SchemaBuf {
     pub fn edit_property(&mut self, name: &str, change: impl FnOnce(&mut Self)) {
         if let Some(property) = self
             .get_mut(Keyword::Properties)
-            .and_then(|it| it.get_mut(name))
+            .and_then(|properties| properties.get_mut(name))
         {
             edit(property, change);
         }
@@ -102,7 +102,7 @@ impl SchemaBuf {
             .get_mut(Keyword::Properties)
             .and_then(Value::as_object_mut);
         for (name, property) in properties.into_iter().flatten() {
-            edit(property, |it| change(name, it));
+            edit(property, |schema| change(name, schema));
         }
     }
 
@@ -121,10 +121,12 @@ impl SchemaBuf {
     fn walk_from(&mut self, path: &str, visit: &mut impl FnMut(&str, &mut Self)) {
         visit(path, self);
         if let Some(values) = self.get_mut(Keyword::AdditionalProperties) {
-            edit(values, |it| it.walk_from(&format!("{path}.*"), visit));
+            edit(values, |schema| {
+                schema.walk_from(&format!("{path}.*"), visit)
+            });
         }
-        self.edit_items(|it| it.walk_from(&format!("{path}[*]"), visit));
-        self.edit_properties(|name, it| it.walk_from(&format!("{path}.{name}"), visit));
+        self.edit_items(|schema| schema.walk_from(&format!("{path}[*]"), visit));
+        self.edit_properties(|name, schema| schema.walk_from(&format!("{path}.{name}"), visit));
     }
 }
 
@@ -174,24 +176,27 @@ mod tests {
         type Change = fn(&mut SchemaBuf);
         let cases: [(Change, Value); 6] = [
             (
-                |it| it.set(Keyword::Minimum, 2),
+                |schema| schema.set(Keyword::Minimum, 2),
                 json!({"minimum": 2, "x-ours": 1}),
             ),
             (
-                |it| it.set_if_absent(Keyword::Minimum, 2),
+                |schema| schema.set_if_absent(Keyword::Minimum, 2),
                 json!({"minimum": 1, "x-ours": 1}),
             ),
             (
-                |it| it.set_if_absent(Keyword::Maximum, 2),
+                |schema| schema.set_if_absent(Keyword::Maximum, 2),
                 json!({"minimum": 1, "maximum": 2, "x-ours": 1}),
             ),
-            (|it| drop(it.remove(Keyword::Minimum)), json!({"x-ours": 1})),
             (
-                |it| *it = it.split_off(&[Keyword::Minimum, Keyword::Type]),
+                |schema| drop(schema.remove(Keyword::Minimum)),
+                json!({"x-ours": 1}),
+            ),
+            (
+                |schema| *schema = schema.split_off(&[Keyword::Minimum, Keyword::Type]),
                 json!({"minimum": 1}),
             ),
             (
-                |it| it.edit_property("none", |it| it.set(Keyword::Title, "A")),
+                |schema| schema.edit_property("none", |schema| schema.set(Keyword::Title, "A")),
                 json!({"minimum": 1, "x-ours": 1}),
             ),
         ];

@@ -43,7 +43,7 @@ pub fn make_exact(definition: &mut Value, schema: &Value) -> bool {
         root[keyword] = value.clone();
     }
     if let Some(root) = root.as_object_mut() {
-        root.retain(|keyword, it| keyword != "required" || !list(it).is_empty());
+        root.retain(|keyword, value| keyword != "required" || !list(value).is_empty());
     }
     if let Some(metadata) = settings.get("metadata") {
         root["properties"]["metadata"] = metadata.clone();
@@ -61,11 +61,11 @@ pub fn make_exact(definition: &mut Value, schema: &Value) -> bool {
 
 fn inlined<'a>(schema: &'a Value, definitions: &'a Value, entered: &mut Vec<&'a str>) -> Value {
     let mut node = merged(schema, definitions, entered);
-    node.retain(|keyword, it| !it.is_null() && !["$defs", EXACT].contains(&keyword.as_str()));
+    node.retain(|keyword, value| !value.is_null() && !["$defs", EXACT].contains(&keyword.as_str()));
     if let Some(Value::Array(types)) = node.get("type") {
         node["type"] = types
             .iter()
-            .find(|it| *it != "null")
+            .find(|type_| *type_ != "null")
             .cloned()
             .unwrap_or_default();
     }
@@ -90,7 +90,9 @@ fn inlined<'a>(schema: &'a Value, definitions: &'a Value, entered: &mut Vec<&'a 
     if let Some(Value::String(description)) = node.get_mut("description") {
         *description = unfenced(description).to_owned();
     }
-    let verbatim = node.keys().filter_map(|it| it.strip_prefix(VERBATIM));
+    let verbatim = node
+        .keys()
+        .filter_map(|keyword| keyword.strip_prefix(VERBATIM));
     for keyword in verbatim.map(str::to_owned).collect::<Vec<_>>() {
         match node.remove(&format!("{VERBATIM}{keyword}")) {
             Some(Value::Bool(false)) => node.remove(&keyword),
@@ -118,16 +120,16 @@ fn merged<'a>(schema: &'a Value, definitions: &'a Value, entered: &mut Vec<&'a s
             }
             ("anyOf", [some, none]) if none["type"] == "null" => merged(some, definitions, entered),
             // How schemars writes an enum once a variant has a doc comment.
-            ("oneOf", variants) if variants.iter().all(|it| it["type"] == "string") => {
+            ("oneOf", variants) if variants.iter().all(|variant| variant["type"] == "string") => {
                 let values = variants
                     .iter()
-                    .flat_map(|it| list(&it["enum"]).iter().chain(it.get("const")));
+                    .flat_map(|variant| list(&variant["enum"]).iter().chain(variant.get("const")));
                 let base = [
                     ("type", json!("string")),
                     ("enum", values.cloned().collect()),
                 ];
                 base.into_iter()
-                    .map(|(keyword, it)| (keyword.to_owned(), it))
+                    .map(|(keyword, value)| (keyword.to_owned(), value))
                     .collect()
             }
             _ => {
@@ -152,8 +154,8 @@ fn below<'a>(
         ("properties", Value::Object(fields)) => {
             let fields = fields
                 .iter()
-                .map(|(name, it)| (name.clone(), inlined(it, definitions, entered)));
-            Value::Object(fields.filter(|(_, it)| it[OMITTED] != true).collect())
+                .map(|(name, field)| (name.clone(), inlined(field, definitions, entered)));
+            Value::Object(fields.filter(|(_, field)| field[OMITTED] != true).collect())
         }
         ("items", _) | ("additionalProperties", Value::Object(_)) => {
             inlined(value, definitions, entered)
@@ -165,6 +167,6 @@ fn below<'a>(
 fn unfenced(description: &str) -> &str {
     let fence = &description[..description.len() - description.trim_start_matches('`').len()];
     let inside = description[fence.len()..].strip_prefix(TEXT_FENCE);
-    let inside = inside.and_then(|it| it.strip_suffix(fence)?.strip_suffix('\n'));
+    let inside = inside.and_then(|rest| rest.strip_suffix(fence)?.strip_suffix('\n'));
     inside.filter(|_| fence.len() >= 3).unwrap_or(description)
 }

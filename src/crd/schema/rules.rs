@@ -27,15 +27,15 @@ pub fn violations_with_rules(root: Schema, object: &Value, is_resource: bool) ->
     let mut root = SchemaBuf::from(root);
     root.walk_mut(|_, node| drop(node.remove(Keyword::Default)));
     let failures = kube_cel::validate(&root.into_json(), object, None).err();
-    let failures = failures.into_iter().flat_map(|it| it.into_vec());
+    let failures = failures.into_iter().flat_map(|errors| errors.into_vec());
     // Any other kind of error may be this implementation's, and not the server's.
-    let failures = failures.filter(|it| it.kind == ErrorKind::ValidationFailure);
-    let failures = failures.filter(|it| !selects_reserved_word(&it.rule));
-    let violations = failures.map(|it| Violation {
-        path: format!(".{}", it.field_path)
+    let failures = failures.filter(|failure| failure.kind == ErrorKind::ValidationFailure);
+    let failures = failures.filter(|failure| !selects_reserved_word(&failure.rule));
+    let violations = failures.map(|failure| Violation {
+        path: format!(".{}", failure.field_path)
             .trim_end_matches('.')
             .to_owned(),
-        message: format!("breaks a rule: {}", it.message),
+        message: format!("breaks a rule: {}", failure.message),
     });
     violations.collect()
 }
@@ -45,10 +45,12 @@ fn selects_reserved_word(rule: &str) -> bool {
     rule.split('.').skip(1).any(|step| {
         let mut words = step
             .trim_start_matches('?')
-            .split(|it: char| !it.is_alphanumeric() && it != '_');
-        words
-            .next()
-            .is_some_and(|word| RESERVED_WORDS.split_whitespace().any(|it| it == word))
+            .split(|character: char| !character.is_alphanumeric() && character != '_');
+        words.next().is_some_and(|word| {
+            RESERVED_WORDS
+                .split_whitespace()
+                .any(|reserved| reserved == word)
+        })
     })
 }
 
@@ -74,7 +76,9 @@ mod tests {
                 "x-kubernetes-validations": [{"rule": rule, "message": "no"}],
             }}});
             let found = object_violations(Schema::new(&root), &json!({"spec": flow(spec)}));
-            let found = found.iter().map(|it| format!("{} {}", it.path, it.message));
+            let found = found
+                .iter()
+                .map(|violation| format!("{} {}", violation.path, violation.message));
             assert_eq!(String::from_iter(found), expected, "{spec} by {rule}");
         }
     }

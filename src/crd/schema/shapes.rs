@@ -58,10 +58,12 @@ pub fn sort_sets_in_defaults(root: &mut SchemaBuf, shapes: &Shapes) {
 /// A value has several `paths`, as it does not tell a field from the entry of a map.
 fn sort_sets(value: &mut Value, paths: &[String], shapes: &Shapes) {
     let below = |steps: &[&str]| {
-        let all = (paths.iter()).flat_map(|path| steps.iter().map(move |it| format!("{path}{it}")));
+        let all = paths
+            .iter()
+            .flat_map(|path| steps.iter().map(move |step| format!("{path}{step}")));
         let leads_to_a_shape = |path: &String| {
             let next = shapes.range(path.clone()..).next();
-            next.is_some_and(|(it, _)| it.starts_with(path))
+            next.is_some_and(|(other, _)| other.starts_with(path))
         };
         Vec::from_iter(all.filter(leads_to_a_shape))
     };
@@ -75,10 +77,17 @@ fn sort_sets(value: &mut Value, paths: &[String], shapes: &Shapes) {
             let item_paths = below(&["[*]"]);
             items
                 .iter_mut()
-                .for_each(|it| sort_sets(it, &item_paths, shapes));
-            if paths.iter().any(|it| shapes.get(it) == Some(&Shape::Set)) {
-                let key =
-                    |it: &Value| (it.as_i64(), it.as_str().map_or(identity(it), str::to_owned));
+                .for_each(|item| sort_sets(item, &item_paths, shapes));
+            if paths
+                .iter()
+                .any(|path| shapes.get(path) == Some(&Shape::Set))
+            {
+                let key = |item: &Value| {
+                    (
+                        item.as_i64(),
+                        item.as_str().map_or(identity(item), str::to_owned),
+                    )
+                };
                 items.sort_by_cached_key(key);
             }
         }
@@ -102,7 +111,9 @@ impl<'a> Reader<'a> {
             .map(|keyword| list(&node[keyword]))
             .into_iter()
             .flatten();
-        let variants: Vec<&Value> = variants.filter(|it| it["type"] != "null").collect();
+        let variants: Vec<&Value> = variants
+            .filter(|variant| variant["type"] != "null")
+            .collect();
         if let Some(shape) = self.of_enum(node, &variants).or_else(|| of_node(node)) {
             self.shapes.insert(path.to_owned(), shape);
         }
@@ -116,14 +127,14 @@ impl<'a> Reader<'a> {
 
     fn enter(&mut self, name: &'a str, path: &str) {
         let is_built_in = |name: &&str| name.starts_with("io.k8s.");
-        if let Some(start) = self.entered.iter().position(|it| *it == name) {
+        if let Some(start) = self.entered.iter().position(|entered| *entered == name) {
             let cycle = self.entered[start..].iter().chain([&name]);
-            let cycle = cycle.map(|it| it.rsplit('.').next().unwrap_or(it).to_owned());
+            let cycle = cycle.map(|path| path.rsplit('.').next().unwrap_or(path).to_owned());
             self.shapes
                 .insert(path.to_owned(), Shape::Cycle(cycle.collect()));
             return;
         }
-        let needs_care = NEEDING_CARE.iter().any(|it| name.ends_with(it));
+        let needs_care = NEEDING_CARE.iter().any(|path| name.ends_with(path));
         if is_built_in(&name) && (needs_care || !self.entered.iter().any(is_built_in)) {
             self.shapes
                 .insert(path.to_owned(), Shape::BuiltIn(name.to_owned()));
@@ -142,10 +153,11 @@ impl<'a> Reader<'a> {
     }
 
     fn is_optional_enum(&self, field: &Value) -> bool {
-        let is_listed = |it: &Value| it["enum"].is_array() || it["const"].is_string();
-        let is_enum = |it: &Value| {
-            let variants = list(&it["oneOf"]);
-            is_listed(it) || !variants.is_empty() && variants.iter().all(is_listed)
+        let is_listed =
+            |variant: &Value| variant["enum"].is_array() || variant["const"].is_string();
+        let is_enum = |variant: &Value| {
+            let variants = list(&variant["oneOf"]);
+            is_listed(variant) || !variants.is_empty() && variants.iter().all(is_listed)
         };
         match list(&field["anyOf"]) {
             [some, none] if none["type"] == "null" => {
@@ -156,15 +168,20 @@ impl<'a> Reader<'a> {
     }
 
     fn of_enum(&self, node: &Value, variants: &[&'a Value]) -> Option<Shape> {
-        let resolve = |it: &&'a Value| referent(it).map_or(*it, |name| &self.definitions[name]);
+        let resolve =
+            |schema: &&'a Value| referent(schema).map_or(*schema, |name| &self.definitions[name]);
         let variants: Vec<&Value> = variants.iter().map(resolve).collect();
-        let types = variants.iter().filter_map(|it| it["type"].as_str());
+        let types = variants
+            .iter()
+            .filter_map(|variant| variant["type"].as_str());
         let types = Vec::from_iter(types.collect::<BTreeSet<_>>());
         let mut seen: BTreeMap<&str, &Value> = BTreeMap::new();
-        let mut all_fields = variants.iter().flat_map(|it| Schema::new(it).properties());
+        let mut all_fields = variants
+            .iter()
+            .flat_map(|variant| Schema::new(variant).properties());
         let clash = all_fields.any(|(name, field)| {
             seen.insert(name, field.json())
-                .is_some_and(|it| it != field.json())
+                .is_some_and(|earlier| earlier != field.json())
         });
         match types[..] {
             ["integer", "string"] => Some(Shape::IntOrString),
@@ -179,7 +196,7 @@ impl<'a> Reader<'a> {
 fn of_node(node: &Value) -> Option<Shape> {
     let typed_values = node["additionalProperties"]
         .as_object()
-        .is_some_and(|it| !it.is_empty());
+        .is_some_and(|fields| !fields.is_empty());
     let shapes = [
         (node["uniqueItems"] == true, Shape::Set),
         (node["prefixItems"].is_array(), Shape::Tuple),
@@ -208,7 +225,7 @@ mod tests {
 
     #[test]
     fn a_default_has_its_sets_in_order_at_any_depth() {
-        let shapes = [".a.set", ".a.map.*[*]"].map(|it| (it.to_owned(), Shape::Set));
+        let shapes = [".a.set", ".a.map.*[*]"].map(|path| (path.to_owned(), Shape::Set));
         let schema = |default| json!({"properties": {"a": {"default": flow(default)}}});
         let given = "{set: [b, a], list: [b, a], map: {k: [[10, 9], [2, 1]]}}";
         let mut root = SchemaBuf::from_json(schema(given));

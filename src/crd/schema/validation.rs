@@ -46,7 +46,7 @@ impl Validator {
         }
         if node
             .enum_values()
-            .is_some_and(|all| !all.iter().any(|it| same(it, value)))
+            .is_some_and(|all| !all.iter().any(|allowed| same(allowed, value)))
         {
             self.reject(path, format!("must be one of {}", node.get(Keyword::Enum)));
         }
@@ -64,7 +64,7 @@ impl Validator {
                 // Go's and Rust's dialects differ in corners; a pattern in one is left to the server.
                 if let Some(pattern) = node.pattern()
                     && regex::Regex::new(&with_ascii_classes(pattern))
-                        .is_ok_and(|it| !it.is_match(string))
+                        .is_ok_and(|regex| !regex.is_match(string))
                 {
                     self.reject(path, format!("must match {pattern}"));
                 }
@@ -134,7 +134,7 @@ impl Validator {
                 .get(keyword)
                 .as_f64()
                 .map(|bound| (number - bound) * outwards);
-            if excess.is_some_and(|it| it > 0.0 || exclusive && it == 0.0) {
+            if excess.is_some_and(|excess| excess > 0.0 || exclusive && excess == 0.0) {
                 self.reject(
                     path,
                     format!(
@@ -149,7 +149,7 @@ impl Validator {
             .get(Keyword::MultipleOf)
             .as_f64()
             .map(|step| number / step);
-        if times.is_some_and(|it| (it - it.round()).abs() > 1e-9) {
+        if times.is_some_and(|times| (times - times.round()).abs() > 1e-9) {
             self.reject(
                 path,
                 format!("must be a multiple of {}", node.get(Keyword::MultipleOf)),
@@ -158,11 +158,11 @@ impl Validator {
     }
 
     fn size(&mut self, node: Schema, bounds: [Keyword; 2], size: usize, unit: &str, path: &str) {
-        let [least, most] = bounds.map(|it| node.get(it).as_f64());
-        if let Some(least) = least.filter(|it| (size as f64) < *it) {
+        let [least, most] = bounds.map(|bound| node.get(bound).as_f64());
+        if let Some(least) = least.filter(|least| (size as f64) < *least) {
             self.reject(path, format!("must have at least {least} {unit}"));
         }
-        if let Some(most) = most.filter(|it| (size as f64) > *it) {
+        if let Some(most) = most.filter(|most| (size as f64) > *most) {
             self.reject(path, format!("must have at most {most} {unit}"));
         }
     }
@@ -183,7 +183,7 @@ impl Validator {
                 "map" => Some(node.list_keys().map(|key| item[key].clone()).collect()),
                 _ => None,
             };
-            if identity.is_some_and(|it| !seen.insert(it.to_string())) {
+            if identity.is_some_and(|identity| !seen.insert(identity.to_string())) {
                 self.reject(&path, "repeats an earlier item".to_owned());
             }
             if node.items().exists() {
@@ -201,7 +201,7 @@ impl Validator {
             "entries",
             path,
         );
-        for name in node.required().filter(|it| object.get(it).is_none()) {
+        for name in node.required().filter(|name| object.get(name).is_none()) {
             self.reject(path, format!("lacks the required field `{name}`"));
         }
         let is_open = !self.knows_all_fields || node.allows_any_field();
@@ -213,9 +213,9 @@ impl Validator {
                 Some(field) if field.exists() => self.value(field, member, &path, false),
                 _ if is_open => {}
                 _ => {
-                    let nearest = most_like(name, node.properties().map(|(it, _)| it));
+                    let nearest = most_like(name, node.properties().map(|(known, _)| known));
                     let hint =
-                        nearest.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
+                        nearest.map_or(String::new(), |known| format!("; did you mean `{known}`?"));
                     self.reject(&path, format!("is not a field, and would be dropped{hint}"));
                 }
             }
@@ -242,7 +242,7 @@ fn with_ascii_classes(pattern: &str) -> String {
 }
 
 fn has_type(node: Schema, value: &Value) -> bool {
-    let is_whole = value.as_f64().is_some_and(|it| it.fract() == 0.0);
+    let is_whole = value.as_f64().is_some_and(|number| number.fract() == 0.0);
     match node.type_() {
         _ if node.is_int_or_string() => is_whole || value.is_string(),
         "integer" => is_whole,
@@ -262,7 +262,9 @@ mod tests {
 
     fn found(schema: &str, value: &str, is_resource: bool) -> String {
         let found = violations(Schema::new(&flow(schema)), &flow(value), is_resource);
-        let found = found.iter().map(|it| format!("{} {}", it.path, it.message));
+        let found = found
+            .iter()
+            .map(|violation| format!("{} {}", violation.path, violation.message));
         Vec::from_iter(found).join("; ").trim().to_owned()
     }
 
@@ -419,7 +421,7 @@ mod tests {
 
     #[test]
     fn only_a_resource_has_metadata_that_its_schema_leaves_out() {
-        let found = [true, false].map(|it| found("{type: object}", "{metadata: {}}", it));
+        let found = [true, false].map(|flag| found("{type: object}", "{metadata: {}}", flag));
         assert_eq!(
             found,
             ["", ".metadata is not a field, and would be dropped"]

@@ -52,8 +52,12 @@ impl<'a> Schema<'a> {
 
     /// Whether it has no keyword, known or not, besides these.
     pub fn has_only(self, keywords: &[Keyword]) -> bool {
-        let mut own = self.0.as_object().into_iter().flat_map(|it| it.keys());
-        own.all(|it| Keyword::parse(it).is_some_and(|it| keywords.contains(&it)))
+        let mut own = self
+            .0
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys());
+        own.all(|name| Keyword::parse(name).is_some_and(|keyword| keywords.contains(&keyword)))
     }
 
     /// The JSON type; empty if it names none.
@@ -84,7 +88,8 @@ impl<'a> Schema<'a> {
 
     /// To the server, a default of null is none.
     pub fn default(self) -> Option<&'a Value> {
-        self.entry(Keyword::Default).filter(|it| !it.is_null())
+        self.entry(Keyword::Default)
+            .filter(|default| !default.is_null())
     }
 
     pub fn enum_values(self) -> Option<&'a [Value]> {
@@ -122,7 +127,7 @@ impl<'a> Schema<'a> {
             .as_object()
             .into_iter()
             .flatten();
-        properties.map(|(name, it)| (name.as_str(), Self(it)))
+        properties.map(|(name, property)| (name.as_str(), Self(property)))
     }
 
     /// What applies to an object's field `name`: its property, or else `additionalProperties`.
@@ -140,7 +145,7 @@ impl<'a> Schema<'a> {
     pub fn requires(self, name: &str) -> bool {
         list(self.get(Keyword::Required))
             .iter()
-            .any(|it| it == name)
+            .any(|required| required == name)
     }
 
     pub fn items(self) -> Self {
@@ -168,25 +173,27 @@ impl<'a> Schema<'a> {
     pub fn rules(self) -> impl Iterator<Item = CelRule<'a>> {
         list(self.get(Keyword::Validations))
             .iter()
-            .map(|it| CelRule {
-                rule: it["rule"].as_str(),
-                message_expression: it["messageExpression"].as_str(),
-                optional_old_self: it["optionalOldSelf"] == true,
+            .map(|rule| CelRule {
+                rule: rule["rule"].as_str(),
+                message_expression: rule["messageExpression"].as_str(),
+                optional_old_self: rule["optionalOldSelf"] == true,
             })
     }
 
     /// The schemas in `allOf`, `anyOf`, `oneOf` and `not`.
     pub fn alternatives(self) -> impl Iterator<Item = Self> {
         let lists = [Keyword::AllOf, Keyword::AnyOf, Keyword::OneOf].into_iter();
-        let listed = lists.flat_map(move |it| list(self.get(it)));
+        let listed = lists.flat_map(move |keyword| list(self.get(keyword)));
         listed.chain(self.entry(Keyword::Not)).map(Self)
     }
 
     /// The schemas directly below it, each with the end of its path.
     pub fn children(self) -> impl Iterator<Item = (String, Self)> {
         let elements = [("[*]", self.items()), (".*", self.map_values())];
-        let elements = elements.map(|(step, it)| (step.to_owned(), it));
-        let fields = self.properties().map(|(name, it)| (format!(".{name}"), it));
+        let elements = elements.map(|(step, element)| (step.to_owned(), element));
+        let fields = self
+            .properties()
+            .map(|(name, property)| (format!(".{name}"), property));
         fields.chain(elements).filter(|(_, child)| child.exists())
     }
 
@@ -229,11 +236,9 @@ mod tests {
     fn lookups_chain_through_fields_lists_and_maps() {
         let json = example();
         let root = Schema::new(&json);
-        let (labels, open, ports) = (
-            root.property("labels"),
-            root.property("open"),
-            root.property("ports"),
-        );
+        let labels = root.property("labels");
+        let open = root.property("open");
+        let ports = root.property("ports");
         for (schema, exists, type_, default) in [
             (ports, true, "array", None),
             (
@@ -258,7 +263,7 @@ mod tests {
         }
         assert!(root.field("none").is_none());
         assert_eq!(
-            ["ports", "labels"].map(|it| root.requires(it)),
+            ["ports", "labels"].map(|name| root.requires(name)),
             [true, false]
         );
         assert_eq!([open, labels].map(Schema::allows_any_field), [true, false]);
@@ -266,7 +271,9 @@ mod tests {
             (ports.list_type(), Vec::from_iter(ports.list_keys())),
             ("map", vec!["port"])
         );
-        let rules = ports.rules().map(|it| (it.rule, it.message_expression));
+        let rules = ports
+            .rules()
+            .map(|rule| (rule.rule, rule.message_expression));
         assert_eq!(Vec::from_iter(rules), [(Some("a"), Some("b"))]);
     }
 

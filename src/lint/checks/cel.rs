@@ -51,7 +51,9 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
 });
 
 fn flaws(root: Schema) -> Vec<Flaw> {
-    let (mut flaws, mut unkeyed_lists, mut unbounded) = (Vec::new(), Vec::new(), Vec::new());
+    let mut flaws = Vec::new();
+    let mut unkeyed_lists = Vec::new();
+    let mut unbounded = Vec::new();
     root.walk(|path, node| {
         if node.type_() == "array" && node.list_type() != "map" {
             unkeyed_lists.push(format!("{path}[*]"));
@@ -60,7 +62,9 @@ fn flaws(root: Schema) -> Vec<Flaw> {
             let items = if node.type_() == "array" { "[*]" } else { ".*" };
             unbounded.push(format!("{path}{items}"));
         }
-        let sources = node.rules().flat_map(|it| [it.rule, it.message_expression]);
+        let sources = node
+            .rules()
+            .flat_map(|rule| [rule.rule, rule.message_expression]);
         for source in sources.flatten() {
             let mut reader = Reader {
                 root,
@@ -68,15 +72,17 @@ fn flaws(root: Schema) -> Vec<Flaw> {
                     ("self".to_owned(), Some(node)),
                     ("oldSelf".to_owned(), Some(node)),
                 ],
-                has_old_self: !unkeyed_lists.iter().any(|it| schema::is_within(path, it)),
+                has_old_self: !unkeyed_lists
+                    .iter()
+                    .any(|outer| schema::is_within(path, outer)),
                 open_loops: 0,
-                is_repeated: unbounded.iter().any(|it| schema::is_within(path, it)),
+                is_repeated: unbounded.iter().any(|outer| schema::is_within(path, outer)),
                 problems: Vec::new(),
             };
             match Parser::new().enable_optional_syntax(true).parse(source) {
                 Ok(expression) => drop(reader.read(&expression)),
                 Err(errors) => {
-                    let why = errors.errors.first().map_or("", |it| &it.msg);
+                    let why = errors.errors.first().map_or("", |error| &error.msg);
                     reader.problem(format!("does not parse: {why}"), "correct its syntax");
                 }
             }
@@ -101,7 +107,7 @@ fn is_unbounded(node: Schema) -> bool {
         "object" => node.map_values().exists() && !node.has(Keyword::MaxProperties),
         "string" => ![Keyword::MaxLength, Keyword::Enum, Keyword::Format]
             .iter()
-            .any(|it| node.has(*it)),
+            .any(|keyword| node.has(*keyword)),
         _ => false,
     }
 }
@@ -154,7 +160,7 @@ impl<'a> Reader<'a> {
             Expr::List(items) => items
                 .elements
                 .iter()
-                .fold(None, |_, it| self.read(it).and(None)),
+                .fold(None, |_, item| self.read(item).and(None)),
             Expr::Map(map) => map.entries.iter().fold(None, |_, entry| match &entry.expr {
                 EntryExpr::MapEntry(entry) => self.read(&entry.value).and(None),
                 EntryExpr::StructField(_) => None,
@@ -164,12 +170,12 @@ impl<'a> Reader<'a> {
     }
 
     fn variable(&mut self, name: &str) -> Option<Schema<'a>> {
-        if let Some((_, schema)) = self.variables.iter().rfind(|(it, _)| it == name) {
+        if let Some((_, schema)) = self.variables.iter().rfind(|(known, _)| known == name) {
             return *schema;
         }
         let own = self.variables.first()?.1?;
-        if own.properties().any(|(it, _)| it == name)
-            && !GLOBALS.split_whitespace().any(|it| it == name)
+        if own.properties().any(|(known, _)| known == name)
+            && !GLOBALS.split_whitespace().any(|global| global == name)
         {
             self.problem(
                 format!("names `{name}`, which is not a variable"),
@@ -191,29 +197,36 @@ impl<'a> Reader<'a> {
         }
         let found = object
             .properties()
-            .find(|(it, _)| *it == name || unescaped(name) == *it);
+            .find(|(known, _)| *known == name || unescaped(name) == *known);
         let found = found
-            .map(|(_, it)| it)
+            .map(|(_, property)| property)
             .or(object.entry(Keyword::AdditionalProperties).map(Schema::new));
         if found.is_none() {
             let cure = "rules use the names on the wire, and see only the fields in the schema";
             self.problem(format!("names `{name}`, which is not a field there"), cure);
         }
-        found.filter(|it| it.exists())
+        found.filter(|property| property.exists())
     }
 
     fn call(&mut self, call: &CallExpr) -> Option<Schema<'a>> {
-        let target = call.target.as_ref().and_then(|it| self.read(it));
+        let target = call.target.as_ref().and_then(|target| self.read(target));
         self.check_cost(call, target);
         let outer = self.variables.len();
-        if BINDERS.split_whitespace().any(|it| it == call.func_name) {
+        if BINDERS
+            .split_whitespace()
+            .any(|binder| binder == call.func_name)
+        {
             for argument in call.args.iter().rev().skip(1) {
                 if let Expr::Ident(name) = &argument.expr {
                     self.variables.push((name.clone(), None));
                 }
             }
         }
-        let schemas: Vec<_> = call.args.iter().map(|it| self.read(it)).collect();
+        let schemas: Vec<_> = call
+            .args
+            .iter()
+            .map(|argument| self.read(argument))
+            .collect();
         self.variables.truncate(outer);
         let literal = |index: usize| match &call.args.get(index)?.expr {
             Expr::Literal(literal) => Some(literal),
@@ -260,7 +273,7 @@ impl<'a> Reader<'a> {
         }
         if SCANS.contains(&name)
             && (self.is_repeated || self.open_loops > 0)
-            && target.is_some_and(|it| it.type_() == "string" && is_unbounded(it))
+            && target.is_some_and(|target| target.type_() == "string" && is_unbounded(target))
         {
             let problem =
                 "searches any number of strings of any length, which the server finds too costly";
@@ -271,8 +284,9 @@ impl<'a> Reader<'a> {
 
     fn comprehension(&mut self, repeat: &ComprehensionExpr) -> Option<Schema<'a>> {
         let range = self.read(&repeat.iter_range);
-        let is_open =
-            range.is_some_and(|it| !it.has(Keyword::MaxItems) && !it.has(Keyword::MaxProperties));
+        let is_open = range.is_some_and(|range| {
+            !range.has(Keyword::MaxItems) && !range.has(Keyword::MaxProperties)
+        });
         self.open_loops += usize::from(is_open);
         if is_open && self.open_loops > 1 {
             let problem =
@@ -284,13 +298,13 @@ impl<'a> Reader<'a> {
             ));
         }
         let item = range
-            .and_then(|it| it.entry(Keyword::Items))
+            .and_then(|range| range.entry(Keyword::Items))
             .map(Schema::new)
             .filter(|_| repeat.iter_var2.is_none());
         let outer = self.variables.len();
         self.variables.push((repeat.iter_var.clone(), item));
         self.variables
-            .extend(repeat.iter_var2.clone().map(|it| (it, None)));
+            .extend(repeat.iter_var2.clone().map(|variable| (variable, None)));
         self.read(&repeat.loop_step);
         self.variables.truncate(outer);
         self.open_loops -= usize::from(is_open);
@@ -309,7 +323,9 @@ fn unescaped(name: &str) -> String {
     let plain = escapes
         .iter()
         .fold(name.to_owned(), |name, (from, to)| name.replace(from, to));
-    let keyword = name.strip_prefix("__").and_then(|it| it.strip_suffix("__"));
+    let keyword = name
+        .strip_prefix("__")
+        .and_then(|rest| rest.strip_suffix("__"));
     keyword
         .filter(|_| plain == name)
         .map_or(plain, str::to_owned)
@@ -353,7 +369,7 @@ properties:
         ] {
             let messages = found("", json!([{"rule": rule}]))
                 .into_iter()
-                .map(|it| it.message);
+                .map(|flaw| flaw.message);
             assert_eq!(String::from_iter(messages), "");
         }
     }
@@ -411,7 +427,7 @@ properties:
             let flaws = found("", json!([{"rule": rule}])).into_iter();
             let expected = (check, format!("the rule `{rule}` {expected}"));
             assert_eq!(
-                Vec::from_iter(flaws.map(|it| (it.lint.name, it.message))),
+                Vec::from_iter(flaws.map(|flaw| (flaw.lint.name, flaw.message))),
                 [expected]
             );
         }
@@ -420,7 +436,7 @@ properties:
     #[test]
     fn a_message_expression_must_parse_too() {
         let flaws = found("", json!([{"rule": "true", "messageExpression": "1 +"}]));
-        let openings = flaws.iter().map(|it| it.message.split(':').next());
+        let openings = flaws.iter().map(|flaw| flaw.message.split(':').next());
         assert_eq!(
             Vec::from_iter(openings),
             [Some("the rule `1 +` does not parse")]
@@ -436,7 +452,7 @@ properties:
         ] {
             let flaws = found(pointer, json!([{"rule": "self == oldSelf"}]));
             assert_eq!(
-                String::from_iter(flaws.into_iter().map(|it| it.path)),
+                String::from_iter(flaws.into_iter().map(|flaw| flaw.path)),
                 expected
             );
         }

@@ -107,7 +107,7 @@ mod tests {
         ] {
             let crd = json!({"spec": {"conversion": {"strategy": strategy}}});
             let versions = ["{items: {type: string}}", other]
-                .map(|it| json!({"schema": {"openAPIV3Schema": flow(it)}}));
+                .map(|schema| json!({"schema": {"openAPIV3Schema": flow(schema)}}));
             let [a, b] = versions.each_ref().map(VersionView::new);
             assert_eq!(
                 lacks_conversion(CrdView::new(&crd), a, b),

@@ -67,7 +67,7 @@ fn flaws(version: VersionView) -> Vec<Flaw> {
 
     for (user, path, starts, types) in uses {
         match resolve(version.schema(), path) {
-            _ if !starts.iter().any(|it| path.starts_with(it)) => {
+            _ if !starts.iter().any(|start| path.starts_with(start)) => {
                 flaw(format!(
                     "{user} must start with `{}`",
                     starts.join("` or `")
@@ -90,13 +90,15 @@ fn flaws(version: VersionView) -> Vec<Flaw> {
 
 /// The schema at `path`, if it has one, or the name that is missing.
 fn resolve<'a, 'p>(root: Schema<'a>, path: &'p str) -> Result<Option<Schema<'a>>, &'p str> {
-    let (mut node, mut rest) = (root, path);
+    let mut node = root;
+    let mut rest = path;
     while !rest.is_empty() {
         if let Some(index) = rest.strip_prefix('[') {
             let Some((_, after)) = index.split_once(']').filter(|_| node.items().exists()) else {
                 return Ok(None);
             };
-            (node, rest) = (node.items(), after);
+            node = node.items();
+            rest = after;
             continue;
         }
         let step = rest.strip_prefix('.').unwrap_or(rest);
@@ -136,7 +138,7 @@ properties:
     fn found(mut version: Value) -> String {
         version["schema"] = json!({"openAPIV3Schema": flow(ROOT)});
         let flaws = flaws(VersionView::new(&version)).into_iter();
-        Vec::from_iter(flaws.map(|it| it.message)).join("; ")
+        Vec::from_iter(flaws.map(|flaw| flaw.message)).join("; ")
     }
 
     #[test]

@@ -77,7 +77,8 @@ fn findings<'a>(subject: &Subject<'a>) -> Result<Vec<Finding<'a>>> {
 
 /// Where each document that has content begins.
 fn document_starts(text: &str) -> impl Iterator<Item = usize> {
-    let (mut offset, mut is_inside) = (0, false);
+    let mut offset = 0;
+    let mut is_inside = false;
     text.split_inclusive('\n').filter_map(move |line| {
         let start = offset;
         offset += line.len();
@@ -140,11 +141,15 @@ definition:
             versions: vec![(&crd, crd.entry().json().clone())],
         };
         let findings = findings(&subject).unwrap();
-        let described = findings.iter().map(|it| match it.place {
+        let described = findings.iter().map(|finding| match finding.place {
             Place::File(_, offset) => {
-                format!("{}: {}", sample[..offset].split('\n').count(), it.message)
+                format!(
+                    "{}: {}",
+                    sample[..offset].split('\n').count(),
+                    finding.message
+                )
             }
-            Place::Field(_) | Place::Project => panic!("{} points at no file", it.message),
+            Place::Field(_) | Place::Project => panic!("{} points at no file", finding.message),
         });
         Vec::from_iter(described).join("; ")
     }

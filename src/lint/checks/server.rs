@@ -93,7 +93,7 @@ fn send(admin: &Kubectl, command: &[&str], object: &str) -> Result<(), String> {
 fn complaint(error: anyhow::Error) -> String {
     let text = error.to_string();
     text.split_once('\n')
-        .map_or(&*text, |(_, it)| it)
+        .map_or(&*text, |(_, rest)| rest)
         .trim()
         .to_owned()
 }

@@ -179,7 +179,7 @@ mod tests {
             let crd = json!({"type": "a::A", "shapes": {".a": shape}, "error": error});
             let flaws = flaws(&serde_json::from_value(crd).unwrap()).into_iter();
             assert_eq!(
-                String::from_iter(flaws.map(|it| format!("{}: {}", it.path, it.message))),
+                String::from_iter(flaws.map(|flaw| format!("{}: {}", flaw.path, flaw.message))),
                 expected
             );
         }

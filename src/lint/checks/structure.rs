@@ -64,13 +64,13 @@ fn flaws(root: Schema) -> Vec<Flaw> {
 fn first_broken<const N: usize>(rules: [(bool, &str); N]) -> Option<String> {
     rules
         .into_iter()
-        .find_map(|(broken, it)| broken.then(|| it.to_owned()))
+        .find_map(|(broken, problem)| broken.then(|| problem.to_owned()))
 }
 
 fn basics(node: Schema) -> Option<String> {
     if let Some(keyword) = Keyword::UNSUPPORTED
         .into_iter()
-        .find(|it| node.entry(*it).is_some())
+        .find(|keyword| node.entry(*keyword).is_some())
     {
         return Some(format!("a CRD cannot use `{keyword}`"));
     }
@@ -124,11 +124,9 @@ fn basics(node: Schema) -> Option<String> {
 }
 
 fn lists(node: Schema) -> Option<String> {
-    let (list_type, keys, item) = (
-        node.list_type(),
-        Vec::from_iter(node.list_keys()),
-        node.items(),
-    );
+    let list_type = node.list_type();
+    let keys = Vec::from_iter(node.list_keys());
+    let item = node.items();
     let is_atomic = match item.type_() {
         "object" => item.map_type() == "atomic",
         _ => ["", "atomic"].contains(&item.list_type()),
@@ -194,15 +192,16 @@ fn alternatives(node: Schema) -> Option<String> {
     while let Some(option) = pending.pop() {
         let mut keywords = forbidden
             .iter()
-            .filter(|it| **it != Keyword::Type || !may_name_types);
-        if let Some(keyword) = keywords.find(|it| option.entry(**it).is_some_and(|it| it != false))
+            .filter(|keyword| **keyword != Keyword::Type || !may_name_types);
+        if let Some(keyword) =
+            keywords.find(|keyword| option.entry(**keyword).is_some_and(|value| value != false))
         {
             return Some(format!("its alternatives cannot set `{keyword}`"));
         }
         pending.extend(
             option
                 .alternatives()
-                .chain(option.children().map(|(_, it)| it)),
+                .chain(option.children().map(|(_, child)| child)),
         );
     }
     None
@@ -215,8 +214,10 @@ mod tests {
 
     fn found(root: &str) -> String {
         let flaws = flaws(Schema::new(&flow(root))).into_iter();
-        Vec::from_iter(flaws.map(|it| format!("{}{}: {}", it.lint.name, it.path, it.message)))
-            .join("; ")
+        Vec::from_iter(
+            flaws.map(|flaw| format!("{}{}: {}", flaw.lint.name, flaw.path, flaw.message)),
+        )
+        .join("; ")
     }
 
     #[test]

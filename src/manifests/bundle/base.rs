@@ -33,12 +33,12 @@ pub(super) fn read_or_create(project: &mut Project) -> Result<Value> {
     let cure = "correct it, or delete the file to get a new one";
     let base = objects
         .pop()
-        .filter(|it| objects.is_empty() && it["kind"] == "ClusterServiceVersion");
+        .filter(|object| objects.is_empty() && object["kind"] == "ClusterServiceVersion");
     let base = base
         .ok_or_else(|| Error::new(format!("{path} must hold one ClusterServiceVersion"), cure))?;
-    let is_no_map = |it: &&str| {
-        base.pointer(it)
-            .is_some_and(|it| !it.is_object() && !it.is_null())
+    let is_no_map = |pointer: &&str| {
+        base.pointer(pointer)
+            .is_some_and(|value| !value.is_object() && !value.is_null())
     };
     if let Some(pointer) = MAPS.into_iter().find(is_no_map) {
         let cause = format!("in {path}, {} must be a map", pointer.replace('/', "."));
@@ -48,7 +48,7 @@ pub(super) fn read_or_create(project: &mut Project) -> Result<Value> {
         .as_object()
         .into_iter()
         .flatten();
-    if let Some((key, _)) = annotations.find(|(_, it)| !it.is_string() && !it.is_null()) {
+    if let Some((key, _)) = annotations.find(|(_, value)| !value.is_string() && !value.is_null()) {
         return Err(Error::new(
             format!("in {path}, the annotation {key} is no text"),
             "put it in quotes",
@@ -73,18 +73,24 @@ pub(super) fn patch_deployment(base: &Value, spec: &mut Value) {
         .filter(Value::is_object)
         .unwrap_or(json!({}));
     if let Some(Value::Array(containers)) = patch.pointer_mut(CONTAINERS)
-        && let Some(mut manager) = spec.pointer(CONTAINERS).map(|it| it[0].clone())
+        && let Some(mut manager) = spec
+            .pointer(CONTAINERS)
+            .map(|containers| containers[0].clone())
     {
         let name = manager["name"].clone();
-        let is_manager =
-            |it: &mut Value| it.is_object() && (it["name"].is_null() || it["name"] == name);
+        let is_manager = |container: &mut Value| {
+            container.is_object() && (container["name"].is_null() || container["name"] == name)
+        };
         for mut theirs in containers.extract_if(.., is_manager) {
             for field in ["args", "env", "ports"] {
                 let added = list(&theirs[field]);
-                let is_replaced = |it: &&Value| {
-                    it["name"].is_string() && added.iter().any(|new| new["name"] == it["name"])
+                let is_replaced = |entry: &&Value| {
+                    entry["name"].is_string()
+                        && added.iter().any(|new| new["name"] == entry["name"])
                 };
-                let kept = list(&manager[field]).iter().filter(|it| !is_replaced(it));
+                let kept = list(&manager[field])
+                    .iter()
+                    .filter(|entry| !is_replaced(entry));
                 theirs[field] = kept.chain(added).cloned().collect();
             }
             json_patch::merge(&mut manager, &theirs);

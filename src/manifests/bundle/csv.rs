@@ -28,9 +28,9 @@ impl Parts<'_> {
     pub fn cluster_service_version(&self, base: Value) -> Result<Value> {
         let crds = &base["spec"]["customresourcedefinitions"];
         let deployment = self.deployment(&base)?;
-        let webhooks = self.install.webhooks.as_ref().map(|it| {
+        let webhooks = self.install.webhooks.as_ref().map(|webhooks| {
             let port = &self.objects.defaults["webhooks"]["port"];
-            webhooks::definitions(it, text(&deployment["name"]), port)
+            webhooks::definitions(webhooks, text(&deployment["name"]), port)
         });
         let given = &base["spec"]["install"]["spec"];
         let [permissions, cluster_permissions] = self.permissions(given);
@@ -44,7 +44,7 @@ impl Parts<'_> {
                 "version": self.release.version.to_string(),
                 "customresourcedefinitions": {
                     "owned": self.owned(&crds["owned"]),
-                    "required": Some(self.required(&crds["required"])).filter(|it| !it.is_empty()),
+                    "required": Some(self.required(&crds["required"])).filter(|required| !required.is_empty()),
                 },
                 "installModes": self.install_modes(&base["spec"]["installModes"]),
                 "install": {"strategy": "deployment", "spec": {
@@ -63,33 +63,33 @@ impl Parts<'_> {
         json_patch::merge(&mut csv, &base);
         json_patch::merge(&mut csv, &decided);
         if let Some(spec) = csv["spec"].as_object_mut() {
-            spec.retain(|_, it| *it != json!([]));
+            spec.retain(|_, value| *value != json!([]));
         }
         Ok(csv)
     }
 
     fn examples(&self) -> Result<String> {
         let files = samples::read(&self.project.staged)?.into_iter();
-        let mut objects = Vec::from_iter(files.flat_map(|it| it.objects.unwrap_or_default()));
+        let mut objects = Vec::from_iter(files.flat_map(|file| file.objects.unwrap_or_default()));
         objects.retain(|object| {
             let mut crds = self
                 .description
                 .crds
                 .iter()
-                .filter(|it| object["kind"] == it.kind());
-            crds.any(|it| object["apiVersion"] == format!("{}/{}", it.group(), it.version()))
+                .filter(|crd| object["kind"] == crd.kind());
+            crds.any(|crd| object["apiVersion"] == format!("{}/{}", crd.group(), crd.version()))
         });
         Ok(to_json(&objects)?.trim_end().to_owned())
     }
 
     /// Each with what the author has `given` for it, such as descriptors.
     fn owned(&self, given: &Value) -> Vec<Value> {
-        for name in list(given).iter().map(|it| text(&it["name"])) {
+        for name in list(given).iter().map(|entry| text(&entry["name"])) {
             if !self
                 .description
                 .crds
                 .iter()
-                .any(|it| it.view().name() == name)
+                .any(|crd| crd.view().name() == name)
             {
                 let base = self.project.config.bundle_base();
                 ui::warning(format!(
@@ -98,9 +98,10 @@ impl Parts<'_> {
             }
         }
         let owned = self.description.crds.iter().map(|crd| {
-            let (name, about) = (crd.view().name(), crd.entry().schema().description());
+let name = crd.view().name();
+let about = crd.entry().schema().description();
             let mut entry = json!({"displayName": crd.kind(), "description": about.lines().next().unwrap_or(crd.kind())});
-            let is_for_it = |it: &&Value| it["name"] == name && it.get("version").is_none_or(|it| it == crd.version());
+            let is_for_it = |entry: &&Value| entry["name"] == name && entry.get("version").is_none_or(|version| version == crd.version());
             if let Some(given) = list(given).iter().find(is_for_it) {
                 json_patch::merge(&mut entry, given);
             }
@@ -112,15 +113,23 @@ impl Parts<'_> {
 
     /// Those that the author has `given`, and the external kinds that the operator cannot start without.
     fn required(&self, given: &Value) -> Vec<Value> {
-        let (mut required, rules) = (list(given).to_vec(), self.description.all_rules());
-        let external = (self.project.config.apis.iter()).filter(|it| it.imported && !it.resource);
+        let mut required = list(given).to_vec();
+        let rules = self.description.all_rules();
+        let external = self
+            .project
+            .config
+            .apis
+            .iter()
+            .filter(|api| api.imported && !api.resource);
         // The last version is the newest.
         for api in external.rev() {
             let name = format!("{}.{}", api.plural, api.group);
             let mut rules = rules
                 .iter()
-                .filter(|it| (&*it.group, &*it.resource) == (&api.group, &api.plural));
-            if rules.any(|it| !it.optional) && !required.iter().any(|it| it["name"] == name) {
+                .filter(|rule| (&*rule.group, &*rule.resource) == (&api.group, &api.plural));
+            if rules.any(|rule| !rule.optional)
+                && !required.iter().any(|entry| entry["name"] == name)
+            {
                 required.push(json!({"name": name, "kind": api.kind, "version": api.version, "displayName": api.kind}));
             }
         }
@@ -128,9 +137,9 @@ impl Parts<'_> {
     }
 
     fn install_modes(&self, given: &Value) -> Value {
-        let converts = self.install.crds.iter().any(|it| it.is_converted);
+        let converts = self.install.crds.iter().any(|crd| crd.is_converted);
         let is_chosen = !list(given).is_empty();
-        let is_narrow = |it: &Value| it["supported"] == true && it["type"] != "AllNamespaces";
+        let is_narrow = |mode: &Value| mode["supported"] == true && mode["type"] != "AllNamespaces";
         let wants_namespaces = if is_chosen {
             list(given).iter().any(is_narrow)
         } else {
@@ -151,11 +160,9 @@ impl Parts<'_> {
             "MultiNamespace",
             "AllNamespaces",
         ];
-        json!(
-            modes.map(
-                |it| json!({"type": it, "supported": (it == "AllNamespaces") != is_namespaced})
-            )
-        )
+        json!(modes.map(
+            |mode| json!({"type": mode, "supported": (mode == "AllNamespaces") != is_namespaced})
+        ))
     }
 
     /// Those that OLM grants in each watched namespace and in the operator's own, and those for the cluster.
@@ -168,7 +175,10 @@ impl Parts<'_> {
             ));
         }
         let namespaced = Vec::from_iter(rules.namespaced.iter().chain(&rules.leader_election));
-        let cluster_wide = (rules.cluster_scoped.iter().chain(&rules.metrics_auth))
+        let cluster_wide = rules
+            .cluster_scoped
+            .iter()
+            .chain(&rules.metrics_auth)
             .chain(rules.by_namespace.values().flatten());
         let account = self.objects.name("controller-manager");
         [
@@ -177,11 +187,14 @@ impl Parts<'_> {
         ]
         .map(|(field, rules)| {
             let ours = json!({"rules": rules});
-            let all = [&ours].into_iter().chain(list(&given[field])).map(|it| {
-                let mut entry = json!({"serviceAccountName": account});
-                json_patch::merge(&mut entry, it);
-                entry
-            });
+            let all = [&ours]
+                .into_iter()
+                .chain(list(&given[field]))
+                .map(|given_entry| {
+                    let mut entry = json!({"serviceAccountName": account});
+                    json_patch::merge(&mut entry, given_entry);
+                    entry
+                });
             all.collect()
         })
     }
@@ -202,13 +215,13 @@ impl Parts<'_> {
         let is_passed = |flag: &str| {
             arguments
                 .iter()
-                .any(|it| text(it).split('=').next() == Some(&format!("--{flag}")))
+                .any(|argument| text(argument).split('=').next() == Some(&format!("--{flag}")))
         };
         if let Some(flag) = self
             .install
             .flags
             .iter()
-            .find(|it| it.required && !is_passed(&it.name))
+            .find(|flag| flag.required && !is_passed(&flag.name))
         {
             let cure = format!(
                 "in {}, add it to the `args` of spec.install.spec.deployments[0].spec.template.spec.containers[0]",
@@ -221,7 +234,7 @@ impl Parts<'_> {
         }
         // OLM names a Service after it.
         let usual = Some(text(&deployment["metadata"]["name"]))
-            .filter(|it| it.len() + "-service".len() <= 63);
+            .filter(|name| name.len() + "-service".len() <= 63);
         let name = usual.unwrap_or(&self.project.config.name);
         Ok(json!({"name": name, "label": deployment["metadata"]["labels"], "spec": spec}))
     }

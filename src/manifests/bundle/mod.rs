@@ -47,7 +47,7 @@ pub fn write(project: &mut Project, description: &Description, release: &Release
         // OLM puts them in the namespace of the install.
         for pointer in ["/metadata", "/subjects/0"] {
             let fields = object.pointer_mut(pointer).and_then(Value::as_object_mut);
-            fields.map(|it| it.remove("namespace"));
+            fields.map(|fields| fields.remove("namespace"));
         }
         let kind = text(&object["kind"]).to_lowercase();
         add(
@@ -59,7 +59,7 @@ pub fn write(project: &mut Project, description: &Description, release: &Release
     let notice = NOTICE.replace("opgen gen", "opgen bundle");
     files
         .values_mut()
-        .for_each(|it| *it = it.replacen(NOTICE, &notice, 1));
+        .for_each(|content| *content = content.replacen(NOTICE, &notice, 1));
     project.bundle(&files)
 }
 

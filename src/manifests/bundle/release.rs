@@ -26,7 +26,10 @@ impl Release {
         channels: &[String],
         default_channel: Option<&str>,
     ) -> Result<Self> {
-        let version = version.map_or_else(|| version_of_crate(project), |it| Ok(it.to_owned()))?;
+        let version = version.map_or_else(
+            || version_of_crate(project),
+            |version| Ok(version.to_owned()),
+        )?;
         let what = format!("{version:?} is not a semantic version");
         let version = Version::parse(version.trim_start_matches('v'));
         let version = version.context_and_cure(what, "try `--version 1.2.3`")?;
@@ -44,18 +47,20 @@ impl Release {
             let cause = format!("the bundle's name, {name}, has a part that starts or ends with -");
             return Err(Error::new(cause, "take that out of the --version"));
         }
-        let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-".contains(it);
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
         if let Some(channel) = channels
             .iter()
-            .find(|it| it.is_empty() || !it.chars().all(is_plain))
+            .find(|channel| channel.is_empty() || !channel.chars().all(is_plain))
         {
             let cause = format!(
                 "{channel:?} is not a valid channel: it may hold only letters, digits and . _ -"
             );
             return Err(Error::new(cause, "try `--channels alpha,stable`"));
         }
-        let default_channel =
-            (channels.iter()).find(|it| default_channel.is_none_or(|name| name == *it));
+        let default_channel = channels
+            .iter()
+            .find(|channel| default_channel.is_none_or(|name| name == *channel));
         let default_channel = default_channel.ok_or_else(|| {
             Error::new(
                 "the default channel is not among the channels",
@@ -80,7 +85,7 @@ fn version_of_crate(project: &Project) -> Result<String> {
         .unwrap_or_default();
     let version = manifest
         .get("package")
-        .and_then(|it| it.get("version")?.as_str());
+        .and_then(|package| package.get("version")?.as_str());
     let version =
         version.ok_or_else(|| Error::new("Cargo.toml gives no version", "pass --version"))?;
     Ok(version.to_owned())

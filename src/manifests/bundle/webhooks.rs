@@ -39,7 +39,7 @@ pub(super) fn definitions(webhooks: &Webhooks, deployment: &str, port: &Value) -
         for entry in entries.iter().filter(|entry| !is_for_labelled(entry)) {
             let name = text(&entry["name"]);
             let mut admission = definition(&type_, name, entry);
-            for field in KEPT.into_iter().filter(|it| !entry[it].is_null()) {
+            for field in KEPT.into_iter().filter(|field| !entry[field].is_null()) {
                 admission[field] = entry[field].clone();
             }
             if entry["namespaceSelector"].is_object() && entry["failurePolicy"] == "Fail" {

@@ -80,14 +80,13 @@ fn bounds(
 }
 
 pub fn extend(keyword: &str, value: &Value) -> TokenStream {
-    let guarded = Keyword::parse(keyword).filter(|it| GUARDED.contains(it));
-    let (keyword, text) = (
-        guarded.map_or(keyword.to_owned(), verbatim),
-        value.to_string(),
-    );
-    let value = match size(value) > LARGEST_LITERAL {
-        true => quote!(#text.parse::<serde_json::Value>().unwrap_or_default()),
-        false => json(value),
+    let guarded = Keyword::parse(keyword).filter(|keyword| GUARDED.contains(keyword));
+    let keyword = guarded.map_or(keyword.to_owned(), verbatim);
+    let text = value.to_string();
+    let value = if size(value) > LARGEST_LITERAL {
+        quote!(#text.parse::<serde_json::Value>().unwrap_or_default())
+    } else {
+        json(value)
     };
     quote!(extend(#keyword = #value))
 }
@@ -119,7 +118,8 @@ fn json(value: &Value) -> TokenStream {
             quote!([#(#items),*])
         }
         Value::Object(fields) => {
-            let (names, values) = (fields.keys(), fields.values().map(json));
+            let names = fields.keys();
+            let values = fields.values().map(json);
             quote!({#(#names: #values),*})
         }
     }
@@ -148,7 +148,11 @@ pub fn doc_text(description: Option<&Value>) -> String {
         line.starts_with([' ', '-', '*', '+', '>', '#', '['])
             || after_number.starts_with(['.', ')'])
     };
-    if text.lines().any(is_markup) || ["```", "~~~", "[^"].iter().any(|it| text.contains(it)) {
+    if text.lines().any(is_markup)
+        || ["```", "~~~", "[^"]
+            .iter()
+            .any(|markup| text.contains(markup))
+    {
         let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest.max(2) + 1);
         text = format!("{fence}{TEXT_FENCE}{text}\n{fence}");

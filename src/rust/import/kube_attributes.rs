@@ -26,8 +26,11 @@ pub fn settings_beyond_kube(crd: CrdView) -> Map<String, Value> {
         settings.insert("conversion".to_owned(), crd.conversion().clone());
     }
     let usual = format!("{}List", crd.kind());
-    let list_kind = crd.names().get("listKind").filter(|it| **it != usual);
-    settings.extend(list_kind.map(|it| ("listKind".to_owned(), it.clone())));
+    let list_kind = crd
+        .names()
+        .get("listKind")
+        .filter(|list_kind| **list_kind != usual);
+    settings.extend(list_kind.map(|list_kind| ("listKind".to_owned(), list_kind.clone())));
     settings
 }
 
@@ -41,8 +44,8 @@ pub fn names_and_version(crd: CrdView, version: VersionView, type_name: &str) ->
     ];
     let singular = names["singular"]
         .as_str()
-        .filter(|it| *it != kind.to_lowercase());
-    kube.extend(singular.map(|it| quote!(singular = #it)));
+        .filter(|name| *name != kind.to_lowercase());
+    kube.extend(singular.map(|name| quote!(singular = #name)));
     kube.extend((type_name != kind).then(|| quote!(root = #type_name)));
     kube.extend(crd.is_namespaced().then(|| quote!(namespaced)));
     kube.extend((!version.is_served()).then(|| quote!(served = false)));
@@ -58,16 +61,16 @@ pub fn names_and_version(crd: CrdView, version: VersionView, type_name: &str) ->
         list(&names["shortNames"])
             .iter()
             .map(text)
-            .map(|it| quote!(shortname = #it)),
+            .map(|name| quote!(shortname = #name)),
     );
     kube.extend(
         list(&names["categories"])
             .iter()
             .map(text)
-            .map(|it| quote!(category = #it)),
+            .map(|name| quote!(category = #name)),
     );
     let selectable = version.selectable_fields();
-    kube.extend(selectable.map(|it| quote!(selectable = #it)));
+    kube.extend(selectable.map(|field| quote!(selectable = #field)));
 
     let scale = [
         ("specReplicasPath", "spec_replicas_path"),
@@ -76,7 +79,7 @@ pub fn names_and_version(crd: CrdView, version: VersionView, type_name: &str) ->
     ];
     let scale = version.json()["subresources"]
         .get("scale")
-        .map(|it| renamed(it, &scale));
+        .map(|given| renamed(given, &scale));
     kube.extend(scale.map(|settings| quote!(scale(#settings))));
     let column = [
         ("name", "name"),
@@ -89,7 +92,7 @@ pub fn names_and_version(crd: CrdView, version: VersionView, type_name: &str) ->
     let columns = version
         .printer_columns()
         .iter()
-        .map(|it| renamed(it, &column));
+        .map(|given| renamed(given, &column));
     kube.extend(columns.map(|settings| quote!(printcolumn(#settings))));
     kube
 }
@@ -121,12 +124,13 @@ pub fn metadata(types: &mut Types, crd: CrdView) -> Vec<TokenStream> {
             let value = value
                 .as_str()
                 .map_or_else(|| value.to_string(), str::to_owned);
-            match TOOL_METADATA.iter().any(|it| key.starts_with(it)) {
-                true => types.report_loss(
+            if TOOL_METADATA.iter().any(|prefix| key.starts_with(prefix)) {
+                types.report_loss(
                     &format!("the CRD's {field}"),
                     &format!("`{key}`, which is another tool's"),
-                ),
-                false => kube.push(quote!(#setting(#key, #value))),
+                )
+            } else {
+                kube.push(quote!(#setting(#key, #value)))
             }
         }
     }

@@ -35,8 +35,9 @@ pub fn files(items: &[Item]) -> Result<(String, Vec<(String, String)>)> {
     let mut sizes: BTreeMap<Option<&str>, usize> = BTreeMap::new();
     items
         .iter()
-        .for_each(|it| *sizes.entry(it.section.as_deref()).or_default() += 1);
-    let is_part = |it: &&str| items.len() > TYPES_IN_ONE_FILE && sizes[&Some(*it)] >= SMALLEST_PART;
+        .for_each(|item| *sizes.entry(item.section.as_deref()).or_default() += 1);
+    let is_part =
+        |section: &&str| items.len() > TYPES_IN_ONE_FILE && sizes[&Some(*section)] >= SMALLEST_PART;
 
     let (mut main, mut parts) = (String::new(), BTreeMap::<String, String>::new());
     let mut mentions = Mentions::default();
@@ -58,13 +59,11 @@ pub fn files(items: &[Item]) -> Result<(String, Vec<(String, String)>)> {
     let imports: String = IMPORTS
         .iter()
         .filter(|(name, _)| is_needed(name))
-        .map(|it| it.1)
+        .map(|(_, import)| import)
         .collect();
     let each_part = |line: fn(&String) -> String| parts.keys().map(line).collect::<String>();
-    let (modules, exports) = (
-        each_part(|it| format!("mod {it};\n")),
-        each_part(|it| format!("pub use {it}::*;\n")),
-    );
+    let modules = each_part(|part| format!("mod {part};\n"));
+    let exports = each_part(|part| format!("pub use {part}::*;\n"));
     let gap = if parts.is_empty() { "" } else { "\n" };
     let main = format!("{HEADING}{modules}{gap}{imports}{gap}{exports}{main}");
     Ok(std::thread::scope(|scope| {
@@ -74,7 +73,7 @@ pub fn files(items: &[Item]) -> Result<(String, Vec<(String, String)>)> {
         let parts: Vec<_> = parts.collect();
         (
             formatted(main),
-            parts.into_iter().flat_map(|it| it.join()).collect(),
+            parts.into_iter().flat_map(|part| part.join()).collect(),
         )
     }))
 }
@@ -85,8 +84,13 @@ struct Mentions(std::collections::HashSet<String>);
 
 impl syn::visit::Visit<'_> for Mentions {
     fn visit_type_path(&mut self, type_: &syn::TypePath) {
-        self.0
-            .extend(type_.path.segments.first().map(|it| it.ident.to_string()));
+        self.0.extend(
+            type_
+                .path
+                .segments
+                .first()
+                .map(|segment| segment.ident.to_string()),
+        );
         syn::visit::visit_type_path(self, type_);
     }
 }

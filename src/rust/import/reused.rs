@@ -45,7 +45,7 @@ pub fn type_for(structure: Schema) -> Option<&'static str> {
 }
 
 fn schema_of<T: JsonSchema>() -> String {
-    let settings = SchemaSettings::default().with(|it| it.inline_subschemas = true);
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
     let schema = T::json_schema(&mut settings.into_generator());
     meaning(SchemaBuf::from_json(schema.to_value()))
 }

@@ -21,7 +21,7 @@ pub fn define(types: &mut Types, crd: CrdView, version: VersionView, type_name: 
     root.remove(Keyword::Type);
     let mut fields = root
         .remove(Keyword::Properties)
-        .and_then(|it| it.as_object().cloned())
+        .and_then(|properties| properties.as_object().cloned())
         .unwrap_or_default();
     let mut exact = settings_beyond_kube(crd);
     for implied in ["apiVersion", "kind"] {
@@ -36,7 +36,7 @@ pub fn define(types: &mut Types, crd: CrdView, version: VersionView, type_name: 
     exact.extend(
         fields
             .remove_entry("metadata")
-            .filter(|(_, it)| says_more_than_its_type(it)),
+            .filter(|(_, metadata)| says_more_than_its_type(metadata)),
     );
 
     let has_status = version.has_status_subresource();
@@ -52,7 +52,7 @@ pub fn define(types: &mut Types, crd: CrdView, version: VersionView, type_name: 
         kube.push(quote!(no_spec));
         let own = list(&required)
             .iter()
-            .filter(|it| fields.contains_key(text(it)));
+            .filter(|field| fields.contains_key(text(field)));
         let own: Value = own.cloned().collect();
         let mut spec = SchemaBuf::new();
         spec.set(Keyword::Required, own);
@@ -120,7 +120,7 @@ fn status_keywords(types: &mut Types, status: Schema) -> SchemaBuf {
     if status
         .get(Keyword::Type)
         .as_str()
-        .is_some_and(|it| it != "object")
+        .is_some_and(|type_| type_ != "object")
     {
         types.report_loss(
             ".status",

@@ -57,7 +57,7 @@ impl Types {
     pub fn new(kind: &str) -> Self {
         let mut names = Scope::default();
         let own = ["", "Spec", "Status"].map(|suffix| format!("{kind}{suffix}"));
-        let in_use = TYPES_IN_USE.split(' ').filter(|it| {
+        let in_use = TYPES_IN_USE.split(' ').filter(|name| {
             ![
                 "Condition",
                 "Container",
@@ -65,7 +65,7 @@ impl Types {
                 "Probe",
                 "Service",
             ]
-            .contains(it)
+            .contains(name)
         });
         for name in in_use
             .chain(IMPORTED_NAMES.split(' '))
@@ -119,7 +119,7 @@ impl Types {
                 if rest
                     .view()
                     .enum_values()
-                    .is_some_and(|it| it.iter().any(Value::is_string)) =>
+                    .is_some_and(|values| values.iter().any(Value::is_string)) =>
             {
                 (self.enumeration(&mut rest, site), Base::Other)
             }
@@ -234,7 +234,7 @@ impl Types {
         let values: Vec<&str> = list(&given)
             .iter()
             .filter_map(Value::as_str)
-            .filter(|it| seen.insert(*it))
+            .filter(|value| seen.insert(*value))
             .collect();
         if !list(&given).iter().all(Value::is_string) {
             rest.set(Keyword::Enum, given.clone());
@@ -284,8 +284,9 @@ impl Types {
             .path
             .split('.')
             .nth(2)
-            .map(|it| identifiers::field(it.trim_end_matches("[*]")));
-        let (place, tokens) = (self.items.len(), TokenStream::new());
+            .map(|step| identifiers::field(step.trim_end_matches("[*]")));
+        let place = self.items.len();
+        let tokens = TokenStream::new();
         self.items.push(Item { section, tokens });
         self.items[place].tokens = item(self);
     }
@@ -333,7 +334,8 @@ impl Types {
             let other = format_ident!("{}", scope.take(&["other".to_owned()]));
             fields.push(quote!(#[serde(flatten)] pub #other: BTreeMap<String, Value>));
         }
-        let (derives, attributes) = (derives(), attributes::schemars(keywords, Base::Other));
+        let derives = derives();
+        let attributes = attributes::schemars(keywords, Base::Other);
         quote! {
             #docs #derives #extra
             #[serde(rename_all = "camelCase")]
@@ -363,7 +365,8 @@ impl Types {
         } else {
             quote!(Option<#type_>)
         };
-        let (name, attributes) = (format_ident!("{name}"), attributes::schemars(rest, base));
+        let name = format_ident!("{name}");
+        let attributes = attributes::schemars(rest, base);
         quote!(#docs #rename #skip #attributes pub #name: #type_)
     }
 }
@@ -386,12 +389,13 @@ fn int_or_string(rest: &mut SchemaBuf) -> TokenStream {
     if *rest.view().get(Keyword::AnyOf) == json!([{"type": "integer"}, {"type": "string"}]) {
         rest.remove(Keyword::AnyOf);
     }
-    match rest
+    if rest
         .view()
         .pattern()
-        .is_some_and(|it| it.contains("KMGTPE"))
+        .is_some_and(|pattern| pattern.contains("KMGTPE"))
     {
-        true => quote!(Quantity),
-        false => quote!(IntOrString),
+        quote!(Quantity)
+    } else {
+        quote!(IntOrString)
     }
 }

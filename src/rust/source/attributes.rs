@@ -6,10 +6,12 @@ use syn::{Attribute, LitStr, Meta};
 
 /// All that stands in the brackets of the attributes called `attribute`.
 pub(super) fn tokens_of(attributes: &[Attribute], attribute: &str) -> Vec<TokenTree> {
-    let lists = attributes.iter().filter_map(|it| match &it.meta {
-        Meta::List(list) if list.path.is_ident(attribute) => Some(list.tokens.clone()),
-        _ => None,
-    });
+    let lists = attributes
+        .iter()
+        .filter_map(|candidate| match &candidate.meta {
+            Meta::List(list) if list.path.is_ident(attribute) => Some(list.tokens.clone()),
+            _ => None,
+        });
     lists.flat_map(TokenStream::into_iter).collect()
 }
 
@@ -29,13 +31,13 @@ pub(super) fn setting(attributes: &[Attribute], attribute: &str, name: &str) -> 
 /// The same, if it is a string.
 pub fn text_setting(attributes: &[Attribute], attribute: &str, name: &str) -> Option<String> {
     let value = syn::parse2::<LitStr>(setting(attributes, attribute, name)?.into());
-    value.ok().map(|it| it.value())
+    value.ok().map(|literal| literal.value())
 }
 
 /// Whether `word` stands there, as `Copy` does in `#[derive(Clone, Copy)]`.
 pub fn has_word(attributes: &[Attribute], attribute: &str, word: &str) -> bool {
     let mut tokens = tokens_of(attributes, attribute).into_iter();
-    tokens.any(|it| matches!(it, TokenTree::Ident(it) if it == word))
+    tokens.any(|token| matches!(token, TokenTree::Ident(token) if token == word))
 }
 
 pub(super) fn squeezed(syntax: &impl ToTokens) -> String {

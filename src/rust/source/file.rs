@@ -43,7 +43,7 @@ impl SourceFile {
         limits::check_size(path, text)?;
         let tokens = text.parse().map_err(syn::Error::from).map_err(invalid)?;
         limits::check_depth(&tokens)
-            .map_err(|it| refusal(it, "split it into several statements or types"))?;
+            .map_err(|error| refusal(error, "split it into several statements or types"))?;
         let syntax = syn::parse2(tokens).map_err(invalid)?;
         Ok(Self {
             path: path.to_owned(),
@@ -88,7 +88,9 @@ impl SourceFile {
     }
 
     pub fn line_start(&self, offset: usize) -> usize {
-        self.text[..offset].rfind('\n').map_or(0, |it| it + 1)
+        self.text[..offset]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1)
     }
 
     pub fn indentation(&self, span: Span) -> &str {
@@ -107,7 +109,9 @@ pub fn sources(staged: &StagedFiles) -> Result<Vec<String>> {
 
 pub fn rust_files(staged: &StagedFiles, folder: &str) -> Result<Vec<String>> {
     let files = disk::files_under(&staged.root().join(folder))?;
-    let relative = files.iter().flat_map(|it| it.strip_prefix(staged.root()));
+    let relative = files
+        .iter()
+        .flat_map(|file| file.strip_prefix(staged.root()));
     let relative = relative.filter_map(|path| path.to_str());
     let rust = relative.filter(|path| path.ends_with(".rs"));
     Ok(rust.map(str::to_owned).collect())

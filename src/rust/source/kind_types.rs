@@ -59,8 +59,9 @@ impl KindTypes {
         let fields = self.spec.fields.iter().filter_map(|field| {
             let spelling = field.ty.to_token_stream().to_string();
             let mut words = spelling.split(|c: char| !c.is_alphanumeric() && c != '_');
-            let is_portable =
-                |word: &str| PORTABLE.split(' ').any(|it| it == word) && !self.defines(word);
+            let is_portable = |word: &str| {
+                PORTABLE.split(' ').any(|portable| portable == word) && !self.defines(word)
+            };
             let portable = words.all(|word| word.is_empty() || is_portable(word));
             Some(Field {
                 name: field.ident.as_ref()?.to_string(),
@@ -86,7 +87,7 @@ impl KindTypes {
         edits.extend(
             storage
                 .iter()
-                .map(|it| (it.span().byte_range(), "false".to_owned())),
+                .map(|setting| (setting.span().byte_range(), "false".to_owned())),
         );
         if let Some(old) = setting(&self.spec.attrs, "kube", "version") {
             let gap = match self.file.indentation(old.span()) {

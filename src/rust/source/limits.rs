@@ -16,12 +16,13 @@ const NESTING_WORDS: [&str; 12] = [
 ];
 
 pub(super) fn check_size(path: &str, text: &str) -> Result<()> {
-    match text.len() > SIZE_LIMIT {
-        true => Err(Error::new(
+    if text.len() > SIZE_LIMIT {
+        Err(Error::new(
             format!("{path} is larger than 4 MiB, the limit for a Rust file"),
             "split it, or keep its data in a file for `include_bytes!` or `include_str!`",
-        )),
-        false => Ok(()),
+        ))
+    } else {
+        Ok(())
     }
 }
 
@@ -81,7 +82,7 @@ impl Chain {
     fn extend(&mut self, token: &TokenTree) {
         let last = std::mem::take(&mut self.last);
         match token {
-            TokenTree::Ident(word) => match NESTING_WORDS.iter().find(|it| word == it) {
+            TokenTree::Ident(word) => match NESTING_WORDS.iter().find(|nesting| word == nesting) {
                 Some(&"as" | &"else") => self.length += 1,
                 nesting => {
                     if last == Last::Block && word != "in" {
@@ -131,7 +132,9 @@ impl Chain {
     }
 
     fn end(&mut self) {
-        (self.length, self.open_generics, self.has_bar) = (0, 0, false);
+        self.length = 0;
+        self.open_generics = 0;
+        self.has_bar = false;
     }
 }
 

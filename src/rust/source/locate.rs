@@ -50,7 +50,7 @@ impl TypeIndex {
         // The code has just compiled, so a file that does not parse is no part of it.
         let files = sources(staged)?.into_iter();
         let files: Vec<_> = files
-            .filter_map(|it| SourceFile::read(staged, &it).ok()?)
+            .filter_map(|path| SourceFile::read(staged, &path).ok()?)
             .collect();
         let mut types = Vec::new();
         for (index, file) in files.iter().enumerate() {
@@ -62,41 +62,46 @@ impl TypeIndex {
     /// `root` is the Rust path of a kind's type.
     pub fn locate(&self, root: &str, path: &str) -> Option<Location> {
         let (module, name) = root.rsplit_once("::")?;
-        let named = |it: &Type, key| {
+        let named = |candidate: &Type, key| {
             Some(
-                setting(&it.attributes, "kube", key)?
+                setting(&candidate.attributes, "kube", key)?
                     .to_string()
                     .replace('"', ""),
             )
         };
-        let specs = self
-            .types
-            .iter()
-            .filter(|it| named(it, "root").or(named(it, "kind")).as_deref() == Some(name));
+        let specs = self.types.iter().filter(|candidate| {
+            named(candidate, "root")
+                .or(named(candidate, "kind"))
+                .as_deref()
+                == Some(name)
+        });
         let folder = format!(
             "src/{}",
             module.split("::").skip(1).collect::<Vec<_>>().join("/")
         );
-        let spec = specs.max_by_key(|it| self.files[it.file].path.starts_with(&folder))?;
+        let spec =
+            specs.max_by_key(|candidate| self.files[candidate.file].path.starts_with(&folder))?;
 
         let mut steps = path
             .split('.')
-            .filter_map(|it| it.split('[').next())
-            .filter(|it| !["", "*"].contains(it))
+            .filter_map(|step| step.split('[').next())
+            .filter(|step| !["", "*"].contains(step))
             .peekable();
-        let start = match steps.next_if(|it| ["spec", "status"].contains(it)) {
+        let start = match steps.next_if(|step| ["spec", "status"].contains(step)) {
             Some("status") => named(spec, "status")
-                .and_then(|it| self.find(&it, spec.file))
+                .and_then(|name| self.find(&name, spec.file))
                 .unwrap_or(spec),
             _ => spec,
         };
-        let (mut file, mut span) = (start.file, start.span);
+        let mut file = start.file;
+        let mut span = start.span;
         let mut scopes = vec![(file, &start.members[..])];
         for step in steps {
             let Some((found_in, member)) = self.member(scopes, step) else {
                 break;
             };
-            (file, span) = (found_in, member.span);
+            file = found_in;
+            span = member.span;
             scopes = self.inside(member, file);
         }
         let file = &self.files[file];
@@ -108,15 +113,28 @@ impl TypeIndex {
     }
 
     fn find(&self, name: &str, near: usize) -> Option<&Type> {
-        let folder = |file: usize| self.files[file].path.rsplit_once('/').map(|it| it.0);
-        let candidates = self.types.iter().filter(|it| it.name == name);
-        candidates.max_by_key(|it| (it.file == near, folder(it.file) == folder(near)))
+        let folder = |file: usize| {
+            self.files[file]
+                .path
+                .rsplit_once('/')
+                .map(|(folder, _)| folder)
+        };
+        let candidates = self.types.iter().filter(|candidate| candidate.name == name);
+        candidates.max_by_key(|candidate| {
+            (
+                candidate.file == near,
+                folder(candidate.file) == folder(near),
+            )
+        })
     }
 
     fn inside<'a>(&'a self, member: &'a Member, file: usize) -> Vec<(usize, &'a [Member])> {
-        let types = member.mentions.iter().filter_map(|it| self.find(it, file));
+        let types = member
+            .mentions
+            .iter()
+            .filter_map(|name| self.find(name, file));
         types
-            .map(|it| (it.file, &it.members[..]))
+            .map(|candidate| (candidate.file, &candidate.members[..]))
             .chain([(file, &member.members[..])])
             .collect()
     }
@@ -129,15 +147,16 @@ impl TypeIndex {
         for _ in 0..SEARCH_DEPTH {
             let members = scopes
                 .iter()
-                .flat_map(|(file, members)| members.iter().map(|it| (*file, it)));
-            let is_it =
-                |(_, it): &(_, &Member)| it.wire_name.as_deref().map(bare) == Some(bare(name));
+                .flat_map(|(file, members)| members.iter().map(|member| (*file, member)));
+            let is_it = |(_, member): &(_, &Member)| {
+                member.wire_name.as_deref().map(bare) == Some(bare(name))
+            };
             if let Some(found) = members.clone().find(is_it) {
                 return Some(found);
             }
-            let transparent = members.filter(|(_, it)| it.wire_name.is_none());
+            let transparent = members.filter(|(_, member)| member.wire_name.is_none());
             scopes = transparent
-                .flat_map(|(file, it)| self.inside(it, file))
+                .flat_map(|(file, member)| self.inside(member, file))
                 .collect();
         }
         None
@@ -171,7 +190,9 @@ fn collect(items: &[Item], file: usize, types: &mut Vec<Type>) {
             }
             _ => continue,
         };
-        let (name, span, attributes) = (ident.to_string(), ident.span(), attributes.clone());
+        let name = ident.to_string();
+        let span = ident.span();
+        let attributes = attributes.clone();
         types.push(Type {
             file,
             name,
@@ -189,13 +210,13 @@ fn members_of(fields: &Fields) -> Vec<Member> {
         span: field
             .ident
             .as_ref()
-            .and_then(|it| it.span().join(field.ty.span()))
+            .and_then(|ident| ident.span().join(field.ty.span()))
             .unwrap_or(field.ty.span()),
         mentions: field
             .ty
             .to_token_stream()
             .into_iter()
-            .map(|it| it.to_string())
+            .map(|token| token.to_string())
             .collect(),
         members: Vec::new(),
     });
@@ -203,11 +224,12 @@ fn members_of(fields: &Fields) -> Vec<Member> {
 }
 
 fn wire_name(attributes: &[Attribute], ident: Option<&syn::Ident>) -> Option<String> {
-    let renamed = setting(attributes, "serde", "rename").map(|it| it.to_string().replace('"', ""));
-    renamed.or(ident.map(|it| it.unraw().to_string()))
+    let renamed =
+        setting(attributes, "serde", "rename").map(|literal| literal.to_string().replace('"', ""));
+    renamed.or(ident.map(|ident| ident.unraw().to_string()))
 }
 
 fn says(attributes: &[Attribute], word: &str) -> bool {
     let mut tokens = tokens_of(attributes, "serde").into_iter();
-    tokens.any(|it| matches!(it, TokenTree::Ident(it) if it == word))
+    tokens.any(|token| matches!(token, TokenTree::Ident(token) if token == word))
 }

@@ -20,7 +20,7 @@ pub fn files_naming(
     for path in [rust_files(staged, "src")?, rust_files(staged, "tests")?].concat() {
         let Some(text) = staged
             .read(&path)?
-            .filter(|it| names().any(|name| it.contains(name)))
+            .filter(|text| names().any(|name| text.contains(name)))
         else {
             continue;
         };
@@ -65,7 +65,8 @@ impl Search<'_> {
                 _ => path.push(segment.clone()),
             }
             // The path may start from a module that was imported.
-            self.found |= path.len() > 1 && self.modules.iter().any(|it| it.ends_with(&path));
+            self.found |=
+                path.len() > 1 && self.modules.iter().any(|module| module.ends_with(&path));
         }
     }
 }
@@ -91,7 +92,10 @@ impl<'ast> Visit<'ast> for Search<'_> {
     }
 
     fn visit_path(&mut self, path: &'ast syn::Path) {
-        let segments = path.segments.iter().map(|it| it.ident.to_string());
+        let segments = path
+            .segments
+            .iter()
+            .map(|segment| segment.ident.to_string());
         self.check(&segments.collect::<Vec<_>>());
         visit::visit_path(self, path);
     }

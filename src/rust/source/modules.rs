@@ -25,11 +25,11 @@ pub fn module_file(staged: &StagedFiles, path: &[String]) -> Result<String> {
 pub fn items_of(staged: &StagedFiles, path: &[String]) -> Result<Vec<Item>> {
     let read = |path: &[String]| -> Result<Vec<Item>> {
         let file = SourceFile::read(staged, &module_file(staged, path)?)?;
-        Ok(file.map(|it| it.syntax.items).unwrap_or_default())
+        Ok(file.map(|file| file.syntax.items).unwrap_or_default())
     };
     let mut items = read(path)?;
-    let parts = modules(&items).filter(|it| it.content.is_none());
-    for part in Vec::from_iter(parts.map(|it| it.ident.to_string())) {
+    let parts = modules(&items).filter(|module| module.content.is_none());
+    for part in Vec::from_iter(parts.map(|module| module.ident.to_string())) {
         items.extend(read(&[path, &[part]].concat())?);
     }
     Ok(items)
@@ -41,7 +41,9 @@ pub fn is_in_imported_crate(staged: &StagedFiles, path: &[String]) -> Result<boo
         return Ok(false);
     };
     let file = SourceFile::read(staged, IMPORTED)?;
-    let api = (file.as_ref()).and_then(|it| find(&it.syntax.items, api)?.content.as_ref());
+    let api = file
+        .as_ref()
+        .and_then(|file| find(&file.syntax.items, api)?.content.as_ref());
     Ok(api.is_some_and(|(_, items)| find(items, group).is_some()))
 }
 
@@ -94,7 +96,8 @@ fn declare_from(root: &str, staged: &mut StagedFiles, path: &[String]) -> Result
                 file.insert(staged, offset, &line)?;
             }
         }
-        (file_path, file_depth) = (module_file(staged, &path[..=depth])?, depth + 1);
+        file_path = module_file(staged, &path[..=depth])?;
+        file_depth = depth + 1;
         if file_depth < path.len() && staged.read_exact(&file_path)?.is_none() {
             file_path = format!("src/{}/mod.rs", path[..file_depth].join("/"));
             staged.write(&file_path, "")?;
@@ -106,9 +109,10 @@ fn declare_from(root: &str, staged: &mut StagedFiles, path: &[String]) -> Result
 /// Undoes [`declare_modules`]: takes out the declaration of the module at `path`, and each parent
 /// that this leaves empty. The module's own file is the caller's job.
 pub fn undeclare_module(staged: &mut StagedFiles, path: &[String], force: bool) -> Result<()> {
-    match is_in_imported_crate(staged, path)? {
-        true => undeclare_from(IMPORTED, staged, path, force),
-        false => undeclare_from(LIBRARY, staged, path, force),
+    if is_in_imported_crate(staged, path)? {
+        undeclare_from(IMPORTED, staged, path, force)
+    } else {
+        undeclare_from(LIBRARY, staged, path, force)
     }
 }
 
@@ -141,7 +145,7 @@ fn undeclare_from(
     let inline = &parents[file_depth..];
     let mut items = &file.syntax.items;
     for (depth, parent) in inline.iter().enumerate() {
-        match find(items, parent).map(|it| (it, &it.content)) {
+        match find(items, parent).map(|module| (module, &module.content)) {
             Some((_, Some((_, content)))) => items = content,
             // An interrupted run removed that parent's file, but not yet its declaration.
             Some((module, None)) if !has_own_path(module) => {
@@ -180,7 +184,7 @@ fn without(file: &SourceFile, inline: &[String], name: &str, range: Range<usize>
     let blanks = &rest[..rest.len() - rest.trim_start().len()];
     let starts = [line_start, Some(range.start)].into_iter().flatten();
     // An insertion ends with two line breaks and an indentation at most.
-    let ends = (0..=blanks.len().min(80)).filter(|it| blanks.is_char_boundary(*it));
+    let ends = (0..=blanks.len().min(80)).filter(|end| blanks.is_char_boundary(*end));
     let mut candidates = starts.flat_map(|start| {
         let ends = ends.clone();
         ends.map(move |extra| file.spliced(start..range.end + extra, ""))
@@ -202,7 +206,7 @@ fn without(file: &SourceFile, inline: &[String], name: &str, range: Range<usize>
 
 /// The text of `to`, with the modules that `from` declares at its top level.
 pub(super) fn copy(from: &SourceFile, mut to: SourceFile) -> Result<String> {
-    for module in modules(&from.syntax.items).filter(|it| it.content.is_none()) {
+    for module in modules(&from.syntax.items).filter(|module| module.content.is_none()) {
         let name = module.ident.to_string();
         if find(&to.syntax.items, &name).is_none() {
             let (offset, line) = Parent::inside(&to, &[]).place_for(&to, &name);
@@ -226,7 +230,7 @@ impl<'a> Parent<'a> {
         };
         for name in inline_modules {
             if let Some((brace, items)) =
-                find(parent.items, name).and_then(|it| it.content.as_ref())
+                find(parent.items, name).and_then(|module| module.content.as_ref())
             {
                 let brace = Some(brace.span.open());
                 parent = Self { items, brace };
@@ -239,12 +243,17 @@ impl<'a> Parent<'a> {
     fn place_for(&self, file: &SourceFile, name: &str) -> (usize, String) {
         let declaration = format!("pub mod {name};");
         let siblings: Vec<&ItemMod> = modules(self.items)
-            .filter(|it| {
-                it.content.is_none() && it.attrs.iter().all(|it| it.path().is_ident("doc"))
+            .filter(|module| {
+                module.content.is_none()
+                    && module
+                        .attrs
+                        .iter()
+                        .all(|attribute| attribute.path().is_ident("doc"))
             })
             .collect();
         let mut earlier = siblings.iter();
-        let earlier = earlier.rfind(|it| rustfmt_order(&it.ident.to_string(), name).is_lt());
+        let earlier =
+            earlier.rfind(|module| rustfmt_order(&module.ident.to_string(), name).is_lt());
         if let Some(earlier) = earlier {
             let indent = file.indentation(earlier.span());
             return (
@@ -252,8 +261,8 @@ impl<'a> Parent<'a> {
                 format!("\n{indent}{declaration}"),
             );
         }
-        let next = siblings.first().map(|it| (it.span(), "\n"));
-        if let Some((next, gap)) = next.or(self.items.first().map(|it| (it.span(), "\n\n"))) {
+        let next = siblings.first().map(|module| (module.span(), "\n"));
+        if let Some((next, gap)) = next.or(self.items.first().map(|item| (item.span(), "\n\n"))) {
             let indent = file.indentation(next);
             let offset = above_comments(file, next.byte_range().start);
             return (offset, format!("{declaration}{gap}{indent}"));
@@ -297,5 +306,8 @@ fn find<'a>(items: &'a [Item], name: &str) -> Option<&'a ItemMod> {
 }
 
 fn has_own_path(module: &ItemMod) -> bool {
-    module.attrs.iter().any(|it| it.path().is_ident("path"))
+    module
+        .attrs
+        .iter()
+        .any(|attribute| attribute.path().is_ident("path"))
 }

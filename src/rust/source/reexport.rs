@@ -25,7 +25,7 @@ pub fn remove_reexport(staged: &mut StagedFiles, module: &str, crate_name: &str)
     let Some(file) = SourceFile::read(staged, &module_file(staged, &path)?)? else {
         return Ok(());
     };
-    let Some(range) = find(&file, crate_name).map(|it| it.span().byte_range()) else {
+    let Some(range) = find(&file, crate_name).map(|item| item.span().byte_range()) else {
         return Ok(());
     };
     let rest = &file.text[range.end..];

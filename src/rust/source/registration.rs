@@ -66,7 +66,7 @@ fn chains(staged: &StagedFiles) -> Result<Vec<(SourceFile, Vec<Chain>)>> {
     for path in sources(staged)? {
         if staged
             .read(&path)?
-            .is_some_and(|it| it.contains("Operator"))
+            .is_some_and(|text| text.contains("Operator"))
             && let Some(file) = SourceFile::read(staged, &path)?
         {
             let found = chains_in(&file);
@@ -95,7 +95,7 @@ pub fn register(
         _ => "crate::".to_owned(),
     };
     let call = registration.text(&prefix)?;
-    if chain.calls.iter().any(|it| it.text == call) {
+    if chain.calls.iter().any(|earlier| earlier.text == call) {
         return Ok(());
     }
     let deeper = if chain.last_is_on_first_line {
@@ -117,7 +117,7 @@ pub fn unregister(
     let wanted = registration.text("")?;
     let opening = wanted.trim_end_matches(')');
     for (file, chains) in chains(staged)? {
-        for call in chains.iter().flat_map(|it| &it.calls) {
+        for call in chains.iter().flat_map(|chain| &chain.calls) {
             let text = ["crate", crate_name]
                 .iter()
                 .fold(call.text.clone(), |text, root| {
@@ -139,7 +139,7 @@ pub fn unregister(
             let is_last = file.text[end..]
                 .lines()
                 .next()
-                .is_none_or(|it| it.trim().is_empty());
+                .is_none_or(|rest| rest.trim().is_empty());
             let follows_comment = file.text[call.receiver_end..start].contains("//");
             let line_break = file
                 .break_before(start)
@@ -156,9 +156,9 @@ pub(super) fn copy(from: &SourceFile, to: &SourceFile) -> String {
     let [source, target] = [from, to].map(|file| chains_in(file).pop());
     let is_registration = |call: &&Call| {
         let mut openings = [".crd::", ".controller(", ".webhook("].into_iter();
-        openings.any(|it| call.text.starts_with(it))
+        openings.any(|opening| call.text.starts_with(opening))
     };
-    let calls = source.iter().flat_map(|it| &it.calls);
+    let calls = source.iter().flat_map(|chain| &chain.calls);
     let calls: Vec<&Call> = calls.take_while(is_registration).collect();
     match (calls.last(), calls.first(), target) {
         (Some(first), Some(last), Some(target)) => {
@@ -208,7 +208,9 @@ struct Call {
 
 impl Call {
     fn of(call: &ExprMethodCall) -> Self {
-        let (method, generics, arguments) = (&call.method, &call.turbofish, &call.args);
+        let method = &call.method;
+        let generics = &call.turbofish;
+        let arguments = &call.args;
         let text = squeezed(&quote!(.#method #generics (#arguments)));
         let receiver_end = match &*call.receiver {
             Expr::MethodCall(it) => it.paren_token.span.close(),
@@ -245,7 +247,8 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_expr(&mut self, expression: &'ast Expr) {
-        let (mut root, mut calls) = (expression, Vec::new());
+        let mut root = expression;
+        let mut calls = Vec::new();
         while let Expr::MethodCall(call) = root {
             if BUILDER_METHODS.iter().any(|name| call.method == name) {
                 calls.push(call);

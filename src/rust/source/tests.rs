@@ -35,7 +35,7 @@ fn module(path: &str) -> Vec<String> {
 
 fn changed(staged: &StagedFiles) -> Vec<(&str, &str)> {
     let changes = staged.changes();
-    Vec::from_iter(changes.map(|(path, it)| (path, it.new.as_deref().unwrap_or("removed"))))
+    Vec::from_iter(changes.map(|(path, change)| (path, change.new.as_deref().unwrap_or("removed"))))
 }
 
 fn controller() -> Registration {
@@ -185,7 +185,8 @@ fn a_call_joins_the_chain_and_leaves_without_trace() {
         ),
     ] {
         for style in STYLES {
-            let [before, after] = ["", call].map(|it| styled(&marked.replace('^', it), style));
+            let [before, after] =
+                ["", call].map(|inserted| styled(&marked.replace('^', inserted), style));
             let (_folder, mut staged) = project(&[(path, &before)]);
             for _ in 0..2 {
                 register(&mut staged, "demo", &controller()).unwrap();
@@ -253,8 +254,9 @@ fn a_call_that_the_author_added_to_goes_only_by_force() {
     ] {
         let (_folder, mut staged) =
             project(&[(LIBRARY, &format!("fn f() {{ Operator::new(A){call} }}"))]);
-        let mut remove =
-            |force| unregister(&mut staged, "demo", &controller(), force).map_err(|it| it.cause);
+        let mut remove = |force| {
+            unregister(&mut staged, "demo", &controller(), force).map_err(|error| error.cause)
+        };
         let wanted = ".controller(c::controller())";
         assert_eq!(
             remove(false),
@@ -316,7 +318,7 @@ fn a_field_is_portable_unless_its_type_is_the_files_own() {
     let fields = types.spec_fields();
     let fields = fields
         .iter()
-        .map(|it| (&*it.name, it.portable_type.is_some()));
+        .map(|field| (&*field.name, field.portable_type.is_some()));
     assert_eq!(
         Vec::from_iter(fields),
         [("a", true), ("b", false), ("c", false)]

@@ -40,10 +40,11 @@ impl Catalog {
     pub fn of_kubernetes(schemas: &Map<String, Value>, minor: u32) -> Self {
         let is_listed = |table: &[(u32, &str)], name: &str| {
             let mut rows = table.iter().filter(|(since, _)| *since <= minor);
-            rows.any(|(_, names)| names.split(' ').any(|it| it == name))
+            rows.any(|(_, names)| names.split(' ').any(|known| known == name))
         };
         let definitions = schemas.iter().filter_map(|(name, schema)| {
-            let (schema, own_name) = (Schema::new(schema), name.rsplit('.').next()?);
+            let schema = Schema::new(schema);
+            let own_name = name.rsplit('.').next()?;
             let Type::Named(path) = Type::of_kubernetes(name) else {
                 return None;
             };
@@ -121,7 +122,9 @@ fn field_name(wire: &str) -> String {
         ("URLs", "Urls"),
         ("CIDRs", "Cidrs"),
     ];
-    let wire = (plurals.iter()).fold(wire.to_owned(), |it, (old, new)| it.replace(old, new));
+    let wire = plurals
+        .iter()
+        .fold(wire.to_owned(), |spelt, (old, new)| spelt.replace(old, new));
     match wire.to_snake_case() {
         name if name.len() <= 8 && is_keyword(&name) => format!("{name}_"),
         name => name,

@@ -25,7 +25,9 @@ impl Catalog {
             local: names.collect(),
             catalog: self,
         };
-        let (mut definitions, mut copied, mut root) = (Vec::new(), Vec::new(), None);
+        let mut definitions = Vec::new();
+        let mut copied = Vec::new();
+        let mut root = None;
         for item in items {
             let (name, attributes, definition) = match item {
                 Item::Struct(it) => (&it.ident, &it.attrs, reader.structure(it)),
@@ -34,7 +36,7 @@ impl Catalog {
             };
             let path = format!("{module}::{name}");
             copied.extend(has_word(attributes, "derive", "Copy").then(|| path.clone()));
-            definitions.extend(definition.map(|it| (path, it)));
+            definitions.extend(definition.map(|definition| (path, definition)));
             if let Item::Struct(spec) = item
                 && text_setting(attributes, "kube", "kind").as_deref() == Some(kind)
             {
@@ -75,9 +77,11 @@ impl Reader<'_> {
         } else {
             root.fields.push(field("spec", Type::Named(path)));
         }
-        (root.fields).push(field("metadata", Type::Named(OBJECT_META.to_owned())));
+        root.fields
+            .push(field("metadata", Type::Named(OBJECT_META.to_owned())));
         let status = text_setting(&spec.attrs, "kube", "status");
-        (root.fields).extend(status.map(|it| field("status", Type::Opaque(it).optional())));
+        root.fields
+            .extend(status.map(|status| field("status", Type::Opaque(status).optional())));
         root
     }
 
@@ -148,7 +152,7 @@ impl Reader<'_> {
                 let ending = format!("::{name}");
                 let paths = self.catalog.definitions.keys();
                 let found =
-                    paths.filter(|it| it.starts_with("k8s_openapi") && it.ends_with(&ending));
+                    paths.filter(|path| path.starts_with("k8s_openapi") && path.ends_with(&ending));
                 found.max().cloned().map_or_else(opaque, Type::Named)
             }
         }
@@ -156,15 +160,18 @@ impl Reader<'_> {
 }
 
 fn enumeration(item: &syn::ItemEnum) -> Option<Definition> {
-    let variants = item.variants.iter().map(|it| {
-        let name = it.ident.to_string();
-        (it.fields.is_empty()).then(|| (wire_name(&name, &it.attrs, &item.attrs), name))
+    let variants = item.variants.iter().map(|variant| {
+        let name = variant.ident.to_string();
+        variant
+            .fields
+            .is_empty()
+            .then(|| (wire_name(&name, &variant.attrs, &item.attrs), name))
     });
     variants.collect::<Option<_>>().map(Definition::Enum)
 }
 
 fn wire_name(name: &str, own: &[Attribute], container: &[Attribute]) -> String {
-    let is_field = name.starts_with(|it: char| !it.is_uppercase());
+    let is_field = name.starts_with(|character: char| !character.is_uppercase());
     let by_rule = || match text_setting(container, "serde", "rename_all").as_deref() {
         Some("camelCase") if is_field => as_serde_renames(name),
         Some("camelCase") => name.to_lower_camel_case(),

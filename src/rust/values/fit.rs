@@ -34,13 +34,15 @@ impl Fitter<'_> {
     fn fit(&mut self, type_: &Type, value: &mut Value, defaults: &Value, path: &str) {
         if let Some(whole) = value
             .as_f64()
-            .filter(|it| value.is_f64() && it.fract() == 0.0)
+            .filter(|number| value.is_f64() && number.fract() == 0.0)
             && whole.abs() < 1e15
             && *type_ != Type::Json
         {
             *value = (whole as i64).into();
         }
-        let is_int32 = value.as_i64().is_some_and(|it| i32::try_from(it).is_ok());
+        let is_int32 = value
+            .as_i64()
+            .is_some_and(|number| i32::try_from(number).is_ok());
         let expected = match (type_, &mut *value) {
             (Type::Json, _)
             | (Type::Optional(_), Value::Null)
@@ -55,14 +57,18 @@ impl Fitter<'_> {
             (Type::Bytes, it) if ByteString::deserialize(&*it).is_ok() => return,
             (Type::Optional(inner), it) => return self.fit(inner, it, defaults, path),
             (Type::List(item), Value::Array(items)) => {
-                items.retain(|it| !it.is_null() || matches!(**item, Type::Json | Type::Text));
+                items.retain(|element| {
+                    !element.is_null() || matches!(**item, Type::Json | Type::Text)
+                });
                 for (index, it) in items.iter_mut().enumerate() {
                     self.fit(item, it, &defaults[index], &format!("{path}[{index}]"));
                 }
                 return;
             }
             (Type::Map(item), Value::Object(entries)) => {
-                entries.retain(|_, it| !it.is_null() || matches!(**item, Type::Json | Type::Text));
+                entries.retain(|_, entry| {
+                    !entry.is_null() || matches!(**item, Type::Json | Type::Text)
+                });
                 for (key, it) in entries {
                     self.fit(item, it, &defaults[key], &joined(path, key));
                 }
@@ -100,25 +106,27 @@ impl Fitter<'_> {
         let Some(entries) = value.as_object_mut() else {
             return;
         };
-        entries.retain(|key, it| {
+        entries.retain(|key, entry| {
             let is_held = match definition.field(key) {
                 Some(field) => !matches!(field.type_.without_option(), Type::Opaque(_)),
                 None => definition.rest.is_some(),
             };
-            if !is_held && !it.is_null() {
+            if !is_held && !entry.is_null() {
                 self.misfits.push(Misfit::Lacking(joined(path, key)));
             }
-            is_held && !it.is_null()
+            is_held && !entry.is_null()
         });
         for field in &definition.fields {
-            let (wire, default) = (&field.wire, &defaults[&field.wire]);
+            let wire = &field.wire;
+            let default = &defaults[&field.wire];
             if !entries.contains_key(wire) && !field.type_.is_optional() {
                 if !default.is_null() {
                     entries.insert(wire.clone(), default.clone());
                 } else if !definition.is_lenient
                     && !matches!(field.type_, Type::List(_) | Type::Map(_))
                 {
-                    (self.misfits).push(Misfit::Wrong(joined(path, wire), "given".to_owned()));
+                    self.misfits
+                        .push(Misfit::Wrong(joined(path, wire), "given".to_owned()));
                 }
             }
             if let Some(it) = entries.get_mut(wire) {

@@ -18,7 +18,7 @@ impl Imports {
             .entry(name.to_owned())
             .or_insert_with(|| module.to_owned());
         let spelt = if owner == module { name } else { path };
-        let segments = spelt.split("::").map(|it| format_ident!("{it}"));
+        let segments = spelt.split("::").map(|segment| format_ident!("{segment}"));
         quote!(#(#segments)::*)
     }
 
@@ -45,8 +45,8 @@ impl Imports {
                 _ => format!("use {module}::{{{}}};\n", names.join(", ")),
             };
         }
-        let groups = groups.into_iter().filter(|it| !it.is_empty());
-        groups.map(|it| it + "\n").collect()
+        let groups = groups.into_iter().filter(|group| !group.is_empty());
+        groups.map(|group| group + "\n").collect()
     }
 }
 
@@ -64,7 +64,7 @@ mod tests {
             "k8s::Node",
             "k8s::Pod",
         ];
-        let spelt = paths.map(|it| imports.add(it).to_string());
+        let spelt = paths.map(|path| imports.add(path).to_string());
         assert_eq!(spelt, ["Volume", "k8s :: Volume", "Pod", "Node", "Pod"]);
         assert_eq!(
             imports.lines(),

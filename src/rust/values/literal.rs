@@ -137,17 +137,23 @@ impl<'a> Writer<'a> {
             Type::Text => self.string(value, place),
             Type::Bytes => {
                 let bytes = ByteString::deserialize(value).unwrap_or_default();
-                let (name, bytes) = (type_.tokens(self.imports), Literal::byte_string(&bytes.0));
+                let name = type_.tokens(self.imports);
+                let bytes = Literal::byte_string(&bytes.0);
                 quote!(#name(#bytes.to_vec()))
             }
             Type::Quantity => {
-                let (name, amount) = (type_.tokens(self.imports), self.string(value, place));
+                let name = type_.tokens(self.imports);
+                let amount = self.string(value, place);
                 quote!(#name(#amount))
             }
             Type::IntOrString => {
-                let (name, number) = (type_.tokens(self.imports), integer(value, ""));
+                let name = type_.tokens(self.imports);
+                let number = integer(value, "");
                 let string = value.is_string().then(|| self.string(value, place));
-                string.map_or(quote!(#name::Int(#number)), |it| quote!(#name::String(#it)))
+                string.map_or(
+                    quote!(#name::Int(#number)),
+                    |string| quote!(#name::String(#string)),
+                )
             }
             Type::Json | Type::Opaque(_) => self.json(value, place),
             Type::Optional(_) => self.expression(type_, value, place),
@@ -170,9 +176,9 @@ impl<'a> Writer<'a> {
 
     fn items(&mut self, type_: &Type, list: &Value, place: Place) -> Vec<TokenStream> {
         let items = list.as_array().into_iter().flatten().enumerate();
-        let items = items.map(|(index, it)| {
+        let items = items.map(|(index, element)| {
             let pointer = &format!("{}/{index}", place.pointer);
-            self.expression(type_, it, Place { pointer, ..place })
+            self.expression(type_, element, Place { pointer, ..place })
         });
         items.collect()
     }
@@ -183,15 +189,17 @@ impl<'a> Writer<'a> {
         entries: impl Iterator<Item = (&'v String, &'v Value)>,
         place: Place,
     ) -> TokenStream {
-        let entries = entries.map(|(key, it)| {
+        let entries = entries.map(|(key, entry)| {
             let pointer = &pointer_to(place.pointer, key);
-            let value = self.expression(type_, it, Place { pointer, ..place });
+            let value = self.expression(type_, entry, Place { pointer, ..place });
             quote!((#key.to_owned(), #value))
         });
-        let (entries, map) = (Vec::from_iter(entries), self.imports.add(MAP));
-        match entries.is_empty() {
-            true => quote!(#map::new()),
-            false => quote!(#map::from([#(#entries),*])),
+        let entries = Vec::from_iter(entries);
+        let map = self.imports.add(MAP);
+        if entries.is_empty() {
+            quote!(#map::new())
+        } else {
+            quote!(#map::from([#(#entries),*]))
         }
     }
 
@@ -207,9 +215,9 @@ impl<'a> Writer<'a> {
                 return quote!(#json::Object(Default::default()));
             }
             Value::Object(entries) => {
-                let entries = entries.iter().map(|(key, it)| {
+                let entries = entries.iter().map(|(key, entry)| {
                     let pointer = &pointer_to(place.pointer, key);
-                    let value = self.expression(&Type::Json, it, Place { pointer, ..place });
+                    let value = self.expression(&Type::Json, entry, Place { pointer, ..place });
                     quote!((#key, #value))
                 });
                 let entries = Vec::from_iter(entries);
@@ -249,7 +257,7 @@ impl<'a> Writer<'a> {
             }
             Some(Definition::Enum(variants)) => {
                 let found = variants.iter().find(|(wire, _)| value == wire);
-                let variant = found.map(|(_, it)| format_ident!("{it}"));
+                let variant = found.map(|(_, variant)| format_ident!("{variant}"));
                 return quote!(#name::#variant);
             }
             None => return quote!(#name::default()),
@@ -279,15 +287,16 @@ impl<'a> Writer<'a> {
         place: Place,
     ) -> TokenStream {
         let mut fields = Vec::from_iter(&definition.fields);
-        fields.sort_by_key(|it| {
+        fields.sort_by_key(|field| {
             LEADING
                 .iter()
-                .position(|name| *name == it.wire)
+                .position(|name| *name == field.wire)
                 .unwrap_or(usize::MAX)
         });
-        let (mut written, mut is_whole) = (Vec::new(), !definition.is_incomplete);
+        let mut written = Vec::new();
+        let mut is_whole = !definition.is_incomplete;
         if let Some(path) = &definition.flattened {
-            fields.retain(|it| ["metadata", "status"].contains(&it.wire.as_str()));
+            fields.retain(|field| ["metadata", "status"].contains(&field.wire.as_str()));
             let mut spec = entries.clone();
             spec.remove("metadata");
             let spec = self.named(path, &spec.into(), place);
@@ -326,10 +335,8 @@ impl<'a> Writer<'a> {
                 .filter(|(key, _)| definition.field(key).is_none())
                 .peekable();
             if others.peek().is_some() || !definition.has_default {
-                let (rest, map) = (
-                    format_ident!("{rest}"),
-                    self.map(&Type::Json, others, place),
-                );
+                let rest = format_ident!("{rest}");
+                let map = self.map(&Type::Json, others, place);
                 written.push(quote!(#rest: #map));
             } else {
                 is_whole = false;
@@ -358,8 +365,8 @@ fn variable_for(path: &str, value: &Value, place: Place) -> Option<String> {
 
 fn has_levels(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Object(it) => levels == 1 || it.values().any(|it| has_levels(it, levels - 1)),
-        Value::Array(it) => it.iter().any(|it| has_levels(it, levels)),
+        Value::Object(it) => levels == 1 || it.values().any(|inner| has_levels(inner, levels - 1)),
+        Value::Array(it) => it.iter().any(|inner| has_levels(inner, levels)),
         _ => false,
     }
 }

@@ -71,7 +71,7 @@ pub struct Catalog {
 
 impl Struct {
     pub fn field(&self, wire: &str) -> Option<&Field> {
-        self.fields.iter().find(|it| it.wire == wire)
+        self.fields.iter().find(|field| field.wire == wire)
     }
 }
 
@@ -83,7 +83,9 @@ impl Catalog {
             Type::Optional(inner) => self.below(inner, step),
             Type::List(item) | Type::Map(item) => Some((**item).clone()),
             Type::Named(path) => match self.definitions.get(path)? {
-                Definition::Struct(it) => (it.field(step).map(|it| it.type_.clone()))
+                Definition::Struct(it) => it
+                    .field(step)
+                    .map(|field| field.type_.clone())
                     .or(it.rest.as_ref().map(|_| Type::Json)),
                 Definition::Newtype(inner) => self.below(inner, step),
                 Definition::Enum(_) => None,
@@ -143,7 +145,8 @@ impl Type {
                 quote!(Vec<#item>)
             }
             Self::Map(value) => {
-                let (map, value) = (imports.add(MAP), value.tokens(imports));
+                let map = imports.add(MAP);
+                let value = value.tokens(imports);
                 quote!(#map<String, #value>)
             }
             Self::Named(path) => imports.add(path),

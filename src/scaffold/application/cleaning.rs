@@ -21,10 +21,10 @@ const LABELS: &str = "batch.kubernetes.io/controller-uid batch.kubernetes.io/job
 /// Why the cluster would make it without being asked, if it would.
 pub fn maker_of(manifest: &Manifest) -> Option<String> {
     let owners = list(manifest.at("/metadata/ownerReferences"));
-    let is_workload = |it: &&Value| {
+    let is_workload = |reference: &&Value| {
         let kinds =
             "CronJob DaemonSet Deployment Job ReplicaSet ReplicationController Service StatefulSet";
-        it["controller"] == true && kinds.split(' ').any(|kind| it["kind"] == kind)
+        reference["controller"] == true && kinds.split(' ').any(|kind| reference["kind"] == kind)
     };
     if let Some(owner) = owners.iter().find(is_workload) {
         return Some(format!(
@@ -103,7 +103,11 @@ fn drop_assigned(manifest: &mut Manifest) {
     if kind == "ServiceAccount" {
         remove(&mut manifest.json, "secrets");
     }
-    let Some(spec) = manifest.json.get_mut("spec").filter(|it| it.is_object()) else {
+    let Some(spec) = manifest
+        .json
+        .get_mut("spec")
+        .filter(|spec| spec.is_object())
+    else {
         return;
     };
     match (manifest.group.as_str(), kind) {
@@ -116,16 +120,20 @@ fn drop_assigned(manifest: &mut Manifest) {
             ports
                 .into_iter()
                 .flatten()
-                .for_each(|it| remove(it, "nodePort"));
+                .for_each(|port| remove(port, "nodePort"));
         }
         ("", "PersistentVolumeClaim") => remove(spec, "volumeName"),
         ("", "Pod") => remove(spec, "nodeName priority preemptionPolicy"),
         ("batch", "Job") if spec["manualSelector"] != true => {
             remove(spec, "selector");
             let labels = spec.pointer_mut("/template/metadata/labels");
-            labels.into_iter().for_each(|it| remove(it, "job-name"));
+            labels
+                .into_iter()
+                .for_each(|labels| remove(labels, "job-name"));
             let labels = manifest.json.pointer_mut("/metadata/labels");
-            labels.into_iter().for_each(|it| remove(it, "job-name"));
+            labels
+                .into_iter()
+                .for_each(|labels| remove(labels, "job-name"));
         }
         _ => {}
     }
@@ -139,18 +147,19 @@ fn clean_metadata(metadata: &mut Value) {
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         // A checksum may be that of a Secret, and the pods get one that follows the instance's ConfigMaps.
         annotations.retain(|key, _| {
-            !key.starts_with("checksum/") && !ANNOTATIONS.split(' ').any(|it| key.starts_with(it))
+            !key.starts_with("checksum/")
+                && !ANNOTATIONS.split(' ').any(|prefix| key.starts_with(prefix))
         });
     }
     metadata
         .get_mut("labels")
         .into_iter()
         .for_each(clean_labels);
-    metadata.retain(|_, it| it.as_object().is_none_or(|it| !it.is_empty()));
+    metadata.retain(|_, value| value.as_object().is_none_or(|fields| !fields.is_empty()));
 }
 
 fn clean_labels(labels: &mut Value) {
-    let is_helm = |it: &Value| it == "Helm" || it == "Tiller";
+    let is_helm = |value: &Value| value == "Helm" || value == "Tiller";
     if is_helm(&labels["heritage"]) {
         remove(labels, "heritage chart");
     }

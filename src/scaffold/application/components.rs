@@ -20,22 +20,33 @@ pub struct Components {
 
 impl Components {
     pub fn new(children: &[Child], names: &Names) -> Self {
-        let workloads = Vec::from_iter(children.iter().filter(|it| it.pod_template().is_some()));
-        let suffixes = Vec::from_iter(workloads.iter().map(|it| names.suffix(&it.name)));
+        let workloads = Vec::from_iter(
+            children
+                .iter()
+                .filter(|child| child.pod_template().is_some()),
+        );
+        let suffixes = Vec::from_iter(
+            workloads
+                .iter()
+                .map(|workload| names.suffix(&workload.name)),
+        );
         let first = suffixes.first().copied().unwrap_or_default();
         let mut starts = first
             .match_indices('-')
             .map(|(end, _)| &first[..end])
             .chain([first]);
-        let common = starts.rfind(|start| suffixes.iter().all(|it| rest_of(it, start).is_some()));
-        let labelled = workloads
-            .iter()
-            .rev()
-            .filter_map(|it| Some((label_of(it)?, names.suffix(&it.name).to_owned())));
+        let common = starts.rfind(|start| {
+            suffixes
+                .iter()
+                .all(|suffix| rest_of(suffix, start).is_some())
+        });
+        let labelled = workloads.iter().rev().filter_map(|workload| {
+            Some((label_of(workload)?, names.suffix(&workload.name).to_owned()))
+        });
         Self {
             release: names.release.clone(),
             common: common.unwrap_or_default().to_owned(),
-            workloads: suffixes.iter().map(|it| (*it).to_owned()).collect(),
+            workloads: suffixes.iter().map(|suffix| (*suffix).to_owned()).collect(),
             by_label: labelled.collect(),
             is_split: children.len() > IN_ONE_MODULE && suffixes.len() > 1,
         }
@@ -44,7 +55,7 @@ impl Components {
     fn suffix<'a>(&self, name: &'a str) -> &'a str {
         self.release
             .as_ref()
-            .and_then(|it| rest_of(name, it))
+            .and_then(|release| rest_of(name, release))
             .unwrap_or(name)
     }
 
@@ -75,15 +86,15 @@ impl Components {
             .match_indices('-')
             .map(|(end, _)| &name[..end])
             .chain([name]);
-        let by_name = starts.rfind(|it| self.workloads.contains(*it));
+        let by_name = starts.rfind(|start| self.workloads.contains(*start));
         let by_label = label_of(child)
-            .and_then(|it| self.by_label.get(&it))
+            .and_then(|label| self.by_label.get(&label))
             .map(String::as_str);
         let Some(workload) = by_name.or(by_label) else {
             return ("shared".to_owned(), self.stem(name).to_owned());
         };
         let module = Some(self.stem(workload))
-            .filter(|it| !it.is_empty())
+            .filter(|stem| !stem.is_empty())
             .unwrap_or(workload);
         (
             module.to_owned(),
@@ -108,7 +119,7 @@ fn label_of(child: &Child) -> Option<String> {
         "app.kubernetes.io/component",
         "component",
     ]
-    .map(|it| labels[it].as_str());
+    .map(|key| labels[key].as_str());
     parts
         .iter()
         .any(Option::is_some)

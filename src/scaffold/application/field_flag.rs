@@ -28,10 +28,10 @@ impl FromStr for FieldFlag {
         let (name, place) = text.split_once('=').ok_or(FORM)?;
         let (kind, rest) = place
             .split_once('/')
-            .filter(|it| it.1.contains(':'))
+            .filter(|(_, rest)| rest.contains(':'))
             .ok_or(FORM)?;
-        let is_camel_case = name.starts_with(|it: char| it.is_ascii_lowercase())
-            && name.bytes().all(|it| it.is_ascii_alphanumeric());
+        let is_camel_case = name.starts_with(|character: char| character.is_ascii_lowercase())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if !is_camel_case || name.len() > 63 {
             return Err(format!(
                 "{name:?} is no name for a field; use up to 63 letters and digits in camelCase, such as logLevel"
@@ -63,16 +63,21 @@ impl FieldFlag {
         children: &[Child],
         catalog: &Catalog,
     ) -> Result<(usize, String, Type)> {
-        let of_kind = (children.iter().enumerate())
-            .filter(|(_, it)| it.manifest.kind.eq_ignore_ascii_case(&self.kind));
-        let matching = of_kind.clone().filter_map(|(index, it)| {
-            Some((index, self.rest.strip_prefix(&it.name)?.strip_prefix(':')?))
+        let of_kind = children
+            .iter()
+            .enumerate()
+            .filter(|(_, child)| child.manifest.kind.eq_ignore_ascii_case(&self.kind));
+        let matching = of_kind.clone().filter_map(|(index, child)| {
+            Some((
+                index,
+                self.rest.strip_prefix(&child.name)?.strip_prefix(':')?,
+            ))
         });
-        let Some((index, path)) = matching.min_by_key(|it| it.1.len()) else {
+        let Some((index, path)) = matching.min_by_key(|(_, path)| path.len()) else {
             let cure = match of_kind.clone().next() {
                 Some(_) => format!(
                     "name one of these:{}",
-                    listed(of_kind.map(|it| &it.1.manifest))
+                    listed(of_kind.map(|(_, child)| &child.manifest))
                 ),
                 None => format!(
                     "there is no child of the kind {}; check it, and see whether it is left out",
@@ -82,38 +87,43 @@ impl FieldFlag {
             return Err(self.refusal("no child has that name", cure));
         };
         let steps = steps(path)
-            .filter(|it| !it.is_empty())
+            .filter(|step| !step.is_empty())
             .ok_or_else(|| self.refusal("cannot read the path", FORM))?;
         let child = &children[index];
-        let (mut pointer, mut value, mut type_) =
-            (String::new(), &child.json, child.kind.type_.clone());
+        let mut pointer = String::new();
+        let mut value = &child.json;
+        let mut type_ = child.kind.type_.clone();
         let mut steps = &steps[..];
         while let [step, rest @ ..] = steps {
             steps = rest;
             let (key, inner) = match value {
-                Value::Array(items) => item(items, step).map(|it| (it.to_string(), &items[it])),
+                Value::Array(items) => {
+                    item(items, step).map(|index| (index.to_string(), &items[index]))
+                }
                 _ => {
                     // A key such as `nginx.conf` needs no quotes.
                     let dotted = (1..=rest.len())
                         .rev()
-                        .map(|it| (it, format!("{step}.{}", rest[..it].join("."))));
+                        .map(|count| (count, format!("{step}.{}", rest[..count].join("."))));
                     let (taken, key) = dotted
                         .into_iter()
-                        .find(|it| value.get(&it.1).is_some())
+                        .find(|(_, key)| value.get(key).is_some())
                         .unwrap_or((0, step.clone()));
                     steps = &rest[taken..];
                     let may_be_absent = steps.is_empty()
                         && catalog
                             .below(&type_, &key)
-                            .is_some_and(|it| it.is_optional());
-                    (value.get(&key))
+                            .is_some_and(|below| below.is_optional());
+                    value
+                        .get(&key)
                         .or(may_be_absent.then_some(&Value::Null))
-                        .map(|it| (key, it))
+                        .map(|absent| (key, absent))
                 }
             }
             .ok_or_else(|| self.lacking(child, &pointer, step))?;
             type_ = catalog.below(&type_, &key).unwrap_or(Type::Json);
-            (pointer, value) = (pointer_to(&pointer, &key), inner);
+            pointer = pointer_to(&pointer, &key);
+            value = inner;
         }
         Ok((index, pointer, type_))
     }
@@ -124,9 +134,9 @@ impl FieldFlag {
             .as_object()
             .into_iter()
             .flatten()
-            .map(|it| it.0.as_str());
+            .map(|(key, _)| key.as_str());
         let known =
-            Vec::from_iter(keys.chain(list(value).iter().filter_map(|it| it["name"].as_str())));
+            Vec::from_iter(keys.chain(list(value).iter().filter_map(|item| item["name"].as_str())));
         let cure = match most_like(step, known.iter().copied()) {
             Some(other) => format!("did you mean {other:?}?"),
             None if value.is_array() => format!(
@@ -156,8 +166,8 @@ fn item(items: &[Value], step: &str) -> Option<usize> {
         .trim_start_matches('=')
         .trim()
         .trim_matches(['"', '\'']);
-    let is_it = |it: &Value| it.as_str().map_or(it.to_string(), str::to_owned) == wanted;
-    items.iter().position(|it| is_it(&it[key.trim()]))
+    let is_it = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned) == wanted;
+    items.iter().position(|item| is_it(&item[key.trim()]))
 }
 
 /// Those of `a.b[0]["c.d"]`, which may start with a dot, or of the JSON pointer `/a/b/0/c.d`.
@@ -165,7 +175,8 @@ fn steps(path: &str) -> Option<Vec<String>> {
     if path.starts_with('/') {
         return Some(pointer_keys(path).collect());
     }
-    let (mut rest, mut steps) = (path, Vec::new());
+    let mut rest = path;
+    let mut steps = Vec::new();
     while !rest.is_empty() {
         rest = rest.strip_prefix('.').unwrap_or(rest);
         let (step, after) = match rest.strip_prefix('[') {
@@ -178,7 +189,7 @@ fn steps(path: &str) -> Option<Vec<String>> {
         } else {
             step.trim_end_matches(['\\', '"', '\''])
         };
-        steps.push(Some(step).filter(|it| !it.is_empty())?.to_owned());
+        steps.push(Some(step).filter(|step| !step.is_empty())?.to_owned());
         rest = after;
     }
     Some(steps)

@@ -37,7 +37,7 @@ pub fn is_long(text: &str) -> bool {
 pub fn is_within(pointer: &str, outer: &str) -> bool {
     pointer
         .strip_prefix(outer)
-        .is_some_and(|it| it.is_empty() || it.starts_with('/'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 pub fn lift_asked_for(
@@ -51,10 +51,13 @@ pub fn lift_asked_for(
     for flag in flags {
         let (child, pointer, type_) = flag.locate(children, catalog)?;
         check_place(flag, &children[child], &pointer, children)?;
-        let mut earlier = by_name.iter().flatten().filter(|it| it.child == child);
-        if let Some(other) =
-            earlier.find(|it| is_within(&pointer, &it.pointer) || is_within(&it.pointer, &pointer))
-        {
+        let mut earlier = by_name
+            .iter()
+            .flatten()
+            .filter(|place| place.child == child);
+        if let Some(other) = earlier.find(|place| {
+            is_within(&pointer, &place.pointer) || is_within(&place.pointer, &pointer)
+        }) {
             return Err(flag.refusal(
                 format!("it overlaps with the place of {}", other.flag.name),
                 "keep one of the two",
@@ -67,7 +70,10 @@ pub fn lift_asked_for(
             pointer,
             type_,
         };
-        match by_name.iter_mut().find(|it| it[0].flag.name == flag.name) {
+        match by_name
+            .iter_mut()
+            .find(|place| place[0].flag.name == flag.name)
+        {
             Some(places) => places.push(lifted),
             None => by_name.push(vec![lifted]),
         }
@@ -83,17 +89,17 @@ pub fn lift_asked_for(
 }
 
 fn check_place(flag: &FieldFlag, child: &Child, pointer: &str, all: &[Child]) -> Result<()> {
-    let label = pointer.split_once("/metadata/labels").map(|it| it.1);
+    let label = pointer.split_once("/metadata/labels").map(|(_, key)| key);
     let is_selected = label.is_some_and(|label| {
         let mut selectors = all
             .iter()
-            .flat_map(|it| it.labels.iter().map(move |at| (it, at)));
-        selectors.any(|(it, at)| {
-            !at.ends_with("/labels") && it.at(&format!("{at}{label}")) == child.at(pointer)
+            .flat_map(|child| child.labels.iter().map(move |at| (child, at)));
+        selectors.any(|(owner, at)| {
+            !at.ends_with("/labels") && owner.at(&format!("{at}{label}")) == child.at(pointer)
         })
     });
     let is_in = |outer: &str| is_within(pointer, outer) || is_within(outer, pointer);
-    let mut selectors = child.labels.iter().filter(|it| !it.ends_with("/labels"));
+    let mut selectors = child.labels.iter().filter(|at| !at.ends_with("/labels"));
     let template = child.pod_template().unwrap_or_default();
     let (why, cure) = if child.is("", "Secret") && is_in("/stringData") {
         (
@@ -111,8 +117,8 @@ fn check_place(flag: &FieldFlag, child: &Child, pointer: &str, all: &[Child]) ->
             "change `name_for` in the code, or pass --keep-names",
         )
     } else if is_selected
-        || selectors.any(|it| is_in(it))
-        || child.labels.iter().any(|it| is_within(it, pointer))
+        || selectors.any(|at| is_in(at))
+        || child.labels.iter().any(|at| is_within(at, pointer))
         || is_within(template, pointer)
     {
         (
@@ -146,10 +152,10 @@ fn field_for(places: &[Lifted], children: &[Child], report: &mut Report) -> Resu
     // A port is a number in one place, an IntOrString in the next and a string in a variable.
     let number = places
         .iter()
-        .find(|it| matches!(it.type_, Type::Int32 | Type::Int64 | Type::Bool));
+        .find(|place| matches!(place.type_, Type::Int32 | Type::Int64 | Type::Bool));
     let first = number.unwrap_or(&places[0]);
-    let value_of = |it: &Lifted| children[it.child].at(&it.pointer);
-    let spelt = |it: &Value| it.as_str().map_or(it.to_string(), str::to_owned);
+    let value_of = |place: &Lifted| children[place.child].at(&place.pointer);
+    let spelt = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
     for other in places {
         let converts = matches!(
             (&first.type_, &other.type_),
@@ -165,14 +171,14 @@ fn field_for(places: &[Lifted], children: &[Child], report: &mut Report) -> Resu
             return Err(other.flag.refusal(why, "give the two different names"));
         }
     }
-    let describe = |it: &Lifted| children[it.child].place(&it.pointer);
+    let describe = |place: &Lifted| children[place.child].place(&place.pointer);
     let doc = format!(
         "Sets {}.",
-        Vec::from_iter(places.iter().map(|it| format!("`{}`", describe(it)))).join(" and ")
+        Vec::from_iter(places.iter().map(|place| format!("`{}`", describe(place)))).join(" and ")
     );
     let has_no_constant = places
         .iter()
-        .any(|it| varies(&children[it.child], &it.pointer));
+        .any(|place| varies(&children[place.child], &place.pointer));
     if has_no_constant || value_of(first).is_null() {
         let doc = if has_no_constant {
             format!("{doc} Without it, the operator's own value applies.")
@@ -183,7 +189,7 @@ fn field_for(places: &[Lifted], children: &[Child], report: &mut Report) -> Resu
     }
     if places
         .iter()
-        .any(|it| spelt(value_of(it)) != spelt(value_of(first)))
+        .any(|place| spelt(value_of(place)) != spelt(value_of(first)))
     {
         report.add(
             Topic::DifferentDefaults,
@@ -199,9 +205,12 @@ fn field_for(places: &[Lifted], children: &[Child], report: &mut Report) -> Resu
 
 /// Whether what is there depends on the instance, or is too long for a default.
 fn varies(child: &Child, pointer: &str) -> bool {
-    let mut texts = child.texts.iter().filter(|(it, _)| is_within(it, pointer));
-    texts.any(|(_, pieces)| pieces.iter().any(|it| !matches!(it, Piece::Literal(_))))
-        || is_long(text(child.at(pointer)))
+    let mut texts = child.texts.iter().filter(|(at, _)| is_within(at, pointer));
+    texts.any(|(_, pieces)| {
+        pieces
+            .iter()
+            .any(|piece| !matches!(piece, Piece::Literal(_)))
+    }) || is_long(text(child.at(pointer)))
 }
 
 /// What the input lacks becomes a null, so that it is written.
@@ -216,23 +225,21 @@ fn set(child: &mut Child, pointer: String, field: usize) {
 }
 
 pub fn lift_usual(child: &mut Child, components: &Components, spec: &mut Spec) {
-    let (workload, object) = (
-        components.word_for(child),
-        format!(
-            "the {} {}",
-            child.manifest.kind,
-            components.display_name(child)
-        ),
+    let workload = components.word_for(child);
+    let object = format!(
+        "the {} {}",
+        child.manifest.kind,
+        components.display_name(child)
     );
     let mut lifted = Vec::new();
     let is_free = |pointer: &str| {
         !child
             .fields
             .keys()
-            .any(|it| is_within(pointer, it) || is_within(it, pointer))
+            .any(|at| is_within(pointer, at) || is_within(at, pointer))
     };
     let field = |type_: Type, pointer: &str, doc| match child.at(pointer) {
-        value if value.is_null() || value.as_object().is_some_and(|it| it.is_empty()) => {
+        value if value.is_null() || value.as_object().is_some_and(|fields| fields.is_empty()) => {
             Field::new(type_.optional(), Value::Null, doc)
         }
         value => Field::new(type_, value.clone(), doc),
@@ -253,7 +260,8 @@ pub fn lift_usual(child: &mut Child, components: &Components, spec: &mut Spec) {
             spec.add(&format!("{workload} replicas"), replicas),
         ));
     }
-    let (containers, mut images) = (child.containers(), HashMap::new());
+    let containers = child.containers();
+    let mut images = HashMap::new();
     for (position, container) in containers.iter().enumerate() {
         let name = text(&container.json["name"]);
         let words = if position == 0 {
@@ -312,7 +320,7 @@ pub fn lift_usual(child: &mut Child, components: &Components, spec: &mut Spec) {
                 .json
                 .pointer_mut(&pointer)
                 .into_iter()
-                .for_each(|it| *it = Value::Null);
+                .for_each(|slot| *slot = Value::Null);
         }
         set(child, pointer, index);
     }
@@ -322,7 +330,7 @@ pub fn report(spec: &Spec, report: &mut Report) {
     let width = spec
         .fields
         .iter()
-        .map(|it| it.wire.len())
+        .map(|field| field.wire.len())
         .max()
         .unwrap_or_default();
     for field in &spec.fields {

@@ -71,7 +71,8 @@ pub fn add(
     )?;
     add_fixtures(project, &operator, &layout)?;
 
-    let (crate_name, type_path) = (project.config.name.crate_name(), layout.type_path(&api));
+    let crate_name = project.config.name.crate_name();
+    let type_path = layout.type_path(&api);
     let is_exact = prediction::add(
         description,
         &operator,
@@ -107,9 +108,13 @@ fn remove_earlier(project: &mut Project, folder: &str) -> Result<()> {
 /// With the release's name, its children have the names that the input has.
 fn sample(operator: &Operator, api: &Api, usual_name: &str) -> Result<String> {
     let fields = operator.spec.fields.iter();
-    let scalars =
-        fields.filter(|it| !matches!(it.default, Value::Null | Value::Object(_) | Value::Array(_)));
-    let spec = Map::from_iter(scalars.map(|it| (it.wire.clone(), it.default.clone())));
+    let scalars = fields.filter(|field| {
+        !matches!(
+            field.default,
+            Value::Null | Value::Object(_) | Value::Array(_)
+        )
+    });
+    let spec = Map::from_iter(scalars.map(|field| (field.wire.clone(), field.default.clone())));
     yaml::documents(&[json!({
         "apiVersion": format!("{}/{}", api.group, api.version),
         "kind": api.kind,
@@ -123,15 +128,19 @@ fn add_fixtures(project: &mut Project, operator: &Operator, layout: &Layout) -> 
     let namespaces = operator
         .children
         .iter()
-        .filter_map(|it| it.fixed_namespace.as_ref());
-    let namespaces =
-        BTreeSet::from_iter(namespaces.filter(|it| !it.starts_with("kube-") && *it != "default"));
-    let objects = (namespaces.into_iter().map(|it| ("Namespace", it))).chain(
-        operator
-            .foreign_accounts
-            .iter()
-            .map(|it| ("ServiceAccount", it)),
+        .filter_map(|child| child.fixed_namespace.as_ref());
+    let namespaces = BTreeSet::from_iter(
+        namespaces.filter(|namespace| !namespace.starts_with("kube-") && *namespace != "default"),
     );
+    let objects = namespaces
+        .into_iter()
+        .map(|namespace| ("Namespace", namespace))
+        .chain(
+            operator
+                .foreign_accounts
+                .iter()
+                .map(|account| ("ServiceAccount", account)),
+        );
     let objects =
         Vec::from_iter(objects.map(
             |(kind, name)| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}}),

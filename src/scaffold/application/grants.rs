@@ -17,7 +17,7 @@ pub const REASON: &str = "Passed on to the application's pods";
 
 pub fn needed(children: &[Child], names: &Names, report: &mut Report) -> Vec<Rule> {
     let mut rules = Vec::new();
-    for child in children.iter().filter(|it| it.group == RBAC) {
+    for child in children.iter().filter(|child| child.group == RBAC) {
         let rule = |group: &str, resource: &str, verbs: &[&str], names: Option<Vec<String>>| Rule {
             limit: Limit {
                 names,
@@ -26,10 +26,8 @@ pub fn needed(children: &[Child], names: &Names, report: &mut Report) -> Vec<Rul
             },
             ..Rule::new(group, resource, verbs, !child.kind.is_namespaced).because(REASON)
         };
-        let (kind, role) = (
-            text(child.at("/roleRef/kind")),
-            text(child.at("/roleRef/name")),
-        );
+        let kind = text(child.at("/roleRef/kind"));
+        let role = text(child.at("/roleRef/name"));
         if !role.is_empty() && !names.has(kind, role) {
             rules.push(rule(
                 RBAC,
@@ -40,20 +38,21 @@ pub fn needed(children: &[Child], names: &Names, report: &mut Report) -> Vec<Rul
         }
         for (index, given) in list(&child.json["rules"]).iter().enumerate() {
             let each = |field: &str| Vec::from_iter(list(&given[field]).iter().map(text));
-            let (verbs, pointer) = (each("verbs"), format!("/rules/{index}/resourceNames/"));
+            let verbs = each("verbs");
+            let pointer = format!("/rules/{index}/resourceNames/");
             let texts = child
                 .texts
                 .range(pointer.clone()..)
-                .take_while(|it| it.0.starts_with(&pointer));
+                .take_while(|(at, _)| at.starts_with(&pointer));
             let follows_instance = texts
-                .flat_map(|it| it.1)
-                .any(|it| !matches!(it, Piece::Literal(_)));
+                .flat_map(|(_, pieces)| pieces)
+                .any(|piece| !matches!(piece, Piece::Literal(_)));
             let limit = limit_of(&each("resourceNames")).filter(|_| !follows_instance);
             for group in each("apiGroups").into_iter().filter(|_| !verbs.is_empty()) {
                 rules.extend(
                     each("resources")
                         .iter()
-                        .map(|it| rule(group, it, &verbs, limit.clone())),
+                        .map(|resource| rule(group, resource, &verbs, limit.clone())),
                 );
             }
             rules.extend(each("nonResourceURLs").iter().map(|url| Rule {
@@ -75,7 +74,7 @@ pub fn needed(children: &[Child], names: &Names, report: &mut Report) -> Vec<Rul
             .limit
             .names
             .as_ref()
-            .map(|it| format!(" ({})", it.join(", ")))
+            .map(|names| format!(" ({})", names.join(", ")))
             .unwrap_or_default();
         let (resource, part) = if rule.non_resource {
             (&rule.resource[..], "")
@@ -105,7 +104,7 @@ pub fn needed(children: &[Child], names: &Names, report: &mut Report) -> Vec<Rul
 
 /// `None` for all names, which is also what it takes if the runtime cannot limit a rule to these.
 fn limit_of(names: &[&str]) -> Option<Vec<String>> {
-    let is_fit = |it: &&str| !it.is_empty() && !it.contains(['/', '%', ',', '=', '\\']);
+    let is_fit = |name: &&str| !name.is_empty() && !name.contains(['/', '%', ',', '=', '\\']);
     let names = std::collections::BTreeSet::from_iter(names.iter().copied());
     (!names.is_empty() && names.iter().all(is_fit))
         .then(|| names.into_iter().map(str::to_owned).collect())

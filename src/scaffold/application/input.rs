@@ -37,7 +37,9 @@ impl Input {
         if path == "-" {
             return Ok(Self::of("standard input", &disk::read_standard_input()?));
         }
-        let (whole, mut texts, mut size) = (folder.join(path), Vec::new(), 0);
+        let whole = folder.join(path);
+        let mut texts = Vec::new();
+        let mut size = 0;
         if !whole.is_dir() {
             let missing = || {
                 Error::new(
@@ -54,7 +56,7 @@ impl Input {
             let inner = file.strip_prefix(&whole).unwrap_or(&file);
             let is_hidden = inner
                 .iter()
-                .any(|it| it.as_encoded_bytes().starts_with(b"."));
+                .any(|part| part.as_encoded_bytes().starts_with(b"."));
             if is_hidden || !yaml::is_manifest(&file) {
                 continue;
             }
@@ -90,10 +92,10 @@ impl Input {
                 let manifest = manifest(format!("{name}:{line}"), object)?;
                 if let Some(placeholder) = placeholder_in(&manifest) {
                     let mut lines = text.lines().enumerate().skip(line.saturating_sub(1));
-                    let found = lines.find(|(_, it)| it.contains(placeholder));
+                    let found = lines.find(|(_, line)| line.contains(placeholder));
                     return Err(unrendered(
                         name,
-                        found.map_or(line, |it| it.0 + 1),
+                        found.map_or(line, |(index, _)| index + 1),
                         placeholder,
                     ));
                 }
@@ -146,9 +148,15 @@ fn parse(name: &str, text: &str, report: &mut Report) -> Result<Vec<(usize, Valu
     }
     parsed.map_err(|complaint| {
         let line = complaint.line().unwrap_or(1);
-        let is_action = |it: &str| it.contains("{{") && !it.trim_start().starts_with('#');
-        let helm = HELM_ACTION.as_ref().ok().filter(|it| it.is_match(text));
-        let mut lines = text.lines().zip(1_usize..).filter(|(it, _)| is_action(it));
+        let is_action = |line: &str| line.contains("{{") && !line.trim_start().starts_with('#');
+        let helm = HELM_ACTION
+            .as_ref()
+            .ok()
+            .filter(|action| action.is_match(text));
+        let mut lines = text
+            .lines()
+            .zip(1_usize..)
+            .filter(|(line, _)| is_action(line));
         match lines.find(|(_, number)| helm.is_some() || number.abs_diff(line) <= 1) {
             Some((_, line)) => unrendered(name, line, "{{"),
             None => Error::new(
@@ -177,11 +185,13 @@ fn manifest(origin: String, mut json: Value) -> Result<Manifest> {
             "take it out of the input",
         )
     };
-    let mut take = |field: &str| match json.as_object_mut().and_then(|it| it.remove(field)) {
+    let mut take = |field: &str| match json.as_object_mut().and_then(|fields| fields.remove(field))
+    {
         Some(Value::String(text)) if !text.is_empty() => Ok(text),
         _ => Err(refusal(&format!("`{field}`"))),
     };
-    let (api_version, kind) = (take("apiVersion")?, take("kind")?);
+    let api_version = take("apiVersion")?;
+    let kind = take("kind")?;
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
     if group == "kustomize.config.k8s.io" {
         return Err(kustomization(&origin));
@@ -192,9 +202,11 @@ fn manifest(origin: String, mut json: Value) -> Result<Manifest> {
     if name.is_empty() || name.len() > 253 {
         return Err(refusal("`metadata.name` of 1 to 253 characters"));
     }
-    let is_allowed = |it: char| match group {
-        RBAC => !"/%".contains(it),
-        _ => it.is_ascii_lowercase() || it.is_ascii_digit() || "-.".contains(it),
+    let is_allowed = |character: char| match group {
+        RBAC => !"/%".contains(character),
+        _ => {
+            character.is_ascii_lowercase() || character.is_ascii_digit() || "-.".contains(character)
+        }
     };
     if !name.chars().all(is_allowed) && !name.contains('{') && kind != "Event" {
         let cause = format!("{origin}: Kubernetes would refuse the name {name:?}");
@@ -210,7 +222,7 @@ fn manifest(origin: String, mut json: Value) -> Result<Manifest> {
         name: name.to_owned(),
         namespace: metadata["namespace"]
             .as_str()
-            .filter(|it| !it.is_empty())
+            .filter(|name| !name.is_empty())
             .map(str::to_owned),
         origin,
         json,
@@ -220,7 +232,8 @@ fn manifest(origin: String, mut json: Value) -> Result<Manifest> {
 /// A template whose actions are all in quotes is good YAML.
 fn placeholder_in(manifest: &Manifest) -> Option<&'static str> {
     let holds_files = manifest.is("", "ConfigMap Secret");
-    let (mut found, helm) = (None, HELM_ACTION.as_ref().ok());
+    let mut found = None;
+    let helm = HELM_ACTION.as_ref().ok();
     let is_built_in = !manifest.group.contains('.') || manifest.group.ends_with(".k8s.io");
     manifest.walk(|place, value| {
         let is_name = matches!(
@@ -231,10 +244,11 @@ fn placeholder_in(manifest: &Manifest) -> Option<&'static str> {
             || (is_built_in && !holds_files && ["image", "replicas"].contains(&place.key(0)));
         let is_data = (holds_files || !is_built_in) && !is_name
             || manifest.kind == "CustomResourceDefinition";
-        let (text, mut marks) = (text(value), ["{{", "${"].into_iter());
-        found = found.or(marks.find(|it| is_literal && text.contains(it)));
+        let text = text(value);
+        let mut marks = ["{{", "${"].into_iter();
+        found = found.or(marks.find(|mark| is_literal && text.contains(mark)));
         found = found.or(helm
-            .filter(|it| !is_data && it.is_match(text))
+            .filter(|action| !is_data && action.is_match(text))
             .map(|_| "{{"));
     });
     found
@@ -242,7 +256,8 @@ fn placeholder_in(manifest: &Manifest) -> Option<&'static str> {
 
 /// Objects that have no namespace are in `home`.
 pub(super) fn refuse_duplicates(manifests: &[Manifest], home: &str) -> Result<()> {
-    let (mut seen, mut twice) = (HashMap::new(), Vec::new());
+    let mut seen = HashMap::new();
+    let mut twice = Vec::new();
     for it in manifests {
         let identity = (
             &it.group,
@@ -254,11 +269,12 @@ pub(super) fn refuse_duplicates(manifests: &[Manifest], home: &str) -> Result<()
             twice.push(format!("{}: {it} is also at {first}", it.origin));
         }
     }
-    match twice.is_empty() {
-        true => Ok(()),
-        false => Err(Error::new(
+    if twice.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(
             format!("the input has duplicate objects:{}", listed(twice)),
             "keep one of each",
-        )),
+        ))
     }
 }

@@ -68,12 +68,14 @@ impl Kinds {
         objects: &[Manifest],
     ) -> Result<()> {
         for crd in crds {
-            let (group, kind) = (crd.at("/spec/group"), crd.at("/spec/names/kind"));
+            let group = crd.at("/spec/group");
+            let kind = crd.at("/spec/names/kind");
             let is_used = objects
                 .iter()
-                .any(|it| *group == it.group && *kind == it.kind);
+                .any(|object| *group == object.group && *kind == object.kind);
             let mut apis = project.config.apis.iter();
-            if !is_used || apis.any(|it| it.has_types() && *group == *it.group && *kind == *it.kind)
+            if !is_used
+                || apis.any(|api| api.has_types() && *group == *api.group && *kind == *api.kind)
             {
                 continue;
             }
@@ -99,7 +101,8 @@ impl Kinds {
         objects: Vec<Manifest>,
         report: &mut Report,
     ) -> Result<Vec<Child>> {
-        let (mut children, mut unknown) = (Vec::new(), Vec::new());
+        let mut children = Vec::new();
+        let mut unknown = Vec::new();
         for mut object in objects {
             let given = format!("{}/{}", object.group, object.version);
             let mut renamed = RENAMED.iter().filter(|(old, ..)| *old == given);
@@ -131,9 +134,9 @@ impl Kinds {
         object: &Manifest,
     ) -> Result<Option<ChildKind>> {
         let mut built_in = self.built_in.iter();
-        if let Some(found) =
-            built_in.find(|it| object.is(it.api_group(), it.kind) && it.version == object.version)
-        {
+        if let Some(found) = built_in.find(|built_in| {
+            object.is(built_in.api_group(), built_in.kind) && built_in.version == object.version
+        }) {
             return Ok(Some(ChildKind {
                 type_: Type::Named(format!("{}::{}", found.module_path(), found.kind)),
                 plural: found.plural.to_owned(),
@@ -148,7 +151,7 @@ impl Kinds {
         {
             self.custom.insert(identity.clone(), found);
         }
-        Ok(self.custom.get(&identity).map(|it| it.0.clone()))
+        Ok(self.custom.get(&identity).map(|(kind, _)| kind.clone()))
     }
 
     fn read_custom(
@@ -158,8 +161,8 @@ impl Kinds {
         object: &Manifest,
     ) -> Result<Option<(ChildKind, Value)>> {
         let mut apis = project.config.apis.iter().enumerate();
-        let found = apis.find(|(_, it)| {
-            it.has_types() && object.is(&it.group, &it.kind) && *it.version == *object.version
+        let found = apis.find(|(_, api)| {
+            api.has_types() && object.is(&api.group, &api.kind) && *api.version == *object.version
         });
         let Some((index, api)) = found else {
             return Ok(None);
@@ -173,41 +176,47 @@ impl Kinds {
             return Ok(None);
         };
         let fixtures = samples::read_under(&project.staged, opgen_control_plane::Fixtures::FOLDER)?;
-        let fixtures = fixtures.iter().flat_map(|it| it.objects.iter().flatten());
+        let fixtures = fixtures
+            .iter()
+            .flat_map(|file| file.objects.iter().flatten());
         let crds = description
             .crds
             .iter()
-            .map(|it| &it.definition)
+            .map(|crd| &crd.definition)
             .chain(fixtures);
         let crds = crds
             .map(CrdView::new)
-            .filter(|it| object.is(it.group(), it.kind()));
+            .filter(|crd| object.is(crd.group(), crd.kind()));
         let version = crds
             .flat_map(CrdView::versions)
-            .find(|it| it.name() == object.version);
+            .find(|version| version.name() == object.version);
         let kind = ChildKind {
             type_,
             plural: api.plural.to_string(),
             is_namespaced: api.namespaced,
             awaits_controller: !api.controller
-                && version.is_none_or(|it| it.has_status_subresource()),
+                && version.is_none_or(|version| version.has_status_subresource()),
             is_custom: true,
         };
         Ok(Some((
             kind,
-            version.map_or(Value::Null, |it| it.schema().json().clone()),
+            version.map_or(Value::Null, |version| version.schema().json().clone()),
         )))
     }
 
     fn refusal(&self, objects: &[Manifest]) -> Error {
-        let (mut lines, mut cure) = (Vec::new(), "");
+        let mut lines = Vec::new();
+        let mut cure = "";
         for object in objects {
             let is_kubernetes = !object.group.contains('.')
-                || self.built_in.iter().any(|it| it.group == object.group);
+                || self
+                    .built_in
+                    .iter()
+                    .any(|built_in| built_in.group == object.group);
             let current = self
                 .built_in
                 .iter()
-                .find(|it| it.kind == object.kind && is_kubernetes);
+                .find(|built_in| built_in.kind == object.kind && is_kubernetes);
             let given = format!("{}/{}", object.group, object.version);
             let given = given.trim_start_matches('/').escape_debug();
             let why = match current {
@@ -219,14 +228,11 @@ impl Kinds {
                 None => "has no CRD in the input or the project".to_owned(),
             };
             if cure.is_empty() || !is_kubernetes {
-                cure = match is_kubernetes {
-                    true => {
-                        "update the manifest, or take it out; for a chart, try `helm template --kube-version 1.33.0`"
-                    }
-                    false => {
-                        "add the CRD to the input, as `helm template --include-crds` does, or import it first with \
+                cure = if is_kubernetes {
+                    "update the manifest, or take it out; for a chart, try `helm template --kube-version 1.33.0`"
+                } else {
+                    "add the CRD to the input, as `helm template --include-crds` does, or import it first with \
                          `opgen create api --from-crd FILE --external`"
-                    }
                 };
             }
             lines.push(format!("{}: {object} of {given} {why}", object.origin));
@@ -244,8 +250,9 @@ impl Kinds {
             let schema = self
                 .custom
                 .get(&identity_of(child))
-                .map(|it| crd::schema::Schema::new(&it.1));
-            let defaults = schema.map_or(Value::Null, |it| defaulted(it, child.json.clone()));
+                .map(|(_, schema)| crd::schema::Schema::new(schema));
+            let defaults =
+                schema.map_or(Value::Null, |schema| defaulted(schema, child.json.clone()));
             for misfit in fit(
                 &self.catalog,
                 &child.kind.type_,
@@ -268,12 +275,13 @@ impl Kinds {
                 }
             }
         }
-        match wrong.is_empty() {
-            true => Ok(()),
-            false => Err(Error::new(
+        if wrong.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::new(
                 format!("these values do not fit their types:{}", listed(wrong)),
                 "correct them in the input",
-            )),
+            ))
         }
     }
 }

@@ -24,13 +24,13 @@ pub struct Labels {
 impl Labels {
     /// `group` is the new kind's.
     pub fn new(children: &[Child], group: &str, names: &Names) -> Self {
-        let pods = children
-            .iter()
-            .filter_map(|it| Some(it.at(&format!("{}/metadata/labels", it.pod_template()?))));
+        let pods = children.iter().filter_map(|child| {
+            Some(child.at(&format!("{}/metadata/labels", child.pod_template()?)))
+        });
         let of_pods: HashSet<_> = pods.clone().flat_map(pairs).collect();
         let of_objects = children
             .iter()
-            .flat_map(|it| pairs(it.at("/metadata/labels")));
+            .flat_map(|child| pairs(child.at("/metadata/labels")));
         let all: HashSet<_> = of_objects.chain(of_pods.iter().cloned()).collect();
         // The usual label will not do if the input tells its own pods apart by it.
         let values = all.iter().filter(|(key, _)| key == INSTANCE_LABEL).count();
@@ -39,12 +39,15 @@ impl Labels {
             child.walk(|place, value| {
                 let is_alone = value
                     .as_object()
-                    .is_some_and(|it| it.len() == 1 && it.contains_key(INSTANCE_LABEL));
+                    .is_some_and(|fields| fields.len() == 1 && fields.contains_key(INSTANCE_LABEL));
                 selects_by_it |= is_alone && place.key(0) != "labels";
             });
         }
         let is_taken = values > 1
-            || (selects_by_it && pods.into_iter().any(|it| it[INSTANCE_LABEL].is_null()));
+            || (selects_by_it
+                && pods
+                    .into_iter()
+                    .any(|labels| labels[INSTANCE_LABEL].is_null()));
         let key = if is_taken {
             format!("{group}/instance")
         } else {
@@ -53,7 +56,7 @@ impl Labels {
         Self {
             instance_key: (!names.are_kept).then_some(key),
             home: names.home.clone(),
-            keys: of_pods.iter().map(|it| it.0.clone()).collect(),
+            keys: of_pods.iter().map(|entry| entry.0.clone()).collect(),
             all,
             of_pods,
         }
@@ -64,7 +67,7 @@ impl Labels {
         pointers.extend(
             child
                 .pod_template()
-                .map(|it| format!("{it}/metadata/labels")),
+                .map(|template| format!("{template}/metadata/labels")),
         );
         let mut texts = Vec::new();
         child.walk(|place, value| {
@@ -92,9 +95,9 @@ impl Labels {
                 && place.key(0) == "matchExpressions"
             {
                 let values = list(&value["values"]).iter().enumerate();
-                let own = values.filter(|(_, it)| {
+                let own = values.filter(|(_, allowed)| {
                     self.all
-                        .contains(&(text(&value["key"]).to_owned(), text(it).to_owned()))
+                        .contains(&(text(&value["key"]).to_owned(), text(allowed).to_owned()))
                 });
                 texts.extend(own.map(|(index, _)| {
                     (
@@ -114,7 +117,7 @@ impl Labels {
             };
             self.instance_key
                 .iter()
-                .for_each(|it| drop(labels.remove(it)));
+                .for_each(|key| drop(labels.remove(key)));
             child.labels.insert(pointer);
         }
     }
@@ -130,17 +133,16 @@ impl Labels {
             "podSelector" | "labelSelector" | "endpointSelector" => true,
             _ => false,
         };
-        let is_selector = |it: &Map<String, Value>| {
-            it.keys()
-                .all(|it| it == "matchLabels" || it == "matchExpressions")
+        let is_selector = |fields: &Map<String, Value>| {
+            fields
+                .keys()
+                .all(|key| key == "matchLabels" || key == "matchExpressions")
         };
         if !is_for_pods || !selector.as_object().is_some_and(is_selector) {
             return false;
         }
-        let (labels, expressions) = (
-            &selector["matchLabels"],
-            list(&selector["matchExpressions"]),
-        );
+        let labels = &selector["matchLabels"];
+        let expressions = list(&selector["matchExpressions"]);
         // A peer in other namespaces is somebody else, unless it says otherwise.
         let namespaces = &place.parent["namespaceSelector"];
         let is_at_home = namespaces["matchLabels"]["kubernetes.io/metadata.name"] == self.home;
@@ -155,11 +157,11 @@ impl Labels {
         if pairs(labels).next().is_some() {
             return self.selects(labels, known);
         }
-        let is_met = |it: &Value| {
-            let mut values = list(&it["values"])
+        let is_met = |expression: &Value| {
+            let mut values = list(&expression["values"])
                 .iter()
-                .map(|value| (text(&it["key"]).to_owned(), text(value).to_owned()));
-            it["operator"] == "In" && values.any(|it| known.contains(&it))
+                .map(|value| (text(&expression["key"]).to_owned(), text(value).to_owned()));
+            expression["operator"] == "In" && values.any(|pair| known.contains(&pair))
         };
         // What applies to all pods would apply to those of other instances too.
         let is_subject = place.keys.len() == 2 && !child.kind.is_custom;
@@ -170,10 +172,11 @@ impl Labels {
         // Pods may get other labels while they run, such as one for the leader.
         let is_possible =
             |pair: (String, String)| known.contains(&pair) || !self.keys.contains(&pair.0);
-        let names_instance =
-            |it: (String, String)| Some(&it.0) == self.instance_key.as_ref() && known.contains(&it);
+        let names_instance = |pair: (String, String)| {
+            Some(&pair.0) == self.instance_key.as_ref() && known.contains(&pair)
+        };
         pairs(labels).any(names_instance)
-            || pairs(labels).any(|it| known.contains(&it)) && pairs(labels).all(is_possible)
+            || pairs(labels).any(|pair| known.contains(&pair)) && pairs(labels).all(is_possible)
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Container<'a> {
 
 impl Manifest {
     pub fn is(&self, group: &str, kinds: &str) -> bool {
-        self.group == group && kinds.split(' ').any(|it| it == self.kind)
+        self.group == group && kinds.split(' ').any(|kind| kind == self.kind)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -92,17 +92,18 @@ impl Manifest {
 
     /// A pointer as `--field` takes it, such as `Deployment/web:spec.template.spec.containers[app].image`.
     pub fn place(&self, pointer: &str) -> String {
-        let (mut path, mut value) = (String::new(), &self.json);
+        let mut path = String::new();
+        let mut value = &self.json;
         for key in pointer_keys(pointer) {
             let is_plain = |key: &str| {
                 key.chars()
-                    .all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
+                    .all(|character| character.is_ascii_alphanumeric() || "-_".contains(character))
             };
             if let (Value::Array(items), Ok(index)) = (value, key.parse::<usize>()) {
                 value = items.get(index).unwrap_or(&Value::Null);
                 let name = text(&value["name"]);
-                let is_fit =
-                    is_plain(name) && name.starts_with(|it: char| it.is_ascii_alphabetic());
+                let is_fit = is_plain(name)
+                    && name.starts_with(|character: char| character.is_ascii_alphabetic());
                 path += &format!("[{}]", if is_fit { name } else { &key });
                 continue;
             }
@@ -142,7 +143,8 @@ fn walk<'a>(
 ) {
     let length = place.pointer.len();
     let mut enter = |place: &mut Place<'a>, step: String, previous, inner: &'a Value| {
-        (place.parent, place.previous) = (value, previous);
+        place.parent = value;
+        place.previous = previous;
         place.pointer += &step;
         visit(place, inner);
         walk(inner, place, visit);

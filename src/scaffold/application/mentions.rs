@@ -80,13 +80,17 @@ impl Mentions<'_> {
                 "args" | "command" => place
                     .previous
                     .map(text)
-                    .filter(|it| it.starts_with('-') && !it.contains('='))
+                    .filter(|argument| argument.starts_with('-') && !argument.contains('='))
                     .unwrap_or_default(),
                 key => key,
             };
             let reading = self.read(setting, text(value));
             let mut listed = HashSet::new();
-            for (name, line) in reading.uncertain.iter().filter(|it| listed.insert(&it.0)) {
+            for (name, line) in reading
+                .uncertain
+                .iter()
+                .filter(|(name, _)| listed.insert(name))
+            {
                 let line = text(value)
                     .trim_end()
                     .contains('\n')
@@ -104,7 +108,7 @@ impl Mentions<'_> {
             if reading
                 .pieces
                 .iter()
-                .any(|it| !matches!(it, Piece::Literal(_)))
+                .any(|piece| !matches!(piece, Piece::Literal(_)))
             {
                 report.add(Topic::Rewritten, child.place(&place.pointer));
                 texts.push((place.pointer.clone(), reading.pieces));
@@ -119,10 +123,13 @@ impl Mentions<'_> {
         // In nginx's configuration such a name is the upstream's, and not the Service's.
         let upstreams = words
             .windows(2)
-            .filter(|it| it[0].1 == "upstream")
-            .map(|it| it[1].1);
+            .filter(|pair| pair[0].1 == "upstream")
+            .map(|pair| pair[1].1);
         let upstreams: HashSet<&str> = upstreams.collect();
-        let (mut done, mut seen, mut line, mut pod_end) = (0, 0, 1, None);
+        let mut done = 0;
+        let mut seen = 0;
+        let mut line = 1;
+        let mut pod_end = None;
         let mut setting = (name, 0);
         for (start, word) in words {
             let end = start + word.len();
@@ -132,7 +139,10 @@ impl Mentions<'_> {
             }
             let before = &text[text.ceil_char_boundary(start.saturating_sub(SIGHT))..start];
             let after = &text[end..text.floor_char_boundary(end + SIGHT)];
-            let is_assigned = gap.len() < 16 && gap.chars().all(|it| " \t=:\"'[,".contains(it));
+            let is_assigned = gap.len() < 16
+                && gap
+                    .chars()
+                    .all(|character| " \t=:\"'[,".contains(character));
             let word = Word {
                 text: word,
                 before,
@@ -143,8 +153,8 @@ impl Mentions<'_> {
                         .trim_start_matches([' ', '\t'])
                         .chars()
                         .next()
-                        .is_none_or(|it| "\n\"',;]".contains(it)),
-                follows_pod: pod_end.is_some_and(|it| it + 1 == start) && before.ends_with('.'),
+                        .is_none_or(|character| "\n\"',;]".contains(character)),
+                follows_pod: pod_end.is_some_and(|end| end + 1 == start) && before.ends_with('.'),
             };
             pod_end = self.stateful_set_of(&word).map(|_| end);
             line += text[seen..start].matches('\n').count();
@@ -176,7 +186,7 @@ impl Mentions<'_> {
         reading.pieces.push(Piece::Literal(text[done..].to_owned()));
         reading
             .pieces
-            .retain(|it| *it != Piece::Literal(String::new()));
+            .retain(|piece| *piece != Piece::Literal(String::new()));
         reading
     }
 
@@ -199,16 +209,19 @@ impl Mentions<'_> {
         if word.text == names.home && word.is_value && setting.ends_with("namespace") {
             let is_ours = self.is_home_named
                 || setting == "namespace"
-                || KUBERNETES_WORDS.split(' ').any(|it| setting.contains(it));
-            return match is_ours {
-                true => Meaning::Certain(None, vec![Piece::Namespace], 0),
-                false => Meaning::Uncertain,
+                || KUBERNETES_WORDS
+                    .split(' ')
+                    .any(|known| setting.contains(known));
+            return if is_ours {
+                Meaning::Certain(None, vec![Piece::Namespace], 0)
+            } else {
+                Meaning::Uncertain
             };
         }
         let is_selector = |key: &str| {
             word.before
                 .strip_suffix('=')
-                .is_some_and(|it| it.ends_with(key))
+                .is_some_and(|before| before.ends_with(key))
         };
         if Some(word.text) == names.release.as_deref()
             && is_selector(INSTANCE_LABEL)
@@ -223,11 +236,11 @@ impl Mentions<'_> {
             ];
             let service = word
                 .after
-                .trim_start_matches(|it| it != '.' && it != ' ')
+                .trim_start_matches(|character| character != '.' && character != ' ')
                 .strip_prefix('.')
                 .map(first_word);
             if names.without_release(set).is_some()
-                || service.is_some_and(|it| names.has("Service", it))
+                || service.is_some_and(|service| names.has("Service", service))
             {
                 return Meaning::Certain(None, pieces, 0);
             }
@@ -258,11 +271,11 @@ impl Mentions<'_> {
 
         let is_in_home = [&format!("{}/", names.home), "NAMESPACE)/", "NAMESPACE}/"]
             .iter()
-            .any(|it| word.before.ends_with(it));
+            .any(|ending| word.before.ends_with(ending));
         let is_file = word
             .after
             .strip_prefix('.')
-            .is_some_and(|it| it.starts_with(char::is_alphanumeric));
+            .is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
         if !is_in_home
             && (word.before.ends_with(['/', '.', '$', '{']) && !word.before.ends_with("://")
                 || word.after.starts_with('/')
@@ -279,10 +292,11 @@ impl Mentions<'_> {
                 Meaning::Nothing
             };
         }
-        let key = word
-            .before
-            .strip_suffix('=')
-            .map(|it| it.rsplit([' ', ',', '"', '\'', '=']).next().unwrap_or(it));
+        let key = word.before.strip_suffix('=').map(|rest| {
+            rest.rsplit([' ', ',', '"', '\'', '='])
+                .next()
+                .unwrap_or(rest)
+        });
         if key.is_some_and(|key| {
             self.labels
                 .contains(&(key.to_owned(), word.text.to_owned()))
@@ -295,12 +309,12 @@ impl Mentions<'_> {
             || (hinted.is_some() && word.is_value)
         {
             let mut all = Vec::from_iter(kinds.iter().copied());
-            all.sort_by_key(|it| {
+            all.sort_by_key(|kind| {
                 (
-                    names.is_outside(it, word.text),
-                    *it == "Secret",
-                    *it != "Service",
-                    *it,
+                    names.is_outside(kind, word.text),
+                    *kind == "Secret",
+                    *kind != "Service",
+                    *kind,
                 )
             });
             return match hinted.or(all.first().copied().filter(|_| !setting.contains("secret"))) {
@@ -308,13 +322,14 @@ impl Mentions<'_> {
                 None => certain("", Some(names.own(word.text, false))),
             };
         }
-        match ["Service", "ConfigMap", "Secret"]
+        if ["Service", "ConfigMap", "Secret"]
             .iter()
-            .any(|it| kinds.contains(it))
+            .any(|kind| kinds.contains(kind))
             || names.may_be_derived(word.text)
         {
-            true => Meaning::Uncertain,
-            false => Meaning::Nothing,
+            Meaning::Uncertain
+        } else {
+            Meaning::Nothing
         }
     }
 
@@ -325,8 +340,8 @@ impl Mentions<'_> {
         let has_port = |after: &str| {
             let port = after
                 .strip_prefix(':')
-                .and_then(|it| first_word(it).parse().ok());
-            port.is_some_and(|it| names.has_port(word.text, it))
+                .and_then(|rest| first_word(rest).parse().ok());
+            port.is_some_and(|port| names.has_port(word.text, port))
         };
         let is_after_pod = word.follows_pod
             || word.before.ends_with(").")
@@ -336,11 +351,11 @@ impl Mentions<'_> {
             || is_after_pod
             || word.before.ends_with("//")
             || !word.before.ends_with(['/', '.', '$', '{']);
-        let (mut pieces, mut extra) = (Vec::from_iter(names.of("Service", word.text)), 0);
-        let domain = word
-            .after
-            .strip_prefix('.')
-            .filter(|it| it.starts_with(|it: char| it.is_alphanumeric() || it == '$'));
+        let mut pieces = Vec::from_iter(names.of("Service", word.text));
+        let mut extra = 0;
+        let domain = word.after.strip_prefix('.').filter(|rest| {
+            rest.starts_with(|character: char| character.is_alphanumeric() || character == '$')
+        });
         let is_certain = match domain {
             Some(domain) if first_word(domain) == names.home => {
                 let rest = &domain[names.home.len()..];
@@ -349,7 +364,7 @@ impl Mentions<'_> {
                 rest.starts_with(".svc") || (starts_well && !rest.starts_with('.'))
             }
             Some(domain) => {
-                let rest = domain.split_once('.').map_or("", |it| it.1);
+                let rest = domain.split_once('.').map_or("", |(_, rest)| rest);
                 match (domain.starts_with('$'), first_word(rest) == "svc") {
                     (false, true) => return Some(Meaning::Uncertain),
                     (false, false)
@@ -363,8 +378,10 @@ impl Mentions<'_> {
             None => {
                 let is_value =
                     word.is_value || (word.before.ends_with('=') && word.after.starts_with(' '));
-                let is_setting =
-                    is_value && HOST_SETTINGS.split(' ').any(|it| setting.ends_with(it));
+                let is_setting = is_value
+                    && HOST_SETTINGS
+                        .split(' ')
+                        .any(|ending| setting.ends_with(ending));
                 let is_host =
                     (is_in_url && !upstreams.contains(word.text)) || is_after_pod || is_setting;
                 starts_well && (is_host || has_port(word.after))
@@ -384,9 +401,9 @@ impl Mentions<'_> {
         word.before.ends_with("serviceaccount:")
             || word.before.ends_with("serviceaccounts:")
             || (word.after.starts_with(".svc") && !word.before.ends_with('.'))
-            || object.is_some_and(|it| {
+            || object.is_some_and(|object| {
                 !word.before.ends_with('/')
-                    && (!self.names.kinds_of(it).is_empty() || self.names.is_derived(it))
+                    && (!self.names.kinds_of(object).is_empty() || self.names.is_derived(object))
             })
     }
 
@@ -395,12 +412,12 @@ impl Mentions<'_> {
         let numbered = word
             .text
             .rsplit_once('-')
-            .filter(|it| it.1.bytes().all(|it| it.is_ascii_digit()));
+            .filter(|(_, number)| number.bytes().all(|byte| byte.is_ascii_digit()));
         let counted = ["-$", "-{", "-%"]
             .iter()
-            .any(|it| word.after.starts_with(it))
+            .any(|start| word.after.starts_with(start))
             .then_some(word.text);
-        let set = counted.or(numbered.map(|it| it.0))?;
+        let set = counted.or(numbered.map(|(stem, _)| stem))?;
         let is_in_path = word.before.ends_with('/') && !word.before.ends_with("://");
         (self.names.has("StatefulSet", set) && !is_in_path).then_some(set)
     }
@@ -409,10 +426,10 @@ impl Mentions<'_> {
     fn is_service_link(&self, word: &str) -> bool {
         let service = word
             .split_once("_SERVICE_")
-            .filter(|it| it.1 == "HOST" || it.1.starts_with("PORT"));
-        service.is_some_and(|it| {
+            .filter(|(_, rest)| *rest == "HOST" || rest.starts_with("PORT"));
+        service.is_some_and(|(name, _)| {
             self.names
-                .has("Service", &it.0.to_lowercase().replace('_', "-"))
+                .has("Service", &name.to_lowercase().replace('_', "-"))
         })
     }
 

@@ -39,11 +39,11 @@ pub fn release_of(manifests: &[Manifest]) -> Option<String> {
             .as_str()
             .or(labels["chart"].as_str());
         let before_chart = chart.and_then(|chart| {
-            let mut ends = chart.match_indices('-').map(|it| it.0);
-            let end = ends.find(|it| {
-                chart[it + 1..]
+            let mut ends = chart.match_indices('-').map(|(at, _)| at);
+            let end = ends.find(|at| {
+                chart[at + 1..]
                     .trim_start_matches('v')
-                    .starts_with(|it: char| it.is_ascii_digit())
+                    .starts_with(|character: char| character.is_ascii_digit())
             })?;
             Some(manifest.name.split_once(&format!("-{}", &chart[..end]))?.0)
         });
@@ -58,17 +58,17 @@ pub fn release_of(manifests: &[Manifest]) -> Option<String> {
             .or(before_chart);
         release
             .into_iter()
-            .for_each(|it| *counts.entry(it).or_default() += 1);
+            .for_each(|release| *counts.entry(release).or_default() += 1);
     }
     let commonest = counts
         .into_iter()
         .max_by_key(|(name, count)| (*count, *name))?
         .0;
     // It becomes the sample's name.
-    let is_label = commonest
-        .chars()
-        .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-');
-    (is_label && commonest.starts_with(|it: char| it.is_ascii_lowercase()))
+    let is_label = commonest.chars().all(|character| {
+        character.is_ascii_lowercase() || character.is_ascii_digit() || character == '-'
+    });
+    (is_label && commonest.starts_with(|character: char| character.is_ascii_lowercase()))
         .then(|| commonest.to_owned())
 }
 
@@ -78,8 +78,8 @@ impl Names {
         for child in children {
             let ports = list(child.at("/spec/ports")).iter();
             let ports = ports
-                .flat_map(|it| [&it["port"], &it["targetPort"]])
-                .filter_map(|it| it.as_i64());
+                .flat_map(|port| [&port["port"], &port["targetPort"]])
+                .filter_map(|port| port.as_i64());
             let named = |kind: &str, plural: &str| Named {
                 kind: kind.to_owned(),
                 plural: plural.to_owned(),
@@ -87,7 +87,9 @@ impl Names {
                 is_custom: child.kind.is_custom,
                 ports: ports.clone().collect(),
             };
-            (objects.entry(child.name.clone()).or_default())
+            objects
+                .entry(child.name.clone())
+                .or_default()
                 .push(named(&child.manifest.kind, &child.kind.plural));
             if child.is("cert-manager.io", "Certificate") {
                 let secret = text(child.at("/spec/secretName")).to_owned();
@@ -101,11 +103,11 @@ impl Names {
             let prefix = format!("{release}-");
             let mut suffixes = objects
                 .keys()
-                .filter_map(|it| it.strip_prefix(&prefix))
+                .filter_map(|name| name.strip_prefix(&prefix))
                 .peekable();
             !objects.contains_key(release)
                 && suffixes.peek().is_some()
-                && suffixes.all(|it| !objects.contains_key(it))
+                && suffixes.all(|suffix| !objects.contains_key(suffix))
         });
         Self {
             home: home.to_owned(),
@@ -128,7 +130,7 @@ impl Names {
     pub fn without_release<'a>(&self, name: &'a str) -> Option<&'a str> {
         name.strip_prefix(self.release.as_deref()?)?
             .strip_prefix('-')
-            .filter(|it| !it.is_empty())
+            .filter(|rest| !rest.is_empty())
     }
 
     fn called(&self, name: &str) -> &[Named] {
@@ -136,7 +138,7 @@ impl Names {
     }
 
     pub fn has(&self, kind: &str, name: &str) -> bool {
-        self.called(name).iter().any(|it| it.kind == kind)
+        self.called(name).iter().any(|object| object.kind == kind)
             || (kind == "Secret" && self.secrets.contains_key(name))
     }
 
@@ -145,7 +147,7 @@ impl Names {
         let secret = self.secrets.contains_key(name).then_some("Secret");
         self.called(name)
             .iter()
-            .map(|it| it.kind.as_str())
+            .map(|object| object.kind.as_str())
             .chain(secret)
             .collect()
     }
@@ -154,21 +156,22 @@ impl Names {
         let found = self
             .called(name)
             .iter()
-            .find(|it| it.plural == plural || plural == "*");
+            .find(|object| object.plural == plural || plural == "*");
         found
-            .map(|it| it.kind.as_str())
+            .map(|object| object.kind.as_str())
             .or((plural == "secrets").then_some("Secret"))
     }
 
     pub fn has_port(&self, service: &str, port: i64) -> bool {
-        (self.called(service).iter())
-            .any(|it| it.kind == "Service" && (it.ports.is_empty() || it.ports.contains(&port)))
+        self.called(service).iter().any(|object| {
+            object.kind == "Service" && (object.ports.is_empty() || object.ports.contains(&port))
+        })
     }
 
     pub fn is_outside(&self, kind: &str, name: &str) -> bool {
         self.called(name)
             .iter()
-            .any(|it| it.kind == kind && it.is_outside)
+            .any(|object| object.kind == kind && object.is_outside)
     }
 
     /// Whether a chart made it by adding to the name of an object, as for a Lease or a Secret that its pods create.
@@ -179,7 +182,7 @@ impl Names {
             .chain([name]);
         name.len() <= 253
             && self.without_release(name).is_some()
-            && stems.any(|it| self.objects.contains_key(it))
+            && stems.any(|stem| self.objects.contains_key(stem))
     }
 
     /// Whether it starts with the name of a custom object, whose operator may well name things after that.
@@ -188,7 +191,8 @@ impl Names {
             .match_indices('-')
             .map(|(end, _)| &name[..end])
             .chain([name]);
-        name.len() <= 253 && stems.any(|it| self.called(it).iter().any(|it| it.is_custom))
+        name.len() <= 253
+            && stems.any(|stem| self.called(stem).iter().any(|object| object.is_custom))
     }
 
     /// What a reference to that object becomes, if it is one of the instance's.

@@ -43,17 +43,13 @@ impl Operator {
         report: &mut Report,
     ) -> Result<Self> {
         let manifests = options.input.manifests(report)?;
-        let (home, release) = (
-            selection::home_of(&manifests),
-            names::release_of(&manifests),
-        );
+        let home = selection::home_of(&manifests);
+        let release = names::release_of(&manifests);
         input::refuse_duplicates(&manifests, &home)?;
-        let (all_values, is_home_named) = (
-            secrets::values_in(&manifests),
-            manifests
-                .iter()
-                .any(|it| it.namespace.as_ref() == Some(&home)),
-        );
+        let all_values = secrets::values_in(&manifests);
+        let is_home_named = manifests
+            .iter()
+            .any(|manifest| manifest.namespace.as_ref() == Some(&home));
         if home != "default" {
             report.add(Topic::Namespace, home.escape_debug());
         }
@@ -72,7 +68,7 @@ impl Operator {
 
         let mut names = Names::new(&children, &home, release, options.keep_names);
         let components = Components::new(&children, &names);
-        let mut spec = Spec::new(options.fields.iter().map(|it| it.name.as_str()));
+        let mut spec = Spec::new(options.fields.iter().map(|field| field.name.as_str()));
         let mut values =
             secrets::take_values(&mut children, &mut names, &components, &mut spec, report)?;
         values.extend(all_values);
@@ -84,7 +80,7 @@ impl Operator {
                 Topic::NeedsClusterAccess,
                 Topic::Secrets,
             ];
-            let reasons = listed(topics.into_iter().flat_map(|it| report.lines(it)));
+            let reasons = listed(topics.into_iter().flat_map(|topic| report.lines(topic)));
             let cure = "give the application's workloads too; for a CRD alone use --from-crd, and for ClusterRoles --cluster-access";
             return Err(Error::new(
                 format!("no object of the input can be a child:{reasons}"),

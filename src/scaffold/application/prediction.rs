@@ -30,7 +30,11 @@ pub fn add(
     expected::add_crd(description, type_path, variables)?;
     let schemas = &operator.kinds.schemas;
     let fields = operator.spec.fields.iter();
-    let properties = Map::from_iter(fields.clone().map(|it| (it.wire.clone(), property(it))));
+    let properties = Map::from_iter(
+        fields
+            .clone()
+            .map(|field| (field.wire.clone(), property(field))),
+    );
     if let Some(crd) = description.crds.last_mut() {
         let whole = json!({"properties": {"spec": {"properties": properties}}, "$defs": schemas});
         crd.shapes.extend(shapes_in(&whole, &Value::Null));
@@ -53,12 +57,13 @@ pub fn add(
         )
     };
     let rules = operator.children.iter().flat_map(|child| {
-        let (handle, on_owner) = match child.is_managed() {
-            true => ("Manages", own("", "patch").for_the_finalizer()),
-            false => (
+        let (handle, on_owner) = if child.is_managed() {
+            ("Manages", own("", "patch").for_the_finalizer())
+        } else {
+            (
                 "Owns",
                 own("/finalizers", "update").because("Owner references on children"),
-            ),
+            )
         };
         let rule = Rule::new(
             &child.group,
@@ -77,7 +82,7 @@ pub fn add(
             .rules
             .extend(rules.chain(operator.grants.iter().cloned()));
     }
-    Ok(fields.into_iter().all(|it| !is_of_project(&it.type_)))
+    Ok(fields.into_iter().all(|field| !is_of_project(&field.type_)))
 }
 
 fn is_of_project(type_: &Type) -> bool {
@@ -136,10 +141,10 @@ fn inlined(node: &Value, schemas: &Map<String, Value>) -> Value {
     };
     let name = node["$ref"]
         .as_str()
-        .and_then(|it| it.strip_prefix("#/$defs/"));
+        .and_then(|reference| reference.strip_prefix("#/$defs/"));
     let mut whole = name
-        .and_then(|it| schemas.get(it))
-        .map_or(json!({}), |it| inlined(it, schemas));
+        .and_then(|name| schemas.get(name))
+        .map_or(json!({}), |schema| inlined(schema, schemas));
     for (key, value) in entries
         .iter()
         .filter(|(key, _)| name.is_none() || *key != "$ref")
@@ -155,9 +160,10 @@ fn as_kube_writes(node: &mut SchemaBuf) {
         return;
     };
     for (name, property) in properties.iter_mut() {
-        if Schema::new(property).is_int_or_string() && !list(&required).iter().any(|it| it == name)
+        if Schema::new(property).is_int_or_string()
+            && !list(&required).iter().any(|field| field == name)
         {
-            edit(property, |it| it.set(Keyword::Nullable, true));
+            edit(property, |schema| schema.set(Keyword::Nullable, true));
         }
     }
     if properties.is_empty() {

@@ -49,7 +49,7 @@ impl Referenced {
         }
         for child in children
             .iter()
-            .filter(|it| it.is("", "ConfigMap Secret Service") && !names.are_kept)
+            .filter(|child| child.is("", "ConfigMap Secret Service") && !names.are_kept)
         {
             // A chart's application cannot count on a name that starts with the release's.
             let may_be_built_in = names.without_release(&child.name).is_none();
@@ -67,10 +67,11 @@ impl Referenced {
 }
 
 pub fn follow(child: &mut Child, names: &Names, referenced: &mut Referenced, report: &mut Report) {
-    let (mut texts, mut config_maps) = (Vec::new(), BTreeSet::new());
+    let mut texts = Vec::new();
+    let mut config_maps = BTreeSet::new();
     let is_data = child.is("", "ConfigMap Secret");
     child.walk(|place, value| {
-        let Some(name) = value.as_str().filter(|it| !it.is_empty()) else {
+        let Some(name) = value.as_str().filter(|name| !name.is_empty()) else {
             return;
         };
         if is_data && place.keys[0] != "metadata" {
@@ -81,7 +82,7 @@ pub fn follow(child: &mut Child, names: &Names, referenced: &mut Referenced, rep
         } else if is_home(place, name, names) {
             Some(Piece::Namespace)
         } else if place.key(0) == POD_NAME {
-            texts.extend(pod_name(name, names).map(|it| (place.pointer.clone(), it)));
+            texts.extend(pod_name(name, names).map(|pieces| (place.pointer.clone(), pieces)));
             None
         } else if let Some(pieces) =
             claim_of_pod(name, names).filter(|_| place.key(0) == "claimName")
@@ -120,7 +121,7 @@ pub fn follow(child: &mut Child, names: &Names, referenced: &mut Referenced, rep
         } else {
             None
         };
-        texts.extend(piece.map(|it| (place.pointer.clone(), vec![it])));
+        texts.extend(piece.map(|piece| (place.pointer.clone(), vec![piece])));
     });
     child.texts.extend(texts);
     child.config_maps = config_maps;
@@ -152,7 +153,7 @@ fn pod_name(name: &str, names: &Names) -> Option<Vec<Piece>> {
 /// A StatefulSet calls a pod's claim `<template>-<pod>`.
 fn claim_of_pod(name: &str, names: &Names) -> Option<Vec<Piece>> {
     if name.len() > 253
-        || !name.ends_with(|it: char| it.is_ascii_digit())
+        || !name.ends_with(|character: char| character.is_ascii_digit())
         || names.has("PersistentVolumeClaim", name)
     {
         return None;
@@ -188,10 +189,10 @@ fn kind_named<'a>(
         let rule = child.at(place.pointer.rsplit_once("/resourceNames")?.0);
         let mut resources = list(&rule["resources"])
             .iter()
-            .filter_map(|it| text(it).split('/').next());
+            .filter_map(|resource| text(resource).split('/').next());
         return Some(
             resources
-                .find_map(|it| names.kind_serving(it, name))
+                .find_map(|resource| names.kind_serving(resource, name))
                 .unwrap_or_default(),
         );
     }
@@ -208,21 +209,23 @@ fn kind_named<'a>(
         _ if place.key(1) == "annotations" => key.ends_with("-secret").then_some("secret")?,
         _ => key.strip_suffix("Name")?,
     };
-    let stem = ["s", "Ref", "Key"].iter().fold(stem, |it, end| {
-        it.strip_suffix(end)
-            .filter(|_| !it.ends_with("ss"))
-            .unwrap_or(it)
+    let stem = ["s", "Ref", "Key"].iter().fold(stem, |stem, end| {
+        stem.strip_suffix(end)
+            .filter(|_| !stem.ends_with("ss"))
+            .unwrap_or(stem)
     });
     let stem = stem.to_lowercase();
     let known = KEYS
         .iter()
         .find(|(end, _)| stem.ends_with(end))
-        .map(|it| it.1);
+        .map(|(_, kind)| kind);
     let kinds = names
         .kinds_of(name)
         .into_iter()
         .filter(|_| child.kind.is_custom);
-    let sibling = kinds.filter(|it| stem.ends_with(&it.to_lowercase())).max();
+    let sibling = kinds
+        .filter(|kind| stem.ends_with(&kind.to_lowercase()))
+        .max();
     // Custom kinds select a key of a Secret under any name, such as `password`.
     known.or(sibling).or(
         (key == "name" && place.parent["key"].is_string() && child.kind.is_custom)

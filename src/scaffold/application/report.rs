@@ -40,16 +40,17 @@ impl Report {
         let lines = self.0.get(&topic).into_iter().flatten();
         lines
             .map(String::as_str)
-            .filter(|it| seen.insert(*it))
+            .filter(|line| seen.insert(*line))
             .collect()
     }
 
     pub fn print(&self) {
         for topic in self.0.keys() {
             let text = format!("{}:{}", topic.heading(), listed(self.lines(*topic)));
-            match *topic >= Topic::DuplicateKeys {
-                true => ui::warning(text),
-                false => ui::note(text),
+            if *topic >= Topic::DuplicateKeys {
+                ui::warning(text)
+            } else {
+                ui::note(text)
             }
         }
     }

@@ -18,13 +18,15 @@ const MARK: &str = "REDACTED";
 pub fn remove(children: &mut [Child], values: &[SecretValue], report: &mut Report) -> Result<()> {
     let search = SecretSearch::new(
         values,
-        &children.iter().map(|it| it.name.as_str()).collect(),
+        &children.iter().map(|child| child.name.as_str()).collect(),
     )?;
     for child in children {
         // Each with the pointer of the copy, that of what is replaced, and whether a person must mend it.
-        let (mut changes, mut variables) = (Vec::new(), Vec::new());
+        let mut changes = Vec::new();
+        let mut variables = Vec::new();
         child.walk(|place, value| {
-            let (pointer, is_built_in) = (&place.pointer, !child.kind.is_custom);
+            let pointer = &place.pointer;
+            let is_built_in = !child.kind.is_custom;
             if let ["binaryData", key] = place.keys[..] {
                 let bytes = ByteString::deserialize(value).unwrap_or_default().0;
                 if !search
@@ -66,7 +68,9 @@ pub fn remove(children: &mut [Child], values: &[SecretValue], report: &mut Repor
                 [.., "containers" | "initContainers", "args" | "command"]
             );
             let is_expanded = is_variable || (is_argument && is_built_in);
-            let (mut cleaned, mut done, mut is_marked) = (String::new(), 0, false);
+            let mut cleaned = String::new();
+            let mut done = 0;
+            let mut is_marked = false;
             for (at, source) in copies {
                 cleaned += &original[done..at.start];
                 done = at.end;
@@ -76,7 +80,7 @@ pub fn remove(children: &mut [Child], values: &[SecretValue], report: &mut Repor
                     continue;
                 };
                 let name = format!("SECRET_{}_{}", source.secret, source.key).to_uppercase();
-                let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+                let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
                 cleaned += &format!("$({name})");
                 variables.push((container_of(pointer), variable_from(&name, source)));
             }
@@ -86,9 +90,10 @@ pub fn remove(children: &mut [Child], values: &[SecretValue], report: &mut Repor
             }
         });
         for (copy, replaced, value, is_marked) in changes {
-            let outcome = match is_marked {
-                true => &format!("it now reads {MARK}, which you must replace in the code"),
-                false => "it now comes from the Secret",
+            let outcome = if is_marked {
+                &format!("it now reads {MARK}, which you must replace in the code")
+            } else {
+                "it now comes from the Secret"
             };
             report.add(
                 Topic::SecretCopies,
@@ -125,6 +130,6 @@ fn variable_from(name: &str, value: &SecretValue) -> Value {
 fn container_of(pointer: &str) -> String {
     let mut ends = ["/env/", "/args/", "/command/"]
         .into_iter()
-        .filter_map(|it| pointer.find(it));
+        .filter_map(|part| pointer.find(part));
     pointer[..ends.next().unwrap_or_default()].to_owned()
 }

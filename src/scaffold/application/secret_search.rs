@@ -32,13 +32,17 @@ struct Pattern<'a> {
 impl<'a> SecretSearch<'a> {
     /// Of equal values, the first counts. `names` are those of the input's objects.
     pub fn new(values: &'a [SecretValue], names: &HashSet<&str>) -> Result<Self> {
-        let (mut texts, mut patterns, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for it in values.iter().filter(|it| !is_public(it)) {
-            let (value, encoded) = (it.value.trim(), json!(ByteString(it.value.clone().into())));
-            let whole = Some(it).filter(|it| it.is_in_reach && it.value == value);
+        let mut texts = Vec::new();
+        let mut patterns = Vec::new();
+        let mut seen = HashSet::new();
+        for it in values.iter().filter(|candidate| !is_public(candidate)) {
+            let value = it.value.trim();
+            let encoded = json!(ByteString(it.value.clone().into()));
+            let whole =
+                Some(it).filter(|candidate| candidate.is_in_reach && candidate.value == value);
             let is_secret = is_credential(&it.key);
             let mut forms = vec![(value, whole, is_secret)];
-            forms.extend(password_in_url(value).map(|it| (it, None, true)));
+            forms.extend(password_in_url(value).map(|password| (password, None, true)));
             forms.extend(is_distinctive(value, names).then(|| (text(&encoded), None, is_secret)));
             for (form, source, is_credential) in forms {
                 if !form.is_empty() && seen.insert(form.to_owned()) {
@@ -63,24 +67,25 @@ impl<'a> SecretSearch<'a> {
         text: &str,
         is_free_text: bool,
     ) -> Vec<(Range<usize>, Option<&'a SecretValue>)> {
-        let mut found = Vec::from_iter(self.finder.find_overlapping_iter(text).filter(|it| {
-            let pattern = &self.patterns[it.pattern()];
-            match pattern.is_distinctive {
-                true => is_free_text || pattern.is_credential,
-                false => is_free_text && stands_as_credential(setting, text, it.range()),
+        let mut found = Vec::from_iter(self.finder.find_overlapping_iter(text).filter(|found| {
+            let pattern = &self.patterns[found.pattern()];
+            if pattern.is_distinctive {
+                is_free_text || pattern.is_credential
+            } else {
+                is_free_text && stands_as_credential(setting, text, found.range())
             }
         }));
-        found.sort_by_key(|it| (it.start(), usize::MAX - it.end()));
+        found.sort_by_key(|found| (found.start(), usize::MAX - found.end()));
         found.dedup_by(|later, earlier| later.start() < earlier.end());
         let copies = found.iter();
-        Vec::from_iter(copies.map(|it| (it.range(), self.patterns[it.pattern()].source)))
+        Vec::from_iter(copies.map(|found| (found.range(), self.patterns[found.pattern()].source)))
     }
 }
 
 fn is_public(it: &SecretValue) -> bool {
     let key = it.key.to_snake_case();
     let last = key.rsplit('_').next().unwrap_or_default();
-    PUBLIC_KEYS.split(' ').any(|it| it == last) && password_in_url(&it.value).is_none()
+    PUBLIC_KEYS.split(' ').any(|public| public == last) && password_in_url(&it.value).is_none()
 }
 
 fn is_credential(key: &str) -> bool {
@@ -88,11 +93,11 @@ fn is_credential(key: &str) -> bool {
     is_password(key)
         || ["key", "secret", "token"]
             .iter()
-            .any(|it| lower.ends_with(it))
+            .any(|ending| lower.ends_with(ending))
 }
 
 fn is_distinctive(value: &str, names: &HashSet<&str>) -> bool {
-    let is_word = value.len() < 12 && value.bytes().all(|it| it.is_ascii_lowercase());
+    let is_word = value.len() < 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
     value.len() >= 6 && !is_word && !names.contains(value)
 }
 
@@ -103,16 +108,18 @@ fn password_in_url(url: &str) -> Option<&str> {
 
 /// As in `password = word` and `user:word@host`.
 fn stands_as_credential(setting: &str, text: &str, at: Range<usize>) -> bool {
-    let (before, after) = (&text[..at.start], &text[at.end..]);
+    let before = &text[..at.start];
+    let after = &text[at.end..];
     let before = &before[before.ceil_char_boundary(at.start.saturating_sub(64))..];
     let name = before.trim_end_matches([' ', '\t', '=', ':', '"', '\'']);
-    let is_assigned = match before.is_empty() {
-        true => after.trim_end_matches('\n').is_empty() && is_password(setting),
-        false => before[name.len()..].contains(['=', ':']) && is_credential(name),
+    let is_assigned = if before.is_empty() {
+        after.trim_end_matches('\n').is_empty() && is_password(setting)
+    } else {
+        before[name.len()..].contains(['=', ':']) && is_credential(name)
     };
     let has_ended = after
         .chars()
         .next()
-        .is_none_or(|it| " \t\n\"',;&}".contains(it));
+        .is_none_or(|character| " \t\n\"',;&}".contains(character));
     (is_assigned && has_ended) || (before.ends_with(':') && after.starts_with('@'))
 }

@@ -32,8 +32,12 @@ pub struct SecretValue {
 
 /// Those of every Secret, even of one that is left out.
 pub fn values_in(manifests: &[Manifest]) -> Vec<SecretValue> {
-    let secrets = manifests.iter().filter(|it| it.is("", "Secret"));
-    secrets.flat_map(|it| values_of(it, false)).collect()
+    let secrets = manifests
+        .iter()
+        .filter(|manifest| manifest.is("", "Secret"));
+    secrets
+        .flat_map(|secret| values_of(secret, false))
+        .collect()
 }
 
 fn values_of(secret: &Manifest, is_in_reach: bool) -> impl Iterator<Item = SecretValue> {
@@ -51,16 +55,17 @@ fn shared_passwords(values: &[SecretValue]) -> Result<HashMap<(&str, &str), &Sec
     let mut passwords: HashMap<&str, Vec<&SecretValue>> = HashMap::new();
     for it in values
         .iter()
-        .filter(|it| is_password(&it.key) && !it.value.is_empty())
+        .filter(|value| is_password(&value.key) && !value.value.is_empty())
     {
         passwords.entry(&it.value).or_default().push(it);
     }
     let (texts, owners): (Vec<_>, Vec<_>) = passwords.into_iter().unzip();
-    let (finder, mut shared) = (AhoCorasick::new(&texts).or_bug()?, HashMap::new());
+    let finder = AhoCorasick::new(&texts).or_bug()?;
+    let mut shared = HashMap::new();
     for other in values {
         let found = finder.find_overlapping_iter(&other.value);
-        let found = found.filter(|it| it.len() >= 6 || it.len() == other.value.len());
-        for password in found.flat_map(|it| &owners[it.pattern()]) {
+        let found = found.filter(|found| found.len() >= 6 || found.len() == other.value.len());
+        for password in found.flat_map(|found| &owners[found.pattern()]) {
             if !std::ptr::eq(*password, other) {
                 shared
                     .entry((&*password.secret, &*password.key))
@@ -85,7 +90,7 @@ pub fn is_password(key: &str) -> bool {
         "jwtsecret",
         "cookiesecret",
     ];
-    endings.iter().any(|it| key.ends_with(it))
+    endings.iter().any(|ending| key.ends_with(ending))
         && !key.ends_with("htpasswd")
         && !key.contains("smtp")
 }
@@ -99,8 +104,10 @@ pub fn take_values(
     spec: &mut Spec,
     report: &mut Report,
 ) -> Result<Vec<SecretValue>> {
-    let secrets = children.iter().filter(|it| it.is("", "Secret"));
-    let values = Vec::from_iter(secrets.flat_map(|it| values_of(it, it.fixed_namespace.is_none())));
+    let secrets = children.iter().filter(|child| child.is("", "Secret"));
+    let values = Vec::from_iter(
+        secrets.flat_map(|secret| values_of(secret, secret.fixed_namespace.is_none())),
+    );
     let shared = shared_passwords(&values)?;
     children.retain_mut(|child| {
         if !child.is("", "Secret") {
@@ -110,26 +117,24 @@ pub fn take_values(
         if let Some(fields) = child.manifest.json.as_object_mut() {
             fields.retain(|key, _| key != "data" && key != "stringData");
         }
-        let given = Vec::from_iter(entries.iter().filter(|(_, value)| !value.is_empty()).map(|it| it.0.as_str()));
-        let keys = Vec::from_iter(entries.iter().map(|it| it.0.escape_debug().to_string())).join(", ");
+        let given = Vec::from_iter(entries.iter().filter(|(_, value)| !value.is_empty()).map(|(key,_)| key.as_str()));
+        let keys = Vec::from_iter(entries.iter().map(|(key,_)| key.escape_debug().to_string())).join(", ");
         let agreements = String::from_iter(given.iter().filter_map(|key| {
             let other = shared.get(&(child.name.as_str(), *key))?;
             let [key, other_key, other] = [*key, &other.key, &other.secret].map(str::escape_debug);
             Some(format!("; {key} must agree with {other_key} of Secret/{other}"))
         }));
         let is_for_others = child.fixed_namespace.is_some() || child.name.contains("external");
-        let is_generated = given.iter().all(|it| is_password(it)) && !is_for_others && agreements.is_empty();
+        let is_generated = given.iter().all(|key| is_password(key)) && !is_for_others && agreements.is_empty();
         let is_child = given.is_empty() || is_generated;
         if !given.is_empty() {
             let stem = components.stem(names.suffix(&child.name)).trim_end_matches("secrets").trim_end_matches("secret");
             let field = spec.add(&format!("{stem} secret name"), name_field(child, names, is_generated, &keys));
             names.name_secret_by(&child.name, field);
             child.replaced_by = Some(field);
-            let (secret, field) = (&child.manifest, &spec.fields[field].wire);
-            report.add(Topic::Secrets, match is_generated {
-                true => format!("{secret}: each instance gets a random {keys}, unless spec.{field} names a Secret of the user's, as it must for a password that is set elsewhere"),
-                false => format!("{secret}: the user creates a Secret with {keys}, and names it in spec.{field}{agreements}"),
-            });
+let secret = &child.manifest;
+let field = &spec.fields[field].wire;
+            report.add(Topic::Secrets, if is_generated { format!("{secret}: each instance gets a random {keys}, unless spec.{field} names a Secret of the user's, as it must for a password that is set elsewhere") } else { format!("{secret}: the user creates a Secret with {keys}, and names it in spec.{field}{agreements}") });
         }
         if is_child && !entries.is_empty() {
             let blanks = entries.iter().map(|(key, _)| (key.clone(), Value::from("")));
@@ -151,23 +156,24 @@ fn entries_of(secret: &Value) -> Vec<(String, String)> {
     entries.extend(
         take("stringData")
             .into_iter()
-            .map(|(key, it)| (key, text(&it).to_owned())),
+            .map(|(key, value)| (key, text(&value).to_owned())),
     );
     entries.into_iter().collect()
 }
 
 fn name_field(secret: &Child, names: &Names, is_generated: bool, keys: &str) -> Field {
-    let mut field = match is_generated {
-        true => Field::new(
+    let mut field = if is_generated {
+        Field::new(
             Type::Text.optional(),
             Value::Null,
             format!("A Secret with {keys}. Without it, one is generated."),
-        ),
-        false => Field::new(
+        )
+    } else {
+        Field::new(
             Type::Text,
             secret.name.clone().into(),
             format!("The Secret with {keys}."),
-        ),
+        )
     };
     field.fallback_name = is_generated.then(|| names.own(&secret.name, false));
     field

@@ -15,25 +15,28 @@ const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// The namespace that the input is for: that of most workloads, or else of most objects.
 pub fn home_of(manifests: &[Manifest]) -> String {
-    let unplaced = manifests.iter().filter(|it| it.namespace.is_none());
-    let unplaced = Vec::from_iter(unplaced.filter_map(|it| Some(it.at(it.pod_template()?))));
+    let unplaced = manifests
+        .iter()
+        .filter(|manifest| manifest.namespace.is_none());
+    let unplaced =
+        Vec::from_iter(unplaced.filter_map(|manifest| Some(manifest.at(manifest.pod_template()?))));
     let labels = HashSet::<_>::from_iter(
         unplaced
             .iter()
-            .flat_map(|it| pairs(&it["metadata"]["labels"])),
+            .flat_map(|template| pairs(&template["metadata"]["labels"])),
     );
     let accounts = HashSet::<_>::from_iter(
         unplaced
             .iter()
-            .map(|it| text(&it["spec"]["serviceAccountName"])),
+            .map(|template| text(&template["spec"]["serviceAccountName"])),
     );
     // A chart may name the namespace in some templates only. These must be where their pods are.
-    let is_with_unplaced = |it: &Manifest| {
-        let selector = Vec::from_iter(pairs(it.at("/spec/selector")));
-        (it.is("", "ServiceAccount") && accounts.contains(it.name.as_str()))
-            || (it.is("", "Service")
+    let is_with_unplaced = |manifest: &Manifest| {
+        let selector = Vec::from_iter(pairs(manifest.at("/spec/selector")));
+        (manifest.is("", "ServiceAccount") && accounts.contains(manifest.name.as_str()))
+            || (manifest.is("", "Service")
                 && !selector.is_empty()
-                && selector.iter().all(|it| labels.contains(it)))
+                && selector.iter().all(|pair| labels.contains(pair)))
     };
     let mut counts: HashMap<&str, (bool, usize, usize)> = HashMap::new();
     for manifest in manifests {
@@ -52,46 +55,51 @@ pub fn home_of(manifests: &[Manifest]) -> String {
     let commonest = counts
         .into_iter()
         .max_by_key(|(name, count)| (*count, *name));
-    commonest.map_or("default", |it| it.0).to_owned()
+    commonest.map_or("default", |(name, _)| name).to_owned()
 }
 
 /// The CRDs, and the objects that can be children if there are types for them.
 pub fn candidates(manifests: Vec<Manifest>, report: &mut Report) -> (Vec<Manifest>, Vec<Manifest>) {
     let claims_of_sets = claims_of_stateful_sets(&manifests);
-    let is_candidate = |it: &Manifest| {
-        let stem = it.name.trim_end_matches(|it: char| it.is_ascii_digit());
-        let (topic, why) = if it.is("apiextensions.k8s.io", "CustomResourceDefinition")
-            || it.is("", "Namespace PersistentVolume")
+    let is_candidate = |manifest: &Manifest| {
+        let stem = manifest
+            .name
+            .trim_end_matches(|character: char| character.is_ascii_digit());
+        let (topic, why) = if manifest.is("apiextensions.k8s.io", "CustomResourceDefinition")
+            || manifest.is("", "Namespace PersistentVolume")
         {
             (
                 Topic::Prerequisites,
                 "deleting it with one instance would destroy what it holds".to_owned(),
             )
-        } else if it.is("apiregistration.k8s.io", "APIService")
-            || it.is("storage.k8s.io", "CSIDriver")
+        } else if manifest.is("apiregistration.k8s.io", "APIService")
+            || manifest.is("storage.k8s.io", "CSIDriver")
         {
             (
                 Topic::Prerequisites,
                 "a cluster has only one of that name".to_owned(),
             )
-        } else if it.is(RBAC, "ClusterRole") && it.json["aggregationRule"].is_object() {
+        } else if manifest.is(RBAC, "ClusterRole") && manifest.json["aggregationRule"].is_object() {
             (
                 Topic::Prerequisites,
                 "only who holds every permission may create an aggregated role".to_owned(),
             )
-        } else if it.is("", "ServiceAccount") && it.name == "default" && has_settings(it) {
+        } else if manifest.is("", "ServiceAccount")
+            && manifest.name == "default"
+            && has_settings(manifest)
+        {
             (
                 Topic::Prerequisites,
                 "all of a namespace shares it, so give it these settings there".to_owned(),
             )
-        } else if let Some(maker) = cleaning::maker_of(it) {
+        } else if let Some(maker) = cleaning::maker_of(manifest) {
             (Topic::LeftOut, format!("{maker} makes it"))
-        } else if it.is("", "PersistentVolumeClaim")
-            && it.at("/metadata/uid").is_string()
+        } else if manifest.is("", "PersistentVolumeClaim")
+            && manifest.at("/metadata/uid").is_string()
             && claims_of_sets.contains(stem)
         {
             (Topic::LeftOut, "its StatefulSet makes it".to_owned())
-        } else if let (Some(events), None) = (hook_events(it), hook_of(it)) {
+        } else if let (Some(events), None) = (hook_events(manifest), hook_of(manifest)) {
             (
                 Topic::LeftOut,
                 format!("it is a hook for {}", events.escape_debug()),
@@ -99,18 +107,18 @@ pub fn candidates(manifests: Vec<Manifest>, report: &mut Report) -> (Vec<Manifes
         } else {
             return true;
         };
-        report.add(topic, format!("{it}: {why}"));
+        report.add(topic, format!("{manifest}: {why}"));
         false
     };
     let (candidates, mut others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_candidate);
-    others.retain(|it| it.kind == "CustomResourceDefinition");
+    others.retain(|manifest| manifest.kind == "CustomResourceDefinition");
     (others, candidates)
 }
 
 fn has_settings(account: &Manifest) -> bool {
     ["/imagePullSecrets", "/automountServiceAccountToken"]
         .iter()
-        .any(|it| !account.at(it).is_null())
+        .any(|pointer| !account.at(pointer).is_null())
 }
 
 fn is_default_class(child: &Child) -> bool {
@@ -120,23 +128,30 @@ fn is_default_class(child: &Child) -> bool {
 }
 
 fn claims_of_stateful_sets(manifests: &[Manifest]) -> HashSet<String> {
-    let sets = manifests.iter().filter(|it| it.is("apps", "StatefulSet"));
+    let sets = manifests
+        .iter()
+        .filter(|manifest| manifest.is("apps", "StatefulSet"));
     let stems = sets.flat_map(|set| {
         let templates = list(set.at("/spec/volumeClaimTemplates")).iter();
-        templates.map(|it| format!("{}-{}-", text(&it["metadata"]["name"]), set.name))
+        templates.map(|template| format!("{}-{}-", text(&template["metadata"]["name"]), set.name))
     });
     stems.collect()
 }
 
 fn hook_events(manifest: &Manifest) -> Option<&str> {
-    (manifest.annotation("helm.sh/hook")).or(manifest.annotation("argocd.argoproj.io/hook"))
+    manifest
+        .annotation("helm.sh/hook")
+        .or(manifest.annotation("argocd.argoproj.io/hook"))
 }
 
 /// `None` too for one that a new install does not run.
 fn hook_of(manifest: &Manifest) -> Option<Hook> {
-    let weight = (manifest.annotation("helm.sh/hook-weight"))
+    let weight = manifest
+        .annotation("helm.sh/hook-weight")
         .or(manifest.annotation("argocd.argoproj.io/sync-wave"));
-    let weight = weight.and_then(|it| it.trim().parse().ok()).unwrap_or(0);
+    let weight = weight
+        .and_then(|weight| weight.trim().parse().ok())
+        .unwrap_or(0);
     let hooks = hook_events(manifest)?
         .split(',')
         .filter_map(|event| match event.trim() {
@@ -152,7 +167,7 @@ pub fn admit(child: &mut Child, home: &str, has_cluster_access: bool, report: &m
     let namespace = child
         .namespace
         .clone()
-        .filter(|it| it != home && child.kind.is_namespaced);
+        .filter(|namespace| namespace != home && child.kind.is_namespaced);
     let reach = match &namespace {
         Some(namespace) => Some(format!(" in the namespace {}", namespace.escape_debug())),
         None if child.is(RBAC, "RoleBinding") && child.json["roleRef"]["kind"] == "ClusterRole" => {
@@ -194,11 +209,11 @@ pub fn admit(child: &mut Child, home: &str, has_cluster_access: bool, report: &m
 }
 
 pub fn mark_scaled(children: &mut [Child], report: &mut Report) {
-    let scalers = (children.iter()).filter(|it| {
-        it.is("autoscaling", "HorizontalPodAutoscaler") || it.is("keda.sh", "ScaledObject")
+    let scalers = children.iter().filter(|child| {
+        child.is("autoscaling", "HorizontalPodAutoscaler") || child.is("keda.sh", "ScaledObject")
     });
-    let targets = scalers.map(|it| {
-        let target = it.at("/spec/scaleTargetRef");
+    let targets = scalers.map(|scaler| {
+        let target = scaler.at("/spec/scaleTargetRef");
         (
             target["kind"].as_str().unwrap_or("Deployment").to_owned(),
             text(&target["name"]).to_owned(),

@@ -22,14 +22,14 @@ const USUAL_FOLDER: &str = "config/crd/bases";
 pub(super) fn find(tree: &Tree) -> Result<Vec<Value>> {
     let kustomization = Kustomization::read(&tree.root.join("config/crd"))?;
     let mut usual = disk::files_under(&tree.root.join(USUAL_FOLDER))?;
-    usual.extend(kustomization.resources().filter(|it| it.is_file()));
+    usual.extend(kustomization.resources().filter(|file| file.is_file()));
     let mut crds = distinct(read(&usual, Expect::Crds)?);
-    let mut known = HashSet::<String>::from_iter(crds.iter().map(|it| CrdView::new(it).name()));
+    let mut known = HashSet::<String>::from_iter(crds.iter().map(|crd| CrdView::new(crd).name()));
     if !crds.is_empty() {
         kustomization.patch(&mut crds)?;
     }
     let mut by_likelihood: BTreeMap<_, Vec<PathBuf>> = BTreeMap::new();
-    for file in tree.files.iter().filter(|it| !usual.contains(it)) {
+    for file in tree.files.iter().filter(|file| !usual.contains(file)) {
         let inside = file.strip_prefix(&tree.root).unwrap_or(file);
         by_likelihood
             .entry(unlikelihood(inside))
@@ -54,7 +54,7 @@ pub(super) fn find(tree: &Tree) -> Result<Vec<Value>> {
             ui::status("Found", format!("CRDs in {}", folder.display()));
         }
         crds = distinct(found);
-        known.extend(crds.iter().map(|it| CrdView::new(it).name()));
+        known.extend(crds.iter().map(|crd| CrdView::new(crd).name()));
     }
     if !left_out.is_empty() {
         ui::note(format!(
@@ -81,8 +81,8 @@ fn unlikelihood(file: &Path) -> u8 {
         .parent()
         .into_iter()
         .flatten()
-        .map(|it| it.to_string_lossy());
-    let has = |words: &[&str]| folders.clone().any(|it| words.contains(&&*it));
+        .map(|folder| folder.to_string_lossy());
+    let has = |words: &[&str]| folders.clone().any(|folder| words.contains(&&*folder));
     match (
         has(&["example", "examples", "docs", "samples"]),
         has(&["crd", "crds"]),
@@ -95,7 +95,7 @@ fn unlikelihood(file: &Path) -> u8 {
 
 fn read(files: &[PathBuf], expect: Expect) -> Result<Vec<(&Path, Value)>> {
     let mut crds = Vec::new();
-    for file in files.iter().filter(|it| yaml::is_manifest(it)) {
+    for file in files.iter().filter(|file| yaml::is_manifest(file)) {
         let text = match disk::read(file) {
             Err(_) if expect != Expect::Crds => continue,
             text => text?.unwrap_or_default(),
@@ -104,7 +104,7 @@ fn read(files: &[PathBuf], expect: Expect) -> Result<Vec<(&Path, Value)>> {
             continue;
         }
         match crd::parse(&file.display().to_string(), &text) {
-            Ok(found) => crds.extend(found.into_iter().map(|it| (file.as_path(), it))),
+            Ok(found) => crds.extend(found.into_iter().map(|crd| (file.as_path(), crd))),
             Err(error) if expect == Expect::Crds => return Err(error),
             Err(_) if expect == Expect::Nothing => {}
             Err(error) => ui::note(format!("passed over, as {}", error.cause)),
@@ -115,8 +115,8 @@ fn read(files: &[PathBuf], expect: Expect) -> Result<Vec<(&Path, Value)>> {
 
 /// Such as a kustomization, or the `_.yaml` that controller-gen writes for a package with no group.
 fn has_no_whole_crd(text: &str) -> bool {
-    let is_whole = |it: &Value| {
-        it["kind"] == "CustomResourceDefinition" && !CrdView::new(it).kind().is_empty()
+    let is_whole = |crd: &Value| {
+        crd["kind"] == "CustomResourceDefinition" && !CrdView::new(crd).kind().is_empty()
     };
     yaml::objects(text).is_ok_and(|objects| !objects.iter().any(is_whole))
 }
@@ -126,7 +126,10 @@ fn distinct(found: Vec<(&Path, Value)>) -> Vec<Value> {
     let mut kept: Vec<(&Path, Value)> = Vec::new();
     for (file, crd) in found {
         let name = CrdView::new(&crd).name();
-        match kept.iter().find(|(_, it)| CrdView::new(it).name() == name) {
+        match kept
+            .iter()
+            .find(|(_, other)| CrdView::new(other).name() == name)
+        {
             None => kept.push((file, crd)),
             Some((first, other)) if other["spec"] != crd["spec"] => ui::warning(format!(
                 "{name} is taken from {}, and differs in {}",

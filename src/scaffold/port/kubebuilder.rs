@@ -41,7 +41,7 @@ pub(super) fn config(
     let listed = add_hints(&mut apis, project, &crds, go)?;
     for (index, resource) in listed
         .iter()
-        .filter(|it| it.1["webhooks"]["conversion"] == true)
+        .filter(|(_, resource)| resource["webhooks"]["conversion"] == true)
     {
         // Older projects mark every version, and list no spokes.
         let is_hub = resource["webhooks"]["spoke"].is_array();
@@ -49,14 +49,18 @@ pub(super) fn config(
         convert_to(stored.unwrap_or(*index), &mut apis);
     }
     for crd in &crds {
-        let is_stored = |it: &Api| is_crd_of(*crd, it) && *it.version == *crd.storage_version();
+        let is_stored =
+            |other: &Api| is_crd_of(*crd, other) && *other.version == *crd.storage_version();
         let Some(stored) = apis.iter().position(is_stored) else {
             continue;
         };
         if crd.has_conversion_webhook() {
             convert_to(stored, &mut apis);
         }
-        let is_told = !is_old(project) && listed.iter().any(|it| is_crd_of(*crd, &apis[it.0]));
+        let is_told = !is_old(project)
+            && listed
+                .iter()
+                .any(|(index, _)| is_crd_of(*crd, &apis[*index]));
         apis[stored].controller |=
             go.reconciled.contains_key(crd.kind()) || go.reconciled.is_empty() && !is_told;
     }
@@ -93,7 +97,7 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Value> {
         .unwrap_or_default();
     if !["domain", "resources", "repo", "layout", "projectName"]
         .iter()
-        .any(|it| project.get(it).is_some())
+        .any(|field| project.get(field).is_some())
     {
         return Err(refusal("it has no domain and no resources".to_owned()));
     }
@@ -145,12 +149,12 @@ fn add_hints<'a>(
 fn domain_of(project: &Value, apis: &[Api]) -> Result<Domain> {
     let group = apis
         .iter()
-        .find(|it| it.resource)
-        .map_or("example.com", |it| &it.group);
+        .find(|other| other.resource)
+        .map_or("example.com", |other| &other.group);
     let parent = group
         .split_once('.')
-        .map(|it| it.1)
-        .filter(|it| it.contains('.'));
+        .map(|(_, parent)| parent)
+        .filter(|parent| parent.contains('.'));
     Domain::new(text(&project["domain"])).or_else(|_| Domain::new(parent.unwrap_or(group)))
 }
 
@@ -158,13 +162,14 @@ fn domain_of(project: &Value, apis: &[Api]) -> Result<Domain> {
 fn is_old(project: &Value) -> bool {
     let has_api = list(&project["resources"])
         .iter()
-        .any(|it| it.get("api").is_some());
+        .any(|resource| resource.get("api").is_some());
     project["version"] == "2" || project["version"] == "3-alpha" && !has_api
 }
 
 fn hint_of(project: &Value, resource: &Value) -> Result<Api> {
     let is_old = is_old(project);
-    let (short_group, kind) = (text(&resource["group"]), text(&resource["kind"]));
+    let short_group = text(&resource["group"]);
+    let kind = text(&resource["kind"]);
     let is_own = resource["api"].is_object() || is_old;
     // Some list a Pod's controller under their own group.
     let is_misfiled = short_group.is_empty() || resource["domain"] == project["domain"];
@@ -176,10 +181,12 @@ fn hint_of(project: &Value, resource: &Value) -> Result<Api> {
         .or(project["domain"].as_str().filter(|_| is_own));
     let parts = [short_group, domain.unwrap_or_default()]
         .into_iter()
-        .filter(|it| !it.is_empty());
+        .filter(|part| !part.is_empty());
     let group = built_in
         .as_ref()
-        .map_or(Vec::from_iter(parts).join("."), |it| it.group.to_owned());
+        .map_or(Vec::from_iter(parts).join("."), |built_in| {
+            built_in.group.to_owned()
+        });
     let api = new_api(
         &group,
         text(&resource["version"]),
@@ -231,23 +238,24 @@ fn is_crd_of(crd: CrdView, api: &Api) -> bool {
 }
 
 fn stored_version(index: usize, apis: &[Api], crds: &[CrdView]) -> Option<usize> {
-    let crd = crds.iter().find(|it| is_crd_of(**it, &apis[index]))?;
-    (apis.iter()).position(|it| is_crd_of(*crd, it) && *it.version == *crd.storage_version())
+    let crd = crds.iter().find(|crd| is_crd_of(**crd, &apis[index]))?;
+    apis.iter()
+        .position(|other| is_crd_of(*crd, other) && *other.version == *crd.storage_version())
 }
 
 /// PROJECT may have a kind's group wrong, or a version that is gone.
 fn place_of(hint: &Api, apis: &[Api], crds: &[CrdView]) -> Option<usize> {
     let namesakes = crds
         .iter()
-        .filter(|it| hint.resource && it.kind().eq_ignore_ascii_case(&hint.kind));
-    let likeness = |it: &&CrdView| (strsim::jaro(it.group(), &hint.group) * 1000.0) as u32;
+        .filter(|crd| hint.resource && crd.kind().eq_ignore_ascii_case(&hint.kind));
+    let likeness = |crd: &&CrdView| (strsim::jaro(crd.group(), &hint.group) * 1000.0) as u32;
     let is_kind = |api: &Api| match namesakes.clone().max_by_key(likeness) {
         Some(crd) => is_crd_of(*crd, api),
         None => api.is_same_kind(hint),
     };
     let exact = apis
         .iter()
-        .position(|it| is_kind(it) && it.version == hint.version);
+        .position(|other| is_kind(other) && other.version == hint.version);
     exact.or_else(|| stored_version(apis.iter().position(is_kind)?, apis, crds))
 }
 
@@ -256,12 +264,12 @@ fn convert_to(hub: usize, apis: &mut [Api]) {
     let hub = apis[hub].clone();
     if !apis
         .iter()
-        .any(|it| it.is_same_kind(&hub) && it.converts_to.is_some())
+        .any(|other| other.is_same_kind(&hub) && other.converts_to.is_some())
     {
         let spokes = apis
             .iter_mut()
-            .filter(|it| it.is_same_kind(&hub) && it.version != hub.version);
-        spokes.for_each(|it| it.converts_to = Some(hub.version.clone()));
+            .filter(|other| other.is_same_kind(&hub) && other.version != hub.version);
+        spokes.for_each(|other| other.converts_to = Some(hub.version.clone()));
     }
 }
 
@@ -270,14 +278,15 @@ fn convert_to(hub: usize, apis: &mut [Api]) {
 fn keep_one_of_each(apis: &mut [Api], crds: &[CrdView]) {
     let flags: [fn(&mut Api) -> &mut bool; 3] = [
         |it| &mut it.controller,
-        |it| &mut it.defaulting,
-        |it| &mut it.validation,
+        |other| &mut other.defaulting,
+        |other| &mut other.validation,
     ];
-    for (index, flag) in (0..apis.len()).flat_map(|index| flags.map(|it| (index, it))) {
+    for (index, flag) in (0..apis.len()).flat_map(|index| flags.map(|flag| (index, flag))) {
         if std::mem::take(flag(&mut apis[index])) {
             let kind = apis[index].clone();
-            let earlier =
-                (apis[..index].iter_mut()).position(|it| it.is_same_kind(&kind) && *flag(it));
+            let earlier = apis[..index]
+                .iter_mut()
+                .position(|other| other.is_same_kind(&kind) && *flag(other));
             let kept = stored_version(index, apis, crds)
                 .or(earlier)
                 .unwrap_or(index);
@@ -291,7 +300,7 @@ fn add_built_in_controllers(apis: &mut Vec<Api>, go: &GoSource) -> Result<()> {
     for (kind, package) in &go.reconciled {
         if let Some(it) = BuiltIn::find(Some(package.trim_end_matches("v1")), kind) {
             let api = new_api(it.group, it.version, it.kind, Some(it.plural))?;
-            match apis.iter_mut().find(|it| it.is_same_kind(&api)) {
+            match apis.iter_mut().find(|other| other.is_same_kind(&api)) {
                 Some(listed) => listed.controller = true,
                 None => apis.push(Api {
                     controller: true,
@@ -308,22 +317,22 @@ fn add_configured_webhooks(apis: &mut Vec<Api>, tree: &Tree) -> Result<()> {
     let file = disk::read(&tree.root.join("config/webhook/manifests.yaml"))?;
     for configuration in yaml::objects(&file.unwrap_or_default()).unwrap_or_default() {
         let webhooks = list(&configuration["webhooks"]).iter();
-        for rule in webhooks.flat_map(|it| list(&it["rules"])) {
+        for rule in webhooks.flat_map(|webhook| list(&webhook["rules"])) {
             let [groups, plurals] =
-                ["apiGroups", "resources"].map(|it| list(&rule[it]).iter().map(text));
+                ["apiGroups", "resources"].map(|field| list(&rule[field]).iter().map(text));
             for (group, plural) in
-                groups.flat_map(|group| plurals.clone().map(move |it| (group, it)))
+                groups.flat_map(|group| plurals.clone().map(move |plural| (group, plural)))
             {
-                let is_kind = |it: &Api| {
-                    it.api_group() == group
-                        && (*it.plural == *plural || plural == "*" && it.resource)
+                let is_kind = |other: &Api| {
+                    other.api_group() == group
+                        && (*other.plural == *plural || plural == "*" && other.resource)
                 };
                 if let Some(it) =
                     BuiltIn::serving(group, plural).filter(|_| !apis.iter().any(is_kind))
                 {
                     apis.push(new_api(it.group, it.version, it.kind, Some(it.plural))?);
                 }
-                for api in apis.iter_mut().filter(|it| is_kind(it)) {
+                for api in apis.iter_mut().filter(|other| is_kind(other)) {
                     api.defaulting |= configuration["kind"] == "MutatingWebhookConfiguration";
                     api.validation |= configuration["kind"] == "ValidatingWebhookConfiguration";
                 }

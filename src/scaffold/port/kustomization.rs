@@ -27,7 +27,7 @@ pub(super) struct Kustomization {
 
 impl Kustomization {
     pub fn read(folder: &Path) -> Result<Self> {
-        let name = NAMES.into_iter().find(|it| folder.join(it).is_file());
+        let name = NAMES.into_iter().find(|name| folder.join(name).is_file());
         let name = name.unwrap_or(NAMES[0]);
         let file = folder.join(name);
         let text = disk::read(&file)?.unwrap_or_default();
@@ -40,12 +40,14 @@ impl Kustomization {
     }
 
     pub fn resources(&self) -> impl Iterator<Item = PathBuf> {
-        (list(&self.content["resources"]).iter()).map(|it| self.folder.join(text(it)))
+        list(&self.content["resources"])
+            .iter()
+            .map(|resource| self.folder.join(text(resource)))
     }
 
     pub fn patch(&self, crds: &mut Vec<Value>) -> Result<()> {
         let fields = ["patchesStrategicMerge", "patchesJson6902", "patches"];
-        for entry in fields.iter().flat_map(|it| list(&self.content[it])) {
+        for entry in fields.iter().flat_map(|field| list(&self.content[field])) {
             let (file, patches) = self.patches_of(entry)?;
             for patch in patches {
                 crds.retain_mut(|crd| {
@@ -66,7 +68,7 @@ impl Kustomization {
     fn patches_of<'a>(&self, entry: &'a Value) -> Result<(&'a str, Vec<Value>)> {
         let inline = entry["patch"]
             .as_str()
-            .or(entry.as_str().filter(|it| it.contains('\n')));
+            .or(entry.as_str().filter(|patch| patch.contains('\n')));
         let own_file = self.folder.join(self.name);
         if let Some(inline) = inline {
             return Ok((self.name, parse(&own_file, inline)?));
@@ -93,7 +95,9 @@ fn is_meant(crd: &Value, target: &Value, patch: &Value) -> bool {
     }
     let matches = |field: &str, value: &str| {
         let whole = |pattern| Regex::new(&format!("^(?:{pattern})$"));
-        (target[field].as_str()).is_none_or(|it| whole(it).is_ok_and(|it| it.is_match(value)))
+        target[field]
+            .as_str()
+            .is_none_or(|pattern| whole(pattern).is_ok_and(|regex| regex.is_match(value)))
     };
     matches("name", &name)
         && matches("kind", "CustomResourceDefinition")
@@ -123,16 +127,16 @@ fn selects(selector: &Value, labels: &Value) -> bool {
 fn change(crd: &mut Value, patch: Value) -> Result<(), String> {
     if patch.is_array() {
         let operations: json_patch::Patch =
-            serde_json::from_value(patch).map_err(|it| it.to_string())?;
-        return json_patch::patch(crd, &operations).map_err(|it| it.to_string());
+            serde_json::from_value(patch).map_err(|error| error.to_string())?;
+        return json_patch::patch(crd, &operations).map_err(|error| error.to_string());
     }
     let parts = [
         ("/spec", &patch["spec"]),
         ("/metadata/annotations", &patch["metadata"]["annotations"]),
         ("/metadata/labels", &patch["metadata"]["labels"]),
     ];
-    for (pointer, part) in parts.into_iter().filter(|(_, it)| it.is_object()) {
-        let nested = pointer.rsplit('/').filter(|it| !it.is_empty());
+    for (pointer, part) in parts.into_iter().filter(|(_, part)| part.is_object()) {
+        let nested = pointer.rsplit('/').filter(|step| !step.is_empty());
         json_patch::merge(
             crd,
             &nested.fold(part.clone(), |inner, name| json!({name: inner})),

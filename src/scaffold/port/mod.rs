@@ -45,27 +45,33 @@ impl ExistingProject {
                 cure,
             ));
         }
-        let (folder, file) = match path.is_dir() {
-            true => (
+        let (folder, file) = if path.is_dir() {
+            (
                 path,
                 [PROJECT_FILE, "PROJECT"]
-                    .map(|it| path.join(it))
+                    .map(|name| path.join(name))
                     .into_iter()
-                    .find(|it| it.is_file()),
-            ),
-            false => (path.parent().unwrap_or(path), Some(path.to_owned())),
+                    .find(|file| file.is_file()),
+            )
+        } else {
+            (path.parent().unwrap_or(path), Some(path.to_owned()))
         };
         let text = file.as_deref().map(disk::read).transpose()?.flatten();
         let text = plain(&text.unwrap_or_default());
         let project = match &file {
-            Some(file) if file.extension().is_some_and(|it| it == "toml") => {
+            Some(file)
+                if file
+                    .extension()
+                    .is_some_and(|extension| extension == "toml") =>
+            {
                 return Self::of_opgen(Config::parse(&text)?, Tree::read(folder)?);
             }
             Some(file) => kubebuilder::parse(&file.display().to_string(), &text)?,
             None => Value::Null,
         };
         let tree = Tree::read(folder)?;
-        let (mut crds, go) = (crds::find(&tree)?, tree.go_source()?);
+        let mut crds = crds::find(&tree)?;
+        let go = tree.go_source()?;
         if crds.is_empty() && project.is_null() {
             return Err(Error::new(
                 format!("found no CRD under {}", folder.display()),
@@ -83,11 +89,11 @@ impl ExistingProject {
     }
 
     fn of_opgen(config: Config, tree: Tree) -> Result<Self> {
-        let paths = tree.files.iter().map(|it| tree.path_of(it));
+        let paths = tree.files.iter().map(|file| tree.path_of(file));
         let is_logic = |path: &String| {
             ["src/controllers/", "src/webhooks/"]
                 .iter()
-                .any(|it| path.starts_with(it))
+                .any(|folder| path.starts_with(folder))
                 && path.ends_with(".rs")
                 && !path.ends_with("/mod.rs")
         };
@@ -101,14 +107,20 @@ impl ExistingProject {
     }
 
     pub fn port_into(&self, project: &mut Project, description: &mut Description) -> Result<()> {
-        let (apis, mut to_port) = (&self.config.apis, Vec::new());
-        for api in apis.iter().filter(|it| it.resource) {
+        let apis = &self.config.apis;
+        let mut to_port = Vec::new();
+        for api in apis.iter().filter(|api| api.resource) {
             let mut crds = self.crds.iter().map(CrdView::new);
             match crds
-                .find(|it| (it.group(), it.kind()) == (&api.group, &api.kind))
+                .find(|crd| (crd.group(), crd.kind()) == (&api.group, &api.kind))
                 .filter(|_| api.imported)
             {
-                Some(_) if project.config.apis.iter().any(|it| it.is_same_kind(api)) => {}
+                Some(_)
+                    if project
+                        .config
+                        .apis
+                        .iter()
+                        .any(|other| other.is_same_kind(api)) => {}
                 Some(crd) => {
                     let request = ImportRequest {
                         external: false,
@@ -128,9 +140,13 @@ impl ExistingProject {
         }
         let fixtures = self.copy_fixtures(project)?;
         for api in apis {
-            let is_known = project.config.apis.iter().any(|it| it.is_same_kind(api));
+            let is_known = project
+                .config
+                .apis
+                .iter()
+                .any(|other| other.is_same_kind(api));
             let mut crds = fixtures.iter().map(CrdView::new);
-            let crd = crds.find(|it| (it.group(), it.kind()) == (&api.group, &api.kind));
+            let crd = crds.find(|crd| (crd.group(), crd.kind()) == (&api.group, &api.kind));
             if let Some(crd) = crd.filter(|_| !is_known) {
                 let request = ImportRequest {
                     external: true,
@@ -154,16 +170,16 @@ impl ExistingProject {
                 };
                 scaffold::api(project, description, request)?;
             }
-            let spokes = apis
-                .iter()
-                .filter(|it| it.is_same_kind(api) && it.converts_to.as_ref() == Some(&api.version));
+            let spokes = apis.iter().filter(|other| {
+                other.is_same_kind(api) && other.converts_to.as_ref() == Some(&api.version)
+            });
             let request = WebhookRequest {
                 kind: api.kind.clone(),
                 group: Some(api.group.clone()),
                 version: Some(api.version.clone()),
                 defaulting: api.defaulting,
                 validation: api.validation,
-                spokes: spokes.map(|it| it.version.clone()).collect(),
+                spokes: spokes.map(|other| other.version.clone()).collect(),
             };
             if request.defaulting || request.validation || !request.spokes.is_empty() {
                 scaffold::webhook(project, description, &request)?;
@@ -197,14 +213,14 @@ impl ExistingProject {
     /// What OperatorHub shows of the operator.
     fn copy_bundle_base(&self, project: &mut Project) -> Result<()> {
         let files = disk::files_under(&self.tree.root.join(BUNDLE_BASES))?;
-        let is_base = |it: &&PathBuf| {
-            it.to_string_lossy()
+        let is_base = |file: &&PathBuf| {
+            file.to_string_lossy()
                 .ends_with(".clusterserviceversion.yaml")
         };
         match files
             .iter()
             .find(is_base)
-            .map(|it| disk::read(it))
+            .map(|file| disk::read(file))
             .transpose()?
             .flatten()
         {
@@ -233,7 +249,7 @@ fn drop_idle_conversion(crd: &mut Value) {
     if CrdView::new(crd).versions().count() == 1 {
         crd["spec"]
             .as_object_mut()
-            .map(|it| it.remove("conversion"));
+            .map(|spec| spec.remove("conversion"));
     }
 }
 
@@ -254,7 +270,12 @@ fn base_request(api: &Api) -> Request {
 }
 
 fn types_request(api: &Api, project: &Project) -> Request {
-    if project.config.apis.iter().any(|it| it.is_same_kind(api)) {
+    if project
+        .config
+        .apis
+        .iter()
+        .any(|other| other.is_same_kind(api))
+    {
         return base_request(api);
     }
     Request {

@@ -33,13 +33,16 @@ impl Tree {
         let is_own = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
             entry.depth() == 0
-                || !name.starts_with('.') && !PASSED_OVER.split_whitespace().any(|it| it == name)
+                || !name.starts_with('.')
+                    && !PASSED_OVER
+                        .split_whitespace()
+                        .any(|passed_over| passed_over == name)
         };
         let entries = walkdir::WalkDir::new(root).sort_by_file_name().into_iter();
         let mut files = Vec::new();
         for entry in entries.filter_entry(is_own) {
             let entry = entry.context(format!("cannot list {}", root.display()))?;
-            files.extend(Some(entry.into_path()).filter(|it| it.is_file()));
+            files.extend(Some(entry.into_path()).filter(|path| path.is_file()));
         }
         Ok(Self {
             root: root.to_owned(),
@@ -68,18 +71,21 @@ impl Tree {
             }
             let text = std::fs::read_to_string(file).unwrap_or_default();
             let declared = structs.captures_iter(&text);
-            source.structs.extend(declared.map(|it| it[1].to_owned()));
+            source
+                .structs
+                .extend(declared.map(|captures| captures[1].to_owned()));
             for found in reconciled
                 .captures_iter(&text)
-                .filter(|it| it.get(1).is_none())
+                .filter(|captures| captures.get(1).is_none())
             {
-                let package = found.get(2).map_or("", |it| it.as_str());
+                let package = found.get(2).map_or("", |package| package.as_str());
                 source
                     .reconciled
                     .insert(found[3].to_owned(), package.to_owned());
             }
             let endings = ["controller.go", "_webhook.go", "_conversion.go"];
-            if endings.iter().any(|it| path.ends_with(it)) || text.contains(") Reconcile(") {
+            if endings.iter().any(|ending| path.ends_with(ending)) || text.contains(") Reconcile(")
+            {
                 source.logic.push(path);
             }
         }

@@ -20,11 +20,12 @@ impl Removal<'_> {
     pub fn api(&mut self, selection: &Selection, with_types: bool) -> Result<()> {
         let apis = self.project.config.apis.clone();
         let versions = selection.all_versions(&self.project.config)?;
-        let (going, staying): (Vec<usize>, Vec<usize>) =
-            (versions.iter()).partition(|it| selection.takes(&apis[**it].version));
+        let (going, staying): (Vec<usize>, Vec<usize>) = versions
+            .iter()
+            .partition(|at| selection.takes(&apis[**at].version));
         let first = &apis[going[0]];
         if !with_types || !first.has_types() {
-            let index = going.iter().find(|it| apis[**it].controller);
+            let index = going.iter().find(|at| apis[**at].controller);
             let index = index.ok_or_else(|| {
                 let cure = "check --version; webhooks go with `opgen delete webhook`";
                 Error::new(format!("{} has no controller", first.kind), cure)
@@ -49,7 +50,8 @@ impl Removal<'_> {
             let note = "the separate crate is empty and has gone; `cargo build` updates Cargo.lock";
             self.notes.push(note.to_owned());
         }
-        let (crd, version) = (format!("{}.{}", first.plural, first.group), &first.version);
+        let crd = format!("{}.{}", first.plural, first.group);
+        let version = &first.version;
         self.notes.extend(first.resource.then(|| match staying[..] {
             [] => format!(
                 "no cluster was touched. Removing the CRD {crd} from one deletes every {} in it",
@@ -77,7 +79,11 @@ impl Removal<'_> {
             (validation, Part::Validation, None),
             (conversion && spokes.is_empty(), Part::Conversion, None),
         ];
-        wanted.extend(spokes.iter().map(|it| (true, Part::Conversion, Some(it))));
+        wanted.extend(
+            spokes
+                .iter()
+                .map(|spoke| (true, Part::Conversion, Some(spoke))),
+        );
         let takes_all = !wanted.iter().any(|(named, ..)| *named);
         let lacks = |what: String| {
             let cause = format!("{} has no {what}", selection.kind);
@@ -85,7 +91,10 @@ impl Removal<'_> {
         };
 
         let mut removed = 0;
-        for (named, part, spoke) in wanted.into_iter().filter(|it| it.0 || takes_all) {
+        for (named, part, spoke) in wanted
+            .into_iter()
+            .filter(|(named, _, _)| *named || takes_all)
+        {
             let is_meant = |api: &Api| {
                 let hub = api
                     .converts_to
@@ -93,15 +102,15 @@ impl Removal<'_> {
                     .filter(|_| part == Part::Conversion);
                 part.is_in(api)
                     && selection.takes(hub.unwrap_or(&api.version))
-                    && spoke.is_none_or(|it| *it == api.version)
+                    && spoke.is_none_or(|spoke| *spoke == api.version)
             };
             let before = removed;
-            for index in versions.iter().filter(|it| is_meant(&apis[**it])) {
+            for index in versions.iter().filter(|at| is_meant(&apis[**at])) {
                 self.remove(*index, part)?;
                 removed += 1;
             }
             if named && removed == before {
-                let of = spoke.map_or(String::new(), |it| format!(" for {it}"));
+                let of = spoke.map_or(String::new(), |spoke| format!(" for {spoke}"));
                 return Err(lacks(format!("{} webhook{of}", part.name())));
             }
         }
@@ -116,7 +125,7 @@ impl Removal<'_> {
         let is_empty = |api: &Api| !Part::ALL.iter().any(|part| part.is_in(api));
         for index in (0..before.apis.len())
             .rev()
-            .filter(|it| is_empty(&before.apis[*it]))
+            .filter(|at| is_empty(&before.apis[*at]))
         {
             self.project.remove_api(index)?;
         }
@@ -157,7 +166,7 @@ impl Removal<'_> {
         let Api { kind, version, .. } = &apis[index];
         let mut hubs = staying
             .iter()
-            .filter_map(|it| apis[*it].converts_to.as_ref());
+            .filter_map(|at| apis[*at].converts_to.as_ref());
         if hubs.any(|hub| hub == version) {
             return Err(Error::new(
                 format!("other versions of {kind} convert to {version}"),
@@ -165,7 +174,7 @@ impl Removal<'_> {
             ));
         }
         let mut crds = self.description.crds.iter();
-        if crds.any(|it| part::describes(it, &apis[index]) && it.entry().is_storage()) {
+        if crds.any(|crd| part::describes(crd, &apis[index]) && crd.entry().is_storage()) {
             return Err(Error::new(
                 format!("{version} is the version that {kind} is stored in"),
                 "give it `storage = false`, take that off another version, and run `opgen gen`",
@@ -176,7 +185,7 @@ impl Removal<'_> {
 
     /// A reconciler or webhook that the author has pointed at another version outlives its own.
     fn reassign(&mut self, index: usize, successor: usize) -> Result<()> {
-        let [mut old, mut new] = [index, successor].map(|it| self.project.config.apis[it].clone());
+        let [mut old, mut new] = [index, successor].map(|at| self.project.config.apis[at].clone());
         let layout = Layout::of(&self.project.config, &old, Some(index))?;
         let users = self.files_naming(std::slice::from_ref(&layout.types))?;
         for part in [Part::Controller, Part::Defaulting, Part::Validation] {

@@ -22,7 +22,7 @@ impl Selection {
         let apis = &config.apis;
         let found = places_of(config, &self.kind, self.group.as_deref());
         let shown = |api: &Api| format!("{} in {}/{}", api.kind, api.group, api.version);
-        if !found.iter().any(|it| self.takes(&apis[*it].version)) {
+        if !found.iter().any(|at| self.takes(&apis[*at].version)) {
             let cause = match listed(apis.iter().map(shown)).as_str() {
                 "" => "this project has no kinds".to_owned(),
                 all => format!("this project has no such {}, only:{all}", self.kind),
@@ -31,9 +31,9 @@ impl Selection {
         }
         if found
             .iter()
-            .any(|it| apis[*it].group != apis[found[0]].group)
+            .any(|at| apis[*at].group != apis[found[0]].group)
         {
-            let all = listed(found.iter().map(|it| shown(&apis[*it])));
+            let all = listed(found.iter().map(|at| shown(&apis[*at])));
             let cause = format!("more than one group has a {}:{all}", self.kind);
             return Err(Error::new(cause, "choose one with --group"));
         }
@@ -41,6 +41,6 @@ impl Selection {
     }
 
     pub(super) fn takes(&self, version: &Version) -> bool {
-        self.version.as_ref().is_none_or(|it| it == version)
+        self.version.as_ref().is_none_or(|wanted| wanted == version)
     }
 }

@@ -44,7 +44,8 @@ impl<'a> Removal<'a> {
         }
         let layout = Layout::of(&self.project.config, &api, Some(index))?;
         let module = part.module(&api, &layout);
-        let (path, stem) = (module.join("::"), format!("src/{}", module.join("/")));
+        let path = module.join("::");
+        let stem = format!("src/{}", module.join("/"));
         let registration = match part {
             Part::Types => api
                 .resource
@@ -52,10 +53,8 @@ impl<'a> Removal<'a> {
             Part::Controller => Some(Registration::Controller(path)),
             _ => Some(Registration::Webhook(path)),
         };
-        let (crate_name, staged) = (
-            self.project.config.name.crate_name(),
-            &mut self.project.staged,
-        );
+        let crate_name = self.project.config.name.crate_name();
+        let staged = &mut self.project.staged;
         if let Some(registration) = registration
             && let Some(call) = source::unregister(staged, &crate_name, &registration, self.force)?
         {
@@ -91,9 +90,10 @@ impl<'a> Removal<'a> {
             for name in names {
                 is_pristine |= self.project.is_pristine(name, &text)?;
             }
-            match is_pristine || self.force {
-                true => self.project.staged.set_exact(path, None)?,
-                false => self.kept.push((*path).to_owned()),
+            if is_pristine || self.force {
+                self.project.staged.set_exact(path, None)?
+            } else {
+                self.kept.push((*path).to_owned())
             }
         }
         names.iter().try_for_each(|name| self.project.forget(name))
@@ -103,19 +103,19 @@ impl<'a> Removal<'a> {
         let is_kind = |group: &str, kind: &str| group == api.api_group() && kind == &*api.kind;
         let description = &mut *self.description;
         let type_ = match part {
-            Part::Types => return description.crds.retain(|it| !describes(it, api)),
+            Part::Types => return description.crds.retain(|crd| !describes(crd, api)),
             Part::Controller => {
                 return description
                     .controllers
-                    .retain(|it| !is_kind(&it.group, &it.kind));
+                    .retain(|controller| !is_kind(&controller.group, &controller.kind));
             }
             Part::Defaulting => WebhookType::Defaulting,
             Part::Validation => WebhookType::Validation,
             Part::Conversion => WebhookType::Conversion,
         };
-        description.webhooks.retain(|it| {
-            let is_version = type_ != WebhookType::Conversion || it.version == *api.version;
-            !(is_kind(&it.group, &it.kind) && it.type_ == type_ && is_version)
+        description.webhooks.retain(|webhook| {
+            let is_version = type_ != WebhookType::Conversion || webhook.version == *api.version;
+            !(is_kind(&webhook.group, &webhook.kind) && webhook.type_ == type_ && is_version)
         });
     }
 }

@@ -24,10 +24,8 @@ pub fn merge(base: &str, ours: &str, theirs: &str) -> Result<Merged> {
         (text.parse::<DocumentMut>()).context_and_cure(format!("cannot read {name}"), cure)
     };
     let base = parse(base, "Cargo.toml's base in .opgen")?;
-    let (document, template) = (
-        parse(ours, "Cargo.toml")?,
-        theirs.parse::<DocumentMut>().or_bug()?,
-    );
+    let document = parse(ours, "Cargo.toml")?;
+    let template = theirs.parse::<DocumentMut>().or_bug()?;
     // These differ only in the conflicts, so merging them by line marks exactly those.
     let [old, author, new] = [Side::Base, Side::Author, Side::Template].map(|side| {
         let mut merged = document.clone();
@@ -80,7 +78,11 @@ fn merge_table(
     let dropped = base.iter().filter(|(key, _)| !theirs.contains_key(key));
     // The author's code may use a crate that the template no longer does.
     for (key, old) in dropped.filter(|_| !lists_crates) {
-        if ours.get(key).is_some_and(|it| meaning(it) == meaning(old)) && !names_crates(key) {
+        if ours
+            .get(key)
+            .is_some_and(|mine| meaning(mine) == meaning(old))
+            && !names_crates(key)
+        {
             ours.remove(key);
         }
     }
@@ -111,7 +113,8 @@ fn merge_item(
 ) {
     let is_bare = |item: &Item| item.is_str();
     if is_crate && !(is_bare(mine) && is_bare(new)) {
-        let (old, new) = (old.map(in_full), in_full(new));
+        let old = old.map(in_full);
+        let new = in_full(new);
         let mut full = in_full(mine);
         // A crate that the author takes from git, a path or a workspace has no version to raise.
         let is_registered = full.get("version").is_some();
@@ -153,8 +156,9 @@ fn merge_item(
 
 /// As a set: what the template added comes, and what it removed goes.
 fn merge_list(old: Option<&toml_edit::Array>, mine: &mut toml_edit::Array, new: &toml_edit::Array) {
-    let has =
-        |list: &toml_edit::Array, item: &Value| list.iter().any(|it| it.as_str() == item.as_str());
+    let has = |list: &toml_edit::Array, item: &Value| {
+        list.iter().any(|known| known.as_str() == item.as_str())
+    };
     let was_there = |item: &Value| old.is_some_and(|old| has(old, item));
     let kubernetes = |item: &Value| match item.as_str()? {
         "earliest" => Some(0),
@@ -163,11 +167,14 @@ fn merge_list(old: Option<&toml_edit::Array>, mine: &mut toml_edit::Array, new: 
     };
     // k8s-openapi takes exactly one version feature, and it must not go down.
     let newest = mine.iter().chain(new).filter_map(kubernetes).max();
-    let is_outdated = |item: &Value| kubernetes(item).is_some_and(|it| Some(it) < newest);
+    let is_outdated = |item: &Value| kubernetes(item).is_some_and(|minor| Some(minor) < newest);
     let is_dropped =
         |item: &Value| was_there(item) && !has(new, item) && kubernetes(item).is_none();
 
-    for item in new.iter().filter(|it| !was_there(it) && !is_outdated(it)) {
+    for item in new
+        .iter()
+        .filter(|item| !was_there(item) && !is_outdated(item))
+    {
         if !has(mine, item) {
             mine.push(item.clone().decorated(" ", ""));
         }
@@ -194,8 +201,12 @@ fn in_full(dependency: &Item) -> Item {
 fn lowest_version(requirement: &Item) -> Option<[u64; 3]> {
     let requirement = VersionReq::parse(requirement.as_str()?).ok()?;
     let bound = requirement.comparators.first();
-    Some(bound.map_or([u64::MAX; 3], |it| {
-        [it.major, it.minor.unwrap_or(0), it.patch.unwrap_or(0)]
+    Some(bound.map_or([u64::MAX; 3], |bound| {
+        [
+            bound.major,
+            bound.minor.unwrap_or(0),
+            bound.patch.unwrap_or(0),
+        ]
     }))
 }
 
@@ -203,20 +214,22 @@ fn lowest_version(requirement: &Item) -> Option<[u64; 3]> {
 fn is_pinned(requirement: &Item) -> bool {
     let requirement = requirement
         .as_str()
-        .and_then(|it| VersionReq::parse(it).ok());
-    let mut bounds = requirement.iter().flat_map(|it| &it.comparators);
-    bounds.any(|it| matches!(it.op, Op::Exact | Op::Less | Op::LessEq))
+        .and_then(|text| VersionReq::parse(text).ok());
+    let mut bounds = requirement
+        .iter()
+        .flat_map(|requirement| &requirement.comparators);
+    bounds.any(|bound| matches!(bound.op, Op::Exact | Op::Less | Op::LessEq))
 }
 
 /// Keeps the comment beside a value.
 fn replace(mine: &mut Item, new: &Item) {
-    let decor = mine.as_value().map(|it| it.decor().clone());
+    let decor = mine.as_value().map(|value| value.decor().clone());
     *mine = new.clone();
     if let (Some(decor), Some(value)) = (decor, mine.as_value_mut()) {
         *value.decor_mut() = decor;
         if let Some(table) = value
             .as_inline_table_mut()
-            .filter(|it| !it.to_string().contains('\n'))
+            .filter(|table| !table.to_string().contains('\n'))
         {
             table.fmt();
         }
@@ -239,8 +252,9 @@ fn unplaced(item: &Item) -> Item {
 fn meaning(item: &Item) -> Meaning {
     let value = item.clone().into_value().ok();
     let value = value.map(serde::de::IntoDeserializer::into_deserializer);
-    let parsed =
-        value.map(|it: toml_edit::de::ValueDeserializer| serde::Deserialize::deserialize(it));
+    let parsed = value.map(|deserializer: toml_edit::de::ValueDeserializer| {
+        serde::Deserialize::deserialize(deserializer)
+    });
     parsed.and_then(Result::ok).unwrap_or_default()
 }
 
@@ -335,7 +349,7 @@ mod tests {
     #[test]
     fn a_pin_below_the_new_version_is_a_conflict() {
         let [base, ours, theirs] =
-            ["1", "=1.9", "2"].map(|it| format!("[dependencies]\na = {it:?}\n"));
+            ["1", "=1.9", "2"].map(|requirement| format!("[dependencies]\na = {requirement:?}\n"));
         let marked = merge(&base, &ours, &theirs).unwrap().unwrap_err();
         assert!(marked.contains("<<<<<<< ours\na = \"=1.9\"\n"), "{marked}");
     }

@@ -9,11 +9,13 @@ pub type Merged = Result<String, String>;
 
 pub fn merge(base: &str, ours: &str, theirs: &str) -> Merged {
     // Or a marker could land on the end of the last line.
-    let [base, ours, theirs] =
-        [base, ours, theirs].map(|text| match text.ends_with('\n') || text.is_empty() {
-            true => text.to_owned(),
-            false => format!("{text}\n"),
-        });
+    let [base, ours, theirs] = [base, ours, theirs].map(|text| {
+        if text.ends_with('\n') || text.is_empty() {
+            text.to_owned()
+        } else {
+            format!("{text}\n")
+        }
+    });
     let mut options = MergeOptions::new();
     options.set_conflict_style(ConflictStyle::Diff3);
     options.merge(&base, &ours, &theirs)

@@ -50,7 +50,7 @@ fn merge_file(project: &Project, path: &str, fresh: &str) -> Result<Option<Merge
     let base = project.base(path)?;
     if base.as_deref() == Some(fresh) {
         let current = project.staged.read(path).ok().flatten();
-        return Ok(current.filter(|it| lines::has_conflict(it)).map(Err));
+        return Ok(current.filter(|text| lines::has_conflict(text)).map(Err));
     }
     let Some(current) = project.staged.read(path)? else {
         // With a base, the author deleted it.
@@ -139,7 +139,8 @@ mod tests {
     #[test]
     fn a_project_file_gets_the_change_of_its_template() {
         let marked = |new| lines::merge("old\n", "mine\n", new).unwrap_err();
-        let (interrupted, earlier) = (marked("new\n"), marked("older\n"));
+        let interrupted = marked("new\n");
+        let earlier = marked("older\n");
         let refusal = "Makefile still has a conflict from an earlier upgrade";
         for (base, current, expected) in [
             (
@@ -169,7 +170,7 @@ mod tests {
         ] {
             let folder = tempfile::tempdir().unwrap();
             let project = project_with(&folder, "Makefile", base, current);
-            let merged = merge_file(&project, "Makefile", "new\n").map_err(|it| it.cause);
+            let merged = merge_file(&project, "Makefile", "new\n").map_err(|error| error.cause);
             assert_eq!(merged, expected, "{base:?} and {current:?}");
         }
     }
@@ -181,7 +182,8 @@ mod tests {
             (Some("mine\nb\nold\n"), Some("mine\nb\nold\n"), 1),
             (None, None, 0),
         ] {
-            let (folder, mut report) = (tempfile::tempdir().unwrap(), Report::default());
+            let folder = tempfile::tempdir().unwrap();
+            let mut report = Report::default();
             let mut project = project_with(&folder, "a.rs", Some("a\nb\nold\n"), current);
             refresh_code(&mut project, "a.rs".to_owned(), "a\nb\nnew\n", &mut report).unwrap();
             assert_eq!(project.staged.read("a.rs").unwrap().as_deref(), expected);

@@ -77,7 +77,10 @@ impl WriteUp<'_> {
             evidence: &flaw.evidence.join("\n"),
             field: path.trim_start_matches('.'),
             value: last.pointer(&place).unwrap_or(&Value::Null),
-            adds_or_removes: (flaw.walk.iter()).any(|step| step.object.pointer(&place).is_none()),
+            adds_or_removes: flaw
+                .walk
+                .iter()
+                .any(|step| step.object.pointer(&place).is_none()),
             is_edit: flaw.walk.len() > 1,
         })
     }

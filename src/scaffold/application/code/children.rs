@@ -49,16 +49,18 @@ pub fn modules(
     let maps = children
         .iter()
         .enumerate()
-        .filter(|(_, it)| it.is("", "ConfigMap") && !it.is_outside());
-    let config_maps: HashMap<&str, usize> =
-        maps.map(|(index, it)| (it.name.as_str(), index)).collect();
+        .filter(|(_, child)| child.is("", "ConfigMap") && !child.is_outside());
+    let config_maps: HashMap<&str, usize> = maps
+        .map(|(index, child)| (child.name.as_str(), index))
+        .collect();
     // A workload calls the functions of its ConfigMaps, so their signatures come first.
     let mut order = Vec::from_iter(0..children.len());
-    order.sort_by_key(|it| !children[*it].is("", "ConfigMap"));
+    order.sort_by_key(|index| !children[*index].is("", "ConfigMap"));
 
     let mut modules: BTreeMap<String, (User, Vec<(bool, TokenStream)>)> = BTreeMap::new();
     for index in order {
-        let (child, builder) = (&children[index], builders[index].clone());
+        let child = &children[index];
+        let builder = builders[index].clone();
         let (user, items) = modules
             .entry(builder.module.to_string())
             .or_insert_with(|| (User::new(Some("super::common")), Vec::new()));
@@ -66,18 +68,19 @@ pub fn modules(
         let mounted = child
             .config_maps
             .iter()
-            .filter_map(|it| config_maps.get(it.as_str()))
-            .map(|it| &builders[*it]);
+            .filter_map(|name| config_maps.get(name.as_str()))
+            .map(|index| &builders[*index]);
         let mounted = Vec::from_iter(
             mounted.filter(|_| child.is("apps", "DaemonSet Deployment StatefulSet")),
         );
         let is_rolled = !mounted.is_empty() && child.at("/spec/template").is_object();
         if is_rolled {
-            let calls = mounted.iter().map(|it| {
-                let module = (it.module != builder.module)
-                    .then(|| user.imports.add(&format!("super::{}", it.module)))
+            let calls = mounted.iter().map(|mounted| {
+                let module = (mounted.module != builder.module)
+                    .then(|| user.imports.add(&format!("super::{}", mounted.module)))
                     .into_iter();
-                let (function, app) = (&it.function, it.takes_app.then(|| quote!(app)));
+                let function = &mounted.function;
+                let app = mounted.takes_app.then(|| quote!(app));
                 quote!(&#(#module::)* #function(#app))
             });
             let calls = Vec::from_iter(calls);
@@ -92,7 +95,7 @@ pub fn modules(
         if let Some(namespace) = &child.fixed_namespace {
             json["metadata"]["namespace"] = namespace.clone().into();
         }
-        let called = Vec::from_iter(mounted.iter().map(|it| it.function.to_string()));
+        let called = Vec::from_iter(mounted.iter().map(|mounted| mounted.function.to_string()));
         let locals = NAMES.split(' ').chain(called.iter().map(String::as_str));
         let writer = Writer::new(
             &common.operator.kinds.catalog,
@@ -107,19 +110,18 @@ pub fn modules(
                 .texts
                 .values()
                 .flatten()
-                .any(|it| *it == Piece::Password);
+                .any(|piece| *piece == Piece::Password);
         let takes_app = mentions_app(&statements) || mentions_app(&value);
         let mut type_ = child.kind.type_.tokens(&mut user.imports);
         if is_fallible {
             let result = user.imports.add("opgen_runtime::Result");
-            (type_, value) = (quote!(#result<#type_>), quote!(Ok(#value)));
+            type_ = quote!(#result<#type_>);
+            value = quote!(Ok(#value));
         }
-        let (function, kind) = (
-            &builder.function,
-            takes_app
-                .then(|| user.imports.add(common.kind_path))
-                .into_iter(),
-        );
+        let function = &builder.function;
+        let kind = takes_app
+            .then(|| user.imports.add(common.kind_path))
+            .into_iter();
         items.push((
             child.pod_template().is_none(),
             quote!(pub fn #function(#(app: &#kind)*) -> #type_ { #statements #value }),
@@ -141,7 +143,7 @@ pub fn modules(
         let text = printing::file(
             &heading,
             &user.imports,
-            items.into_iter().map(|it| it.1).collect(),
+            items.into_iter().map(|(_, item)| item).collect(),
         )?;
         Ok((name, text))
     });
@@ -181,7 +183,8 @@ fn substitutes_for(
     files: &mut Files,
     child: &Child,
 ) -> Substitutes {
-    let (operator, mut substitutes) = (common.operator, Substitutes::default());
+    let operator = common.operator;
+    let mut substitutes = Substitutes::default();
     for (pointer, index) in &child.fields {
         let field = &operator.spec.fields[*index];
         let place = operator
@@ -204,7 +207,7 @@ fn substitutes_for(
         value = match (field.type_.is_optional(), converted) {
             (true, Some(function)) => quote!(#value.map(#function)),
             (false, Some(function)) => quote!(#function(#value)),
-            (true, None) if is_spelt => quote!(#value.map(|it| it.to_string())),
+            (true, None) if is_spelt => quote!(#value.map(|value| value.to_string())),
             (false, None) if is_spelt => quote!(#value.to_string()),
             _ if operator.kinds.catalog.is_copy(&field.type_) => value,
             _ => quote!(#value.clone()),
@@ -222,7 +225,7 @@ fn substitutes_for(
             && !substitutes
                 .values
                 .keys()
-                .any(|it| is_within(&place.pointer, it))
+                .any(|inner| is_within(&place.pointer, inner))
         {
             let is_binary = place.keys[0] == "binaryData" || place.key(0) == "caBundle";
             let text = (!is_binary)
@@ -230,7 +233,7 @@ fn substitutes_for(
                 .flatten();
             substitutes
                 .texts
-                .extend(text.map(|it| (place.pointer.clone(), it)));
+                .extend(text.map(|text| (place.pointer.clone(), text)));
         }
     });
     for pointer in &child.labels {

@@ -44,7 +44,7 @@ impl User {
         "Box Default None Ok Option Some String Vec"
             .split(' ')
             .chain(common_path.is_none().then_some("Labels"))
-            .for_each(|it| imports.reserve(it));
+            .for_each(|name| imports.reserve(name));
         Self {
             imports,
             common_path,
@@ -99,14 +99,19 @@ impl<'a> Common<'a> {
             Piece::Name(NameForm::Workload, suffix) => ("workload_name_for", Some(suffix)),
             Piece::Name(NameForm::Cluster, suffix) => ("cluster_name_for", Some(suffix)),
         };
-        let (function, suffix) = (self.function(user, function), suffix.into_iter());
+        let function = self.function(user, function);
+        let suffix = suffix.into_iter();
         quote!(#function(app #(, #suffix)*))
     }
 
     /// A map of `labels`, and of the instance's own if it has one.
     pub fn labels(&mut self, user: &mut User, labels: Vec<(String, String)>) -> TokenStream {
         let (groups, rest) = self.groups.split(labels);
-        let mut groups = Vec::from_iter(groups.into_iter().map(|it| user.item(&it.to_string())));
+        let mut groups = Vec::from_iter(
+            groups
+                .into_iter()
+                .map(|group| user.item(&group.to_string())),
+        );
         groups.extend((!rest.is_empty()).then(|| slice_of(&rest)));
         let (function, app) = match self.operator.labels.instance_key {
             Some(_) => (self.function(user, "labels_for"), quote!(app,)),
@@ -120,11 +125,10 @@ impl<'a> Common<'a> {
         let user = &mut User::new(None);
         let mut functions = Vec::new();
         for (index, fallback) in std::mem::take(&mut self.secret_names) {
-            let (field, kind) = (
-                format_ident!("{}", self.operator.spec.fields[index].name),
-                user.imports.add(self.kind_path),
-            );
-            let (name, generated) = (format_ident!("{field}_for"), self.piece(user, &fallback));
+            let field = format_ident!("{}", self.operator.spec.fields[index].name);
+            let kind = user.imports.add(self.kind_path);
+            let name = format_ident!("{field}_for");
+            let generated = self.piece(user, &fallback);
             functions.push(quote! {
                 /// The user's Secret, or else the generated one.
                 pub fn #name(app: &#kind) -> String {
@@ -133,7 +137,7 @@ impl<'a> Common<'a> {
                 }
             });
         }
-        let has_labels = self.used.iter().any(|it| it.starts_with("labels"));
+        let has_labels = self.used.iter().any(|helper| helper.starts_with("labels"));
         let mut items = Vec::from_iter(has_labels.then(|| {
             quote!(
                 type Labels = &'static [(&'static str, &'static str)];
@@ -150,7 +154,7 @@ impl<'a> Common<'a> {
             self.used
                 .iter()
                 .rev()
-                .map(|it| self.definition(&mut user.imports, it)),
+                .map(|helper| self.definition(&mut user.imports, helper)),
         );
         items.extend(functions);
         let heading = "The names and labels that the children share.";
@@ -201,10 +205,8 @@ impl<'a> Common<'a> {
                 return quote!(pub fn namespace_of(app: &#kind) -> String { app.namespace().unwrap_or_default() });
             }
             _ => {
-                let (map, key) = (
-                    imports.add("std::collections::BTreeMap"),
-                    &self.operator.labels.instance_key,
-                );
+                let map = imports.add("std::collections::BTreeMap");
+                let key = &self.operator.labels.instance_key;
                 return quote! {
                     /// With the instance's own label, so that no selector matches the pods of another instance.
                     pub fn labels_for(app: &#kind, groups: &[Labels]) -> #map<String, String> {
@@ -215,7 +217,8 @@ impl<'a> Common<'a> {
                 };
             }
         };
-        let (text, name) = (doc(text), format_ident!("{name}"));
+        let text = doc(text);
+        let name = format_ident!("{name}");
         quote!(#text pub fn #name(app: &#kind, suffix: &str) -> String { #body })
     }
 }

@@ -55,7 +55,8 @@ struct Body<'a, 'b> {
 
 impl Reconciler {
     pub fn new(common: &mut Common, builders: &[Builder]) -> Result<Self> {
-        let (operator, mut user) = (common.operator, User::new(Some("self::common")));
+        let operator = common.operator;
+        let mut user = User::new(Some("self::common"));
         let kind_path = common.kind_path;
         for path in [
             "std::sync::Arc",
@@ -75,38 +76,40 @@ impl Reconciler {
         let parameters = body.parameters()?;
 
         let mut children = Vec::from_iter(operator.children.iter().zip(builders));
-        children.sort_by_key(|(it, builder)| {
+        children.sort_by_key(|(child, builder)| {
             let rank = FIRST
                 .split(' ')
                 .chain(LAST.split(' '))
-                .position(|kind| kind == it.manifest.kind);
+                .position(|kind| kind == child.manifest.kind);
             (
-                stage_of(it),
+                stage_of(child),
                 rank.unwrap_or(usize::MAX),
-                &it.manifest.kind,
-                !is_plain(it),
+                &child.manifest.kind,
+                !is_plain(child),
                 builder.is_fallible,
             )
         });
-        let (mut stages, mut uses_app) = (Vec::new(), false);
+        let mut stages = Vec::new();
+        let mut uses_app = false;
         for stage in children.chunk_by(|a, b| stage_of(a.0) == stage_of(b.0)) {
             let signature = |(child, builder): &(&Child, &Builder)| {
                 (key_of(child), builder.takes_app, builder.is_fallible)
             };
             let alike = stage
                 .chunk_by(|a, b| is_plain(a.0) && is_plain(b.0) && signature(a) == signature(b));
-            let statements: TokenStream = alike.map(|it| body.apply_all(it)).collect();
+            let statements: TokenStream = alike.map(|group| body.apply_all(group)).collect();
             uses_app |= mentions_app(&statements);
             stages.push(printing::statements(statements)?);
         }
         let waits = children
             .iter()
-            .any(|(it, _)| it.is_job() && it.hook.is_some());
+            .any(|(child, _)| child.is_job() && child.hook.is_some());
         let settings = body
             .settings()
             .into_iter()
-            .map(|it| printing::statements(quote!(controller #it)));
-        let settings = settings.map(|it| Ok(it?.replacen("controller", "", 1).trim().to_owned()));
+            .map(|setting| printing::statements(quote!(controller #setting)));
+        let settings =
+            settings.map(|setting| Ok(setting?.replacen("controller", "", 1).trim().to_owned()));
         let parts = serde_json::json!({
             "settings": settings.collect::<Result<Vec<_>>>()?,
             "has_grants": !operator.grants.is_empty(),
@@ -139,7 +142,7 @@ impl Body<'_, '_> {
                 .operator
                 .children
                 .iter()
-                .map(|it| (key_of(it), it)),
+                .map(|child| (key_of(child), child)),
         );
         if kinds.len() >= MOST_PARAMETERS {
             let cause = format!(
@@ -175,7 +178,7 @@ impl Body<'_, '_> {
     }
 
     fn handle_of(&self, child: &Child) -> TokenStream {
-        let handle = self.handles.get(&key_of(child)).map(|it| &it.0);
+        let handle = self.handles.get(&key_of(child)).map(|(handle, _)| &handle);
         quote!(#handle)
     }
 
@@ -189,13 +192,15 @@ impl Body<'_, '_> {
                 .map(|(child, builder)| self.apply(child, builder))
                 .collect();
         }
-        let (handle, functions) = (self.handle_of(child), alike.iter().map(|it| path_of(it.1)));
+        let handle = self.handle_of(child);
+        let functions = alike.iter().map(|entry| path_of(entry.1));
         let desired = call(quote!(build), builder);
         quote!(for build in [#(#functions),*] { #handle.apply(#desired).await?; })
     }
 
     fn apply(&mut self, child: &Child, builder: &Builder) -> TokenStream {
-        let (handle, desired) = (self.handle_of(child), call(path_of(builder), builder));
+        let handle = self.handle_of(child);
+        let desired = call(path_of(builder), builder);
         let spec = &self.common.operator.spec;
         if let Some(field) = child.replaced_by {
             let field = format_ident!("{}", spec.fields[field].name);
@@ -233,11 +238,11 @@ impl Body<'_, '_> {
             .take_one(&format!("{}Completed", identifiers::capitalized(name)));
         let fields = BTreeSet::from_iter(job.fields.values())
             .into_iter()
-            .map(|it| &operator.spec.fields[*it]);
+            .map(|index| &operator.spec.fields[*index]);
         let inputs = Vec::from_iter(
             fields
-                .filter(|it| it.is_job_input)
-                .map(|it| format_ident!("{}", it.name)),
+                .filter(|field| field.is_job_input)
+                .map(|field| format_ident!("{}", field.name)),
         );
         let input = match &inputs[..] {
             [one] => quote!(&app.spec.#one),
@@ -248,38 +253,41 @@ impl Body<'_, '_> {
         if job.hook.is_none() {
             return quote!(#start #run;);
         }
-        let (outcome, status) = (
-            self.user.imports.add("opgen_runtime::Outcome"),
-            &self.status,
-        );
+        let outcome = self.user.imports.add("opgen_runtime::Outcome");
+        let status = &self.status;
         let what = format!("the Job {}", operator.names.suffix(&job.name));
         quote!(#start if !#run { return Ok(#outcome::waiting(#status::default(), #what)); })
     }
 
     /// The calls on the controller's builder.
     fn settings(&mut self) -> Vec<TokenStream> {
-        let (children, mut settings) = (&self.common.operator.children, Vec::new());
-        let (mut waiting, mut unpruned) = (BTreeSet::new(), BTreeSet::new());
+        let children = &self.common.operator.children;
+        let mut settings = Vec::new();
+        let mut waiting = BTreeSet::new();
+        let mut unpruned = BTreeSet::new();
         for (key, (_, type_)) in &self.handles {
-            let of_kind = Vec::from_iter(children.iter().filter(|it| key_of(it) == *key));
+            let of_kind = Vec::from_iter(children.iter().filter(|child| key_of(child) == *key));
             let name = type_.to_string();
-            if of_kind.iter().any(|it| it.kind.awaits_controller) && waiting.insert(name.clone()) {
+            if of_kind.iter().any(|child| child.kind.awaits_controller)
+                && waiting.insert(name.clone())
+            {
                 settings.push(quote!(.ready_until_reported::<#type_>()));
             }
             // A generated password must still be there if the user goes back to it.
-            if of_kind.iter().any(|it| it.replaced_by.is_some()) && unpruned.insert(name) {
+            if of_kind.iter().any(|child| child.replaced_by.is_some()) && unpruned.insert(name) {
                 settings.push(quote!(.never_prune::<#type_>()));
             }
-            let kept = Vec::from_iter(of_kind.iter().filter(|it| it.is_kept));
+            let kept = Vec::from_iter(of_kind.iter().filter(|child| child.is_kept));
             let owner = self.user.imports.add(self.common.kind_path);
             if kept.len() == of_kind.len() {
                 settings.push(quote!(.retain_when(|_: &#owner, _: &#type_| true)));
             } else if !kept.is_empty() {
                 let names = kept
                     .iter()
-                    .flat_map(|it| it.texts.get("/metadata/name"))
+                    .flat_map(|child| child.texts.get("/metadata/name"))
                     .flatten();
-                let names = Vec::from_iter(names.map(|it| self.common.piece(&mut self.user, it)));
+                let names =
+                    Vec::from_iter(names.map(|piece| self.common.piece(&mut self.user, piece)));
                 let names = quote!([#(Some(#names)),*]);
                 let app = if mentions_app(&names) {
                     quote!(app)
@@ -304,7 +312,7 @@ fn key_of(child: &Child) -> (String, String, bool) {
 /// With the words of the kind: `config_maps`.
 fn plural_of(child: &Child) -> String {
     let kind = child.manifest.kind.to_snake_case();
-    let start = kind.rsplit_once('_').map_or("", |it| it.0);
+    let start = kind.rsplit_once('_').map_or("", |(start, _)| start);
     let last = child
         .kind
         .plural
@@ -318,7 +326,7 @@ fn stage_of(child: &Child) -> Stage {
         Some(Hook::Before(weight)) => Stage::HookBefore(weight),
         Some(Hook::After(weight)) => Stage::HookAfter(weight),
         None if child.pod_template().is_some() => Stage::Workloads,
-        None if LAST.split(' ').any(|it| it == child.manifest.kind) => Stage::Finish,
+        None if LAST.split(' ').any(|last| last == child.manifest.kind) => Stage::Finish,
         None => Stage::Groundwork,
     }
 }
@@ -339,9 +347,7 @@ fn path_of(
 }
 
 fn call(function: TokenStream, builder: &Builder) -> TokenStream {
-    let (app, check) = (
-        builder.takes_app.then(|| quote!(&app)),
-        builder.is_fallible.then(|| quote!(?)),
-    );
+    let app = builder.takes_app.then(|| quote!(&app));
+    let check = builder.is_fallible.then(|| quote!(?));
     quote!(#function(#app) #check)
 }

@@ -32,27 +32,31 @@ pub fn constant_pairs(child: &Child, pointer: &str) -> Vec<Pair> {
 
 impl LabelGroups {
     pub fn new(children: &[Child]) -> Self {
-        let maps = children
-            .iter()
-            .flat_map(|it| it.labels.iter().map(|pointer| constant_pairs(it, pointer)));
+        let maps = children.iter().flat_map(|child| {
+            child
+                .labels
+                .iter()
+                .map(|pointer| constant_pairs(child, pointer))
+        });
         let (mut places, mut count) = (BTreeMap::<Pair, Vec<usize>>::new(), 0);
         for (index, map) in maps.enumerate() {
             count += usize::from(!map.is_empty());
             map.into_iter()
-                .for_each(|it| places.entry(it).or_default().push(index));
+                .for_each(|pair| places.entry(pair).or_default().push(index));
         }
         let mut together: BTreeMap<Vec<usize>, Vec<Pair>> = BTreeMap::new();
-        for (pair, places) in places.into_iter().filter(|(_, it)| it.len() > 1) {
+        for (pair, places) in places.into_iter().filter(|(_, found)| found.len() > 1) {
             together.entry(places).or_default().push(pair);
         }
         let mut together = Vec::from_iter(together);
         together.sort_by_key(|(places, _)| std::cmp::Reverse(places.len()));
-        let (mut scope, mut by_pair) = (Scope::default(), HashMap::new());
+        let mut scope = Scope::default();
+        let mut by_pair = HashMap::new();
         let groups = together
             .into_iter()
             .enumerate()
             .map(|(index, (places, group))| {
-                by_pair.extend(group.iter().map(|it| (it.clone(), index)));
+                by_pair.extend(group.iter().map(|pair| (pair.clone(), index)));
                 let words = if places.len() == count {
                     vec!["shared".to_owned()]
                 } else {
@@ -60,7 +64,7 @@ impl LabelGroups {
                 };
                 let names = words
                     .iter()
-                    .map(|it| identifiers::field(&format!("{it} labels")).to_uppercase());
+                    .map(|word| identifiers::field(&format!("{word} labels")).to_uppercase());
                 (
                     format_ident!("{}", scope.take(&Vec::from_iter(names))),
                     group,
@@ -73,15 +77,18 @@ impl LabelGroups {
     /// The groups among `labels`, and the rest.
     pub fn split(&self, labels: Vec<Pair>) -> (Vec<&Ident>, Vec<Pair>) {
         let groups = std::collections::BTreeSet::from_iter(
-            labels.iter().filter_map(|it| self.by_pair.get(it)),
+            labels.iter().filter_map(|pair| self.by_pair.get(pair)),
         );
         let rest = labels
             .iter()
-            .filter(|it| !self.by_pair.contains_key(it))
+            .filter(|pair| !self.by_pair.contains_key(pair))
             .cloned()
             .collect();
         (
-            groups.into_iter().map(|it| &self.groups[*it].0).collect(),
+            groups
+                .into_iter()
+                .map(|index| &self.groups[*index].0)
+                .collect(),
             rest,
         )
     }
@@ -104,7 +111,7 @@ fn words_for(group: &[Pair]) -> Vec<String> {
     let short = |key: &str| key.rsplit('/').next().unwrap_or_default().to_owned();
     let telling = TELLING_KEYS
         .iter()
-        .find_map(|it| group.iter().find(|(key, _)| short(key) == *it));
+        .find_map(|wanted| group.iter().find(|(key, _)| short(key) == *wanted));
     match (telling, group.first()) {
         (Some((key, value)), _) => vec![value.clone(), format!("{value} {}", short(key))],
         (None, Some((key, value))) => vec![short(key), format!("{} {value}", short(key))],

@@ -31,9 +31,11 @@ pub fn write(
     let mut common = common::Common::new(operator, &kind_path);
     let mut files = texts::Files::default();
     let (builders, mut modules) = children::modules(&mut common, &mut files)?;
-    modules.extend(permissions::module(&operator.grants)?.map(|it| ("permissions".to_owned(), it)));
+    modules.extend(
+        permissions::module(&operator.grants)?.map(|module| ("permissions".to_owned(), module)),
+    );
     let reconciler = controller::Reconciler::new(&mut common, &builders)?;
-    modules.extend(common.module()?.map(|it| ("common".to_owned(), it)));
+    modules.extend(common.module()?.map(|module| ("common".to_owned(), module)));
     let controller = reconciler.file(&Vec::from_iter(modules.keys()), variables)?;
 
     let mut types = types::file(operator, &kind_path, variables)?;

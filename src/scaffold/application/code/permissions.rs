@@ -16,7 +16,9 @@ pub fn module(grants: &[Rule]) -> Result<Option<String>> {
     let mut imports = Imports::default();
     imports.add("opgen_runtime::Rule");
     let rules = grants.iter().map(|rule| {
-        let (group, resource, verbs) = (&rule.group, &rule.resource, &rule.verbs);
+        let group = &rule.group;
+        let resource = &rule.resource;
+        let verbs = &rule.verbs;
         if rule.non_resource {
             return quote!(Rule::non_resource(#resource, &[#(#verbs),*]));
         }
@@ -27,9 +29,9 @@ pub fn module(grants: &[Rule]) -> Result<Option<String>> {
             (Some(namespace), None) => Some(quote!(namespace(#namespace))),
             (None, names) => names.as_ref().map(|names| quote!(names(&[#(#names),*]))),
         };
-        let limit = limit.map(|it| {
+        let limit = limit.map(|limit| {
             let type_ = imports.add("opgen_runtime::Limit");
-            quote!(.limit(#type_::#it))
+            quote!(.limit(#type_::#limit))
         });
         let reach = rule.cluster_wide.then(|| quote!(.cluster_wide()));
         quote!(Rule::new(#group, #resource, &[#(#verbs),*]) #reach #limit)
@@ -39,7 +41,7 @@ pub fn module(grants: &[Rule]) -> Result<Option<String>> {
         /// Change these with the roles' rules, then run `opgen gen`.
         pub fn passed_on() -> impl Iterator<Item = Rule> {
             let rules = [#(#rules),*];
-            rules.into_iter().map(|it| it.because(#REASON))
+            rules.into_iter().map(|rule| rule.because(#REASON))
         }
     };
     let heading = "Kubernetes lets an operator create or bind a role only if it holds that role's permissions.";

@@ -34,8 +34,11 @@ impl Files {
         let original = text(child.at(pointer));
         let whole = [Piece::Literal(original.to_owned())];
         let pieces = child.texts.get(pointer).map_or(&whole[..], Vec::as_slice);
-        let mut variable =
-            Vec::from_iter(pieces.iter().filter(|it| !matches!(it, Piece::Literal(_))));
+        let mut variable = Vec::from_iter(
+            pieces
+                .iter()
+                .filter(|piece| !matches!(piece, Piece::Literal(_))),
+        );
         if !is_long(original) {
             return match pieces {
                 _ if variable.is_empty() => None,
@@ -43,12 +46,12 @@ impl Files {
                 _ => {
                     let format = spelt(
                         pieces,
-                        |it| it.replace('{', "{{").replace('}', "}}"),
+                        |text| text.replace('{', "{{").replace('}', "}}"),
                         |_| "{}".to_owned(),
                     );
-                    let arguments = variable.iter().map(|it| match it {
-                        Piece::SecretName(_) => without_clone(common.piece(user, it)),
-                        _ => common.piece(user, it),
+                    let arguments = variable.iter().map(|piece| match piece {
+                        Piece::SecretName(_) => without_clone(common.piece(user, piece)),
+                        _ => common.piece(user, piece),
                     });
                     Some(quote!(format!(#format, #(#arguments),*)))
                 }
@@ -60,7 +63,7 @@ impl Files {
             original[..=at]
                 .bytes()
                 .rev()
-                .take_while(|it| *it == b'%')
+                .take_while(|byte| *byte == b'%')
                 .count()
         });
         let opening = "%".repeat(longest.max().unwrap_or(0) + 1);
@@ -80,19 +83,21 @@ impl Files {
             spelt(pieces, str::to_owned, placeholder),
         );
         let mut seen = HashSet::new();
-        variable.retain(|it| seen.insert(placeholder(it)));
-        let placeholders = Vec::from_iter(variable.iter().map(|it| placeholder(it)));
+        variable.retain(|piece| seen.insert(placeholder(piece)));
+        let placeholders = Vec::from_iter(variable.iter().map(|piece| placeholder(piece)));
         let values = variable
             .iter()
-            .map(|it| without_clone(common.piece(user, it)));
-        Some(match placeholders.is_empty() {
-            true => quote!(include_str!(#path).to_owned()),
-            false => quote!(include_str!(#path) #(.replace(#placeholders, &#values))*),
+            .map(|piece| without_clone(common.piece(user, piece)));
+        Some(if placeholders.is_empty() {
+            quote!(include_str!(#path).to_owned())
+        } else {
+            quote!(include_str!(#path) #(.replace(#placeholders, &#values))*)
         })
     }
 
     fn add(&mut self, folder: &str, name: &str, text: String) -> String {
-        let (folder, name) = (safe(folder), safe(name));
+        let folder = safe(folder);
+        let name = safe(name);
         // Tools would take these for the project's own.
         let ending = if name.ends_with(".rs") || name.starts_with("Cargo.") {
             ".txt"
@@ -104,7 +109,7 @@ impl Files {
             .into_iter()
             .chain(numbered);
         let path = paths
-            .find(|it| self.taken.insert(it.to_lowercase()))
+            .find(|path| self.taken.insert(path.to_lowercase()))
             .unwrap_or_default();
         self.written.push((path.clone(), text));
         path
@@ -141,15 +146,13 @@ fn file_name(child: &Child, pointer: &str) -> String {
     let container = child
         .containers()
         .into_iter()
-        .find(|it| pointer.starts_with(&format!("{}/", it.pointer)));
+        .find(|container| pointer.starts_with(&format!("{}/", container.pointer)));
     let Some(container) = container else {
         let keys = pointer_keys(pointer).filter(|key| key.parse::<usize>().is_err());
         return keys.last().unwrap_or_default().replace('/', "-");
     };
-    let (name, inner) = (
-        text(&container.json["name"]),
-        &pointer[container.pointer.len() + 1..],
-    );
+    let name = text(&container.json["name"]);
+    let inner = &pointer[container.pointer.len() + 1..];
     match inner.split('/').next() {
         Some("env") => format!(
             "{}.txt",
@@ -162,9 +165,9 @@ fn file_name(child: &Child, pointer: &str) -> String {
 
 /// It is not hidden, and means nothing to git or the file system.
 fn safe(name: &str) -> String {
-    let allowed = |(index, it): (usize, char)| match it {
-        '.' | '-' if index > 0 => it,
-        _ if it.is_ascii_alphanumeric() => it,
+    let allowed = |(index, character): (usize, char)| match character {
+        '.' | '-' if index > 0 => character,
+        _ if character.is_ascii_alphanumeric() => character,
         _ => '_',
     };
     let name: String = name.chars().take(100).enumerate().map(allowed).collect();

@@ -16,20 +16,21 @@ use crate::{
 };
 
 pub fn file(operator: &Operator, kind_path: &str, variables: &Value) -> Result<String> {
-    let (mut imports, substitutes) = (Imports::default(), Substitutes::default());
+    let mut imports = Imports::default();
+    let substitutes = Substitutes::default();
     let kind = kind_path.rsplit("::").next().unwrap_or_default();
     ["", "Spec", "Status"]
         .iter()
-        .for_each(|it| imports.reserve(&format!("{kind}{it}")));
+        .for_each(|suffix| imports.reserve(&format!("{kind}{suffix}")));
     imports.reserve("Condition");
-    let (mut fields, mut defaults) = (TokenStream::new(), String::new());
+    let mut fields = TokenStream::new();
+    let mut defaults = String::new();
     for field in &operator.spec.fields {
-        let (name, wire, type_) = (
-            format_ident!("{}", field.name),
-            &field.wire,
-            field.type_.tokens(&mut imports),
-        );
-        let (function, text) = (format!("default_{}", field.name), doc(&field.doc));
+        let name = format_ident!("{}", field.name);
+        let wire = &field.wire;
+        let type_ = field.type_.tokens(&mut imports);
+        let function = format!("default_{}", field.name);
+        let text = doc(&field.doc);
         let rename =
             (as_serde_renames(&field.name) != *wire).then(|| quote!(#[serde(rename = #wire)]));
         let default = (!field.type_.is_optional()).then(|| quote!(#[serde(default = #function)]));
@@ -56,7 +57,7 @@ pub fn file(operator: &Operator, kind_path: &str, variables: &Value) -> Result<S
         fields.extend(quote!(#text #rename #default #bound pub #name: #type_,));
     }
     let fields = printing::item(quote!(struct Spec { #fields }))?;
-    let fields = fields.lines().filter(|it| it.starts_with(' '));
+    let fields = fields.lines().filter(|line| line.starts_with(' '));
     let mut variables = variables.clone();
     variables["spec"] = serde_json::json!({
         "imports": imports.lines().strip_suffix('\n').unwrap_or_default(),

@@ -5,8 +5,8 @@ use crate::{
 };
 
 fn names(objects: &str, release: Option<&str>) -> Names {
-    let documents = objects.split(' ').map(|it| {
-        let (kind, name) = it.split_once('/').unwrap();
+    let documents = objects.split(' ').map(|object| {
+        let (kind, name) = object.split_once('/').unwrap();
         format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{ports: [{{port: 6379}}]}}}}\n---\n")
     });
     let input = Input::of("", &documents.collect::<String>());
@@ -14,15 +14,15 @@ fn names(objects: &str, release: Option<&str>) -> Names {
         .manifests(&mut Report::default())
         .unwrap()
         .into_iter()
-        .map(|it| {
+        .map(|manifest| {
             let kind = ChildKind {
                 type_: Type::Json,
                 plural: String::new(),
-                is_namespaced: !it.kind.ends_with("Configuration"),
+                is_namespaced: !manifest.kind.ends_with("Configuration"),
                 awaits_controller: false,
                 is_custom: false,
             };
-            Child::new(it, kind)
+            Child::new(manifest, kind)
         });
     Names::new(
         &Vec::from_iter(children),
@@ -50,7 +50,10 @@ fn check(names: &Names, rows: &[(&str, &str, &str)]) {
             Piece::Name(_, suffix) => format!("<{suffix}>"),
             other => format!("<{other:?}>"),
         });
-        let uncertain = reading.uncertain.iter().map(|it| format!(" ?{}", it.0));
+        let uncertain = reading
+            .uncertain
+            .iter()
+            .map(|(name, _)| format!(" ?{}", *name));
         assert_eq!(
             pieces.chain(uncertain).collect::<String>(),
             *expected,

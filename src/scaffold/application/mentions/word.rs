@@ -20,7 +20,10 @@ pub struct Word<'a> {
 
 impl Word<'_> {
     pub fn is_user_of_url(&self) -> bool {
-        let mut ends = self.after.chars().filter(|it| "@/ \n,\"'".contains(*it));
+        let mut ends = self
+            .after
+            .chars()
+            .filter(|character| "@/ \n,\"'".contains(*character));
         self.before.ends_with("://") && ends.next() == Some('@')
     }
 
@@ -28,8 +31,10 @@ impl Word<'_> {
     pub fn is_host_of_url(&self) -> bool {
         match self.before.strip_suffix("://") {
             Some(start) => {
-                let scheme = start.rsplit(|it| !is_in_word(it)).next();
-                !HOSTLESS_SCHEMES.split(' ').any(|it| Some(it) == scheme)
+                let scheme = start.rsplit(|character| !is_in_word(character)).next();
+                !HOSTLESS_SCHEMES
+                    .split(' ')
+                    .any(|hostless| Some(hostless) == scheme)
             }
             None => self.before.ends_with('@') && self.token_before().contains(':'),
         }
@@ -40,13 +45,13 @@ impl Word<'_> {
         let kind = self
             .token_before()
             .strip_suffix('/')
-            .filter(|it| it.len() > 1);
+            .filter(|token| token.len() > 1);
         kind.is_some_and(|given| {
             let is_short = ["cm", "ds", "pvc", "sts", "svc"].contains(&given);
             is_short
                 || kinds
                     .iter()
-                    .any(|it| it.to_lowercase().starts_with(given.trim_end_matches('s')))
+                    .any(|kind| kind.to_lowercase().starts_with(given.trim_end_matches('s')))
         })
     }
 
@@ -63,16 +68,18 @@ fn is_in_word(character: char) -> bool {
 }
 
 pub fn first_word(text: &str) -> &str {
-    text.split(|it| !is_in_word(it)).next().unwrap_or_default()
+    text.split(|character| !is_in_word(character))
+        .next()
+        .unwrap_or_default()
 }
 
 /// Each with its offset, and without the dashes of a flag.
 pub fn words(text: &str) -> Vec<(usize, &str)> {
     let words = text
-        .split(|it| !is_in_word(it))
-        .map(|it| it.trim_matches('-'));
-    let words = words.filter(|it| !it.is_empty());
+        .split(|character| !is_in_word(character))
+        .map(|word| word.trim_matches('-'));
+    let words = words.filter(|word| !word.is_empty());
     words
-        .map(|it| (it.as_ptr().addr() - text.as_ptr().addr(), it))
+        .map(|word| (word.as_ptr().addr() - text.as_ptr().addr(), word))
         .collect()
 }

@@ -65,7 +65,9 @@ pub fn is_address(name: &str, schema: Schema, value: Option<&str>) -> bool {
                 .filter(|_| word != "address")
                 .unwrap_or(&word),
         ) || ["server", "servers"].contains(&&*word)
-            || (schema.alternatives().chain([schema]))
+            || schema
+                .alternatives()
+                .chain([schema])
                 .any(|alternative| ADDRESS_FORMATS.contains(&alternative.format()))
             || value.is_some_and(looks_like_one))
 }
