@@ -46,7 +46,7 @@
 //! #[tokio::main]
 //! async fn main() -> ExitCode {
 //!     let operator = Operator::new("greeter").crd::<Greeting>();
-//!     operator.controller(Controller::new(reconcile)).run().await
+//!     operator.controller(Controller::typed(reconcile)).run().await
 //! }
 //! ```
 

@@ -59,7 +59,7 @@ pub fn files(items: &[Item]) -> Result<(String, Vec<(String, String)>)> {
     let imports: String = IMPORTS
         .iter()
         .filter(|(name, _)| is_needed(name))
-        .map(|(_, import)| import)
+        .map(|(_, import)| *import)
         .collect();
     let each_part = |line: fn(&String) -> String| parts.keys().map(line).collect::<String>();
     let modules = each_part(|part| format!("mod {part};\n"));

@@ -218,7 +218,7 @@ fn kind_named<'a>(
     let known = KEYS
         .iter()
         .find(|(end, _)| stem.ends_with(end))
-        .map(|(_, kind)| kind);
+        .map(|(_, kind)| *kind);
     let kinds = names
         .kinds_of(name)
         .into_iter()

@@ -20,7 +20,7 @@ use super::{kind::Kind, limit::Limit};
 /// }
 ///
 /// # fn compiles() {
-/// let controller = Controller::new(reconcile).rule(Rule::new("", "pods/log", &["get"]));
+/// let controller = Controller::typed(reconcile).rule(Rule::new("", "pods/log", &["get"]));
 /// # }
 /// ```
 ///

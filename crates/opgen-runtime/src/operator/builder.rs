@@ -32,7 +32,7 @@ use crate::{
 /// pub fn operator() -> Operator {
 ///     Operator::new("tenant-operator")
 ///         .version(env!("CARGO_PKG_VERSION"))
-///         .controller(Controller::new(reconcile))
+///         .controller(Controller::typed(reconcile))
 /// }
 /// ```
 ///

@@ -40,7 +40,7 @@ use crate::{
 ///         conditions.push(PodCondition { type_, status, ..Default::default() });
 ///     }
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// A condition keeps its `lastTransitionTime` until its `status` changes. For the object being reconciled,

@@ -25,7 +25,7 @@ use crate::{
 ///     }
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// A reason is cut to 128 bytes and a note to 1,024, which is all that the API server takes. A new leader may

@@ -36,7 +36,7 @@ use crate::{
 ///     }
 ///     Ok(Outcome::done(()))
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 pub struct Evicts(HandleScope);
 

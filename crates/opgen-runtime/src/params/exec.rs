@@ -31,7 +31,7 @@ use crate::{
 ///     tracing::info!("redis-0 is a {}", role.lines().next().unwrap_or_default());
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

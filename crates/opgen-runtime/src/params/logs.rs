@@ -35,7 +35,7 @@ const DEFAULT_LIMIT: i64 = 1 << 20;
 ///     }
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 pub struct Logs(HandleScope);
 

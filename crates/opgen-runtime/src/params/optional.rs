@@ -29,7 +29,7 @@ use crate::{
 ///     }
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -52,7 +52,7 @@ use crate::{
 ///     deployments.apply(deployment_for(&app)).await?;
 ///     Ok(Outcome::done(()))
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -39,7 +39,7 @@ use crate::{
 ///     roll_out(&app).await?;
 ///     Ok(status)
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -31,7 +31,7 @@ use crate::{
 ///     };
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -28,7 +28,7 @@ use crate::{
 ///
 /// let operator = Operator::new("tenant-operator")
 ///     .state(Settings { registry: "example.com".to_owned() })
-///     .controller(Controller::new(reconcile));
+///     .controller(Controller::typed(reconcile));
 /// ```
 ///
 /// # Guarantees

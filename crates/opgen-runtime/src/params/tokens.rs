@@ -34,7 +34,7 @@ use crate::{
 ///     let token = tokens.request_by_name(&app.spec.account_name, request).await?.token;
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

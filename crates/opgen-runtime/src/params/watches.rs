@@ -41,7 +41,7 @@ use crate::{
 ///     };
 ///     Ok(Outcome::done(()))
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees
@@ -91,7 +91,7 @@ impl<K: KubeObject> Watches<K> {
     ///     tracing::info!("{} pods", ours.len());
     ///     Ok(())
     /// }
-    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
     /// ```
     pub fn list_labelled(
         &self,

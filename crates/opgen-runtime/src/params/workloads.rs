@@ -30,7 +30,7 @@ impl Owns<Job> {
     ///     }
     ///     Ok(Outcome::done(()))
     /// }
-    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
     /// ```
     ///
     /// # Guarantees
@@ -88,7 +88,7 @@ impl Owns<StatefulSet> {
     ///     sets.apply_growing(set_for(&app), &claims, ApplyOptions::new()).await?;
     ///     Ok(())
     /// }
-    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+    /// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
     /// ```
     ///
     /// # Guarantees

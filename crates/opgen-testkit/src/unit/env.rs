@@ -29,7 +29,7 @@ use crate::Result;
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result {
-/// let mut env = UnitEnv::new(Operator::new("shop").controller(Controller::new(reconcile)))?;
+/// let mut env = UnitEnv::new(Operator::new("shop").controller(Controller::typed(reconcile)))?;
 /// let secret: Secret = from_value(json!({"metadata": {"name": "login"}}))?;
 ///
 /// env.fail::<ConfigMap>(Call::Apply, "index", Failure::Forbidden)?;

@@ -178,7 +178,7 @@ impl Body<'_, '_> {
     }
 
     fn handle_of(&self, child: &Child) -> TokenStream {
-        let handle = self.handles.get(&key_of(child)).map(|(handle, _)| &handle);
+        let handle = self.handles.get(&key_of(child)).map(|(handle, _)| handle);
         quote!(#handle)
     }
 

@@ -28,7 +28,7 @@ use crate::model::{
 ///     roll_on_change(&mut template, &[&settings, &login])?;
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 ///
 /// # Guarantees

@@ -19,7 +19,7 @@ use crate::cluster::seam::Dependents;
 ///     deployments.apply_with(deployment_for(&app), options).await?;
 ///     Ok(())
 /// }
-/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::new(reconcile); }
+/// # fn is_a_reconciler() { let _ = opgen_runtime::Controller::typed(reconcile); }
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]

@@ -31,7 +31,7 @@ use crate::{
 ///     Ok(())
 /// }
 ///
-/// let controller: Controller<Namespace> = Controller::new(reconcile).concurrency(4);
+/// let controller: Controller<Namespace> = Controller::typed(reconcile).concurrency(4);
 /// ```
 ///
 /// # Guarantees
@@ -55,10 +55,7 @@ pub struct Controller<K> {
 }
 
 impl<K: KubeObject> Controller<K> {
-    /// Calls `reconcile` when an object, one of its children, or a watched object that it read
-    /// changes. Calls for one object never overlap, and each sees the writes of the one before.
-    ///
-    /// It is not called for an object that is being deleted, nor for the operator's own writes.
+    /// As [`typed`](Self::typed), which is the one to use, but without its check of what `reconcile` returns.
     pub fn new<Params, H: Handler<K, Params>>(reconcile: H) -> Self {
         let mut needs = Needs::new(Kind::of::<K>());
         H::declare(&mut needs);
@@ -71,8 +68,11 @@ impl<K: KubeObject> Controller<K> {
         }
     }
 
-    /// As [`new`](Self::new), but it compiles only if `reconcile` returns the status of `K` itself, `()`,
-    /// or an [`Outcome`](crate::Outcome) of either.
+    /// Calls `reconcile` when an object, one of its children, or a watched object that it read
+    /// changes. Calls for one object never overlap, and each sees the writes of the one before.
+    ///
+    /// It is not called for an object that is being deleted, nor for the operator's own writes.
+    /// It must return the status of `K` itself, `()`, or an [`Outcome`](crate::Outcome) of either.
     ///
     /// ```
     /// # use std::sync::Arc;
@@ -115,7 +115,7 @@ impl<K: KubeObject> Controller<K> {
     ///     Ok(())
     /// }
     ///
-    /// let controller = Controller::new(reconcile).cleanup(cleanup);
+    /// let controller = Controller::typed(reconcile).cleanup(cleanup);
     /// ```
     ///
     /// # Guarantees
@@ -149,7 +149,7 @@ impl<K: KubeObject> Controller<K> {
     ///
     /// # fn compiles() {
     /// // This storage class binds a PersistentVolumeClaim only once a pod uses it.
-    /// let controller = Controller::new(reconcile)
+    /// let controller = Controller::typed(reconcile)
     ///     .readiness(|_: &PersistentVolumeClaim| Readiness::Ready);
     /// # }
     /// ```
@@ -178,7 +178,7 @@ impl<K: KubeObject> Controller<K> {
     ///     Ok(())
     /// }
     ///
-    /// let controller = Controller::new(reconcile).ready_until_reported::<Dashboard>();
+    /// let controller = Controller::typed(reconcile).ready_until_reported::<Dashboard>();
     /// ```
     ///
     /// Use it only for such a kind: where one is sure to report, the owner would be ready for a moment before.
@@ -207,7 +207,7 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::Controller;
     /// use serde_json::json;
     ///
-    /// let controller = Controller::new(reconcile).status_on_error(json!({"phase": "Failed"}));
+    /// let controller = Controller::typed(reconcile).status_on_error(json!({"phase": "Failed"}));
     /// ```
     pub fn status_on_error(mut self, status: impl Serialize) -> Self {
         self.spec.settings.status_on_error = PartialStatus::of(&status).map_err(Error::from);
@@ -244,7 +244,7 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::Controller;
     ///
     /// // The generated password of a user who is taken out of the spec must go.
-    /// let controller = Controller::new(reconcile).always_prune::<Secret>();
+    /// let controller = Controller::typed(reconcile).always_prune::<Secret>();
     /// ```
     pub fn always_prune<C: KubeObject>(mut self) -> Self {
         self.spec.settings.always_pruned.push(Kind::of::<C>());
@@ -262,7 +262,7 @@ impl<K: KubeObject> Controller<K> {
     /// use k8s_openapi::api::core::v1::Secret;
     /// use opgen_runtime::Controller;
     ///
-    /// let controller = Controller::new(reconcile).never_prune::<Secret>();
+    /// let controller = Controller::typed(reconcile).never_prune::<Secret>();
     /// ```
     pub fn never_prune<C: KubeObject>(mut self) -> Self {
         self.spec.settings.never_pruned.push(Kind::of::<C>());
@@ -285,7 +285,7 @@ impl<K: KubeObject> Controller<K> {
     /// }
     ///
     /// # fn compiles() {
-    /// let controller = Controller::new(reconcile).retain_when(|app: &App, _: &Claim| app.spec.keep_data);
+    /// let controller = Controller::typed(reconcile).retain_when(|app: &App, _: &Claim| app.spec.keep_data);
     /// # }
     /// ```
     ///
@@ -312,7 +312,7 @@ impl<K: KubeObject> Controller<K> {
     /// # async fn reconcile(_: Arc<App>) -> opgen_runtime::Result<()> { Ok(()) }
     /// use opgen_runtime::Controller;
     ///
-    /// let controller = Controller::new(reconcile).paused_when(|app: &App| app.spec.suspend);
+    /// let controller = Controller::typed(reconcile).paused_when(|app: &App| app.spec.suspend);
     /// ```
     pub fn paused_when(mut self, is_paused: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
         self.spec.settings.is_paused = Some(predicate(is_paused));
@@ -330,7 +330,7 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::Controller;
     ///
     /// # fn compiles() {
-    /// let controller = Controller::new(reconcile)
+    /// let controller = Controller::typed(reconcile)
     ///     .only(|ingress: &Ingress| ingress.annotations().contains_key("example.com/publish"));
     /// # }
     /// ```
@@ -360,7 +360,7 @@ impl<K: KubeObject> Controller<K> {
     /// use opgen_runtime::Controller;
     ///
     /// let controller =
-    ///     Controller::new(reconcile).backoff(Duration::from_secs(1), Duration::from_secs(300));
+    ///     Controller::typed(reconcile).backoff(Duration::from_secs(1), Duration::from_secs(300));
     /// ```
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         // Zero would never double.
