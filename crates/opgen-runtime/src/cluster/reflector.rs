@@ -161,8 +161,8 @@ impl Reflector<'_> {
                 .is_some_and(|cached| *cached.resource_version == **version)
         };
         let take = |page: Vec<(Key, String)>| {
-            pages = pages + 1;
-            listed = listed + page.len();
+            pages += 1;
+            listed += page.len();
             cache.update(informer, |sync| sync.got_page(pages));
             page.iter().all(is_cached)
         };
@@ -200,7 +200,7 @@ impl Reflector<'_> {
                 listed.insert(object.key.clone());
                 cache.put(&packer.pack(Arc::unwrap_or_clone(object)));
             }
-            pages = pages + 1;
+            pages += 1;
             slowest_page = slowest_page.max(asked_at.elapsed());
             asked_at = Instant::now();
             cache.update(informer, |sync| sync.got_page(pages));

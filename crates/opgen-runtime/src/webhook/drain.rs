@@ -60,7 +60,7 @@ impl Traffic {
 impl Drop for UnderWay {
     fn drop(&mut self) {
         let mut seen = self.0.0.lock();
-        seen.under_way = seen.under_way - 1;
+        seen.under_way -= 1;
         seen.last_answer = Some(Instant::now());
     }
 }

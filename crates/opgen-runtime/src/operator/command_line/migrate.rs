@@ -117,7 +117,7 @@ async fn rewrite(api: &Api, kind: &Kind, mut object: Value, served: &[String]) -
             Err(_) => match api.get_with_managed_fields(kind, &target.key).await {
                 Ok(newer) => {
                     object = newer;
-                    attempts = attempts + 1;
+                    attempts += 1;
                     continue;
                 }
                 Err(error) => error,

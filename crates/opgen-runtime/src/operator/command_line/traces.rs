@@ -30,7 +30,7 @@ impl Traces {
                 .is_some_and(|value| !value.as_str().starts_with("unknown_service"))
         };
         let own = [("service.name", operator), ("service.version", version)];
-        let own = own.into_iter().filter(|(key, _)| !given(*key));
+        let own = own.into_iter().filter(|(key, _)| !given(key));
         let resource =
             Resource::builder().with_attributes(own.map(|(key, value)| KeyValue::new(key, value)));
         let provider = SdkTracerProvider::builder().with_resource(resource.build());
