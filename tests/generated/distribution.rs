@@ -28,9 +28,16 @@ fn opgen_installed_from_an_archive_or_from_git_writes_what_this_build_does() {
         "package --workspace --no-verify --allow-dirty --manifest-path {}",
         manifest.display()
     ));
-    // Until they are published, the two crates come from their own archives.
+    // Until they are published, the crates come from their own archives.
     let mut patches = String::new();
-    for name in ["opgen", "opgen-runtime", "opgen-testkit"] {
+    for name in [
+        "opgen",
+        "opgen-common",
+        "opgen-control-plane",
+        "opgen-fault-proxy",
+        "opgen-runtime",
+        "opgen-testkit",
+    ] {
         let release = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
         let archive = target.join(format!("package/{release}.crate"));
         let unpack = format!("-xzmf {}", archive.display());
