@@ -1,6 +1,7 @@
 //! What a debug build of an operator tells `opgen verify` of its reconciles, as one line of JSON for each
 //! [`Line`]. `verify --against` reads the lines of released operators, so fields may only be added.
 
+use jsonptr::{Pointer, PointerBuf};
 use serde::{Deserialize, Serialize};
 
 #[derive(Deserialize, Serialize)]
@@ -52,9 +53,11 @@ impl Intent {
 
     /// Whether the field at that JSON pointer is, or lies in, one that is left to another controller.
     pub fn hands_over(&self, pointer: &str) -> bool {
-        let pointer = format!("{pointer}/");
+        let Ok(pointer) = Pointer::parse(pointer) else {
+            return false;
+        };
         let mut fields = self.handed_over.iter();
-        fields.any(|field| pointer.starts_with(&format!("/{}/", field.replace('.', "/"))))
+        fields.any(|field| pointer.starts_with(&PointerBuf::from_tokens(field.split('.'))))
     }
 }
 
@@ -97,4 +100,26 @@ pub enum ReconcileResult {
     Waiting,
     Failed,
     Terminal,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_is_handed_over_with_all_that_lies_in_it() {
+        for (field, pointer, expected) in [
+            ("spec.replicas", "/spec/replicas", true),
+            ("spec.template", "/spec/template/spec", true),
+            ("spec.replicas", "/spec/replicasPerZone", false),
+            ("spec.replicas", "/spec", false),
+            ("metadata.labels.a/b", "/metadata/labels/a~1b", true),
+        ] {
+            let intent = Intent {
+                once: false,
+                handed_over: vec![field.to_owned()],
+            };
+            assert_eq!(intent.hands_over(pointer), expected, "{field} {pointer}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Which objects of a kind one cache follows, and how much of each it keeps.
 
+use json_patch::jsonptr::PointerBuf;
 use kube::api::ListParams;
 use serde_json::Value;
 
@@ -32,8 +33,8 @@ impl Selection {
             all.is_empty() || one.is_empty() || all.iter().any(|allowed| allowed == one)
         };
         let field = |path: &str| {
-            let pointer = format!("/{}", path.replace('.', "/"));
-            Some(match object.value().pointer(&pointer) {
+            let pointer = PointerBuf::from_tokens(path.split('.'));
+            Some(match object.value().pointer(pointer.as_str()) {
                 Some(Value::String(text)) => text.clone(),
                 other => other.map(Value::to_string).unwrap_or_default(),
             })
