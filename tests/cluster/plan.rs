@@ -91,7 +91,9 @@ Changes that restart pods: 2. Changes that destroy data: 0.
         (Some(1), expected.replace("HOME", &space.name))
     );
     let one = plan(&format!("MyApp/c -n {} --output json", space.name));
-    assert_eq!(one.stdout.parse::<Value>().unwrap()["summary"]["change"], 1);
+    let one: Value = one.stdout.parse().unwrap();
+    assert_eq!(one["summary"]["change"], 1);
+    assert_eq!(one["changes"][0]["action"], "change");
 
     plan("--context other").failed(&["found no cluster", "other"]);
     plan("myapp/z").failed(&["there is no MyApp default/z", "--namespace"]);

@@ -69,7 +69,7 @@ pub(crate) struct Planned {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Action {
     Create,
-    PlannedChange,
+    Change,
     Replace,
     Delete,
 }
@@ -171,7 +171,7 @@ pub(crate) async fn plan(
         |holds: &dyn Fn(&Planned) -> bool| changes.iter().filter(|change| holds(change)).count();
     let [create, change, replace, delete] = [
         Action::Create,
-        Action::PlannedChange,
+        Action::Change,
         Action::Replace,
         Action::Delete,
     ]
@@ -317,13 +317,13 @@ fn planned(id: &Id, change: &PlannedChange, mut redactor: Redactor) -> Option<Pl
         (true, false, _) => Action::Create,
         (false, true, _) => Action::Delete,
         (false, false, Some(_)) => Action::Replace,
-        (false, false, None) => Action::PlannedChange,
+        (false, false, None) => Action::Change,
     };
     let mut fields = match action {
         Action::Delete => Vec::new(),
         _ => diff::fields(&before, &after),
     };
-    if action == Action::PlannedChange && fields.is_empty() {
+    if action == Action::Change && fields.is_empty() {
         return None;
     }
     let stored = change.stored();

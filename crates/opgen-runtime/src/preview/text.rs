@@ -1,7 +1,8 @@
 //! A plan for people, in which a fleet's identical changes stand once.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
+use opgen_common::stored::{MANAGED_BY, OWNER, OWNER_UID};
 use serde_json::Value;
 
 use super::{
@@ -14,16 +15,18 @@ use crate::model::object::Key;
 /// Of the members of a group.
 const NAMED: usize = 5;
 /// Every new child has these, and they tell nothing.
-const UNSAID: [&str; 8] = [
-    "apiVersion",
-    "kind",
-    "metadata.name",
-    "metadata.namespace",
-    "metadata.ownerReferences",
-    "metadata.labels[\"app.kubernetes.io/managed-by\"]",
-    "metadata.labels[\"opgen/owner-uid\"]",
-    "metadata.annotations[\"opgen/owner\"]",
-];
+static UNSAID: LazyLock<[String; 8]> = LazyLock::new(|| {
+    [
+        "apiVersion".to_owned(),
+        "kind".to_owned(),
+        "metadata.name".to_owned(),
+        "metadata.namespace".to_owned(),
+        "metadata.ownerReferences".to_owned(),
+        format!("metadata.labels[{MANAGED_BY:?}]"),
+        format!("metadata.labels[{OWNER_UID:?}]"),
+        format!("metadata.annotations[{OWNER:?}]"),
+    ]
+});
 
 pub(crate) fn of(plan: &Plan) -> String {
     let changes = groups(&plan.changes, |change| {
@@ -58,7 +61,7 @@ fn changes_of(group: &[&Planned], general_diff: &str) -> String {
     };
     let verb = match first.action {
         Action::Create => "+ create",
-        Action::PlannedChange => "~ change",
+        Action::Change => "~ change",
         Action::Replace => "-/+ replace",
         Action::Delete => "- delete",
     };
@@ -94,7 +97,7 @@ fn warnings(change: &Planned) -> String {
 
 fn diff_of(change: &Planned) -> String {
     let is_unsaid = |field: &&Field| {
-        let is_it = |prefix: &&str| {
+        let is_it = |prefix: &String| {
             field
                 .path
                 .strip_prefix(prefix)
