@@ -45,6 +45,17 @@ impl RuntimeArgs {
 
 /// git also takes a plain path or `user@host:path`, but cargo does not.
 fn require_url(text: &str) -> Result<()> {
+    let authority = text
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next());
+    let user = authority.and_then(|authority| Some(authority.rsplit_once('@')?.0));
+    // An SSH user is no secret, but a host of HTTPS takes a token in place of the user's name.
+    if user.is_some_and(|user| user.contains(':') || text.starts_with("http")) {
+        return Err(Error::new(
+            "the URL of --runtime-git holds credentials, which would be committed in Cargo.toml",
+            "leave out what stands before the @, and give it to a credential helper of git",
+        ));
+    }
     let is_in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
     let is_url = text.split_once("://").is_some_and(|(scheme, rest)| {
         !scheme.is_empty() && scheme.chars().all(is_in_scheme) && !rest.is_empty()

@@ -13,7 +13,7 @@ use crate::{
 const CURE: &str = "give --runtime-path the top folder of a checkout of opgen, which holds crates/";
 
 /// The source for a folder that was `typed` in `current_folder`. A relative path stays relative, now to the
-/// project at `root`, so that both can move together.
+/// project at `root`, so that both can move together. A folder inside the project always moves with it.
 pub fn source(typed: &Path, current_folder: &Path, root: &Path) -> Result<RuntimeSource> {
     let folder = current_folder.join(typed).canonicalize();
     let folder = folder.context_and_cure(format!("cannot enter {}", typed.display()), CURE)?;
@@ -23,7 +23,7 @@ pub fn source(typed: &Path, current_folder: &Path, root: &Path) -> Result<Runtim
         let cause = "a project cannot lie at the top of the checkout that holds its runtime";
         return Err(Error::new(cause, "give the project a folder of its own"));
     }
-    if typed.is_absolute() {
+    if typed.is_absolute() && !folder.starts_with(&root) {
         return RuntimeSource::checkout(&folder);
     }
     RuntimeSource::checkout(&relative(&root, &folder))

@@ -104,6 +104,82 @@ fn an_edited_copy_is_not_given_up_for_another_source_without_force() {
 }
 
 #[test]
+fn an_ejected_copy_is_not_given_up_for_another_source() {
+    let project = Project::init("ejected-copy", "");
+    project.write(
+        "opgen.toml",
+        &format!(
+            "eject = [\"opgen-runtime\"]\n{}",
+            project.read("opgen.toml")
+        ),
+    );
+    project.refuses(&format!("upgrade {GIT} --force"), &["is ejected"]);
+}
+
+#[test]
+fn the_copy_stays_while_another_crate_depends_on_it() {
+    let project = Project::init("shared-copy", "");
+    let manifest = "tools/probe/Cargo.toml";
+    project.write(
+        manifest,
+        "[dependencies]\nopgen-runtime = { path = \"../../opgen-runtime\" }\n",
+    );
+    project.refuses(&format!("upgrade {GIT}"), &["still named in", manifest]);
+    project.replace(
+        manifest,
+        "path = \"../../opgen-runtime\"",
+        "version = \"*\"",
+    );
+    project.opgen(&format!("upgrade {GIT}")).ok();
+}
+
+#[test]
+fn an_absolute_path_into_the_project_is_written_relative() {
+    let project = in_checkout("");
+    let inside = project.root.join("vendor");
+    fs::create_dir(&inside).unwrap();
+    fs::rename(project.root.join("../crates"), inside.join("crates")).unwrap();
+    project
+        .opgen(&format!("upgrade --runtime-path {}", inside.display()))
+        .ok();
+    assert_eq!(
+        dependency_keys(&project, "path")[0],
+        "vendor/crates/opgen-runtime"
+    );
+}
+
+#[test]
+fn a_fetched_runtime_is_locked_before_the_image_is_built() {
+    for (flags, is_fetched) in [(GIT, true), ("", false)] {
+        let project = in_checkout(flags);
+        let mut make = project.command("make");
+        let steps = Outcome::of(make.args(["--dry-run", "--silent", "docker-build"]))
+            .ok()
+            .stdout;
+        assert_eq!(
+            steps.starts_with("cargo update --workspace\n"),
+            is_fetched,
+            "{steps}"
+        );
+    }
+}
+
+#[test]
+fn a_url_with_credentials_is_refused_without_showing_them() {
+    let project = Project::empty("credentials");
+    for user in ["me:hunter2", "hunter2"] {
+        let outcome = project.opgen(&format!(
+            "init --runtime-git https://{user}@example.com/opgen"
+        ));
+        assert_has(&outcome.stderr, &["holds credentials"]);
+        assert!(!outcome.stderr.contains("hunter2"));
+    }
+    project
+        .opgen("init --runtime-git ssh://git@example.com/opgen")
+        .ok();
+}
+
+#[test]
 fn a_checkout_of_another_release_is_refused() {
     let project = in_checkout("--runtime-path ..");
     project.replace("../crates/opgen-runtime/Cargo.toml", VERSION, "0.0.7");

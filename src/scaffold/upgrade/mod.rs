@@ -1,6 +1,7 @@
 //! Carries the changes between the templates that a project has and today's into its files.
 
 mod cargo_toml;
+mod dependents;
 mod lines;
 mod runtime;
 mod steps;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml_edit::{DocumentMut, Item};
 
-use super::lines;
+use super::{dependents, lines};
 use crate::{
     diagnostic::{Context, Error, Result},
     model::{
@@ -30,6 +30,7 @@ pub fn replace(project: &mut Project, new_source: Option<RuntimeSource>) -> Resu
     if let RuntimeSource::Checkout(folder) = &source {
         checkout::require_own_runtime(&project.staged.root().join(folder))?;
     }
+    require_copy_to_be_unused(project)?;
     project.vendor(&BTreeMap::new())?;
     relock(project, OWN_VERSION)?;
     Ok(source)
@@ -84,6 +85,33 @@ fn require_ejected_copy_to_fit(project: &Project, runtime: &Runtime) -> Result<(
         format!("{VENDORED_FOLDER}/ is ejected, and holds the runtime of another opgen"),
         "take it off `eject` in opgen.toml and run `opgen upgrade --force`; then make your changes \
          to it again, or keep them in a fork of opgen that --runtime-git or --runtime-path names",
+    ))
+}
+
+/// The vendored copy is about to go, so nothing of the author's may lie in it or depend on it.
+fn require_copy_to_be_unused(project: &Project) -> Result<()> {
+    let root = project.staged.root();
+    if !root.join(VENDORED_FOLDER).exists() {
+        return Ok(());
+    }
+    if project.config.is_ejected(VENDORED_FOLDER) {
+        return Err(Error::new(
+            format!(
+                "{VENDORED_FOLDER}/ is ejected, and another source would leave your changes to it unused"
+            ),
+            "keep them in a fork of opgen, take the folder off `eject` in opgen.toml, and run this again with --force",
+        ));
+    }
+    let dependents = dependents::on_folder(root, VENDORED_FOLDER)?;
+    if dependents.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        format!(
+            "{VENDORED_FOLDER}/ would be removed, but is still named in {}",
+            dependents.join(", ")
+        ),
+        "give opgen's crates their new source there, then run this again",
     ))
 }
 
