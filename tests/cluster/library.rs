@@ -83,7 +83,7 @@ impl Embedded {
         running
     }
 
-    fn stop(&self, running: RunningOperator) {
+    fn stop(&self, mut running: RunningOperator) {
         self.stop.notify_one();
         self.runtime.block_on(running.stopped());
     }
@@ -161,10 +161,21 @@ fn a_stopped_operator_leaves_no_lease_port_or_task_behind() {
         ""
     );
     operator.assert_no_task_is_left();
-    assert_eq!(
-        get(&endpoints, "/readyz"),
-        (503, "the operator has stopped\n".to_owned())
-    );
+    for probe in ["/healthz", "/readyz"] {
+        assert_eq!(
+            get(&endpoints, probe),
+            (503, "the operator has stopped\n".to_owned())
+        );
+    }
+}
+
+#[test]
+fn an_operator_goes_on_when_the_wait_for_its_end_is_given_up() {
+    let operator = Embedded::new();
+    let mut running = operator.start(Options::default());
+    assert!(futures::FutureExt::now_or_never(running.stopped()).is_none());
+    operator.assert_reconciles("later");
+    operator.stop(running);
 }
 
 #[test]

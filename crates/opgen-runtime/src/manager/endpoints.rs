@@ -58,10 +58,10 @@ impl Endpoints {
     }
 
     /// Answers a request for `/healthz`, `/readyz` or `/metrics` as the operator's own servers do. Any other
-    /// path gets a 404.
+    /// path gets a 404. Once the operator has stopped, both probes fail.
     pub fn respond(&self, uri: &Uri) -> Response<String> {
         let problems = match uri.path() {
-            "/healthz" => Vec::new(),
+            "/healthz" => Vec::from_iter(self.health.last_word()),
             "/readyz" if uri.query() == Some("only=webhooks") => self.health.routing_problems(),
             "/readyz" => self.problems(),
             "/metrics" => return self.metrics_page(),

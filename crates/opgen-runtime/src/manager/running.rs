@@ -41,8 +41,14 @@ impl RunningOperator {
 
     /// Returns when the stop signal has come and the operator has ended: its reconciles have finished, its
     /// Lease is released, and its watches, tasks and ports are closed.
-    pub async fn stopped(self) {
-        self.main_loop.join_all().await;
+    ///
+    /// Giving up the wait, as `select!` may, does nothing to the operator.
+    pub async fn stopped(&mut self) {
+        if let Some(Err(failure)) = self.main_loop.join_next().await
+            && let Ok(panic) = failure.try_into_panic()
+        {
+            std::panic::resume_unwind(panic);
+        }
     }
 }
 

@@ -208,7 +208,7 @@ impl Operator {
     ///     let options = Options::default().leader_elect(true);
     ///     let stop = async { tokio::signal::ctrl_c().await.unwrap_or_default() };
     ///
-    ///     let running = operator.start(config, options, stop).await?;
+    ///     let mut running = operator.start(config, options, stop).await?;
     ///     let endpoints = running.endpoints(); // Give these to your own server.
     ///     running.stopped().await;
     ///     Ok(())

@@ -37,6 +37,11 @@ impl Health {
         self.last_word.get_or_init(|| reason.to_owned());
     }
 
+    /// Why the operator will never be ready again, if that is so.
+    pub fn last_word(&self) -> Option<String> {
+        self.last_word.get().cloned()
+    }
+
     /// The problems that decide whether the pod gets requests. With webhooks, those are only their own.
     pub fn routing_problems(&self) -> Vec<String> {
         let of_webhooks = self.problems.lock().get(WEBHOOKS).cloned();

@@ -18,7 +18,7 @@ pub(super) async fn run(operator: Registry, mut options: Options) -> Result<()> 
         tracing::info!("webhooks are off, as ENABLE_WEBHOOKS is false");
         options = options.webhooks(false);
     }
-    let running = manager::start(operator, find_config(None)?, options, stop.boxed()).await?;
+    let mut running = manager::start(operator, find_config(None)?, options, stop.boxed()).await?;
     running.stopped().await;
     Ok(())
 }
