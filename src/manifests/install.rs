@@ -22,7 +22,7 @@ use crate::{
     model::{
         config::Config,
         description::{Description, Port},
-        rule::Purpose,
+        rule::RulePurpose,
     },
 };
 
@@ -95,7 +95,7 @@ fn finalized(description: &Description) -> BTreeSet<String> {
     let controllers = description.controllers.iter();
     controllers
         .flat_map(|controller| &controller.rules)
-        .filter(|rule| rule.purpose == Some(Purpose::Finalizer) && !rule.is_former)
+        .filter(|rule| rule.purpose == Some(RulePurpose::Finalizer) && !rule.is_former)
         .map(|rule| format!("{}.{}", rule.resource, rule.group))
         .map(|name| name.trim_end_matches('.').to_owned())
         .collect()

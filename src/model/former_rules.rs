@@ -3,7 +3,7 @@
 
 use super::{
     description::{Controller, Description},
-    rule::{Purpose, Rule, merged_by_reason},
+    rule::{Rule, RulePurpose, merged_by_reason},
 };
 
 const FORMER_FINALIZER: &str = "A former finalizer";
@@ -47,8 +47,8 @@ fn former_rule(old: &Rule, now: &Controller) -> Option<Rule> {
     });
     let (reason, verbs) = match purpose {
         _ if is_still_granted => return None,
-        Purpose::Finalizer => (FORMER_FINALIZER, &["patch"][..]),
-        Purpose::ManagedChildren => (FORMER_CHILDREN, &VERBS_ON_CHILDREN[..]),
+        RulePurpose::Finalizer => (FORMER_FINALIZER, &["patch"][..]),
+        RulePurpose::ManagedChildren => (FORMER_CHILDREN, &VERBS_ON_CHILDREN[..]),
     };
     Some(Rule {
         verbs: verbs.iter().map(|verb| (*verb).to_owned()).collect(),
@@ -79,7 +79,7 @@ mod tests {
     fn manages() -> Rule {
         let verbs = ["create", "delete", "get", "list", "patch", "watch"];
         Rule {
-            purpose: Some(Purpose::ManagedChildren),
+            purpose: Some(RulePurpose::ManagedChildren),
             ..Rule::new("", "secrets", &verbs, false)
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-pub use opgen_common::description::{Limit, Purpose, Rule};
+pub use opgen_common::description::{Limit, Rule, RulePurpose};
 
 /// One rule for each resource, scope and limit, in order.
 pub fn merged<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<Rule> {

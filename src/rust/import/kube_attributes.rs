@@ -1,5 +1,6 @@
 //! What a CRD says beside its schema, as `#[kube]` attributes.
 
+use opgen_common::stored::MANAGED_BY;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 use serde_json::{Map, Value};
@@ -12,7 +13,7 @@ use crate::{
 
 /// Set by whatever generated or installed the original, and untrue of the copy.
 const TOOL_METADATA: [&str; 5] = [
-    "app.kubernetes.io/managed-by",
+    MANAGED_BY,
     "cert-manager.io/inject-ca-from",
     "controller-gen.kubebuilder.io/",
     "kubectl.kubernetes.io/",

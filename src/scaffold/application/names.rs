@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use opgen_common::stored::MANAGED_BY;
+
 use super::{
     child::{Child, NameForm, Piece},
     manifest::Manifest,
@@ -47,7 +49,7 @@ pub fn release_of(manifests: &[Manifest]) -> Option<String> {
             })?;
             Some(manifest.name.split_once(&format!("-{}", &chart[..end]))?.0)
         });
-        let is_helm = chart.is_some() || labels["app.kubernetes.io/managed-by"] == "Helm";
+        let is_helm = chart.is_some() || labels[MANAGED_BY] == "Helm";
         let labelled = labels[INSTANCE_LABEL]
             .as_str()
             .or(labels["release"].as_str())

@@ -13,7 +13,7 @@ use crate::{
     model::{
         config::Api,
         description::Description,
-        rule::{Purpose, Rule},
+        rule::{Rule, RulePurpose},
     },
     rust::values::Type,
     scaffold::expected,
@@ -74,7 +74,7 @@ pub fn add(
         let is_job = child.group == "batch" && child.manifest.kind == "Job";
         let for_jobs = is_job.then(|| own("", "patch").because("The record of completed Jobs"));
         let mut rule = rule.because(&format!("{handle}<{}>", child.manifest.kind));
-        rule.purpose = on_owner.purpose.map(|_| Purpose::ManagedChildren);
+        rule.purpose = on_owner.purpose.map(|_| RulePurpose::ManagedChildren);
         [rule, on_owner].into_iter().chain(for_jobs)
     });
     if let Some(controller) = description.controllers.last_mut() {

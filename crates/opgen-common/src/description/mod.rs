@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use self::{
     flag::{Flag, FlagType},
-    rule::{Limit, Purpose, Rule},
+    rule::{Limit, Rule, RulePurpose},
     webhook::{Webhook, WebhookOptions, WebhookType},
 };
 

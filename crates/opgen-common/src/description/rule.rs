@@ -21,7 +21,7 @@ pub struct Rule {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reason: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub purpose: Option<Purpose>,
+    pub purpose: Option<RulePurpose>,
     /// Whether its kind may not be installed.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub optional: bool,
@@ -37,7 +37,7 @@ pub struct Rule {
 /// that asked for it has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Purpose {
+pub enum RulePurpose {
     /// Adding the controller's finalizer to its objects, and taking it off.
     Finalizer,
     /// Keeping the children of a `Manages`, and deleting them with their owner.
@@ -74,7 +74,7 @@ impl Rule {
 
     /// Makes this the rule with which a controller keeps its finalizer.
     pub fn for_the_finalizer(mut self) -> Self {
-        self.purpose = Some(Purpose::Finalizer);
+        self.purpose = Some(RulePurpose::Finalizer);
         self.because("The finalizer")
     }
 

@@ -31,7 +31,7 @@ use crate::{
 pub(crate) struct Caches {
     operator: &'static str,
     install: InstallScope,
-    entries: Mutex<Vec<Weak<Entry>>>,
+    entries: Mutex<Vec<Weak<OpenCache>>>,
 }
 
 /// The part of the cluster that this install works on.
@@ -56,9 +56,9 @@ pub(crate) struct Narrowing {
 
 /// A hold on a cache, which keeps it among the [`Caches`] and keeps its watch running.
 #[derive(Clone)]
-pub(crate) struct SharedCache(Arc<Entry>);
+pub(crate) struct SharedCache(Arc<OpenCache>);
 
-struct Entry {
+struct OpenCache {
     cache: Arc<Cache>,
     /// Whether a controller reconciles its objects.
     is_reconciled: AtomicBool,
@@ -86,7 +86,7 @@ impl Caches {
             .filter_map(Weak::upgrade)
             .find(|entry| is_it(&entry.cache));
         let entry = known.unwrap_or_else(|| {
-            let entry = Arc::new(Entry {
+            let entry = Arc::new(OpenCache {
                 cache: Arc::new(Cache::new(view.kind.clone(), selection)),
                 is_reconciled: AtomicBool::new(false),
                 reflector: Mutex::default(),
@@ -177,7 +177,7 @@ impl Deref for SharedCache {
     }
 }
 
-impl Drop for Entry {
+impl Drop for OpenCache {
     fn drop(&mut self) {
         if let Some(reflector) = self.reflector.get_mut() {
             reflector.abort();

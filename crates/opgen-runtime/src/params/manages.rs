@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use opgen_common::description::Purpose;
+use opgen_common::description::RulePurpose;
 
 use super::{
     needs::{Needs, Use},
@@ -81,7 +81,10 @@ impl<K: KubeObject> KindParam for Manages<K> {
 impl<K: KubeObject> Param for Manages<K> {
     fn declare(needs: &mut Needs) {
         let used = Use::new(Self::param_type()).verbs("", &children::VERBS);
-        needs.add(used.purpose(Purpose::ManagedChildren).cache(Scope::Managed));
+        needs.add(
+            used.purpose(RulePurpose::ManagedChildren)
+                .cache(Scope::Managed),
+        );
         needs.finalizer();
     }
 

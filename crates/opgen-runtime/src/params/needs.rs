@@ -3,7 +3,7 @@
 
 use std::any::{TypeId, type_name};
 
-use opgen_common::description::Purpose;
+use opgen_common::description::RulePurpose;
 
 use crate::{
     cluster::seam::{Scope, View},
@@ -138,7 +138,7 @@ impl Use {
     }
 
     /// Tells opgen what the verbs so far are for.
-    pub fn purpose(mut self, purpose: Purpose) -> Self {
+    pub fn purpose(mut self, purpose: RulePurpose) -> Self {
         for rule in &mut self.rules {
             rule.described.purpose = Some(purpose);
         }

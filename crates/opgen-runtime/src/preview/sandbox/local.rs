@@ -24,9 +24,10 @@ pub(super) fn without_refused_fields(body: &Value, refusal: &Status) -> Value {
     let mut patch = body.clone();
     for cause in refusal.details.iter().flat_map(|details| &details.causes) {
         let (parent, name) = cause.field.rsplit_once('.').unwrap_or_default();
-        if let Some(Value::Object(fields)) =
-            patch.pointer_mut(&format!("/{}", parent.replace('.', "/")))
-        {
+        let parent = parent
+            .split('.')
+            .try_fold(&mut patch, |value, step| value.get_mut(step));
+        if let Some(Value::Object(fields)) = parent {
             fields.entry(name).or_insert(Value::Null);
         }
     }
