@@ -1,12 +1,12 @@
 //! Migrates a description of an earlier format. One comes from a project that is being upgraded, or from
 //! the released operator that `verify --against` builds.
 
-use opgen_common::description::{Controller, Description, FORMAT, Rule, RulePurpose};
+use std::ops::Deref;
 
-use super::description::Crd;
+use opgen_common::description::{Controller, DerivedCrd, Description, FORMAT, Rule, RulePurpose};
 
 /// A description of a later format is left as it is, for the caller to refuse.
-pub fn migrate(description: &mut Description<Crd>) {
+pub fn migrate(description: &mut Description<impl Deref<Target = DerivedCrd>>) {
     if description.format >= FORMAT {
         return;
     }
@@ -23,7 +23,10 @@ pub fn migrate(description: &mut Description<Crd>) {
 
 /// The plural of the kind that `controller` reconciles. Without a CRD it is the shortest resource that starts
 /// like the kind, whose last letter a plural may change.
-fn resource_of(controller: &Controller, crds: &[Crd]) -> Option<String> {
+fn resource_of(
+    controller: &Controller,
+    crds: &[impl Deref<Target = DerivedCrd>],
+) -> Option<String> {
     let mut specs = crds.iter().map(|crd| &crd.definition["spec"]);
     let defined = specs
         .find(|spec| spec["group"] == controller.group && spec["names"]["kind"] == controller.kind);
@@ -59,6 +62,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::description::Crd;
 
     #[test]
     fn a_rule_of_an_earlier_format_gets_the_purpose_that_its_words_or_verbs_show() {
