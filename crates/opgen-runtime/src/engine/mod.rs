@@ -5,7 +5,7 @@
 //! A reconcile reads from caches, and a cache trails the API server. If the next reconcile of an object ran
 //! at once, it could miss the Deployment that this one has just made, and try to make it again. So:
 //!
-//! 1. A user creates the MyApp `web`. The cache of MyApps tells the controller's
+//! 1. A user creates the Blog `web`. The cache of Blogs tells the controller's
 //!    [`EventHandlers`](event_handlers::EventHandlers), which put `web` into its [`Queue`](queue::Queue).
 //! 2. The [`ControllerLoop`] takes `web` from the queue, which now counts it as running and will not hand it
 //!    out again. The reconcile gets a [`Live`] of its own, through which all its requests go.

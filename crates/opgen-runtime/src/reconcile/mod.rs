@@ -4,7 +4,7 @@
 //!
 //! The object being reconciled is called the *owner*, as what the reconciler applies are its *children*.
 //!
-//! # One case: a user turns off the Ingress of a MyApp
+//! # One case: a user turns off the Ingress of a Blog
 //!
 //! The reconciler takes `Owns<Deployment>` and `Owns<Ingress>`, and now applies only the Deployment.
 //!
