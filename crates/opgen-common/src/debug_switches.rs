@@ -3,8 +3,6 @@
 
 /// Names the file to which the operator appends its [transcript](crate::transcript).
 pub const TRANSCRIPT: &str = "OPGEN_TRANSCRIPT";
-/// Has the process exit once it has sent that many writes.
-pub const CRASH_AFTER_WRITES: &str = "OPGEN_CRASH_AFTER_WRITES";
 /// Says that the operator is one of the many short-lived ones that `opgen verify --explore` starts.
 pub const EXPLORING: &str = "OPGEN_EXPLORING";
 /// Divides the runtime's deadlines and polling periods by that number.

@@ -3,7 +3,7 @@
 use std::{thread::sleep, time::Duration};
 
 use anyhow::Result;
-use http::Request;
+use http::{HeaderValue, Request, header::USER_AGENT};
 use kube::{Client, Config};
 use opgen_common::kubeconfig::connect;
 use serde_json::Value;
@@ -13,6 +13,10 @@ pub const JSON: &str = "application/json";
 pub const JSON_PATCH: &str = "application/json-patch+json";
 pub const MERGE_PATCH: &str = "application/merge-patch+json";
 pub const APPLY_PATCH: &str = "application/apply-patch+yaml";
+
+/// The server records this as the manager of what this client writes. No operator can have the name, as it has
+/// a dot.
+pub const FIELD_MANAGER: &str = "opgen.client";
 
 /// How many milliseconds to pause after each 429 in a row.
 const PAUSES: [u64; 8] = [100, 200, 400, 800, 1600, 3200, 6400, 12800];
@@ -29,6 +33,9 @@ impl BlockingClient {
         config.connect_timeout = Some(Duration::from_secs(5));
         config.read_timeout = Some(read_timeout);
         config.default_retry = false;
+        config
+            .headers
+            .push((USER_AGENT, HeaderValue::from_static(FIELD_MANAGER)));
         let client = runtime.block_on(async { connect(config) })?;
         Ok(Self { client, runtime })
     }

@@ -12,8 +12,8 @@ use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    Action, Await, ControlPlane, Curable, Fixtures, Install, Kubectl, Manifest, Process, Refusal,
-    ScratchDir, free_port,
+    Action, Admission, Await, ControlPlane, Curable, Fixtures, Install, Kubectl, Manifest, Process,
+    Refusal, ScratchDir, free_port,
     install::is_converted,
     kubelet::Kubelet,
     operator::{PROBE_ADDRESS, WEBHOOK_CERT_PATH, WEBHOOK_PORT},
@@ -53,11 +53,16 @@ impl OperatorCluster {
     pub const PATIENCE: Duration = Duration::from_secs(5);
 
     /// Starts a control plane that has the CRDs. [`Self::install`] adds the rest.
-    pub fn throwaway(account: &str, install: &Install, fixtures: &Fixtures) -> Result<Self> {
+    pub fn throwaway(
+        account: &str,
+        install: &Install,
+        fixtures: &Fixtures,
+        admission: Admission,
+    ) -> Result<Self> {
         check_distinct(install, fixtures)?;
         let folder = ScratchDir::new()?;
         let webhooks = WebhookServer::new(folder.path())?;
-        let control_plane = ControlPlane::start_with(|admin| {
+        let control_plane = ControlPlane::start_with(admission, |admin| {
             let crds = install.crds.iter().map(|crd| webhooks.converting_here(crd));
             install_own_crds(admin, &folder, crds.collect())?;
             install_fixture_crds(admin, Action::Apply, &fixtures.crds).map(drop)
@@ -116,6 +121,14 @@ impl OperatorCluster {
             throwaway.kubelet = Some(Kubelet::start(&self.admin)?);
         }
         Ok(())
+    }
+
+    /// Keeps new pods from starting, or lets them start again.
+    pub fn hold_pods(&self, are_held: bool) {
+        let throwaway = self.throwaway.as_ref();
+        if let Some(kubelet) = throwaway.and_then(|throwaway| throwaway.kubelet.as_ref()) {
+            kubelet.hold_pods(are_held);
+        }
     }
 
     /// Brings the CRDs, the role, the fixtures and the webhook configurations up to date.

@@ -9,23 +9,33 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::KeyPair;
 use serde_json::json;
 
-use super::{Kubectl, Process, Program, ScratchDir, unique_name};
+use super::{Kubectl, LoopbackIdentity, Process, Program, ScratchDir, unique_name};
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// etcd, kube-apiserver and kube-controller-manager, until this is dropped.
 ///
-/// RBAC and OwnerReferencesPermissionEnforcement are on, and service accounts are audited.
+/// RBAC is on, and service accounts are audited.
 pub struct ControlPlane {
+    admission: Admission,
     admin: Kubectl,
     ports: Ports,
     controller_manager: Option<Process>,
     api_server: Option<Process>,
     etcd: Process,
     folder: ScratchDir,
+}
+
+/// Which admission plugins the API server runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Admission {
+    /// Those that Kubernetes turns on by default.
+    Default,
+    /// Also OwnerReferencesPermissionEnforcement, as on OpenShift.
+    Strict,
 }
 
 struct Ports {
@@ -36,12 +46,15 @@ struct Ports {
 impl ControlPlane {
     /// Starts it with the CRDs in `crds`.
     pub fn start(crds: &Path) -> Result<Self> {
-        Self::start_with(|admin| admin.install_crds(crds))
+        Self::start_with(Admission::Strict, |admin| admin.install_crds(crds))
     }
 
     /// CRDs go in before the controller manager starts, as its garbage collector looks for new kinds
     /// only every 30 s.
-    pub(super) fn start_with(install_crds: impl FnOnce(&Kubectl) -> Result<()>) -> Result<Self> {
+    pub(super) fn start_with(
+        admission: Admission,
+        install_crds: impl FnOnce(&Kubectl) -> Result<()>,
+    ) -> Result<Self> {
         let folder = ScratchDir::new()?;
         let ports = Ports {
             etcd: free_port()?,
@@ -61,6 +74,7 @@ impl ControlPlane {
             etcd: spawn(Program::Etcd, folder.path(), &etcd)?,
             api_server: None,
             controller_manager: None,
+            admission,
             admin,
             ports,
             folder,
@@ -104,7 +118,12 @@ impl ControlPlane {
             "--tls-private-key-file=server.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            match self.admission {
+                Admission::Default => "--enable-admission-plugins=",
+                Admission::Strict => {
+                    "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"
+                }
+            },
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
@@ -168,19 +187,13 @@ fn spawn(program: Program, folder: &Path, arguments: &[&str]) -> Result<Process>
 }
 
 fn write_credentials(folder: &Path, port: u16) -> Result<Kubectl> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let subject = &mut authority.distinguished_name;
-    subject.push(DnType::CommonName, "opgen test authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let key = KeyPair::generate()?;
-    let server = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
+    let server = LoopbackIdentity::new()?;
     let accounts = KeyPair::generate()?;
     let token = unique_name("admin")?;
     for (name, content) in [
-        ("ca.crt", authority.pem()),
-        ("server.crt", server.pem()),
-        ("server.key", key.serialize_pem()),
+        ("ca.crt", server.authority),
+        ("server.crt", server.certificate),
+        ("server.key", server.key),
         ("accounts.key", accounts.serialize_pem()),
         ("accounts.pub", accounts.public_key_pem()),
         ("tokens.csv", format!("{token},admin,admin,system:masters")),

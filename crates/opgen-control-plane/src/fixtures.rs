@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{Curable, Manifest, manifest};
+use super::{Curable, Manifest};
 
 /// The contents of `config/fixtures`.
 #[derive(Clone, Default)]
@@ -19,8 +19,13 @@ impl Fixtures {
 
     /// Those of the project at `root`.
     pub fn read(root: &Path) -> Result<Self> {
+        Self::of(Manifest::read(root, Self::FOLDER)?)
+    }
+
+    /// The same for objects from anywhere.
+    pub fn of(manifests: Vec<Manifest>) -> Result<Self> {
         let mut fixtures = Self::default();
-        for found in manifest::read(root, Self::FOLDER)? {
+        for found in manifests {
             // The CRDs of two projects may well overlap.
             match fixtures.iter().find(|known| known.is_same_object(&found)) {
                 Some(first) if first.object() == found.object() => continue,

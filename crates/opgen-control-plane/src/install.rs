@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use opgen_common::json::{list, text};
 use serde_json::{Value, json};
 
-use super::{Curable, Manifest, manifest};
+use super::{Curable, Manifest};
 
 const ROLE: &str = "config/rbac/role.yaml";
 
@@ -38,7 +38,7 @@ impl Install {
             )
         );
         let objects = |path| -> Result<Vec<Value>> {
-            let manifests = manifest::read(root, path)?;
+            let manifests = Manifest::read(root, path)?;
             Ok(manifests.iter().map(Manifest::object).cloned().collect())
         };
         let roles = objects(ROLE)?;

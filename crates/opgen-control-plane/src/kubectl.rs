@@ -20,15 +20,7 @@ pub struct Kubectl {
 impl Kubectl {
     /// Writes a kubeconfig at `path` for `cluster` (its `server` and authority) and `token`.
     pub fn create(path: PathBuf, cluster: &Value, token: &str) -> Result<Self> {
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-            "current-context": "test",
-        });
-        Self::with_config(path, &config.to_string())
+        Self::with_config(path, &kubeconfig_for(cluster, token).to_string())
     }
 
     /// One of the user's contexts, by default the current one, copied into `folder`.
@@ -151,21 +143,40 @@ impl Kubectl {
 
     /// Acts as the service account of that name in `default`, creating it if need be.
     pub fn as_account(&self, account: &str) -> Result<Self> {
-        let metadata = json!({"name": account, "namespace": "default"});
+        self.as_account_in("default", account)
+    }
+
+    /// The same in another namespace, which must exist. It becomes that of the context too.
+    pub fn as_account_in(&self, namespace: &str, account: &str) -> Result<Self> {
+        let metadata = json!({"name": account, "namespace": namespace});
         self.apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))?;
         let token = self.run(&[
             "create",
             "token",
             account,
             "-n",
-            "default",
+            namespace,
             "--duration=24h",
         ])?;
-        let config: Value = serde_json::from_str(&fs::read_to_string(&self.kubeconfig)?)?;
-        let cluster = config.pointer("/clusters/0/cluster");
+
+        let own: Value = serde_json::from_str(&fs::read_to_string(&self.kubeconfig)?)?;
+        let cluster = own.pointer("/clusters/0/cluster").context("no cluster")?;
+        let mut config = kubeconfig_for(cluster, token.trim());
+        config["contexts"][0]["context"]["namespace"] = namespace.into();
         let path = self
             .kubeconfig
             .with_file_name(format!("{account}.kubeconfig"));
-        Self::create(path, cluster.context("no cluster")?, token.trim())
+        Self::with_config(path, &config.to_string())
     }
+}
+
+fn kubeconfig_for(cluster: &Value, token: &str) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    })
 }

@@ -2,7 +2,11 @@
 
 use std::{
     collections::HashMap,
-    sync::mpsc::{RecvTimeoutError, Sender, channel},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{RecvTimeoutError, Sender, channel},
+    },
     time::{Duration, Instant},
 };
 
@@ -24,6 +28,7 @@ const VOLUMES: &str = "/api/v1/persistentvolumes";
 
 /// Runs until this is dropped.
 pub struct Kubelet {
+    are_pods_held: Arc<AtomicBool>,
     _running: Sender<()>,
 }
 
@@ -35,18 +40,28 @@ impl Kubelet {
     pub fn start(admin: &Kubectl) -> Result<Self> {
         let api = admin.client()?;
         let (running, stopped) = channel();
+        let are_pods_held = Arc::<AtomicBool>::default();
+        let hold = are_pods_held.clone();
         std::thread::spawn(move || {
             let mut waiting_since = HashMap::new();
             while stopped.recv_timeout(POLL_EVERY) == Err(RecvTimeoutError::Timeout) {
                 // What fails now, as when an object has just changed, is tried again.
-                let _ = (
-                    run_pods(&api),
-                    provide_volumes(&api, &mut waiting_since),
-                    give_addresses(&api),
-                );
+                if !hold.load(Ordering::Relaxed) {
+                    let _ = run_pods(&api);
+                }
+                let _ = provide_volumes(&api, &mut waiting_since);
+                let _ = give_addresses(&api);
             }
         });
-        Ok(Self { _running: running })
+        Ok(Self {
+            are_pods_held,
+            _running: running,
+        })
+    }
+
+    /// Keeps new pods from starting, or lets them start again.
+    pub fn hold_pods(&self, are_held: bool) {
+        self.are_pods_held.store(are_held, Ordering::Relaxed);
     }
 }
 
@@ -105,6 +120,9 @@ fn provide_volume(api: &BlockingClient, claim: &Value, waited: Duration) -> Resu
     let path = path_of("persistentvolumeclaims", claim);
     let metadata = &claim["metadata"];
     let Some(name) = claim["spec"]["volumeName"].as_str() else {
+        if awaits_first_consumer(api, claim)? {
+            return Ok(());
+        }
         let name = text(&metadata["uid"]);
         // It exists already if the claim is merely waiting to be bound.
         let _ = api.create(VOLUMES, &volume_for(claim, name));
@@ -125,6 +143,25 @@ fn provide_volume(api: &BlockingClient, claim: &Value, waited: Duration) -> Resu
         api.patch(&volume_path, MERGE_PATCH, &json!({"spec": spec}))?;
     }
     Ok(())
+}
+
+/// Whether the claim's class has its volume made only for a pod, and no pod mounts it.
+fn awaits_first_consumer(api: &BlockingClient, claim: &Value) -> Result<bool> {
+    let class = text(&claim["spec"]["storageClassName"]);
+    let path = format!("/apis/storage.k8s.io/v1/storageclasses/{class}");
+    if class.is_empty() || api.get(&path)?["volumeBindingMode"] != "WaitForFirstConsumer" {
+        return Ok(false);
+    }
+    let metadata = &claim["metadata"];
+    let namespace = text(&metadata["namespace"]);
+    let pods = api.get(&format!("/api/v1/namespaces/{namespace}/pods"))?;
+    let mut volumes = list(&pods["items"])
+        .iter()
+        .flat_map(|pod| list(&pod["spec"]["volumes"]));
+    // The claim of an ephemeral volume is owned by its pod, which does not name it.
+    let mut owners = list(&metadata["ownerReferences"]).iter();
+    Ok(!owners.any(|owner| owner["kind"] == "Pod")
+        && !volumes.any(|volume| volume["persistentVolumeClaim"]["claimName"] == metadata["name"]))
 }
 
 /// Its phase stays `Released` for a moment after it has been given to a claim.

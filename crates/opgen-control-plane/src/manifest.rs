@@ -34,6 +34,22 @@ impl Manifest {
         Self { file, object }
     }
 
+    /// The objects in a file, or under a folder, at `path` from `root`. There are none if it does not exist.
+    pub fn read(root: &Path, path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let mut manifests = Vec::new();
+        for file in files_at(&root.join(path))? {
+            let name = file.strip_prefix(root).unwrap_or(&file).to_string_lossy();
+            let unusable = |why, cure| Curable::new(format!("cannot read {name}: {why}"), cure);
+            let content = fs::read_to_string(&file).map_err(|error| {
+                unusable(error.to_string(), "it must be a text file, saved as UTF-8")
+            })?;
+            let objects = objects_in(&content)
+                .map_err(|why| unusable(why, "correct it, or move it out of that folder"))?;
+            manifests.extend(objects.into_iter().map(|object| Self::new(&name, object)));
+        }
+        Ok(manifests)
+    }
+
     /// The object.
     pub fn object(&self) -> &Value {
         &self.object
@@ -69,11 +85,13 @@ impl Manifest {
         ours == theirs
     }
 
-    pub(super) fn is_crd(&self) -> bool {
+    /// Whether the object is a CustomResourceDefinition.
+    pub fn is_crd(&self) -> bool {
         (self.group(), self.kind()) == ("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
-    pub(super) fn file(&self) -> &str {
+    /// The file that it is from.
+    pub fn file(&self) -> &str {
         &self.file
     }
 
@@ -81,11 +99,13 @@ impl Manifest {
         text(&self.object["apiVersion"])
     }
 
-    pub(super) fn kind(&self) -> &str {
+    /// The object's kind.
+    pub fn kind(&self) -> &str {
         text(&self.object["kind"])
     }
 
-    fn group(&self) -> &str {
+    /// The group of the object's kind.
+    pub fn group(&self) -> &str {
         group_of(&self.object)
     }
 }
@@ -100,26 +120,6 @@ impl fmt::Display for Manifest {
             namespace => write!(formatter, "{kind} {namespace}/{name} ({file})"),
         }
     }
-}
-
-/// The objects in a file of the project at `root`, or under a folder. None if it does not exist.
-pub(super) fn read(root: &Path, path: &str) -> Result<Vec<Manifest>> {
-    let mut manifests = Vec::new();
-    for file in files_at(&root.join(path))? {
-        let name = file.strip_prefix(root).unwrap_or(&file).to_string_lossy();
-        let unusable = |why, cure| Curable::new(format!("cannot read {name}: {why}"), cure);
-        let content = fs::read_to_string(&file).map_err(|error| {
-            unusable(error.to_string(), "it must be a text file, saved as UTF-8")
-        })?;
-        let objects = objects_in(&content)
-            .map_err(|why| unusable(why, "correct it, or move it out of that folder"))?;
-        manifests.extend(
-            objects
-                .into_iter()
-                .map(|object| Manifest::new(&name, object)),
-        );
-    }
-    Ok(manifests)
 }
 
 fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
@@ -166,7 +166,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, content).unwrap();
         }
-        let manifests = read(root.path(), "given")?;
+        let manifests = Manifest::read(root.path(), "given")?;
         Ok(Vec::from_iter(manifests.iter().map(Manifest::name)).join(" "))
     }
 

@@ -46,6 +46,7 @@ impl Exchange {
             Some(Fault::Cut) => bail!("cut"),
             Some(Fault::LoseReply) => {
                 self.server.send(request).await?;
+                self.injected.kill_if_due();
                 bail!("lost")
             }
             Some(Fault::Status(code)) => reply(code, &status(code)),

@@ -43,6 +43,7 @@ pub enum Verb {
 pub struct Traffic {
     verbs: Vec<Verb>,
     resource: Option<String>,
+    excepted: &'static [&'static str],
 }
 
 impl Traffic {
@@ -50,7 +51,7 @@ impl Traffic {
     pub fn of(verbs: &[Verb]) -> Self {
         Self {
             verbs: verbs.to_vec(),
-            resource: None,
+            ..Self::default()
         }
     }
 
@@ -58,6 +59,13 @@ impl Traffic {
     #[must_use]
     pub fn to(mut self, resource: &str) -> Self {
         self.resource = Some(resource.to_owned());
+        self
+    }
+
+    /// Not those to any of `resources`.
+    #[must_use]
+    pub fn except(mut self, resources: &'static [&'static str]) -> Self {
+        self.excepted = resources;
         self
     }
 
@@ -69,7 +77,9 @@ impl Traffic {
     pub(super) fn includes(&self, call: &Call) -> bool {
         let whole = call.resource.split('/').next();
         let is_named = |name: &String| *name == call.resource || Some(&**name) == whole;
-        self.has(call.verb) && self.resource.as_ref().is_none_or(is_named)
+        self.has(call.verb)
+            && self.resource.as_ref().is_none_or(is_named)
+            && !self.excepted.contains(&&*call.resource)
     }
 }
 
@@ -184,6 +194,8 @@ mod tests {
             (Traffic::of(&[Write]).to("pods"), true),
             (Traffic::of(&[Write]).to("pods/status"), true),
             (Traffic::of(&[Write]).to("pods/exec"), false),
+            (Traffic::of(&[Write]).except(&["pods/status"]), false),
+            (Traffic::of(&[Write]).except(&["leases"]), true),
             (Traffic::of(&[Get, List]).to("pods"), false),
         ] {
             assert_eq!(traffic.includes(&status), expected, "{traffic:?}");

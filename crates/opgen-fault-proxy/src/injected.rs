@@ -23,7 +23,11 @@ struct Rule {
     hits: AtomicUsize,
     /// If only one request is to meet it, which, counting from 1.
     only: Option<usize>,
+    kill: Option<Kill>,
 }
+
+/// Ends the client's process.
+type Kill = Box<dyn Fn() + Send + Sync>;
 
 /// One connection from the client.
 #[derive(Default)]
@@ -48,12 +52,19 @@ pub struct Injection {
 }
 
 impl Injected {
-    pub fn add(self: &Arc<Self>, fault: Fault, traffic: Traffic, only: Option<usize>) -> Injection {
+    pub fn add(
+        self: &Arc<Self>,
+        fault: Fault,
+        traffic: Traffic,
+        only: Option<usize>,
+        kill: Option<Kill>,
+    ) -> Injection {
         let rule = Arc::new(Rule {
             fault,
             traffic,
             hits: AtomicUsize::new(0),
             only,
+            kill,
         });
         self.rules.send_modify(|rules| rules.push(rule.clone()));
         for connection in self.connections.lock().iter().filter_map(Weak::upgrade) {
@@ -81,6 +92,16 @@ impl Injected {
         rule.only
             .is_none_or(|only| only == number)
             .then_some(rule.fault)
+    }
+
+    /// Ends the client, if a rule asks for that and has met its request.
+    pub fn kill_if_due(&self) {
+        let rules = self.rules.borrow().clone();
+        let due = rules
+            .iter()
+            .filter(|rule| rule.only <= Some(rule.hits.load(Ordering::Relaxed)));
+        due.filter_map(|rule| rule.kill.as_ref())
+            .for_each(|kill| kill());
     }
 
     pub async fn stall(&self, call: &Call) {

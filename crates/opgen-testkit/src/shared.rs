@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use opgen_control_plane::{
-    Await, Curable, Fixtures, Install, OperatorCluster, Process, check_argument,
+    Admission, Await, Curable, Fixtures, Install, OperatorCluster, Process, check_argument,
 };
 use parking_lot::Mutex;
 
@@ -102,7 +102,7 @@ impl Shared {
         let mut cluster = if is_existing {
             OperatorCluster::existing(&account, None)?
         } else {
-            OperatorCluster::throwaway(&account, &install, &fixtures)?
+            OperatorCluster::throwaway(&account, &install, &fixtures, Admission::Strict)?
         };
         if options.kubelet {
             cluster.simulate_kubelet()?;

@@ -22,7 +22,7 @@ use crate::{
         subresources::SentOnce,
     },
     model::error::Result,
-    system::debug_switches::{crash_if_asked, scaled},
+    system::debug_switches::scaled,
     telemetry::metrics::Metrics,
 };
 
@@ -100,7 +100,6 @@ impl Connector {
         let uri = request.uri().clone();
         let leadership = leadership.filter(|_| may_change_something(&request));
         let is_retried = request.extensions().get::<SentOnce>().is_none();
-        let is_write = method != Method::GET && !uri.path().ends_with("reviews");
         let mut attempt = Attempt {
             connector: &self,
             method,
@@ -141,9 +140,6 @@ impl Connector {
             if is_retried {
                 self.log_throttling(&attempt.method, &uri, response.status());
             }
-        }
-        if is_write {
-            crash_if_asked();
         }
         response
     }

@@ -1,15 +1,8 @@
 //! What `opgen verify` and opgen's own tests can ask of a debug build. A release build ignores all of it.
 
-use std::{
-    str::FromStr,
-    sync::{
-        LazyLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{str::FromStr, sync::LazyLock, time::Duration};
 
-use opgen_common::debug_switches::{CRASH_AFTER_WRITES, EXPLORING, TIMER_SPEED};
+use opgen_common::debug_switches::{EXPLORING, TIMER_SPEED};
 
 /// `duration`, shortened as a test has asked.
 pub(crate) fn scaled(duration: Duration) -> Duration {
@@ -22,15 +15,6 @@ pub(crate) fn scaled(duration: Duration) -> Duration {
 pub(crate) fn is_explore_worker() -> bool {
     static IS_SET: LazyLock<bool> = LazyLock::new(|| switch::<String>(EXPLORING).is_some());
     *IS_SET
-}
-
-/// Counts a write that has been sent, and ends the process if `opgen verify` wants a crash after it.
-pub(crate) fn crash_if_asked() {
-    static WRITES: AtomicUsize = AtomicUsize::new(0);
-    static LIMIT: LazyLock<Option<usize>> = LazyLock::new(|| switch(CRASH_AFTER_WRITES));
-    if LIMIT.is_some_and(|limit| limit == WRITES.fetch_add(1, Ordering::Relaxed) + 1) {
-        std::process::exit(137);
-    }
 }
 
 /// The value of that environment variable, in a debug build.
