@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{generate, operator_args::OperatorArgs};
 use crate::{
-    diagnostic::{Error, Result, listed},
+    diagnostic::{Error, Result, counted, listed},
     manifests::rendering::{self, Request},
     model::names::check_namespace,
     project::Build,
@@ -53,7 +53,15 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
             "none of these objects is one that this operator reconciles",
             "check their kinds and groups; `opgen create api` adds a kind with a sample",
         )),
-        (true, _) => Ok(()),
+        (true, objects) => {
+            if !rendering.has_children() {
+                ui::note(format!(
+                    "{} reconciled, and none has a child",
+                    counted(objects, "object")
+                ));
+            }
+            Ok(())
+        }
         (false, _) => Err(Error::new(
             format!("not everything could be rendered:{}", listed(problems)),
             "correct that; an object that a reconciler lacks can go into config/fixtures, or a file for --given",

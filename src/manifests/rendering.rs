@@ -144,6 +144,10 @@ impl Rendering {
         documents.collect()
     }
 
+    pub fn has_children(&self) -> bool {
+        !self.children.is_empty()
+    }
+
     pub fn problems(&self) -> Vec<String> {
         let lines = self
             .problems

@@ -91,6 +91,15 @@ impl PlannedChange {
         }
     }
 
+    /// As [`Self::after`], but a Job that was made and then removed has still run, and is returned as it was sent.
+    pub fn after_or_as_run(&self) -> Value {
+        if self.before.is_none() && self.kind.is("batch", "Job") {
+            self.comparable(self.sent.clone())
+        } else {
+            self.after()
+        }
+    }
+
     /// Without what changes at every write.
     fn comparable(&self, mut object: Value) -> Value {
         let mut noise = json!({

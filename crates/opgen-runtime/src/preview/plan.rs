@@ -146,12 +146,6 @@ pub(crate) async fn plan(
         first = BTreeSet::from([named(sandbox, object, request.default_namespace)?]);
     } else if request.edits.is_none() {
         first = all(sandbox, request, |_| true);
-        if let Some(namespace) = request.only_namespace.filter(|_| first.is_empty()) {
-            let why = format!("the operator watches no object in the namespace {namespace}");
-            settling
-                .problems
-                .insert(Problem::new(ProblemType::Stopped, "", why));
-        }
     }
     settling
         .start_up(request.object.is_none() && request.edits.is_none())
@@ -159,6 +153,14 @@ pub(crate) async fn plan(
     settling
         .run(with_descendants(sandbox, first), progress)
         .await;
+
+    let is_explained = |problem: &Problem| problem.type_ != ProblemType::Stopped;
+    if !settling.has_reconciled() && !settling.problems.iter().any(is_explained) {
+        let why = format!("nothing was planned, as {}", why_nothing(request));
+        settling
+            .problems
+            .insert(Problem::new(ProblemType::NotRun, "", why));
+    }
 
     let changes = settling.changes();
     let changes = changes.0.iter().filter_map(|(id, change)| {
@@ -190,6 +192,18 @@ pub(crate) async fn plan(
         problems: settling.problems,
         summary,
     })
+}
+
+fn why_nothing(request: &PlanRequest) -> String {
+    let flags = "the context, --watch-namespace and --watch-selector";
+    match (request.object, &request.edits, request.only_namespace) {
+        (Some(object), _, _) => format!("the operator leaves {object} alone"),
+        (_, Some(_), _) => "the edits concern no object that the operator reconciles".to_owned(),
+        (_, _, Some(namespace)) => format!(
+            "the operator reconciles no object in the namespace {namespace}; check its spelling, {flags}"
+        ),
+        _ => format!("the operator finds no object to reconcile; check {flags}"),
+    }
 }
 
 /// Teaches `secrets` the old and the new values, if it is a Secret.

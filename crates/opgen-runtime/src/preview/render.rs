@@ -145,7 +145,7 @@ fn children(settling: &Settling, shows_secrets: bool) -> Vec<Child> {
         (comes_later, &change.source, &id.kind, id)
     });
     let children = changes.into_iter().filter_map(|(_, change)| {
-        let mut object = Some(change.after()).filter(|after| !after.is_null())?;
+        let mut object = Some(change.after_or_as_run()).filter(|after| !after.is_null())?;
         // The owner has no real uid, and Kubernetes would delete a child that names a false one.
         let ties = json!({"ownerReferences": null, "labels": {OWNER_UID: null}, "annotations": {OWNER: null}});
         json_patch::merge(&mut object["metadata"], &ties);

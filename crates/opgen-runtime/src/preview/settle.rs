@@ -3,9 +3,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Instant,
 };
 
 use futures::{StreamExt, stream};
+use serde_json::Value;
 
 use super::{
     changes::{Changes, Source},
@@ -148,6 +150,12 @@ impl<'a> Settling<'a> {
             .count()
     }
 
+    /// Whether any object has come as far as its reconciler.
+    pub(super) fn has_reconciled(&self) -> bool {
+        let mut states = self.histories.values().map(|history| &history.state);
+        states.any(|state| ![ReconcileState::Skipped, ReconcileState::Paused].contains(state))
+    }
+
     /// It knows what `source` has read, and what its owners have, who may have passed that on.
     pub(super) fn redactor_of(&self, source: &Source) -> Redactor {
         let mut redactor = self.redactors.get(source).cloned().unwrap_or_default();
@@ -216,6 +224,9 @@ impl<'a> Settling<'a> {
             &pass.journal,
             &pass.redactor,
         );
+        if object.deleting && pass.conclusion.state == ReconcileState::Done {
+            self.note_end_of_cleanup(runner, object);
+        }
         for read in pass.journal.reads {
             self.readers.entry(read).or_default().insert(id.clone());
         }
@@ -272,6 +283,35 @@ impl<'a> Settling<'a> {
             self.due.insert(written);
         }
         has_new_status || !writes.is_empty()
+    }
+
+    /// The journal leaves out an object's own finalizers, but taking them off a deleted one is what lets it go.
+    fn note_end_of_cleanup(&mut self, runner: &Runner, object: &Arc<Object>) {
+        let id = Id::new(runner.kind(), &object.key);
+        // One that the preview itself has deleted is shown already.
+        if self
+            .writes
+            .iter()
+            .any(|(_, write)| write.after.is_none() && write.id() == id)
+        {
+            return;
+        }
+        let after = runner.objects.get(&object.key);
+        let write = Write {
+            at: Instant::now(),
+            kind: runner.kind().clone(),
+            key: object.key.clone(),
+            verb: if after.is_some() {
+                Verb::Amend
+            } else {
+                Verb::Collect
+            },
+            before: Some(object.clone()),
+            after,
+            sent: Value::Null,
+            is_remembered: true,
+        };
+        self.writes.push((Source::Reconcile(id), write));
     }
 
     fn note(&mut self, source: &Source, journal: &Journal, redactor: &Redactor) {

@@ -194,6 +194,7 @@ fn summary(plan: &Plan) -> String {
         }
     );
     let mut text = match plan.changes.len() {
+        0 if summary.objects == 0 => return "Nothing was planned.\n".to_owned(),
         0 => format!("No changes for {objects}.\n"),
         _ => format!(
             "Plan for {objects}: {} to create, {} to change, {} to replace, {} to delete.\n\

@@ -1,5 +1,7 @@
 //! The process's `tracing` subscriber. One that `main` has installed stays.
 
+use std::io::IsTerminal;
+
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, prelude::*, registry};
 
@@ -22,7 +24,11 @@ pub(super) fn start_with(flags: &Flags, traces: AnyLayer) {
 }
 
 fn log(flags: &Flags) -> AnyLayer {
-    let log = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let mut log = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    // Another crate of the project may turn on the feature that makes colour the default.
+    if !std::io::stderr().is_terminal() {
+        log = log.with_ansi(false);
+    }
     match flags.log_format {
         Format::Text => log.fmt_fields(RedactedFields).boxed(),
         Format::Json => {
