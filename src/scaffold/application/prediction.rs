@@ -75,7 +75,15 @@ pub fn add(
         let for_jobs = is_job.then(|| own("", "patch").because("The record of completed Jobs"));
         let mut rule = rule.because(&format!("{handle}<{}>", child.manifest.kind));
         rule.purpose = on_owner.purpose.map(|_| RulePurpose::ManagedChildren);
-        [rule, on_owner].into_iter().chain(for_jobs)
+        let is_claim = child.group.is_empty() && child.manifest.kind == "PersistentVolumeClaim";
+        let for_claims = is_claim.then(|| {
+            Rule::new("", "events", &["list"], false)
+                .because("Claims that wait for their first pod")
+        });
+        [rule, on_owner]
+            .into_iter()
+            .chain(for_jobs)
+            .chain(for_claims)
     });
     if let Some(controller) = description.controllers.last_mut() {
         controller

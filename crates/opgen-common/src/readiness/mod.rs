@@ -1,7 +1,8 @@
 //! Whether a child has reached what its spec asks for. The runtime, `doctor` and `verify` all ask here.
 //!
-//! Nothing is ready that kstatus, the library behind Flux's and Helm's waits, calls in progress.
+//! Nothing is ready by its own fields that kstatus, the library behind Flux's and Helm's waits, calls in progress.
 
+pub mod claim;
 mod conditions;
 mod pod;
 mod stateful_set;
@@ -50,7 +51,7 @@ pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Verdi
         ("apps", "ReplicaSet") | ("", "ReplicationController") => workloads::replica_set(object),
         ("batch", "Job") => workloads::job(object),
         ("", "Pod") => pod::judge(object),
-        ("", "PersistentVolumeClaim") => claim(status),
+        ("", "PersistentVolumeClaim") => claim::judge(status),
         ("", "Service") => service(spec, status),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(status),
         _ => by_conditions(status),
@@ -61,7 +62,24 @@ pub fn judge(group: &str, kind: &str, has_status: bool, object: &Value) -> Verdi
     }
 }
 
-/// The same for a kind whose status may never be written.
+/// Whether `object` has any way to say that it does not work, so that [`judge`] finding it ready means something.
+/// One that only holds configuration, as a ConfigMap does, has none.
+pub fn can_report(group: &str, kind: &str, object: &Value) -> bool {
+    let has = |type_| {
+        ["True", "False", "Unknown"]
+            .iter()
+            .any(|state| find(&object["status"], type_, state).is_some())
+    };
+    match (group, kind) {
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+        | ("batch", "Job")
+        | ("", "ReplicationController" | "Pod" | "PersistentVolumeClaim")
+        | ("apiextensions.k8s.io", "CustomResourceDefinition") => true,
+        _ => has("Ready") || has("Available"),
+    }
+}
+
+/// The same as [`judge`] for a kind whose status may never be written.
 pub fn judge_once_reported(group: &str, kind: &str, object: &Value) -> Verdict {
     if is_silent(&object["status"]) {
         return Ready;
@@ -91,14 +109,6 @@ fn is_passive(group: &str, kind: &str) -> bool {
         | "security.istio.io"
         | "telemetry.istio.io" => true,
         _ => false,
-    }
-}
-
-fn claim(status: &Value) -> Verdict {
-    match status["phase"].as_str() {
-        Some("Bound") => Ready,
-        Some("Lost") => Failed("its volume is lost".to_owned()),
-        _ => Pending("it is not bound to a volume".to_owned()),
     }
 }
 

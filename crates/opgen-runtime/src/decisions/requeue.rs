@@ -21,7 +21,7 @@ pub(crate) type Requeue = Option<(Duration, Work)>;
 
 /// `timers` each ask for a reconcile, which also publishes a wait that is due.
 pub(crate) fn after_success(
-    timers: [Option<Duration>; 2],
+    timers: impl IntoIterator<Item = Option<Duration>>,
     publish_wait_after: Option<Duration>,
 ) -> (Ending, Requeue) {
     match timers.into_iter().flatten().min() {

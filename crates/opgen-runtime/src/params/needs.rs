@@ -8,7 +8,7 @@ use opgen_common::description::RulePurpose;
 use crate::{
     cluster::seam::{Scope, View},
     model::{kind::Kind, limit::Limit, param_type::ParamType, rule::Rule},
-    reconcile::access::Access,
+    reconcile::{access::Access, children::rule_for_waiting_claims},
 };
 
 #[derive(Default)]
@@ -42,6 +42,9 @@ impl Needs {
     }
 
     pub(crate) fn add(&mut self, used: Use) {
+        let children = used.view.as_ref().filter(|view| view.scope.has_children());
+        self.rules
+            .extend(children.and_then(|view| rule_for_waiting_claims(&view.kind)));
         self.uses.push(used);
     }
 

@@ -23,8 +23,8 @@ use crate::{
 
 /// The children of kind `K` of the object being reconciled.
 ///
-/// Grants `create`, `delete`, `get`, `list`, `patch` and `watch`. Only objects with this operator's
-/// label are cached. Every child that a reconcile applies, reads or keeps counts towards the
+/// Grants `create`, `delete`, `get`, `list`, `patch` and `watch`, and for claims also `list` on Events. Only
+/// objects with this operator's label are cached. Every child that a reconcile applies, reads or keeps counts towards the
 /// owner's `Ready` condition; the others are pruned if the reconcile runs to its end.
 ///
 /// Children live in their owner's namespace. A cluster-scoped owner names one, in the child's

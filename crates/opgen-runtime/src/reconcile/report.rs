@@ -45,6 +45,7 @@ pub(super) async fn success(
         Value::Object(fields) => Authored::Whole(fields),
         _ => Authored::Partial(Value::Null),
     };
+    let look_at_claims_after = children::judge_waiting_claims(session).await;
     let conflict = session.record().field_conflict.take();
     let summary = match &conflict {
         Some(conflict) => Summary::of_field_conflict(&conflict.message, &session.record().redactor),
@@ -69,6 +70,7 @@ pub(super) async fn success(
     let timers = [
         outcome.requeue_after,
         conflict.map(|conflict| conflict.retry_after),
+        look_at_claims_after,
     ];
     Ok(requeue::after_success(timers, publish_wait_after))
 }

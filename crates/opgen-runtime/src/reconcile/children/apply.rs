@@ -7,7 +7,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    carried_over, lookup::Children, options::ApplyOptions, overwrite::Overwriting, replace::replace,
+    carried_over, lookup::Children, options::ApplyOptions, overwrite::Overwriting,
+    replace::replace, waiting_claims::judge_if_waiting_claim,
 };
 use crate::{
     cluster::{
@@ -87,6 +88,8 @@ pub(crate) async fn apply(
         session.record().evidence.fresh.push(child.clone());
     }
     children.note(key, Seen::Present(child.clone()));
+    // The author may ask `is_ready` next, which cannot send a request.
+    judge_if_waiting_claim(session, kind, &child).await;
     Ok(child)
 }
 

@@ -15,6 +15,7 @@ mod receipt;
 mod replace;
 mod run_once;
 mod volumes;
+mod waiting_claims;
 mod with_owner;
 
 pub(crate) use apply::Mode;
@@ -28,6 +29,8 @@ pub(crate) use readiness::is_ready;
 pub(super) use readiness::readiness_of_all;
 pub(crate) use run_once::run_once;
 pub(crate) use volumes::apply_growing;
+pub(super) use waiting_claims::judge_waiting_claims;
+pub(crate) use waiting_claims::rule_for_waiting_claims;
 pub(super) use with_owner::{delete_with_owner, remember_orphaning};
 
 /// Server-side apply needs `create` as well as `patch`.
