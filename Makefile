@@ -57,7 +57,7 @@ test-cluster: ## The runtime and the chart, against a real API server
 test-stress: ## Races, kills, failover and a fleet of 1,000 objects
 	cargo test --locked --test stress -- --test-threads=1 $(ONLY)
 
-test-explore: ## `verify --explore` on planted bugs and sound operators, and `verify --against`
+test-explore: ## `verify` on planted bugs, on sound and on other toolkits' operators, and `--against`; needs Go
 	cargo test --locked --test explore -- --test-threads=1 --nocapture $(ONLY)
 
 test-platform: ## examples/platform-operator, against a real API server and PostgreSQL
@@ -110,7 +110,7 @@ lint: ## rustfmt, clippy, rustdoc, shellcheck and gofmt, with warnings denied
 	cargo clippy --locked --workspace --features opgen-runtime/otlp --test '*' -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --features opgen-runtime/otlp --no-deps --lib
 	shellcheck $(SCRIPTS)
-	! gofmt -l benches tests/ecosystem tests/traces 2>&1 | grep .
+	! gofmt -l benches tests/ecosystem tests/fixtures tests/traces 2>&1 | grep .
 
 fmt: ## Format the code, the runtime, the fixtures and the examples
 	cargo fmt --all

@@ -49,6 +49,12 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     }
 }
 
+/// The number with its noun, as in "1 write" and "2 writes".
+pub fn counted(number: usize, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}
+
 /// One item to a line, indented under a message.
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     items

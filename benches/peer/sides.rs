@@ -7,9 +7,8 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::support::{Outcome, Project, repository};
+use crate::support::{KUBEBUILDER, Outcome, Project, repository};
 
-const KUBEBUILDER: &str = "sigs.k8s.io/kubebuilder/v4@v4.16.0";
 /// With this variable, each reconcile takes 50 ms longer.
 pub const SLOW: &str = "BENCH_SLOW";
 /// With this one, each reads the Secret `login`, and runs again when that changes.

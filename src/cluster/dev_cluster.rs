@@ -3,8 +3,10 @@
 use std::{path::PathBuf, process::Command, time::Duration};
 
 use opgen_control_plane::{
-    Action, Await, Fixtures, Kubectl, Manifest, OperatorCluster, Process, Refusal,
+    Action, Admission, Await, Fixtures, Install, Kubectl, Manifest, OperatorCluster, Process,
+    Refusal,
 };
+use serde_json::Value;
 
 use super::ApiClient;
 use crate::{
@@ -43,7 +45,7 @@ impl DevCluster {
                 .explained("cannot use that context")?,
             None => {
                 let install = manifests::local_install(&build.config, &build.description)?;
-                OperatorCluster::throwaway(&build.account(), &install, fixtures)
+                OperatorCluster::throwaway(&build.account(), &install, fixtures, Admission::Strict)
                     .explained("cannot start a control plane")?
             }
         };
@@ -57,6 +59,28 @@ impl DevCluster {
         };
         dev_cluster.install(build, fixtures)?;
         Ok(dev_cluster)
+    }
+
+    /// Starts a control plane that has only these CRDs, for an operator that opgen has not built. It admits
+    /// what a cluster with default settings does, as that is all that such an operator may be meant for.
+    pub fn with_crds(crds: Vec<Value>) -> Result<Self> {
+        let install = Install::new(crds, Vec::new(), Vec::new());
+        let cluster =
+            OperatorCluster::throwaway("opgen", &install, &Fixtures::default(), Admission::Default);
+        let mut cluster = cluster.explained("cannot start a control plane")?;
+        cluster
+            .simulate_kubelet()
+            .explained("cannot simulate pods")?;
+        Ok(Self {
+            cluster,
+            is_throwaway: true,
+            arguments: Vec::new(),
+        })
+    }
+
+    /// Keeps new pods from starting, or lets them start again.
+    pub fn hold_pods(&self, are_held: bool) {
+        self.cluster.hold_pods(are_held);
     }
 
     /// Brings the CRDs, the role, the fixtures and the webhook configurations up to date.
@@ -98,9 +122,8 @@ impl DevCluster {
         &mut self,
         build: &Build,
         variables: &[(&str, String)],
-        selector: Option<&str>,
     ) -> Result<Process> {
-        let command = self.command(build, variables, selector);
+        let command = self.command(build, variables, None);
         self.cluster
             .start_operator(command, Await::Ready)
             .diagnosed()
@@ -113,10 +136,6 @@ impl DevCluster {
             .cluster
             .spawn_operator(command, launch.account, launch.serves_webhooks);
         process.explained("cannot start the operator")
-    }
-
-    pub fn arguments(&self) -> &[String] {
-        &self.arguments
     }
 
     pub fn set_arguments(&mut self, arguments: &[String]) {

@@ -4,8 +4,8 @@
 //!
 //! 1. `dev_cluster` starts a throwaway control plane, installs the project's CRDs and role, and runs the
 //!    operator as an account that has only that role. `opgen dev` stops here, and leaves it running.
-//! 2. `verify::harness` applies the samples. It watches the operator from outside, through the server's
-//!    audit log and the transcript that a debug build of the runtime writes.
+//! 2. `verify::harness` applies the samples. It watches the operator from outside, through the API server
+//!    and its audit log. So the operator can also be a program that opgen has not built.
 //! 3. `verify::checks` waits until the samples are ready. Then it restarts the operator, edits and deletes
 //!    children, and kills the operator after each write. Each check adds a row to the report.
 //! 4. With `--explore`, `verify::explore` goes on to specs that it draws from the schema.
@@ -17,11 +17,18 @@ mod dev_cluster;
 mod discovery;
 pub mod doctor;
 mod object;
+mod outcome;
+mod table;
 pub mod verify;
 
 pub use client::ApiClient;
 pub use dev_cluster::{DevCluster, Launch};
-pub use object::{condition, is_deleting, is_of_operator, name, namespace, revision, title, uid};
+pub use object::{
+    condition, content, is_content, is_deleting, is_of_operator, name, namespace, revision, title,
+    uid,
+};
 pub use opgen_common::discovery::Resource;
+pub use outcome::Outcome;
+pub use table::{Row, Verdict};
 // The runtime judges by the same function, so `doctor` and a `Ready` condition never disagree.
 pub use opgen_common::readiness::{Verdict as Readiness, judge as readiness};

@@ -42,6 +42,19 @@ pub fn title(object: &Value) -> String {
     )
 }
 
+/// Whether that field at the root of an object is for its user to set. It mostly is `spec`, but a kind need
+/// not have one.
+pub fn is_content(field: &str) -> bool {
+    !["apiVersion", "kind", "metadata", "status"].contains(&field)
+}
+
+/// Returns the object with only the fields that [`is_content`] picks.
+pub fn content(object: &Value) -> Value {
+    let mut fields = object.as_object().cloned().unwrap_or_default();
+    fields.retain(|name, _| is_content(name));
+    fields.into()
+}
+
 /// Returns null if the object has no condition of that type.
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut conditions = list(&object["status"]["conditions"]).iter();

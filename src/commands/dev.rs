@@ -97,7 +97,7 @@ fn start(
     }
     // The old one must let go of the webhooks' port first.
     *operator = None;
-    let process = dev_cluster.start_operator(build, &[], None)?;
+    let process = dev_cluster.start_operator(build, &[])?;
     *operator = Some(Operator {
         process,
         relayed: 0,

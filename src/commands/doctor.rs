@@ -5,10 +5,10 @@ use serde_json::json;
 use super::output::Output;
 use crate::{
     cluster::{
-        ApiClient,
-        doctor::{self, Problem},
+        ApiClient, Verdict,
+        doctor::{self, Diagnosis, Problem},
     },
-    diagnostic::{Error, Result},
+    diagnostic::{Error, Result, counted},
     formats::json::to_json,
     project::Project,
     system::ui,
@@ -36,50 +36,56 @@ pub struct Args {
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let api = ApiClient::connect(None, args.context.as_deref())
         .and_then(|api| api.get("/version").map(|_| api));
-    let mut problems = Vec::new();
     let mut tree = None;
-    match (api, &args.object) {
-        (Err(error), _) => problems.push(Problem::new(
-            "cluster",
-            error.cause,
-            error.cure.unwrap_or_default(),
-        )),
+    let diagnosis = match (api, &args.object) {
+        (Err(error), _) => Diagnosis {
+            checks: Vec::new(),
+            problems: vec![Problem::new(
+                "cluster",
+                error.cause,
+                error.cure.unwrap_or_default(),
+            )],
+        },
         (Ok(api), Some(object)) => {
             let namespace = args.namespace.as_deref().unwrap_or(api.default_namespace());
-            let node = doctor::object_tree(&api, object, namespace)?;
-            problems = node.blockers();
-            tree = Some(node);
+            tree.insert(doctor::object_tree(&api, object, namespace)?)
+                .diagnosis()
         }
         (Ok(api), None) => {
             let project = Project::open(folder)?;
             ui::status("Checking", &api.place);
-            problems = doctor::install(&api, &project.config, &project.description()?)?;
+            doctor::install(&api, &project.config, &project.description()?)?
         }
-    }
+    };
 
+    let root = tree.as_ref().map(|tree| &tree.root);
+    let Diagnosis { checks, problems } = &diagnosis;
     match args.output {
-        Output::Json => ui::output(&to_json(&json!({"problems": problems, "tree": tree}))?),
+        Output::Json => ui::output(&to_json(
+            &json!({"checks": checks, "problems": problems, "tree": root}),
+        )?),
         Output::Text => {
-            tree.iter().for_each(|node| ui::output(&node.drawn()));
-            for it in &problems {
-                ui::output(&format!(
-                    "problem[{}]: {}\n   cure: {}\n",
-                    it.check, it.cause, it.cure
-                ));
+            root.iter().for_each(|root| ui::output(&root.drawn()));
+            // A check that has failed is shown by its problems, which have their cures.
+            let others = checks.iter().filter(|row| row.verdict() != Verdict::Failed);
+            others.for_each(|row| ui::output(&row.text()));
+            for Problem { check, cause, cure } in problems {
+                ui::output(&format!("problem[{check}]: {cause}\n   cure: {cure}\n"));
             }
         }
     }
-    match problems.len() {
-        0 => ui::status("Healthy", "found nothing wrong"),
-        count => {
-            return Err(Error::new(
-                format!(
-                    "found {count} {}",
-                    if count == 1 { "problem" } else { "problems" }
-                ),
-                "each has its cure above",
-            ));
-        }
+    let passed = diagnosis.count(Verdict::Passed);
+    if !problems.is_empty() {
+        let cause = format!("found {}", counted(problems.len(), "problem"));
+        return Err(Error::new(cause, "each has its cure above"));
+    } else if passed == 0 || tree.is_some_and(|tree| !tree.is_judged()) {
+        let cure = "each check that was not run says why, above";
+        return Err(Error::new("cannot tell whether it works", cure));
     }
+    let not_run = diagnosis.count(Verdict::NotRun);
+    ui::status(
+        "Checked",
+        format!("{passed} passed, {not_run} not run, and none failed"),
+    );
     Ok(())
 }

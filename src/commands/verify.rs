@@ -3,20 +3,41 @@ use std::{
     time::Duration,
 };
 
+use opgen_control_plane::check_argument;
 use serde_json::json;
 
-use super::{generate, operator_args::OperatorArgs, output::Output};
+use super::{generate, output::Output};
 use crate::{
-    cluster::verify::{Exploration, Run, Search, Selection},
+    cluster::verify::{Exploration, Invocation, ProgramRequest, Run, Search, Selection, Target},
     diagnostic::{Error, Result},
     formats::json::to_json,
-    model::verify::{Check, Stage},
-    project::{EarlierBuild, Project},
-    system::{git, ui},
+    model::verify::{Check, Settings, Stage},
+    project::{Build, EarlierBuild, Project},
+    system::{disk, git, ui},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Verify this program, in any language, in place of a project
+    #[arg(long, value_name = "PROGRAM", requires_all = ["manifests", "samples"], conflicts_with = "against")]
+    operator: Option<PathBuf>,
+
+    /// The program's CRDs and RBAC: a file, a folder or a kustomization; may be repeated
+    #[arg(long, value_name = "PATH", requires = "operator")]
+    manifests: Vec<PathBuf>,
+
+    /// The objects that the program is to reconcile, likewise
+    #[arg(long, value_name = "PATH", requires = "operator")]
+    samples: Vec<PathBuf>,
+
+    /// The account that the program runs as, if its manifests leave that open
+    #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "operator")]
+    service_account: Option<String>,
+
+    /// A TOML file with waivers and values, under [verify] as in opgen.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
     /// How long the operator gets for each thing that it should do
     #[arg(long, default_value_t = 30, value_name = "SECONDS")]
     timeout: u32,
@@ -69,13 +90,19 @@ pub struct Args {
     #[arg(long, default_value = "text")]
     output: Output,
 
-    #[command(flatten)]
-    operator: OperatorArgs,
+    /// Flags for the operator
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
 }
 
 impl Args {
     /// What clap cannot tell.
     pub fn misuse(&self) -> Option<String> {
+        // Only a project's operator gets flags from opgen.
+        let mut own_flags = self.arguments.iter().filter(|_| self.operator.is_none());
+        if let Some(why) = own_flags.find_map(|argument| check_argument(argument).err()) {
+            return Some(why);
+        }
         self.only.iter().find_map(|check| match check.stage() {
             Stage::Exploration if !self.explore => Some(format!("--only {check} needs --explore")),
             Stage::Upgrade if self.against.is_none() => {
@@ -83,6 +110,41 @@ impl Args {
             }
             _ => None,
         })
+    }
+
+    /// The flags that name the operator and its settings, for the command that replays a finding.
+    fn flags_to_repeat(&self) -> Vec<String> {
+        let paths = [
+            ("--operator", self.operator.as_slice()),
+            ("--manifests", &self.manifests),
+            ("--samples", &self.samples),
+            ("--config", self.config.as_slice()),
+        ];
+        let mut flags = Vec::new();
+        for (flag, paths) in paths {
+            flags.extend(
+                paths
+                    .iter()
+                    .map(|path| format!("{flag}={}", path.display())),
+            );
+        }
+        flags.extend(
+            self.service_account
+                .iter()
+                .map(|name| format!("--service-account={name}")),
+        );
+        flags
+    }
+
+    fn settings(&self, folder: &Path) -> Result<Settings> {
+        let Some(file) = &self.config else {
+            return Ok(Settings::default());
+        };
+        let name = file.display().to_string();
+        let text = disk::read(&folder.join(file))?;
+        let text =
+            text.ok_or_else(|| Error::new(format!("there is no {name}"), "check the path"))?;
+        Settings::parse_file(&name, &text)
     }
 
     fn search(&self, folder: &Path) -> Result<Option<Search>> {
@@ -100,9 +162,42 @@ impl Args {
 
 pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let search = args.search(folder)?;
+    let settings = args.settings(folder)?;
+    if let Some(executable) = &args.operator {
+        let request = ProgramRequest {
+            folder,
+            executable,
+            arguments: &args.arguments,
+            manifests: &args.manifests,
+            samples: &args.samples,
+            service_account: args.service_account.as_deref(),
+        };
+        let mut target = request.target()?;
+        target.settings = settings;
+        return verify(folder, args, &target, search, None);
+    }
     let commit = commit_to_compare(folder, args)?;
     let mut build = generate::build(folder)?;
     let _copy = build.pin()?;
+    let mut target = Target::of_project(&build, &args.arguments)?;
+    target.settings.add(settings);
+    verify(
+        folder,
+        args,
+        &target,
+        search,
+        commit.as_deref().map(|commit| (&build, commit)),
+    )
+}
+
+/// `against` is the project, and the commit of it to upgrade from.
+fn verify(
+    folder: &Path,
+    args: &Args,
+    target: &Target,
+    search: Option<Search>,
+    against: Option<(&Build, &str)>,
+) -> Result<()> {
     let only = match args.replay {
         Some(_) => Check::of(Stage::Exploration).collect(),
         None => args.only.clone(),
@@ -110,18 +205,21 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     let selection = Selection {
         only: &only,
         skipped: &args.skip,
-        waivers: &build.config.verify.waive,
+        waivers: &target.settings.waive,
     };
     selection.validate()?;
+    let invocation = Invocation {
+        folder,
+        flags: args.flags_to_repeat(),
+    };
     let exploration = search
-        .map(|search| Exploration::new(&build, search))
+        .map(|search| Exploration::new(target, search, invocation))
         .transpose()?;
-    let earlier = commit
-        .map(|commit| EarlierBuild::of(&build, &commit))
+    let earlier = against
+        .map(|(build, commit)| EarlierBuild::of(build, commit))
         .transpose()?;
     let run = Run {
-        build: &build,
-        arguments: &args.operator.arguments,
+        target,
         timeout: Duration::from_secs(args.timeout.into()),
         selection,
         exploration,
@@ -129,23 +227,16 @@ pub fn run(folder: &Path, args: &Args) -> Result<()> {
     };
 
     let report = run.report()?;
-    let failed = report.failed().join(", ");
+    let conclusion = report.conclusion();
     ui::output(&match args.output {
         Output::Text => report.text(),
         Output::Json => to_json(&json!({
-            "passed": failed.is_empty(),
+            "passed": conclusion.is_ok(),
             "checks": report.checks,
             "exploration": report.exploration,
         }))?,
     });
-    if failed.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::new(
-            format!("the operator fails: {failed}"),
-            "the evidence is above; `opgen dev` shows it live",
-        ))
-    }
+    conclusion
 }
 
 /// Returns the commit that `--against` names.

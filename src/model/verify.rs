@@ -6,6 +6,8 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::diagnostic::{self, Context};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
@@ -54,7 +56,7 @@ impl Check {
     pub fn claim(self) -> &'static str {
         match self {
             Self::Converges => "every sample becomes ready",
-            Self::Status => "status follows the conventions",
+            Self::Status => "status is true, and follows the conventions",
             Self::Settles => "a settled object causes no writes",
             Self::Repairs => "deleted and edited children are repaired",
             Self::Deletes => "deletion leaves nothing behind",
@@ -62,7 +64,7 @@ impl Check {
             Self::Permitted => "no request is forbidden",
             Self::Edits => "an edited object ends as a new one would",
             Self::Undo => "it recovers once a bad spec is undone",
-            Self::Panics => "no spec makes it panic",
+            Self::Panics => "no spec crashes it",
             Self::Rests => "no spec keeps it writing",
             Self::Accepted => "no spec that the CRD accepts has a child refused",
             Self::KeepsData => "no edit loses a generated Secret or a claim",
@@ -88,6 +90,29 @@ pub struct Settings {
     pub waive: Vec<Waiver>,
     /// All that `--explore` may put into a field, by its path, as in `Database.spec.serverRef`.
     pub values: BTreeMap<String, Vec<Value>>,
+}
+
+impl Settings {
+    /// Reads a file that has nothing but the table `[verify]`.
+    pub fn parse_file(name: &str, text: &str) -> diagnostic::Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct File {
+            #[serde(default)]
+            verify: Settings,
+        }
+        let file = toml_edit::de::from_str::<File>(text);
+        let cure = "it holds [[verify.waive]] and [verify.values], as opgen.toml does";
+        Ok(file
+            .context_and_cure(format!("cannot read {name}"), cure)?
+            .verify)
+    }
+
+    /// The values of `more` replace those for the same field.
+    pub fn add(&mut self, more: Self) {
+        self.waive.extend(more.waive);
+        self.values.extend(more.values);
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -3,7 +3,7 @@
 mod admission;
 mod api;
 pub mod application;
-mod built_in;
+pub mod built_in;
 mod expected;
 mod fixture;
 mod imported;

@@ -14,6 +14,7 @@ mod differential;
 mod docs;
 mod drift;
 mod dropped_fields;
+mod evidence;
 mod failover;
 mod failures;
 mod finalizers;

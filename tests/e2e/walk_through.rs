@@ -149,7 +149,7 @@ fn with_helm_install() {
         ),
         (
             "image.tag=v1.0.0,singleNamespace=true,extraArgs={--watch-namespace=}",
-            "its log says: not ready: missing permission",
+            "it says: missing permission",
         ),
     ] {
         EXAMPLE

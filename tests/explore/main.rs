@@ -1,6 +1,9 @@
-//! `opgen verify --explore` and `--against`. A run keeps both cores busy, so the tests take turns.
+//! `opgen verify` at length. A run keeps both cores busy, so the tests take turns.
 
-mod sound;
 use opgen_test_support as support;
+
+mod evidence;
+mod programs;
+mod sound;
 mod upgrades;
 mod zoo;

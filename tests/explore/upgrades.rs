@@ -8,13 +8,6 @@ const CHILDREN: &str = "src/controllers/shop/children.rs";
 const SECRETS: &str = "src/controllers/shop/secrets.rs";
 const TYPES: &str = "src/api/apps/v1/shop.rs";
 
-fn commit(project: &Project) {
-    let author = "-c user.name=test -c user.email=test@example.com";
-    for command in ["init", "add --all", &format!("{author} commit -m first")] {
-        project.run("git", command).ok();
-    }
-}
-
 #[test]
 fn an_upgrade_is_reported_if_it_restarts_pods_loses_data_or_does_not_converge() {
     let project = zoo("upgraded-zoo");

@@ -5,8 +5,6 @@ use opgen_test_support as support;
 use serde_json::json;
 use support::{local::Process, operators::*, *};
 
-const KUBEBUILDER: &str = "sigs.k8s.io/kubebuilder/v4@v4.16.0";
-
 #[test]
 fn a_kubebuilder_operator_is_replaced_in_place() {
     let old = Project::empty("go-operator");

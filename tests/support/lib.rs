@@ -53,6 +53,9 @@ pub mod local {
 
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// The kubebuilder that the tests and the benchmark run, as `go run` takes it.
+pub const KUBEBUILDER: &str = "sigs.k8s.io/kubebuilder/v4@v4.16.0";
+
 pub fn repository() -> &'static Path {
     let this_crate = Path::new(env!("CARGO_MANIFEST_DIR"));
     this_crate.ancestors().nth(2).unwrap()

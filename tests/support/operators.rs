@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::LazyLock};
 
 use serde_json::{Value, json};
 
-use super::{Project, Running, Space};
+use super::{Project, Running, Space, fixture};
 
 pub struct Built {
     pub project: Project,
@@ -60,6 +60,17 @@ pub static STUDIO: LazyLock<Built> = LazyLock::new(|| {
     project.replace("Cargo.toml", "[dependencies]", crates);
     Built::new(project)
 });
+
+/// An operator of an imported kind that has no spec and no status. `BUG` names what it does.
+pub fn notices(name: &str) -> Project {
+    let project = Project::init(name, "");
+    let crd = fixture("notice-crd.yaml");
+    project
+        .opgen(&format!("create api --from-crd {}", crd.display()))
+        .ok();
+    project.overlay("notices");
+    project
+}
 
 pub fn show(name: &str, action: &str) -> Value {
     custom("studio", "Show", name, json!({"action": action}))

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Outcome, Project, items};
+use super::{Outcome, Project, assert_has, items};
 
 pub struct Verified {
     pub report: Value,
@@ -17,6 +17,14 @@ pub fn zoo(name: &str) -> Project {
     project
 }
 
+/// Makes the project a repository with one commit, for `--against HEAD`.
+pub fn commit(project: &Project) {
+    let author = "-c user.name=test -c user.email=test@example.com";
+    for command in ["init", "add --all", &format!("{author} commit -m first")] {
+        project.run("git", command).ok();
+    }
+}
+
 #[track_caller]
 pub fn verify(project: &Project, bug: &str, arguments: &str) -> Verified {
     let mut command = project.command(crate::opgen_executable());
@@ -24,9 +32,11 @@ pub fn verify(project: &Project, bug: &str, arguments: &str) -> Verified {
     let outcome = Outcome::of(command.args(arguments.split_whitespace()));
     let report: Value = outcome.stdout.parse().expect(&outcome.stderr);
     let verified = Verified { report, outcome };
-    let has_passed = verified.named("failed").is_empty();
-    assert_eq!(verified.report["passed"], has_passed, "{verified}");
+    let has_passed = verified.report["passed"] == true;
     assert_eq!(verified.outcome.code, Some(i32::from(!has_passed)));
+    for row in items(&verified.report["checks"]) {
+        assert!(!items(&row["evidence"]).is_empty(), "{row} has no evidence");
+    }
     verified
 }
 
@@ -61,6 +71,16 @@ impl Verified {
     #[track_caller]
     pub fn fails(self, checks: &str) -> Self {
         assert_eq!(self.named("failed"), checks, "{self}");
+        assert_eq!(self.report["passed"], checks.is_empty(), "{self}");
+        self
+    }
+
+    /// No check fails, and the run does not pass either.
+    #[track_caller]
+    pub fn judges_nothing(self) -> Self {
+        assert_eq!(self.named("failed"), "", "{self}");
+        assert_eq!(self.report["passed"], false, "{self}");
+        assert_has(&self.outcome.stderr, &["judged nothing"]);
         self
     }
 

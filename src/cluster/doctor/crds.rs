@@ -1,10 +1,14 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Problem, problem::FINALIZER_CURE};
+use super::{
+    Problem,
+    problem::{FINALIZER_CURE, Found},
+};
 use crate::{
     cluster::{self, ApiClient, condition},
     crd::{CLIENT_SIDE_LIMIT, CrdView, breaking},
+    diagnostic::counted,
     formats::json::text,
     manifests::GeneratedCrd,
 };
@@ -68,18 +72,17 @@ pub fn compare(api: &ApiClient, generated: &GeneratedCrd, live: &Value) -> Optio
     Some(Problem::new("crd", cause, cure))
 }
 
-pub fn stuck_objects(api: &ApiClient, crd: CrdView) -> Vec<Problem> {
+pub fn find_stuck_objects(api: &ApiClient, crd: CrdView, found: &mut Found) {
     let group = crd.group();
     let version = crd.storage_version();
     let path = format!("/apis/{group}/{version}/{}", crd.plural());
     let objects = match api.list(&path) {
         Ok(objects) => objects,
         Err(error) => {
-            return vec![Problem::new(
-                "objects",
-                error.cause,
-                "mend any webhook problem that is listed too",
-            )];
+            let cure = "mend any webhook problem that is listed too";
+            return found
+                .problems
+                .push(Problem::new("objects", error.cause, cure));
         }
     };
     let is_stuck = |object: &&Value| {
@@ -97,5 +100,10 @@ pub fn stuck_objects(api: &ApiClient, crd: CrdView) -> Vec<Problem> {
         );
         Problem::new("finalizer", cause, FINALIZER_CURE)
     });
-    problems.collect()
+    if !objects.is_empty() {
+        found.add(
+            problems,
+            format!("{} of {}", counted(objects.len(), "object"), crd.name()),
+        );
+    }
 }

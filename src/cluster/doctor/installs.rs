@@ -8,14 +8,13 @@ use super::{
     Problem,
     objects::why_pod_is_unready,
     permissions::{self, Namespaces, Scope},
-    problem::attempt,
+    problem::Diagnosis,
 };
 use crate::{
     cluster::{self, ApiClient},
     diagnostic::Result,
     formats::json::{list, text},
     model::{config::Config, description::Description},
-    system::ui,
 };
 
 struct Install {
@@ -25,37 +24,56 @@ struct Install {
     selector: Option<String>,
 }
 
-pub fn problems(
+pub fn check(
     api: &ApiClient,
     config: &Config,
     description: &Description,
-) -> Result<Vec<Problem>> {
-    let deployments =
-        api.list("/apis/apps/v1/deployments?labelSelector=control-plane%3Dcontroller-manager")?;
-    let running = deployments.into_iter().filter(|deployment| {
-        cluster::is_of_operator(deployment, &config.name) && deployment["spec"]["replicas"] != 0
+    diagnosis: &mut Diagnosis,
+) {
+    const ABSENT: &str = "the operator is not deployed there, or is scaled to 0";
+    let mut installs = Vec::new();
+    diagnosis.check("pods", "the operator's pods are ready", ABSENT, |found| {
+        let path = "/apis/apps/v1/deployments?labelSelector=control-plane%3Dcontroller-manager";
+        let running = api.list(path)?.into_iter().filter(|deployment| {
+            cluster::is_of_operator(deployment, &config.name) && deployment["spec"]["replicas"] != 0
+        });
+        installs.extend(running.map(Install::new));
+        for install in &installs {
+            found.add(
+                install.pod_problem(api)?,
+                cluster::title(&install.deployment),
+            );
+        }
+        Ok(())
     });
-    let installs: Vec<Install> = running.map(Install::new).collect();
-    if installs.is_empty() {
-        ui::note(
-            "the operator is not deployed there or is scaled to 0, so its pods and permissions were not checked",
-        );
-    }
-    let mut problems = Vec::new();
-    for (index, install) in installs.iter().enumerate() {
-        problems.extend(attempt("its pods", || {
-            install.pod_problem(api).map(Vec::from_iter)
-        }));
-        problems.extend(attempt("its permissions", || {
-            permissions::missing(api, description, &install.scope())
-        }));
-        problems.extend(
-            installs[..index]
-                .iter()
-                .filter_map(|other| install.overlap(other)),
-        );
-    }
-    Ok(problems)
+    let why_not_run = "no install of the operator was found";
+    diagnosis.check(
+        "permissions",
+        "its account has the permissions that it declares",
+        why_not_run,
+        |found| {
+            for install in &installs {
+                let scope = install.scope();
+                let missing = permissions::missing(api, description, &scope)?;
+                found.add(missing, format!("{}/{}", scope.home, scope.account));
+            }
+            Ok(())
+        },
+    );
+    diagnosis.check(
+        "overlap",
+        "no two installs watch the same objects",
+        why_not_run,
+        |found| {
+            for (index, install) in installs.iter().enumerate() {
+                let overlaps = installs[..index]
+                    .iter()
+                    .filter_map(|other| install.overlap(other));
+                found.add(overlaps, cluster::title(&install.deployment));
+            }
+            Ok(())
+        },
+    );
 }
 
 impl Install {
@@ -124,22 +142,10 @@ impl Install {
         {
             return Ok(None);
         }
-        let mut ports = containers
-            .iter()
-            .flat_map(|container| list(&container["ports"]));
-        let port = ports
-            .find(|port| port["name"] == "health")
-            .and_then(|port| port["containerPort"].as_u64());
-        let port = port.unwrap_or(8081);
         let pods = self.pods(api)?;
         let mut serving = pods.iter().filter(|pod| !cluster::is_deleting(pod));
         Ok(serving.find_map(|pod| {
-            let path = format!(
-                "{}/{}:{port}/proxy/readyz",
-                self.pods_path(),
-                cluster::name(pod)
-            );
-            let why = api.unavailable_because(&path)?;
+            let why = self.why_not_ready(api, pod)?;
             let cause = format!(
                 "{} serves webhooks, but is not ready: {why}",
                 cluster::title(pod)
@@ -152,37 +158,47 @@ impl Install {
         }))
     }
 
+    /// Asks the pod's `/readyz`, through the API server.
+    fn why_not_ready(&self, api: &ApiClient, pod: &Value) -> Option<String> {
+        let containers = list(&pod["spec"]["containers"]).iter();
+        let mut ports = containers.flat_map(|container| list(&container["ports"]));
+        let port = ports.find(|port| port["name"] == "health");
+        let port = port
+            .and_then(|port| port["containerPort"].as_u64())
+            .unwrap_or(8081);
+        let name = cluster::name(pod);
+        api.unavailable_because(&format!("{}/{name}:{port}/proxy/readyz", self.pods_path()))
+    }
+
+    /// Quotes the log of a pod that has crashed, for a person. No verdict depends on it.
+    fn last_log_line(&self, api: &ApiClient, pod: &Value) -> Option<String> {
+        let name = cluster::name(pod);
+        let path = format!(
+            "{}/{name}/log?container=manager&tailLines=1",
+            self.pods_path()
+        );
+        let line = api.text("GET", &path, &Value::Null).ok()??;
+        Some(line.trim().to_owned()).filter(|line| !line.is_empty())
+    }
+
     fn pod_problem(&self, api: &ApiClient) -> Result<Option<Problem>> {
         let Some(mut why) =
             cluster::readiness("apps", "Deployment", true, &self.deployment).why_not_ready()
         else {
             return self.hidden_problem(api);
         };
-        let pods = self.pods_path();
         let all = self.pods(api)?;
         if let Some((pod, reason)) = all
             .iter()
             .find_map(|pod| Some((pod, why_pod_is_unready(pod)?)))
         {
-            why = reason;
-            // A pod that has not started has no log.
-            let log = api.text(
-                "GET",
-                &format!(
-                    "{pods}/{}/log?container=manager&tailLines=100",
-                    cluster::name(pod)
-                ),
-                &Value::Null,
-            );
-            let log = log.ok().flatten().unwrap_or_default();
-            if let Some(line) = log.lines().rfind(|line| line.contains("ERROR")) {
-                why += &format!(
-                    "; its log says: {}",
-                    line.split_once("ERROR")
-                        .map_or(line, |(_, message)| message)
-                        .trim()
-                );
-            }
+            why = match self
+                .why_not_ready(api, pod)
+                .or_else(|| self.last_log_line(api, pod))
+            {
+                Some(own_words) => format!("{reason}; it says: {own_words}"),
+                None => reason,
+            };
         }
         let cure = if why.contains("ImagePull") || why.contains("ErrImage") {
             "push that image, or load it with `make kind-load`, or deploy with the right IMG"

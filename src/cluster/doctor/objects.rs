@@ -2,16 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 
-use opgen_common::stored;
-use serde::Serialize;
+use opgen_common::{
+    readiness::{
+        can_report,
+        claim::{FIRST_CONSUMER, may_await_first_consumer},
+    },
+    stored,
+};
 use serde_json::Value;
 
-use super::{Problem, outdated_pods::why_not_replaced, problem::FINALIZER_CURE};
+use super::{
+    outdated_pods::why_not_replaced,
+    problem::FINALIZER_CURE,
+    tree::{Node, State, Tree},
+};
 use crate::{
     cluster::{self, ApiClient, Readiness, Resource, condition},
     diagnostic::{Error, Result},
     formats::json::{list, text},
-    system::ui,
 };
 
 /// These kinds are bookkeeping, and say nothing about health.
@@ -23,22 +31,6 @@ const UNINTERESTING: [&str; 4] = [
 ];
 const EVENTS_SHOWN: usize = 2;
 
-#[derive(Serialize)]
-pub struct Node {
-    kind: String,
-    name: String,
-    /// Why it is not ready.
-    reason: Option<String>,
-    /// Whether it is not ready although all below it is.
-    blocks: bool,
-    events: Vec<String>,
-    children: Vec<Node>,
-    #[serde(skip)]
-    unused: Option<Problem>,
-    #[serde(skip)]
-    cure: String,
-}
-
 #[derive(Default)]
 struct OwnerIndex<'a> {
     children: HashMap<String, Vec<(&'a Resource, Value)>>,
@@ -47,7 +39,7 @@ struct OwnerIndex<'a> {
     visited: HashSet<String>,
 }
 
-pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Node> {
+pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Tree> {
     let example = "name it as kubectl does, as in myapp/my-name, with -n for its namespace";
     let (kind, name) = object
         .split_once('/')
@@ -85,7 +77,7 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
         // A user who may not list some kind can still be shown the rest.
         let objects = api.list(&candidate.collection_path(scope));
         for object in objects
-            .inspect_err(|_| unlisted.push(&*candidate.plural))
+            .inspect_err(|_| unlisted.push(candidate.plural.clone()))
             .unwrap_or_default()
         {
             let is_retired = candidate.kind == "ReplicaSet" && object["spec"]["replicas"] == 0;
@@ -104,12 +96,6 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
             }
         }
     }
-    if !unlisted.is_empty() {
-        ui::note(format!(
-            "these could not be listed, so any children among them are left out: {}",
-            unlisted.join(", ")
-        ));
-    }
     let events = resources
         .iter()
         .find(|resource| resource.plural == "events" && resource.group.is_empty());
@@ -123,7 +109,8 @@ pub fn object_tree(api: &ApiClient, object: &str, namespace: &str) -> Result<Nod
             .or_default()
             .push(event);
     }
-    Ok(index.node(resource, &root, &Value::Null))
+    let root = index.node(resource, &root, &Value::Null);
+    Ok(Tree { root, unlisted })
 }
 
 impl OwnerIndex<'_> {
@@ -135,7 +122,32 @@ impl OwnerIndex<'_> {
             .remove(uid)
             .filter(|_| is_new)
             .unwrap_or_default();
-        let (reason, cure) = why_unready(resource, object)
+        let mut events = self.events.remove(uid).unwrap_or_default();
+        events.sort_by_key(|event| {
+            let time = [
+                &event["series"]["lastObservedTime"],
+                &event["lastTimestamp"],
+                &event["eventTime"],
+            ];
+            time.into_iter().find_map(Value::as_str).map(str::to_owned)
+        });
+        let can_report = can_report(&resource.group, &resource.kind, object);
+        // A warning is all that shows a failed reconcile of such an object. Of a child it may be anybody's.
+        let warning = events.last().filter(|event| {
+            event["type"] == "Warning"
+                && !can_report
+                && owner.is_null()
+                && !cluster::is_deleting(object)
+        });
+        let warning = warning.map(|event| {
+            let why = format!("its last Event is the warning {}: {}", text(&event["reason"]), text(&event["message"]));
+            (why, "mend what that names; as its status does not say whether it works, the warning stays until it expires")
+        });
+        let is_waiting_claim = may_await_first_consumer(object)
+            && events.iter().any(|event| event["reason"] == FIRST_CONSUMER);
+        let (reason, cure) = warning
+            .or_else(|| why_unready(resource, object))
+            .filter(|_| !is_waiting_claim || cluster::is_deleting(object))
             .map(|(why, cure)| why_not_replaced(owner, object).unwrap_or((why, cure.to_owned())))
             .unzip();
         // Once its owner is ready, an evicted pod or a Job's failed attempt has been replaced.
@@ -147,19 +159,17 @@ impl OwnerIndex<'_> {
             .filter(|(_, child)| !is_replaced(child))
             .map(|(resource, child)| self.node(resource, child, object))
             .collect();
-        let mut events = self.events.remove(uid).unwrap_or_default();
-        events.sort_by_key(|event| {
-            event["lastTimestamp"]
-                .as_str()
-                .or(event["eventTime"].as_str())
-                .map(str::to_owned)
-        });
         let latest = events
             .iter()
             .skip(events.len().saturating_sub(EVENTS_SHOWN));
         Node {
             kind: resource.kind.clone(),
             name: cluster::name(object).to_owned(),
+            state: match reason {
+                Some(_) => State::NotReady,
+                None if can_report => State::Ready,
+                None => State::Exists,
+            },
             blocks: reason.is_some() && !children.iter().any(Node::has_unready),
             events: latest
                 .map(|event| {
@@ -232,52 +242,4 @@ pub fn why_pod_is_unready(pod: &Value) -> Option<String> {
         phase => format!("it is {phase}"),
     });
     Some(why.trim_end_matches([' ', '.']).to_owned())
-}
-
-impl Node {
-    fn has_unready(&self) -> bool {
-        self.reason.is_some() || self.children.iter().any(Self::has_unready)
-    }
-
-    pub fn blockers(&self) -> Vec<Problem> {
-        let own = self.reason.iter().filter(|_| self.blocks);
-        let own = own.map(|why| {
-            Problem::new(
-                "blocked",
-                format!("{} {}: {why}", self.kind, self.name),
-                &self.cure,
-            )
-        });
-        own.chain(self.unused.clone())
-            .chain(self.children.iter().flat_map(Self::blockers))
-            .collect()
-    }
-
-    pub fn drawn(&self) -> String {
-        let mark = if self.blocks { "  <- blocks" } else { "" };
-        let state = self
-            .reason
-            .as_ref()
-            .map_or("ready".to_owned(), |why| format!("not ready: {why}"));
-        let mut drawing = format!("{} {}  {state}{mark}\n", self.kind, self.name);
-        let rail = if self.children.is_empty() {
-            "  "
-        } else {
-            "│ "
-        };
-        self.events
-            .iter()
-            .for_each(|event| drawing += &format!("{rail}  {}\n", event.replace('\n', " ")));
-        for (index, child) in self.children.iter().enumerate() {
-            let rails = if index + 1 == self.children.len() {
-                ["└─ ", "   "]
-            } else {
-                ["├─ ", "│  "]
-            };
-            for (line, text) in child.drawn().lines().enumerate() {
-                drawing += &format!("{}{text}\n", rails[line.min(1)]);
-            }
-        }
-        drawing
-    }
 }

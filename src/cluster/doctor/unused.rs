@@ -3,7 +3,7 @@
 use opgen_common::stored::UNUSED;
 use serde_json::Value;
 
-use super::Problem;
+use super::problem::{Found, Problem};
 use crate::{
     cluster::{self, ApiClient},
     diagnostic::Result,
@@ -12,14 +12,14 @@ use crate::{
 };
 
 /// Finds the unused children of every install, among the kinds that the operator may delete.
-pub fn problems(
+pub fn find(
     api: &ApiClient,
     config: &Config,
     description: &Description,
-) -> Result<Vec<Problem>> {
+    found: &mut Found,
+) -> Result<()> {
     let rules = description.all_rules();
     let selector = format!("{UNUSED},app.kubernetes.io%2Fmanaged-by%3D{}", config.name);
-    let mut problems = Vec::new();
     for resource in api.resources()? {
         let mut its_rules = rules
             .iter()
@@ -29,14 +29,16 @@ pub fn problems(
                 "{}?labelSelector={selector}",
                 resource.collection_path(None)
             ))?;
-            problems.extend(
-                children
-                    .iter()
-                    .filter_map(|child| problem(&resource.kind, child)),
+            let problems = children
+                .iter()
+                .filter_map(|child| problem(&resource.kind, child));
+            found.add(
+                problems,
+                format!("no {} has the label {UNUSED}", resource.kind),
             );
         }
     }
-    Ok(problems)
+    Ok(())
 }
 
 pub fn problem(kind: &str, child: &Value) -> Option<Problem> {

@@ -7,7 +7,7 @@ use opgen_common::stored::OPERATOR_LABEL;
 use serde_json::Value;
 use x509_parser::{extensions::GeneralName, pem::Pem};
 
-use super::{Problem, crds::LiveCrd, leftovers, problem::attempt};
+use super::{Problem, crds::LiveCrd, leftovers, problem::Found};
 use crate::{
     cluster::{ApiClient, is_of_operator},
     crd::CrdView,
@@ -39,7 +39,12 @@ impl WebhookService {
     }
 }
 
-pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Vec<Problem>> {
+pub fn find_problems(
+    api: &ApiClient,
+    config: &Config,
+    crds: &[LiveCrd],
+    found: &mut Found,
+) -> Result<()> {
     let mut services = BTreeSet::new();
     for crd in crds {
         let conversion = CrdView::new(&crd.definition).conversion();
@@ -48,7 +53,6 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Ve
             crd.is_converted,
         ));
     }
-    let mut problems = Vec::new();
     for sort in ["mutating", "validating"] {
         let path = format!("/apis/admissionregistration.k8s.io/v1/{sort}webhookconfigurations");
         for configuration in api.list(&path)? {
@@ -58,12 +62,16 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Ve
                     entries.filter_map(|entry| WebhookService::of(&entry["clientConfig"], true)),
                 );
             } else {
-                problems.extend(leftovers::in_configuration(api, &configuration, crds)?);
+                found
+                    .problems
+                    .extend(leftovers::in_configuration(api, &configuration, crds)?);
             }
         }
     }
     let converted = crds.iter().filter(|crd| crd.is_converted);
-    problems.extend(converted.filter_map(|crd| leftovers::in_crd(&crd.definition)));
+    found
+        .problems
+        .extend(converted.filter_map(|crd| leftovers::in_crd(&crd.definition)));
     for WebhookService {
         namespace,
         name,
@@ -71,11 +79,15 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Ve
         is_own,
     } in &services
     {
-        if !api.has_endpoint(namespace, name)? {
+        if api.has_endpoint(namespace, name)? {
+            found
+                .seen
+                .push(format!("the Service {namespace}/{name} has an endpoint"));
+        } else {
             let cause = format!(
                 "the webhook Service {namespace}/{name} has no endpoint, so requests that need it fail"
             );
-            problems.push(Problem::new(
+            found.problems.push(Problem::new(
                 "webhook",
                 cause,
                 "get the operator's pod running, or remove the webhook configurations",
@@ -83,12 +95,14 @@ pub fn problems(api: &ApiClient, config: &Config, crds: &[LiveCrd]) -> Result<Ve
         }
         // Only our own certificate can be checked, as we do not know where another server keeps its.
         if *is_own {
-            problems.extend(attempt("the webhooks' certificate", || {
-                certificate_problem(api, config, [namespace, name], bundle).map(Vec::from_iter)
-            }));
+            let problem = certificate_problem(api, config, [namespace, name], bundle)?;
+            found.add(
+                problem,
+                format!("the certificate of {namespace}/{name} is trusted"),
+            );
         }
     }
-    Ok(problems)
+    Ok(())
 }
 
 fn certificate_problem(

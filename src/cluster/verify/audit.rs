@@ -1,21 +1,47 @@
 //! The operator's requests, as the API server recorded them.
 
-use std::{fmt, path::Path};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
-use crate::{
-    diagnostic::{Context, Result},
-    formats::json::text,
-    model::rule::Rule,
-};
+use super::growing_file::GrowingFile;
+use crate::{cluster::Resource, diagnostic::Result, formats::json::text, model::rule::Rule};
 
+/// Writes to these are an operator's own housekeeping, and no step of a reconcile.
+pub const HOUSEKEEPING: [&str; 8] = [
+    "events",
+    "leases",
+    "localsubjectaccessreviews",
+    "selfsubjectaccessreviews",
+    "selfsubjectreviews",
+    "selfsubjectrulesreviews",
+    "subjectaccessreviews",
+    "tokenreviews",
+];
+
+pub struct AuditLog {
+    user: String,
+    read: Mutex<Read>,
+}
+
+struct Read {
+    file: GrowingFile,
+    requests: Vec<AuditedRequest>,
+}
+
+/// A place in the log. The default is its start.
+#[derive(Clone, Copy, Default)]
+pub struct Mark(usize);
+
+#[derive(Clone)]
 pub struct AuditedRequest {
     pub verb: String,
     pub group: String,
     /// The plural with any subresource, as in `deployments/scale`. If `non_resource`, it is the URL's path.
     pub resource: String,
     non_resource: bool,
+    pub namespace: String,
     pub name: String,
     pub code: u64,
     pub refusal: String,
@@ -23,9 +49,19 @@ pub struct AuditedRequest {
 }
 
 impl AuditedRequest {
-    /// Whether the request was a write, no matter how the server answered.
+    /// Whether the request was a write other than housekeeping, no matter how the server answered.
     pub fn asks_to_write(&self) -> bool {
-        !["get", "list", "watch"].contains(&&*self.verb) && !self.resource.ends_with("reviews")
+        !["get", "list", "watch"].contains(&&*self.verb) && !HOUSEKEEPING.contains(&&*self.resource)
+    }
+
+    /// Whether it is about that kind, or one of its subresources.
+    pub fn is_on(&self, resource: &Resource) -> bool {
+        self.group == resource.group && self.resource.split('/').next() == Some(&resource.plural)
+    }
+
+    /// Whether it got all objects of that kind, or their changes.
+    pub fn follows(&self, resource: &Resource) -> bool {
+        self.is_on(resource) && ["list", "watch"].contains(&&*self.verb) && self.code == 200
     }
 
     /// Whether the server took it as something to store. An update may still have changed nothing.
@@ -37,7 +73,6 @@ impl AuditedRequest {
             && (200..300).contains(&self.code)
             && !self.uri.contains("dryRun=")
             && !stores_nothing
-            && !self.is_heartbeat()
     }
 
     /// The path of the object, if this updated one that existed.
@@ -51,10 +86,6 @@ impl AuditedRequest {
                 path
             }
         })
-    }
-
-    fn is_heartbeat(&self) -> bool {
-        self.group == "coordination.k8s.io" && self.verb == "update"
     }
 
     /// Whether `verb` of `rule` allows it, names and namespaces aside.
@@ -86,15 +117,67 @@ impl fmt::Display for AuditedRequest {
     }
 }
 
-pub fn requests(log: &Path, account: &str) -> Result<Vec<AuditedRequest>> {
-    let log = std::fs::read_to_string(log).context("cannot read the audit log")?;
-    let user = format!("\"system:serviceaccount:default:{account}\"");
-    // The last line may be half written.
-    let entries = log
-        .lines()
-        .filter(|line| line.contains(&user))
-        .flat_map(str::parse::<Value>);
-    Ok(entries.map(|entry| request_of(&entry)).collect())
+impl AuditLog {
+    /// Follows the requests of one user.
+    pub fn new(path: PathBuf, user: String) -> Self {
+        let read = Read {
+            file: GrowingFile::new(path),
+            requests: Vec::new(),
+        };
+        Self {
+            user,
+            read: read.into(),
+        }
+    }
+
+    pub fn mark(&self) -> Result<Mark> {
+        Ok(Mark(self.up_to_date()?.requests.len()))
+    }
+
+    pub fn requests_since(&self, mark: Mark) -> Result<Vec<AuditedRequest>> {
+        Ok(self.up_to_date()?.requests[mark.0..].to_vec())
+    }
+
+    /// Whether the operator has ever created an object of that kind.
+    pub fn has_created(&self, resource: &Resource) -> Result<bool> {
+        let read = self.up_to_date()?;
+        Ok(read
+            .requests
+            .iter()
+            .any(|request| request.code == 201 && request.is_on(resource)))
+    }
+
+    fn up_to_date(&self) -> Result<MutexGuard<'_, Read>> {
+        let mut read = self.read.lock();
+        let entries: Vec<Value> = read.file.new_lines()?;
+        // A watch is logged again when it ends, which may be after the process that opened it has.
+        let is_end_of_watch =
+            |entry: &Value| entry["verb"] == "watch" && entry["stage"] == "ResponseComplete";
+        let own = entries
+            .iter()
+            .filter(|entry| entry["user"]["username"] == *self.user && !is_end_of_watch(entry));
+        read.requests.extend(own.map(request_of));
+        Ok(read)
+    }
+
+    /// Returns the writes since `mark` that the server refused for what they hold or for who sent them, and
+    /// that no later write to the same object has made good.
+    pub fn refusals_since(&self, mark: Mark) -> Result<Vec<AuditedRequest>> {
+        let mut refusals = BTreeMap::new();
+        for write in self.requests_since(mark)? {
+            let object = (
+                write.resource.clone(),
+                write.namespace.clone(),
+                write.name.clone(),
+            );
+            if write.is_write() {
+                refusals.remove(&object);
+            } else if write.asks_to_write() && [400, 403, 413, 422, 500].contains(&write.code) {
+                refusals.insert(object, write);
+            }
+        }
+        Ok(refusals.into_values().collect())
+    }
 }
 
 fn request_of(entry: &Value) -> AuditedRequest {
@@ -111,6 +194,7 @@ fn request_of(entry: &Value) -> AuditedRequest {
         group: text(&target["apiGroup"]).to_owned(),
         resource,
         non_resource: target["resource"].is_null(),
+        namespace: text(&target["namespace"]).to_owned(),
         name: text(&target["name"]).to_owned(),
         code: response["code"].as_u64().unwrap_or_default(),
         refusal: text(&response["message"]).to_owned(),

@@ -1,111 +1,120 @@
 //! The operator under test, in its cluster, and the ways to observe it.
 
 use std::{
-    cell::{Ref, RefCell},
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     thread::sleep,
     time::{Duration, Instant},
 };
 
-use opgen_common::debug_switches::{CRASH_AFTER_WRITES, EXPLORING};
-use opgen_control_plane::{Fixtures, Manifest, Process, Refusal};
-use serde_json::Value;
+use opgen_control_plane::{Manifest, Refusal};
+use serde_json::{Value, json};
 
 use super::{
-    audit::{self, AuditedRequest},
+    comparison::{self, StatusTimes},
     inventory::{self, Inventory, Object, Objects},
+    notes::{Note, Notes},
+    operator_process::{OperatorProcess, Role, Start},
     references,
-    transcript::Transcript,
+    standing::{Signs, Standing},
+    target::{Origin, Target, namespace_of},
+    test_bed::TestBed,
 };
 use crate::{
-    cluster::{self, DevCluster, Resource},
+    cluster::{self, Resource},
     diagnostic::{Error, Result},
-    project::Build,
 };
 
 pub const POLL_EVERY: Duration = Duration::from_millis(100);
 
-pub const QUIET: Duration = Duration::from_millis(1500);
+/// How long nothing must change before the operator counts as being at rest.
+const QUIET: Duration = Duration::from_millis(1500);
 
 pub struct Harness<'a> {
-    pub build: &'a Build,
-    pub operator: Option<Process>,
-    pub dev_cluster: DevCluster,
+    // This comes first, so that the process ends before its cluster does.
+    pub operator: OperatorProcess,
+    pub bed: TestBed<'a>,
     pub inventory: Inventory,
-    pub samples: Vec<Manifest>,
-    pub fixtures: Fixtures,
-    transcript: RefCell<Transcript>,
+    /// An upgrade leaves these as the earlier operator had them.
+    samples: &'a [Manifest],
     /// Whether the samples are in the cluster.
     pub has_samples: bool,
     /// False once a cleanup has waited for a sample that was to go after it.
     deletes_in_order: bool,
     /// The titles of the objects that need not become ready, as `converges` is waived.
     tolerated: BTreeSet<String>,
-    /// A `--watch-selector`, while other operators run beside this one.
-    pub selector: Option<String>,
     pub timeout: Duration,
-    /// The state that the first convergence reached, and how many writes it took.
+    /// The longest that the operator has stood still on its way to converging, as after a requeue.
+    pub longest_pause: Duration,
+    /// Whether it has kept changing something for a whole timeout. No later step waits that long for rest.
+    never_rests: bool,
+    /// The state that the last undisturbed run has reached.
     pub converged: Objects,
-    pub writes_to_converge: usize,
-    /// What the checks had to leave out.
-    pub untested: Vec<String>,
+    pub notes: Notes,
+}
+
+/// What came of waiting for the operator to rest.
+pub struct Rest {
+    /// The titles of the objects that were still changing at the end.
+    pub changing: Vec<String>,
+    /// The longest time after which something still changed.
+    pub longest_pause: Duration,
 }
 
 impl<'a> Harness<'a> {
-    pub fn start(build: &'a Build, arguments: &[String], timeout: Duration) -> Result<Self> {
-        let samples = build.samples()?;
-        let fixtures = build.fixtures()?;
-        if samples.is_empty() {
-            return Err(Error::new(
-                "there is no sample to test with",
-                "put an object that is not a fixture in config/samples",
-            ));
+    pub fn start(target: &'a Target<'a>, timeout: Duration) -> Result<Self> {
+        let mut notes = Notes::default();
+        let mut bed = TestBed::start(target, &mut notes)?;
+        let mut operator = OperatorProcess::new(Role::Alone)?;
+        match target.origin {
+            Origin::Project(build) => {
+                let variables = [operator.transcript.variable()];
+                operator.adopt(bed.cluster.start_operator(build, &variables)?);
+                bed.cluster.require_fixtures()?;
+            }
+            Origin::Program(_) => {
+                // Its controllers start one after another.
+                if operator.try_to_start(&bed, None, timeout)? == Start::Started {
+                    sleep(QUIET);
+                }
+            }
         }
-        let mut dev_cluster = DevCluster::new(build, &fixtures, None, arguments)?;
-        let transcript = Transcript::new()?;
-        let operator = Some(dev_cluster.start_operator(build, &[transcript.variable()], None)?);
-        dev_cluster.require_fixtures()?;
-        let inventory = Inventory::new(dev_cluster.api()?, &build.description)?;
-        let converged = Objects::new();
-        let writes_to_converge = 0;
         let mut harness = Self {
-            build,
             operator,
-            dev_cluster,
-            inventory,
-            samples,
-            fixtures,
-            transcript: transcript.into(),
+            inventory: Inventory::new(&bed)?,
+            bed,
+            samples: &target.samples,
             has_samples: false,
             deletes_in_order: true,
             tolerated: BTreeSet::new(),
-            selector: None,
             timeout,
-            converged,
-            writes_to_converge,
-            untested: Vec::new(),
+            longest_pause: Duration::ZERO,
+            never_rests: false,
+            converged: Objects::new(),
+            notes,
         };
         // Children of the fixtures belong to the baseline too, so the operator gets time to make them.
-        if harness.fixtures.iter().next().is_some() {
-            harness.await_quiet()?;
+        if target.fixtures.iter().next().is_some() {
+            harness.await_rest_for(QUIET, timeout)?;
         }
         harness.inventory.take_baseline()?;
         Ok(harness)
     }
 
-    /// Stops the operator, installs the CRDs and role of `build`, and starts that.
-    pub fn upgrade(&mut self, build: &'a Build, arguments: &[String]) -> Result<()> {
-        self.fixtures = build.fixtures()?;
-        self.operator = None;
-        self.build = build;
-        self.dev_cluster.set_arguments(arguments);
-        self.dev_cluster.install(build, &self.fixtures)?;
-        self.restart(None)?;
-        self.dev_cluster.require_fixtures()?;
-        self.inventory.add_kinds_of(&build.description)?;
-        self.fixtures
-            .iter()
-            .for_each(|fixture| self.inventory.spare(fixture.object()));
+    /// Stops the operator, installs the CRDs and role of `target`, and starts that.
+    pub fn upgrade(&mut self, target: &'a Target<'a>) -> Result<()> {
+        let build = target
+            .build()
+            .ok_or_else(|| Error::bug("only a project can be upgraded"))?;
+        self.operator.stop();
+        self.bed.target = target;
+        self.bed.cluster.set_arguments(&target.arguments);
+        self.bed.cluster.install(build, &target.fixtures)?;
+        self.restart()?;
+        self.bed.cluster.require_fixtures()?;
+        self.inventory.add_kinds(&self.bed)?;
+        for fixture in target.fixtures.iter() {
+            self.inventory.spare(fixture.object());
+        }
         Ok(())
     }
 
@@ -117,22 +126,30 @@ impl<'a> Harness<'a> {
         Ok(())
     }
 
-    pub fn transcript(&self) -> Result<Ref<'_, Transcript>> {
-        self.transcript.borrow_mut().read()?;
-        Ok(self.transcript.borrow())
+    /// Whether the operator says what its author asked for, as our runtime does. If it does not, a difference
+    /// that may be intended is a note and not a failure.
+    pub fn knows_intent(&self) -> bool {
+        !self.operator.transcript.is_empty()
+    }
+
+    /// Returns the objects as they are now, and brings the transcript up to date with them.
+    pub fn objects(&mut self) -> Result<Objects> {
+        let objects = self.inventory.objects(self.samples, &self.bed.audit)?;
+        self.operator.transcript.read()?;
+        Ok(objects)
     }
 
     /// Applies the samples, and returns why the server refused any.
     pub fn apply_samples(&mut self, patience: Duration) -> Result<Vec<String>> {
         self.has_samples = true;
-        let refused = self.dev_cluster.apply_samples(&self.samples, patience)?;
+        let refused = self.bed.cluster.apply_samples(self.samples, patience)?;
         Ok(refused.iter().map(Refusal::to_string).collect())
     }
 
     /// Deletes the samples, each before those that it needs, and returns why the server refused any.
     pub fn delete_samples(&mut self) -> Result<Vec<String>> {
         let holds_fixtures = |sample: &Manifest| {
-            let mut fixtures = self.fixtures.iter();
+            let mut fixtures = self.bed.target.fixtures.iter();
             sample.name() == "default"
                 || fixtures.any(|fixture| fixture.namespace() == sample.name())
         };
@@ -148,7 +165,7 @@ impl<'a> Harness<'a> {
             references::deletion_order(deleted, |sample| self.resource_of(sample).is_some());
         let mut refused = Vec::new();
         for group in &groups {
-            refused.extend(self.dev_cluster.delete_samples(group, Duration::ZERO)?);
+            refused.extend(self.bed.cluster.delete_samples(group, Duration::ZERO)?);
             if self.deletes_in_order && refused.is_empty() {
                 self.deletes_in_order = self
                     .until_none(|harness| harness.remaining(group))?
@@ -157,7 +174,7 @@ impl<'a> Harness<'a> {
         }
         // A webhook may allow one delete only after another, so the refused ones get a second turn.
         let refused = Vec::from_iter(refused.into_iter().map(|refusal| refusal.manifest));
-        let refused = self.dev_cluster.delete_samples(&refused, self.timeout)?;
+        let refused = self.bed.cluster.delete_samples(&refused, self.timeout)?;
         let refused = refused.iter();
         Ok(Vec::from_iter(refused.map(|refusal| {
             format!("{} cannot be deleted: {}", refusal.manifest, refusal.reason)
@@ -184,167 +201,193 @@ impl<'a> Harness<'a> {
     }
 
     /// Whether the sample is reconciled, and has become ready.
-    pub fn works(&self, sample: &Manifest) -> Result<bool> {
-        let stored = self.stored(sample)?;
-        Ok(!stored.is_null()
-            && !self.tolerated.contains(&cluster::title(&stored))
-            && !self.transcript()?.is_left_alone(cluster::uid(&stored)))
+    pub fn works(&mut self, sample: &Manifest) -> Result<bool> {
+        let title = cluster::title(&self.stored(sample)?);
+        Ok(matches!(
+            self.standings()?.get(&title),
+            Some(Standing::Ready(_))
+        ))
     }
 
     /// Returns the sample's resource, if the operator reconciles that kind.
     pub fn resource_of(&self, sample: &Manifest) -> Option<&Resource> {
-        let mut resources = self.inventory.resources.iter();
-        let resource = resources.find(|resource| resource.is_kind_of(sample.object()));
-        resource.filter(|resource| inventory::is_reconciled(&self.build.description, resource))
+        let mut resources = self.inventory.reconciled.iter();
+        resources.find(|resource| resource.is_kind_of(sample.object()))
     }
 
-    pub fn is_child(&self, object: &Object) -> bool {
-        let metadata = &object.value["metadata"];
-        metadata["labels"][opgen_common::stored::MANAGED_BY] == *self.build.config.name
-            && metadata["ownerReferences"].is_array()
-    }
-
-    pub fn has_conditions(&self, object: &Object) -> bool {
-        let resource = &object.resource;
-        inventory::is_reconciled(&self.build.description, resource)
-            && self.kind_has_conditions(&resource.group, &resource.kind)
-    }
-
-    /// Whether that kind is the project's, and its status has conditions.
-    pub fn kind_has_conditions(&self, group: &str, kind: &str) -> bool {
-        self.build.description.crds.iter().any(|crd| {
-            let status = crd.entry().schema().property("status");
-            crd.group() == group && crd.kind() == kind && status.property("conditions").exists()
-        })
-    }
-
-    /// Whether it should have `Ready`: one that is paused, or somebody else's, need not.
-    pub fn is_judged(&self, title: &str, object: &Object) -> Result<bool> {
-        Ok(self.has_conditions(object)
+    /// Whether the checks judge it as an owner: one that is paused, or somebody else's, they do not.
+    pub fn is_judged(&self, title: &str, object: &Object) -> bool {
+        self.inventory.is_reconciled(&object.resource)
             && !self.tolerated.contains(title)
-            && !self
-                .transcript()?
-                .is_left_alone(cluster::uid(&object.value)))
+            && !self.operator.transcript.is_left_alone(object.uid())
     }
 
-    pub fn unready(&self) -> Result<Vec<String>> {
-        let unready = self.reasons_by_title()?.into_iter();
-        Ok(Vec::from_iter(
-            unready.map(|(title, why)| format!("{title}: {why}")),
-        ))
+    pub fn promises_ready(&self, resource: &Resource) -> bool {
+        self.bed
+            .target
+            .promises_ready(&resource.group, &resource.kind)
+    }
+
+    /// Returns the standing of each object that is judged, by its title.
+    pub fn standings(&mut self) -> Result<BTreeMap<String, Standing>> {
+        let objects = self.objects()?;
+        let judged = objects
+            .iter()
+            .filter(|(title, object)| self.is_judged(title, object));
+        let standings = judged.map(|(title, object)| {
+            let children = inventory::descendants(object, &objects).into_iter();
+            let signs = Signs {
+                resource: &object.resource,
+                object: &object.value,
+                promises_ready: self.promises_ready(&object.resource),
+                children: children
+                    .map(|child| (&child.resource, &child.value))
+                    .collect(),
+                last: self.operator.transcript.reconcile_of(object.uid()),
+            };
+            (title.clone(), signs.standing())
+        });
+        Ok(standings.collect())
+    }
+
+    pub fn unready(&mut self) -> Result<Vec<String>> {
+        let standings = self.standings()?.into_iter();
+        let unready = standings
+            .filter_map(|(title, standing)| Some(format!("{title}: {}", standing.why_unready()?)));
+        Ok(unready.collect())
     }
 
     /// Excuses the objects that are not ready now from all later checks of readiness.
     pub fn tolerate_unready(&mut self) -> Result<()> {
-        let unready = self.reasons_by_title()?;
-        self.tolerated
-            .extend(unready.into_iter().map(|(title, _)| title));
-        Ok(())
-    }
-
-    fn reasons_by_title(&self) -> Result<Vec<(String, String)>> {
-        let mut unready = Vec::new();
-        for (title, object) in self.inventory.objects()? {
-            if let Some(why) = cluster::readiness(
-                &object.resource.group,
-                &object.resource.kind,
-                true,
-                &object.value,
-            )
-            .why_not_ready()
-                && self.is_judged(&title, &object)?
-            {
-                unready.push((title, why));
+        for (title, standing) in self.standings()? {
+            if let Some(why) = standing.why_unready() {
+                self.notes
+                    .add(Note::Untested, format!("{title} is not ready: {why}"));
+                self.tolerated.insert(title);
             }
         }
-        Ok(unready)
-    }
-
-    /// Restarts the operator, and returns the errors that its reconciles end with until it is quiet.
-    pub fn errors_after_a_restart(&mut self) -> Result<Vec<String>> {
-        self.operator = None;
-        self.transcript.get_mut().take_errors()?;
-        self.restart(None)?;
-        self.await_quiet()?;
-        let errors = self.transcript.get_mut().take_errors()?;
-        let objects = self.inventory.objects()?;
-        let described = errors.iter().map(|(uid, message)| {
-            let found = objects
-                .iter()
-                .find(|(_, object)| cluster::uid(&object.value) == uid);
-            let title = found.map_or("an object that is no sample", |(title, _)| title);
-            format!("{title}: {message}")
-        });
-        Ok(described.collect())
-    }
-
-    pub fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
-        self.operator = None;
-        let mut variables = vec![self.transcript.borrow().variable()];
-        variables.extend(self.selector.as_ref().map(|_| exploring()));
-        variables.extend(crash_after.map(|writes| (CRASH_AFTER_WRITES, writes.to_string())));
-        self.operator = Some(self.dev_cluster.start_operator(
-            self.build,
-            &variables,
-            self.selector.as_deref(),
-        )?);
         Ok(())
     }
 
-    pub fn requests(&self) -> Result<Vec<AuditedRequest>> {
-        audit::requests(
-            &self.dev_cluster.audit_log().unwrap_or_default(),
-            &self.build.account(),
-        )
+    pub fn restart(&mut self) -> Result<()> {
+        self.operator.restart(&self.bed, None)
     }
 
-    pub fn writes(&self) -> Result<Vec<AuditedRequest>> {
-        Ok(self
-            .requests()?
-            .into_iter()
-            .filter(AuditedRequest::is_write)
-            .collect())
+    /// How long nothing must change. Only a transcript tells that a reconcile has ended, so it is longer without.
+    pub fn quiet(&self) -> Duration {
+        if self.knows_intent() {
+            QUIET
+        } else {
+            QUIET + self.longest_pause.max(QUIET)
+        }
     }
 
-    pub fn await_quiet(&self) -> Result<()> {
-        let still_writing = self.until_none(|harness| {
-            let before = harness.writes()?.len();
-            sleep(QUIET);
-            Ok(harness
-                .writes()?
-                .iter()
-                .skip(before)
-                .map(AuditedRequest::to_string)
-                .collect())
-        });
-        still_writing.map(drop)
+    pub fn await_rest(&mut self) -> Result<Rest> {
+        let quiet = self.quiet();
+        let limit = if self.never_rests {
+            quiet * 2
+        } else {
+            self.timeout.max(quiet * 2)
+        };
+        let rest = self.await_rest_for(quiet, limit)?;
+        self.never_rests |= !rest.changing.is_empty();
+        Ok(rest)
     }
 
-    /// Returns what `failures` still finds at the timeout.
-    pub fn until_none(
-        &self,
-        failures: impl Fn(&Self) -> Result<Vec<String>>,
-    ) -> Result<Vec<String>> {
+    /// Waits until no object has changed for `quiet`, but for at most `limit`. A new time in a status is no change.
+    pub fn await_rest_for(&mut self, quiet: Duration, limit: Duration) -> Result<Rest> {
+        let started = Instant::now();
+        let mut changed_at = started;
+        let mut rest = Rest {
+            changing: Vec::new(),
+            longest_pause: Duration::ZERO,
+        };
+        let mut states = BTreeMap::new();
+        loop {
+            let objects = self.objects()?;
+            let earlier = std::mem::replace(&mut states, states_of(&objects));
+            let titles = BTreeSet::from_iter(earlier.keys().chain(states.keys()));
+            let changed = titles
+                .into_iter()
+                .filter(|title| earlier.get(*title) != states.get(*title));
+            let changed = Vec::from_iter(changed.cloned());
+            let is_reconciling = objects
+                .values()
+                .any(|object| self.operator.transcript.is_in_first_reconcile(object.uid()));
+            if !changed.is_empty() {
+                rest.longest_pause = rest.longest_pause.max(changed_at.elapsed());
+                rest.changing = changed;
+                changed_at = Instant::now();
+            }
+            let is_quiet = changed_at.elapsed() >= quiet;
+            let is_over = started.elapsed() > limit;
+            if is_quiet && (!is_reconciling || is_over) {
+                rest.changing.clear();
+                return Ok(rest);
+            } else if is_over {
+                return Ok(rest);
+            }
+            sleep(POLL_EVERY);
+        }
+    }
+
+    /// Returns what `failures` still finds at the timeout, or once the operator has ended by itself.
+    pub fn until_none<T>(
+        &mut self,
+        failures: impl Fn(&mut Self) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        self.until_none_for(self.timeout, failures)
+    }
+
+    pub fn until_none_for<T>(
+        &mut self,
+        limit: Duration,
+        failures: impl Fn(&mut Self) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         let started = Instant::now();
         loop {
             let found = failures(self)?;
-            if found.is_empty() || started.elapsed() > self.timeout {
+            if found.is_empty() || started.elapsed() > limit || self.operator.exit().is_some() {
                 return Ok(found);
             }
             sleep(POLL_EVERY);
         }
     }
-}
 
-/// Returns the namespace that the manifest is applied in. A cluster-scoped kind ignores it.
-pub fn namespace_of(manifest: &Manifest) -> &str {
-    match manifest.namespace() {
-        "" => "default",
-        named => named,
+    /// Whether the object at `path` comes to satisfy `holds` within `limit`. It is null while there is none.
+    pub fn comes_to(
+        &mut self,
+        path: &str,
+        limit: Duration,
+        holds: impl Fn(&Value) -> bool,
+    ) -> Result<bool> {
+        let unmet = |harness: &mut Self| {
+            Ok(Vec::from_iter(
+                (!holds(&harness.inventory.api.get(path)?)).then_some(()),
+            ))
+        };
+        Ok(self.until_none_for(limit, unmet)?.is_empty())
+    }
+
+    /// Puts the messages of unready objects before the failures, as they often name the cause.
+    pub fn with_ready_messages(&mut self, mut failures: Vec<String>) -> Result<Vec<String>> {
+        if !failures.is_empty() {
+            let mut unready = self.unready()?;
+            unready.retain(|reason| !failures.contains(reason));
+            failures.splice(..0, unready);
+        }
+        Ok(failures)
     }
 }
 
-/// Makes a debug build of the runtime cheaper to start, and to run beside others.
-pub fn exploring() -> (&'static str, String) {
-    (EXPLORING, "true".to_owned())
+fn states_of(objects: &Objects) -> BTreeMap<String, Value> {
+    let state = |object: &Object| {
+        let metadata = &object.value["metadata"];
+        let fields = ["uid", "generation", "labels", "finalizers"].map(|field| &metadata[field]);
+        json!([fields, comparison::comparable(object, StatusTimes::Ignored)])
+    };
+    objects
+        .iter()
+        .map(|(title, object)| (title.clone(), state(object)))
+        .collect()
 }

@@ -2,35 +2,30 @@
 
 use serde::Serialize;
 
-use crate::model::verify::Check;
+use super::notes::Notes;
+use crate::{
+    cluster::{Row, Verdict, table::indented},
+    diagnostic::{Error, Result, counted},
+    model::verify::{Check, Stage},
+};
 
 const EVIDENCE_SHOWN: usize = 8;
-const INDENT: &str = "                        ";
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    pub checks: Vec<Row>,
+    pub checks: Vec<Entry>,
     pub exploration: Option<Coverage>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Verdict {
-    Passed,
-    Failed,
-    /// An earlier failure left nothing to test.
-    NotRun,
-    Waived,
-    Note,
-}
-
+/// A row of the table, with the bugs that exploring found for it.
 #[derive(Serialize)]
-pub struct Row {
-    pub name: String,
-    pub claim: &'static str,
-    pub verdict: Verdict,
-    pub evidence: Vec<String>,
-    pub findings: Vec<Finding>,
+pub struct Entry {
+    /// A note has none.
+    #[serde(skip)]
+    check: Option<Check>,
+    #[serde(flatten)]
+    row: Row,
+    findings: Vec<Finding>,
 }
 
 /// One bug that exploring found.
@@ -50,91 +45,105 @@ pub struct Finding {
 pub struct Coverage {
     pub seed: u64,
     pub seconds: u64,
+    /// The cases that ran to their end.
     pub cases: usize,
     pub cases_planned: usize,
-    /// Those of `cases` whose specs the server or a webhook refused.
+    /// The cases that did not run, as the server or a webhook refused their specs.
     pub cases_dropped: usize,
+    /// The fields that have a value to try.
     pub fields: usize,
     pub fields_covered: usize,
 }
 
-impl Row {
-    pub fn new(check: Check, verdict: Verdict, evidence: Vec<String>) -> Self {
+impl Entry {
+    pub fn new(check: Check, row: Row) -> Self {
         Self {
-            verdict,
-            ..Self::note(&check.to_string(), check.claim(), evidence)
-        }
-    }
-
-    pub fn judged(check: Check, failures: Vec<String>) -> Self {
-        if failures.is_empty() {
-            Self::new(check, Verdict::Passed, failures)
-        } else {
-            Self::new(check, Verdict::Failed, failures)
-        }
-    }
-
-    pub fn note(name: &str, claim: &'static str, evidence: Vec<String>) -> Self {
-        Self {
-            name: name.to_owned(),
-            claim,
-            verdict: Verdict::Note,
-            evidence,
+            check: Some(check),
+            row,
             findings: Vec::new(),
         }
     }
 
-    fn text(&self) -> String {
-        let word = match self.verdict {
-            Verdict::Passed => "ok",
-            Verdict::Failed => "FAILED",
-            Verdict::NotRun => "not run",
-            Verdict::Waived => "waived",
-            Verdict::Note => "note",
-        };
-        let mut text = format!("{word:<8} {:<12} {}\n", self.name, self.claim);
-        text += &indented(&self.evidence, INDENT);
-        for finding in &self.findings {
-            text += &format!("{INDENT}{}\n", finding.field);
-        }
-        text
+    pub fn with(self, findings: Vec<Finding>) -> Self {
+        Self { findings, ..self }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.row.verdict()
     }
 }
 
 impl Report {
-    pub fn add_note(&mut self, name: &str, claim: &'static str, evidence: Vec<String>) {
-        self.checks
-            .extend((!evidence.is_empty()).then(|| Row::note(name, claim, evidence)));
+    pub fn add_notes(&mut self, notes: Notes) {
+        let entry = |row| Entry {
+            check: None,
+            row,
+            findings: Vec::new(),
+        };
+        self.checks.extend(notes.into_rows().map(entry));
     }
 
-    pub fn failed(&self) -> Vec<&str> {
+    /// Fails if a check has, or if a part of the run that was asked for has judged nothing.
+    pub fn conclusion(&self) -> Result<()> {
         let failed = self
             .checks
             .iter()
-            .filter(|row| row.verdict == Verdict::Failed);
-        failed.map(|row| &*row.name).collect()
+            .filter(|entry| entry.verdict() == Verdict::Failed);
+        let failed = Vec::from_iter(failed.map(|entry| entry.row.name()));
+        if !failed.is_empty() {
+            return Err(Error::new(
+                format!("the operator fails: {}", failed.join(", ")),
+                "the evidence is above",
+            ));
+        }
+        let has = |stage: Stage, verdict: Verdict| {
+            let mut entries = self.checks.iter();
+            entries.any(|entry| {
+                entry.check.map(Check::stage) == Some(stage) && entry.verdict() == verdict
+            })
+        };
+        let stages = [
+            (Stage::Samples, "the checks on the samples"),
+            (Stage::Exploration, "exploring"),
+            (Stage::Upgrade, "the checks of the upgrade"),
+        ];
+        for (stage, title) in stages {
+            if has(stage, Verdict::NotRun) && !has(stage, Verdict::Passed) {
+                let cure = "each check that was not run says why, above";
+                return Err(Error::new(format!("{title} judged nothing"), cure));
+            }
+        }
+        if stages.iter().any(|(stage, _)| has(*stage, Verdict::Passed)) {
+            Ok(())
+        } else {
+            let cure = "every check is waived or skipped; leave at least one";
+            Err(Error::new("nothing was judged", cure))
+        }
     }
 
     pub fn text(&self) -> String {
-        let mut text = String::from_iter(self.checks.iter().map(Row::text));
-        for row in &self.checks {
-            for finding in &row.findings {
-                text += &format!("\nfinding[{}]: {}\n", row.name, finding.field);
-                text += &indented(&finding.evidence, "   ");
+        let mut text = String::new();
+        for entry in &self.checks {
+            text += &entry.row.text();
+        }
+        for entry in &self.checks {
+            for finding in &entry.findings {
+                text += &format!("\nfinding[{}]: {}\n", entry.row.name(), finding.field);
+                text += &indented(&finding.evidence, "   ", EVIDENCE_SHOWN);
                 text += &format!("   cure: {}\n   replay: {}\n", finding.cure, finding.replay);
                 text += &format!("\n{}", finding.yaml);
             }
         }
         if let Some(coverage) = &self.exploration {
             text += &format!(
-                "\nSeed {} covered {} of {} fields in {} s, with {} of {} cases; the server or a \
-                 webhook refused {}.\n",
+                "\nSeed {} covered {} of {} in {} s. {} of {} ran, and the server or a \
+                 webhook refused {} more.\n",
                 coverage.seed,
                 coverage.fields_covered,
-                coverage.fields,
+                counted(coverage.fields, "field"),
                 coverage.seconds,
                 coverage.cases,
-                coverage.cases_planned,
+                counted(coverage.cases_planned, "case"),
                 coverage.cases_dropped
             );
         }
@@ -142,10 +151,51 @@ impl Report {
     }
 }
 
-fn indented(evidence: &[String], indent: &str) -> String {
-    let more = evidence.len().saturating_sub(EVIDENCE_SHOWN);
-    let more = (more > 0).then(|| format!("and {more} more"));
-    let lines = evidence.iter().take(EVIDENCE_SHOWN).chain(&more);
-    let lines = lines.flat_map(|text| text.lines());
-    lines.map(|line| format!("{indent}{line}\n")).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Outcome;
+
+    #[test]
+    fn a_run_passes_only_if_each_of_its_parts_has_judged_something() {
+        use Check::{Converges, Edits, Repairs, Undo};
+        use Verdict::{Failed, NotRun, Passed, Waived};
+        let line = |is_there: bool| Vec::from_iter(is_there.then(String::new));
+        for (rows, expected) in [
+            (vec![(Converges, Passed), (Repairs, NotRun)], ""),
+            (
+                vec![(Converges, Passed), (Edits, Passed), (Undo, NotRun)],
+                "",
+            ),
+            (vec![(Converges, Passed), (Edits, Waived)], ""),
+            (
+                vec![(Converges, Passed), (Repairs, Failed)],
+                "the operator fails: repairs",
+            ),
+            (
+                vec![(Converges, NotRun)],
+                "the checks on the samples judged nothing",
+            ),
+            (
+                vec![(Converges, Passed), (Edits, NotRun)],
+                "exploring judged nothing",
+            ),
+            (vec![(Converges, Waived)], "nothing was judged"),
+            (vec![], "nothing was judged"),
+        ] {
+            let entries = rows.into_iter().map(|(check, verdict)| {
+                let outcome = Outcome::of(line(verdict == Failed), line(verdict == Passed), "");
+                match verdict {
+                    Waived => Entry::new(check, Row::waived(check, "", "")),
+                    _ => Entry::new(check, Row::of(check, "", outcome)),
+                }
+            });
+            let report = Report {
+                checks: entries.collect(),
+                exploration: None,
+            };
+            let cause = report.conclusion().err().map(|error| error.cause);
+            assert_eq!(cause.unwrap_or_default(), expected);
+        }
+    }
 }

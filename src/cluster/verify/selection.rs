@@ -1,7 +1,8 @@
-//! Which checks count: `--only`, `--skip`, and the waivers of `opgen.toml`.
+//! Which checks count: `--only`, `--skip`, and the waivers.
 
-use super::report::{Row, Verdict};
+use super::report::Entry;
 use crate::{
+    cluster::{Outcome, Row},
     crd::schema::is_within,
     diagnostic::{Error, Result},
     model::verify::{Check, Stage, Waiver},
@@ -19,7 +20,7 @@ impl Selection<'_> {
         match narrow.find(|waiver| waiver.check.stage() != Stage::Exploration) {
             None => Ok(()),
             Some(Waiver { check, .. }) => Err(Error::new(
-                format!("opgen.toml waives `{check}` for a field, and that check knows no fields"),
+                format!("`{check}` is waived for a field, and that check knows no fields"),
                 "take `field` out of that waiver; only the checks of --explore can have one",
             )),
         }
@@ -51,16 +52,17 @@ impl Selection<'_> {
     }
 
     /// Returns the row of a check: its waiver, or else `outcome`. A check that was not chosen has no row.
-    pub fn row(&self, check: Check, outcome: impl FnOnce() -> Row) -> Option<Row> {
-        self.is_chosen(check).then(|| match self.waiver(check) {
-            Some(waiver) => Row::new(check, Verdict::Waived, vec![waiver.reason.0.clone()]),
-            None => outcome(),
-        })
+    pub fn entry(&self, check: Check, outcome: Outcome) -> Option<Entry> {
+        let row = match self.waiver(check) {
+            Some(waiver) => Row::waived(check, check.claim(), &waiver.reason.0),
+            None => Row::of(check, check.claim(), outcome),
+        };
+        self.is_chosen(check).then(|| Entry::new(check, row))
     }
 
-    pub fn rows_not_run(&self, stage: Stage) -> impl Iterator<Item = Row> {
-        let not_run = |check| Row::new(check, Verdict::NotRun, Vec::new());
-        Check::of(stage).filter_map(move |check| self.row(check, || not_run(check)))
+    pub fn entries_not_run(&self, stage: Stage, why: &str) -> Vec<Entry> {
+        let entries = Check::of(stage).filter_map(|check| self.entry(check, Outcome::not_run(why)));
+        entries.collect()
     }
 
     fn is_chosen(&self, check: Check) -> bool {
@@ -77,7 +79,7 @@ impl Selection<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::verify::Settings;
+    use crate::{cluster::Verdict, model::verify::Settings};
 
     fn settings(text: &str) -> Result<Settings, String> {
         toml_edit::de::from_str(text).map_err(|error| error.to_string())
@@ -104,8 +106,8 @@ mod tests {
             (Check::Converges, false, false, None),
             (Check::KeepsData, true, false, Some(Verdict::Passed)),
         ] {
-            let row = selection.row(check, || Row::judged(check, Vec::new()));
-            assert!(row.map(|row| row.verdict) == verdict, "{check}");
+            let row = selection.entry(check, Outcome::of(Vec::new(), vec![String::new()], ""));
+            assert!(row.map(|row| row.verdict()) == verdict, "{check}");
             let found = (selection.runs(check), selection.excuses(check));
             assert_eq!(found, (runs, is_excused), "{check}");
         }

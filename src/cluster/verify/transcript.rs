@@ -1,10 +1,9 @@
-//! What a debug build of the runtime tells of its reconciles. An older runtime tells nothing.
+//! What a debug build of our runtime tells of its reconciles. It sharpens verdicts, and no check needs it:
+//! any other operator tells nothing.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     fs::File,
-    io::{BufRead, BufReader, Seek, SeekFrom},
-    path::PathBuf,
 };
 
 pub use opgen_common::transcript::{Failure, Intent, ReconcileResult};
@@ -14,14 +13,15 @@ use opgen_common::{
 };
 use opgen_control_plane::ScratchDir;
 
+use super::growing_file::GrowingFile;
 use crate::{
     diagnostic::{Context, Result},
     project::Explained,
 };
 
 pub struct Transcript {
-    folder: ScratchDir,
-    read_up_to: u64,
+    file: GrowingFile,
+    _folder: ScratchDir,
     /// This and the next two are keyed by the object's uid.
     running: HashMap<String, Reconcile>,
     last: HashMap<String, Reconcile>,
@@ -41,40 +41,27 @@ pub struct Reconcile {
 
 impl Transcript {
     pub fn new() -> Result<Self> {
-        let transcript = Self {
-            folder: ScratchDir::new().explained("cannot make a temporary folder")?,
-            read_up_to: 0,
+        let folder = ScratchDir::new().explained("cannot make a temporary folder")?;
+        let path = folder.path().join("transcript");
+        File::create(&path).context("cannot make a temporary file")?;
+        Ok(Self {
+            file: GrowingFile::new(path),
+            _folder: folder,
             running: HashMap::new(),
             last: HashMap::new(),
             retained: HashSet::new(),
             errors: BTreeSet::new(),
-        };
-        File::create(transcript.path()).context("cannot make a temporary file")?;
-        Ok(transcript)
-    }
-
-    fn path(&self) -> PathBuf {
-        self.folder.path().join("transcript")
+        })
     }
 
     /// Returns the environment variable that makes an operator write to this transcript.
     pub fn variable(&self) -> (&'static str, String) {
-        (TRANSCRIPT, self.path().display().to_string())
+        (TRANSCRIPT, self.file.path().display().to_string())
     }
 
     pub fn read(&mut self) -> Result<()> {
-        let what = "cannot read the operator's transcript";
-        let mut file = File::open(self.path()).context(what)?;
-        file.seek(SeekFrom::Start(self.read_up_to)).context(what)?;
-        let mut file = BufReader::new(file);
-        let mut line = Vec::new();
-        // The last line may be half written.
-        while file.read_until(b'\n', &mut line).context(what)? > 0 && line.ends_with(b"\n") {
-            self.read_up_to += line.len() as u64;
-            if let Ok(line) = serde_json::from_slice(&line) {
-                self.note(line);
-            }
-            line.clear();
+        for line in self.file.new_lines()? {
+            self.note(line);
         }
         Ok(())
     }
@@ -137,7 +124,7 @@ impl Transcript {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.read_up_to == 0
+        self.file.is_empty()
     }
 
     /// Returns the object's last reconcile that has ended.
@@ -147,6 +134,11 @@ impl Transcript {
 
     pub fn is_reconciling(&self, uid: &str) -> bool {
         self.running.contains_key(uid)
+    }
+
+    /// Whether this process has begun to reconcile the object, and has not yet once come to the end.
+    pub fn is_in_first_reconcile(&self, uid: &str) -> bool {
+        self.is_reconciling(uid) && !self.last.contains_key(uid)
     }
 
     /// Whether the author has paused the object, or said that it is somebody else's.
@@ -190,7 +182,7 @@ mod tests {
     #[test]
     fn an_intent_lasts_until_a_whole_reconcile_goes_without_it() {
         let mut transcript = Transcript::new().unwrap();
-        let mut file = File::create(transcript.path()).unwrap();
+        let mut file = File::create(transcript.file.path()).unwrap();
         for (text, is_reconciling, is_handed_over) in [
             (
                 format!("{BEGAN}\n{APPLIED}\n{}", ended("done")),

@@ -6,15 +6,16 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{
+    checks::{converges, deletes},
     harness::Harness,
     inventory::{self, Objects},
-    report::{Row, Verdict},
+    notes::{Note, Notes},
+    target::Target,
 };
 use crate::{
-    cluster::{self, ApiClient},
-    diagnostic::{Result, listed},
-    formats::json::{list, text},
-    model::verify::Check,
+    cluster::{self, ApiClient, Outcome},
+    diagnostic::{Error, Result, counted},
+    model::verify::{Check, Stage},
     project::Build,
     system::ui,
 };
@@ -22,65 +23,115 @@ use crate::{
 const PODS: &str = "/api/v1/pods";
 const CLAIMS: &str = "/api/v1/persistentvolumeclaims";
 
-#[derive(Default)]
-pub struct Findings {
-    /// A check that is missing did not run.
-    failures: BTreeMap<Check, Vec<String>>,
-    pub untested: Vec<String>,
-}
-
-impl Findings {
-    pub fn row(&mut self, check: Check) -> Row {
-        match self.failures.remove(&check) {
-            Some(failures) => Row::judged(check, failures),
-            None => Row::new(check, Verdict::NotRun, Vec::new()),
-        }
-    }
-}
-
 pub fn check(
     earlier: &Build,
-    current: &Build,
-    arguments: &[String],
+    current: &Target,
     timeout: Duration,
-) -> Result<Findings> {
+    notes: &mut Notes,
+) -> Result<BTreeMap<Check, Outcome>> {
     ui::status("Starting", "a control plane, for the earlier operator");
-    let known = Vec::from_iter(known_arguments(earlier, current, arguments));
-    let mut harness = Harness::start(earlier, &known, timeout).map_err(|mut error| {
+    let build = current
+        .build()
+        .ok_or_else(|| Error::bug("only a project has earlier commits"))?;
+    let known = Vec::from_iter(known_arguments(earlier, build, &current.arguments));
+    let does_not_run = |mut error: Error| {
         error.cause = format!("the earlier commit does not run: {}", error.cause);
         error
-    })?;
-    let mut found = Findings::default();
-    // Samples that fail before the upgrade are only noted, as the change under test may be what mends them.
-    let unready = harness.converges()?;
-    if !unready.is_empty() {
-        let line = format!("these failed before the upgrade:{}", listed(unready));
-        found.untested.push(line);
+    };
+    let earlier = Target::of_project(earlier, &known).map_err(does_not_run)?;
+    let mut harness = Harness::start(&earlier, timeout).map_err(does_not_run)?;
+    match converges::check(&mut harness)? {
+        Outcome::Passed(_) => {}
+        // Samples that fail before the upgrade are only noted, as the change under test may be what mends them.
+        Outcome::Failed(failures) => {
+            let lines = failures.into_lines().into_iter();
+            notes.add_all(
+                Note::Untested,
+                lines.map(|line| format!("before the upgrade, {line}")),
+            );
+        }
+        Outcome::NotRun(why) => return Ok(none_run(&format!("at the earlier commit, {why}"))),
     }
     harness.tolerate_unready()?;
-    let api = harness.dev_cluster.api()?;
+    let before = harness.converged.clone();
+    let api = harness.bed.cluster.api()?;
     let pods = running_pods(&api)?;
     let claims = api.list(CLAIMS)?;
 
     ui::status("Upgrading", "the CRDs and the operator");
-    if let Err(error) = harness.upgrade(current, arguments) {
-        found.failures.insert(Check::Upgrades, vec![error.cause]);
-        return Ok(found);
+    if let Err(error) = harness.upgrade(current) {
+        let mut outcomes = none_run("`upgrades` has failed");
+        outcomes.insert(
+            Check::Upgrades,
+            Outcome::not_run("").and_failing(vec![error.cause]),
+        );
+        return Ok(outcomes);
     }
-    let mut failures = harness.converges_again()?;
-    let before = &harness.converged;
-    let after = harness.inventory.objects()?;
-    let mut lost = lost_data(before, &after, &api)?;
+    // Each status is at first still the earlier operator's.
+    harness.await_rest()?;
+    let converges = converges::of_what_is_there(&mut harness)?;
+    let after = harness.converged.clone();
+    notes.add_all(Note::Deleted, deleted(&before, &after));
+
+    let mut lost = lost_data(&before, &after, &api)?;
     lost.extend(replaced(&claims, &api.list(CLAIMS)?).map(|claim| format!("{claim} was deleted")));
-    let mut restarted = changed_templates(before, &after);
+    let holders = before
+        .iter()
+        .filter(|(_, object)| holds_data(object))
+        .map(|(title, _)| title.clone());
+    let holders = holders.chain(claims.iter().map(cluster::title));
+    let kept = holders.map(|title| format!("{title} has lost nothing"));
+
+    let mut restarted = changed_templates(&before, &after);
     restarted.extend(replaced(&pods, &running_pods(&api)?).map(|pod| format!("{pod} was ended")));
-    failures.extend(harness.deletes()?);
-    found.failures = BTreeMap::from([
-        (Check::Upgrades, failures),
-        (Check::UpgradePods, restarted),
-        (Check::UpgradeData, lost),
-    ]);
-    Ok(found)
+    let mut undisturbed = Vec::from_iter(
+        (!pods.is_empty()).then(|| format!("{} ran on", counted(pods.len(), "pod"))),
+    );
+    let workloads = before
+        .iter()
+        .filter(|(title, object)| object.resource.group == "apps" && after.contains_key(*title));
+    undisturbed.extend(workloads.map(|(title, _)| format!("{title} rolls no pod")));
+
+    let left = deletes::remove_samples(&mut harness)?.failures;
+    Ok(BTreeMap::from([
+        (Check::Upgrades, converges.and_failing(left)),
+        (
+            Check::UpgradePods,
+            Outcome::of(
+                restarted,
+                undisturbed,
+                "the earlier operator has no workload",
+            ),
+        ),
+        (
+            Check::UpgradeData,
+            Outcome::of(
+                lost,
+                kept.collect(),
+                "there is no Secret, claim or custom object",
+            ),
+        ),
+    ]))
+}
+
+fn none_run(why: &str) -> BTreeMap<Check, Outcome> {
+    let checks = Check::of(Stage::Upgrade);
+    checks.map(|check| (check, Outcome::not_run(why))).collect()
+}
+
+fn deleted(before: &Objects, after: &Objects) -> Vec<String> {
+    let gone = before
+        .iter()
+        .filter_map(|(title, old)| match after.get(title) {
+            Some(new) if new.uid() != old.uid() => Some(format!("{title}, which it makes again")),
+            Some(new) if !cluster::is_deleting(&new.value) => None,
+            _ => Some(title.clone()),
+        });
+    gone.collect()
+}
+
+fn holds_data(object: &inventory::Object) -> bool {
+    object.resource.kind == "Secret" || inventory::is_custom(&object.resource) && object.is_sample
 }
 
 /// Returns the arguments less the flags that the earlier operator does not know, and less their values.
@@ -152,7 +203,7 @@ fn lost_data(before: &Objects, after: &Objects, api: &ApiClient) -> Result<Vec<S
                 Value::Null => format!("{title} has lost {key}"),
                 _ => format!("{title} has another {key}"),
             }));
-        } else if inventory::is_custom(&old.resource) && is_sample(&old.value) {
+        } else if holds_data(old) {
             // The object is read in the version that it was written in, if that is still served.
             let new = api
                 .get(&old.resource.path_of(&old.value))
@@ -160,18 +211,14 @@ fn lost_data(before: &Objects, after: &Objects, api: &ApiClient) -> Result<Vec<S
             if new.is_null() && !after.contains_key(title) {
                 found.push(format!("{title} has gone"));
             }
-            let changes = json_patch::diff(&old.value["spec"], &new["spec"]).0;
+            let changes =
+                json_patch::diff(&cluster::content(&old.value), &cluster::content(&new)).0;
             let losses = changes
                 .iter()
                 .filter(|change| !matches!(change, PatchOperation::Add(_)));
             let losses = losses.filter(|_| !new.is_null());
-            found.extend(losses.map(|change| format!("{title} has lost /spec{}", change.path())));
+            found.extend(losses.map(|change| format!("{title} has lost {}", change.path())));
         }
     }
     Ok(found)
-}
-
-fn is_sample(object: &Value) -> bool {
-    let mut managers = list(&object["metadata"]["managedFields"]).iter();
-    managers.any(|entry| text(&entry["manager"]) == "kubectl")
 }

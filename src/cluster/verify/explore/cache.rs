@@ -11,14 +11,10 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind},
     runtime::{WatchStreamExt, watcher},
 };
-use opgen_common::stored;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{
-    cluster::{self, ApiClient, Resource, verify::inventory},
-    formats::json::{list, text},
-};
+use crate::cluster::{self, ApiClient, Resource, verify::inventory};
 
 /// Its watches run until it is dropped.
 pub struct Cache {
@@ -59,7 +55,12 @@ impl Cache {
     }
 
     pub fn entries(&self) -> Vec<Arc<CachedObject>> {
-        self.objects.lock().values().cloned().collect()
+        let objects = self.objects.lock();
+        objects
+            .values()
+            .filter(|cached| !inventory::is_lock(&cached.value))
+            .cloned()
+            .collect()
     }
 }
 
@@ -98,18 +99,13 @@ async fn follow(client: &kube::Client, resource: &Resource, objects: &ObjectsByU
 
 impl CachedObject {
     pub fn new(resource: &Resource, value: Value) -> Self {
-        let metadata = &value["metadata"];
-        let owners = list(&metadata["ownerReferences"])
-            .iter()
-            .map(|reference| &reference["uid"]);
-        let owners = owners.chain(metadata["labels"].get(stored::OWNER_UID));
         Self {
             resource: resource.clone(),
             uid: cluster::uid(&value).to_owned(),
             namespace: cluster::namespace(&value).to_owned(),
             revision: cluster::revision(&value),
-            owners: owners.map(|uid| text(uid).to_owned()).collect(),
-            is_made_by_kubernetes: inventory::is_made_by_kubernetes(&value),
+            owners: inventory::owners_of(&value).map(str::to_owned).collect(),
+            is_made_by_kubernetes: inventory::is_made_by_kubernetes(resource, &value),
             value,
         }
     }

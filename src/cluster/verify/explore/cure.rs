@@ -20,6 +20,56 @@ pub struct Diagnosis<'a> {
 }
 
 impl Diagnosis<'_> {
+    /// The cure for an operator of any toolkit.
+    pub fn general_cure(&self) -> String {
+        let field = self.field;
+        let cure = match self.check {
+            Check::Accepted if field.is_empty() => "correct the child, as the server says",
+            Check::Accepted if self.is_edit && self.is_about_an_immutable_field() => {
+                return format!(
+                    "{}; or have the operator replace the child",
+                    self.freezing()
+                );
+            }
+            Check::Accepted => {
+                return format!(
+                    "give {field} a bound, a pattern or a CEL rule, so that the CRD refuses that value"
+                );
+            }
+            Check::Panics => "report an error for that value, or have the CRD refuse it",
+            Check::Rests => {
+                "make each child a function of the spec alone, and write it only if it differs"
+            }
+            Check::KeepsData => {
+                "keep a claim or a generated value once it exists, whatever the spec says"
+            }
+            Check::Cleanup => {
+                "let the cleanup end for this spec too, and give each child an owner reference"
+            }
+            Check::Faults => {
+                "decide each write by what the cluster has, and try again after every error"
+            }
+            Check::Undo => {
+                "update the children without waiting for them to be ready, whatever has failed before"
+            }
+            _ => {
+                "build every child from the whole spec on each reconcile, and delete those that it no longer asks for"
+            }
+        };
+        cure.to_owned()
+    }
+
+    fn is_about_an_immutable_field(&self) -> bool {
+        let words = [
+            "immutable",
+            "updates to statefulset spec",
+            "may not change",
+            "cannot be changed",
+        ];
+        words.iter().any(|text| self.evidence.contains(text))
+    }
+
+    /// The cure for an operator on our runtime.
     pub fn cure(&self) -> String {
         let says = |text| self.evidence.contains(text);
         let cure = match self.check {
@@ -103,13 +153,7 @@ impl Diagnosis<'_> {
         let give = |what: String| format!("give {field} {what}");
         let is_name = field == "metadata.name";
         let helpers = "make the children's names and labels with `child_name`, `workload_name` and `label_value`";
-        let immutable = [
-            "immutable",
-            "updates to statefulset spec",
-            "may not change",
-            "cannot be changed",
-        ];
-        if self.is_edit && immutable.into_iter().any(says) {
+        if self.is_edit && self.is_about_an_immutable_field() {
             format!(
                 "{}; or keep it out of what cannot change; or apply the child with `ApplyOptions::replace`",
                 self.freezing()

@@ -56,16 +56,16 @@ fn endangered<'a>(
 /// Whether it is named after an entry that the user has taken out of the spec, such as one of its users.
 fn is_dropped_by_name(name: &str, earlier: &Snapshot, now: &Snapshot) -> bool {
     let name = name.strip_prefix(&earlier.name).unwrap_or(name);
-    let remaining = texts(&now.spec);
+    let remaining = texts(&now.content);
     let words = |text: &str| format!("-{}-", text.to_lowercase().replace(['.', '_'], "-"));
-    let places = pointer::differences(&earlier.spec, &now.spec);
+    let places = pointer::differences(&earlier.content, &now.content);
     let entries = places
         .iter()
-        .filter_map(|place| earlier.spec.pointer(place));
+        .filter_map(|place| earlier.content.pointer(place));
     let last_steps = places.iter().filter(|place| {
-        earlier.spec.pointer(place).is_some()
-            && now.spec.pointer(place).is_none()
-            && pointer_keys(place).count() > 1
+        earlier.content.pointer(place).is_some()
+            && now.content.pointer(place).is_none()
+            && pointer_keys(place.strip_prefix("/spec").unwrap_or(place)).count() > 1
     });
     let keys = Vec::from_iter(last_steps.filter_map(|place| pointer_keys(place).last()));
     let mut removed = entries
@@ -95,7 +95,7 @@ mod tests {
             (name.to_string(), child)
         });
         Snapshot {
-            spec: flow(spec),
+            content: flow(&format!("spec: {spec}")),
             children: children.collect(),
             ..Snapshot::default()
         }

@@ -9,18 +9,16 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::cache::Cache;
-use crate::{
-    cluster::{DevCluster, Resource},
-    project::Build,
-};
+use crate::cluster::{Resource, verify::test_bed::TestBed};
 
 pub struct Environment<'a> {
-    pub build: &'a Build,
-    pub cluster: &'a DevCluster,
+    pub bed: &'a TestBed<'a>,
     pub cache: &'a Cache,
     /// The kind that is explored, in its sample's version.
     pub resource: Resource,
-    pub has_conditions: bool,
+    pub promises_ready: bool,
+    /// Whether the operator tells how each reconcile ends. If not, its requests and the time that passes must.
+    pub has_transcript: bool,
     pub sample: &'a Value,
     pub timeout: Duration,
     pub deadline: Option<Instant>,
@@ -34,10 +32,9 @@ impl Environment<'_> {
     pub fn name(&self) -> String {
         let resource = &self.resource;
         let kind = self.resource.kind.to_lowercase();
-        let mut controllers = self.build.description.controllers.iter();
-        let index = controllers.position(|controller| {
-            controller.group == resource.group && controller.kind == resource.kind
-        });
+        let mut kinds = self.bed.candidates.iter();
+        let index =
+            kinds.position(|other| other.group == resource.group && other.kind == resource.kind);
         format!("{kind:.20}{}", index.unwrap_or(0))
     }
 

@@ -7,14 +7,17 @@ use super::{
     flaw::Flaw,
     halt::CaseResult,
     judge::Judge,
-    progress::{FindingKey, Note, Progress},
+    progress::{FindingKey, Progress},
     settling::Pace,
     shrink,
     walk::{Step, Walk},
     write_up::WriteUp,
 };
 use crate::{
-    cluster::verify::selection::Selection, diagnostic::Result, model::verify::Check, system::ui,
+    cluster::verify::{notes::Note, selection::Selection},
+    diagnostic::{Error, Result},
+    model::verify::Check,
+    system::ui,
 };
 
 const MOST_SHRINKS: usize = 25;
@@ -28,17 +31,29 @@ pub struct Explorer<'a> {
 }
 
 impl Explorer<'_> {
-    pub fn replay(&self, walk: &[Step], judge: &mut Judge) -> CaseResult<bool> {
+    pub fn replay(&self, walk: &[Step], judge: &mut Judge) -> CaseResult {
         judge.worker.pace = Pace::careful(judge.worker.environment.timeout);
         let judgement = judge.judge(walk)?;
-        self.progress.lock().tested.extend(&judgement.tested);
+        if let Some(refusal) = judge
+            .worker
+            .last_refusal
+            .take()
+            .filter(|_| judgement.flaws.is_empty())
+        {
+            return Err(Error::new(
+                format!("cannot replay the steps, as one is refused: {refusal}"),
+                "correct that step; if the CRD is now meant to refuse it, the file has served its purpose",
+            )
+            .into());
+        }
+        self.progress.lock().note_tested(&judgement.tested);
         for flaw in &judgement.flaws {
             let field = self.write_up.field_of(flaw, None);
             if self.counts(flaw, &field) {
                 self.record(flaw, field)?;
             }
         }
-        Ok(!judgement.is_dropped)
+        Ok(())
     }
 
     /// Whether the flaw would fail the run. If it is excused, this adds a note instead.

@@ -40,11 +40,13 @@ pub struct Judgement {
 pub enum Remark {
     CreatedOnce(String),
     Declined(String),
+    /// A child differs in a place that the operator has never been seen to change.
+    Unapplied(String),
     Status(String),
 }
 
 impl Flaw {
-    /// Whether the runtime has reported it, so that it cannot come of looking too early.
+    /// Whether the runtime or the API server has reported it, so that it cannot come of looking too early.
     pub fn is_on_record(&self) -> bool {
         [Check::Panics, Check::Accepted].contains(&self.check())
     }

@@ -8,6 +8,8 @@ use super::{
 
 pub struct History<'h> {
     pub walk: &'h [Step],
+    /// Whether a fault of the walk has struck. One does not if the operator makes too few requests.
+    pub was_disturbed: bool,
     pub references: &'h [Snapshot],
     pub snapshots: &'h [Option<Snapshot>],
 }

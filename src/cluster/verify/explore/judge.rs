@@ -1,6 +1,6 @@
 //! Runs a walk, and compares each of its steps with a new object of the same spec.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,7 +9,8 @@ use super::{
     flaw::{Defect, Flaw, Judgement, Remark, changes_between},
     halt::CaseResult,
     history::History,
-    snapshot::{Health, Noise, Snapshot, Trouble},
+    maintained::Maintained,
+    snapshot::{Difference, Health, Noise, Snapshot, Trouble},
     walk::Step,
     worker::{Reply, Worker},
 };
@@ -20,6 +21,9 @@ pub struct Judge<'a> {
     /// What became of each new object so far, by its JSON text. It is `None` if the server refused the object.
     references: HashMap<String, Option<Reference>>,
     pub noise: Noise,
+    maintained: Maintained,
+    /// The edits that have been made backwards, to see what the operator maintains. Each is its two objects' JSON.
+    reversed: HashSet<[String; 2]>,
     /// Whether leftovers count as a flaw. They do not if even the unchanged sample leaves some.
     pub judges_cleanup: bool,
 }
@@ -39,6 +43,8 @@ struct Walked {
     snapshots: Vec<Option<Snapshot>>,
     /// What stayed behind when the object was deleted.
     left: Vec<String>,
+    /// Whether some step has met its fault.
+    was_disturbed: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -47,6 +53,8 @@ impl<'a> Judge<'a> {
             worker,
             references: HashMap::new(),
             noise: Noise::default(),
+            maintained: Maintained::default(),
+            reversed: HashSet::new(),
             judges_cleanup: true,
         }
     }
@@ -128,7 +136,11 @@ impl<'a> Judge<'a> {
                 return Ok(dropped);
             }
         }
-        let Walked { snapshots, left } = match walk {
+        let Walked {
+            snapshots,
+            left,
+            was_disturbed,
+        } = match walk {
             [only] if only.fault.is_none() => Default::default(),
             _ => self.go_through(walk, unmeasured.is_some())?,
         };
@@ -150,12 +162,17 @@ impl<'a> Judge<'a> {
             }
             references.push(reference.snapshot.clone());
         }
-        judgement.tested.extend([Check::Panics, Check::Accepted]);
-        if references.iter().any(Snapshot::is_sound) {
-            judgement.tested.insert(Check::Rests);
+        judgement.tested.insert(Check::Panics);
+        for reference in &references {
+            let has_children = !reference.children.is_empty();
+            let can_leave = self.judges_cleanup && (has_children || reference.has_finalizer);
             judgement
                 .tested
-                .extend(self.judges_cleanup.then_some(Check::Cleanup));
+                .extend(has_children.then_some(Check::Accepted));
+            if reference.is_sound() {
+                judgement.tested.insert(Check::Rests);
+                judgement.tested.extend(can_leave.then_some(Check::Cleanup));
+            }
         }
         judgement.was_cut_short = snapshots.len() < walk.len();
         for (index, (found, new)) in snapshots.iter().zip(&references).enumerate() {
@@ -168,6 +185,7 @@ impl<'a> Judge<'a> {
             }
             let history = History {
                 walk: &walk[..=index],
+                was_disturbed,
                 references: &references[..=index],
                 snapshots: &snapshots[..=index],
             };
@@ -197,6 +215,7 @@ impl<'a> Judge<'a> {
         )?;
         let mut snapshots = Vec::new();
         let mut undisturbed = 0;
+        let mut was_disturbed = false;
         for step in walk {
             let is_reference = measures_first && snapshots.is_empty();
             if is_reference {
@@ -214,6 +233,8 @@ impl<'a> Judge<'a> {
             } else {
                 self.worker.take(step, expects_ready)?
             };
+            was_disturbed |=
+                step.fault.is_some() && !matches!(reply, Reply::Undisturbed(_) | Reply::Refused);
             undisturbed = match reply {
                 Reply::Undisturbed(_) => undisturbed + 1,
                 _ => 0,
@@ -233,6 +254,11 @@ impl<'a> Judge<'a> {
                 ) && expects_ready
                     || snapshot.trouble.as_ref().is_some_and(Trouble::is_fatal)
             });
+            if let (Some(Some(before)), Some(after), false) =
+                (snapshots.last(), &snapshot, step.is_recreated)
+            {
+                self.maintained.learn(before, after);
+            }
             snapshots.push(snapshot);
             // A sweep is over once the operator has made too few requests to meet the fault, on the way there and back.
             if is_stuck || undisturbed == 2 && walk.len() > 4 {
@@ -240,7 +266,11 @@ impl<'a> Judge<'a> {
             }
         }
         let left = self.worker.remove()?;
-        Ok(Walked { snapshots, left })
+        Ok(Walked {
+            snapshots,
+            left,
+            was_disturbed,
+        })
     }
 
     fn defect_at(
@@ -250,7 +280,12 @@ impl<'a> Judge<'a> {
         found: &Snapshot,
         judgement: &mut Judgement,
     ) -> CaseResult<Option<Defect>> {
-        judgement.tested.insert(Check::KeepsData);
+        if history
+            .since_creation()
+            .any(|(_, earlier)| earlier.holds_data())
+        {
+            judgement.tested.insert(Check::KeepsData);
+        }
         if let Some(trouble) = found.trouble.as_ref().filter(|_| new.trouble.is_none()) {
             let defect = Defect::of(trouble);
             let is_judged = defect.symptom != Check::Cleanup || self.judges_cleanup;
@@ -273,11 +308,11 @@ impl<'a> Judge<'a> {
         } else {
             Check::Edits
         };
-        judgement.tested.insert(if history.has_faults() {
-            Check::Faults
-        } else {
-            symptom
-        });
+        if new.has_result() && !history.has_faults() {
+            judgement.tested.insert(symptom);
+        } else if new.has_result() && history.was_disturbed {
+            judgement.tested.insert(Check::Faults);
+        }
         let remarks = &mut judgement.remarks;
         let stuck = |why: &str| {
             let evidence = format!("a new object becomes ready, and this one does not: {why}");
@@ -310,13 +345,21 @@ impl<'a> Judge<'a> {
                 .transpose()?;
         }
         let differences = self.noise.differences(new, found).into_iter();
-        let (asked_for, wrong): (Vec<_>, Vec<_>) =
+        let (asked_for, mut wrong): (Vec<_>, Vec<_>) =
             differences.partition(|difference| difference.is_created_once);
         remarks.extend(
             asked_for
                 .into_iter()
                 .map(|difference| Remark::CreatedOnce(difference.title)),
         );
+        if !self.worker.environment.has_transcript {
+            let unapplied = self.take_unmaintained(history, &mut wrong)?;
+            remarks.extend(
+                unapplied
+                    .into_iter()
+                    .map(|difference| Remark::Unapplied(difference.text)),
+            );
+        }
         if wrong.is_empty() {
             let places = self.noise.status_differences(new, found).into_iter();
             remarks.extend(places.map(Remark::Status));
@@ -329,6 +372,31 @@ impl<'a> Judge<'a> {
                 .map(|difference| difference.text)
                 .collect(),
         )))
+    }
+
+    /// Takes out of `differences` those in places that the operator changes neither for the last edit of
+    /// `history`, nor for its reverse, nor for any other so far.
+    fn take_unmaintained(
+        &mut self,
+        history: &History,
+        differences: &mut Vec<Difference>,
+    ) -> CaseResult<Vec<Difference>> {
+        if let [.., before, after] = history.walk
+            && differences
+                .iter()
+                .any(|difference| !self.maintained.covers(difference))
+            && self
+                .reversed
+                .insert([after, before].map(|step| step.object.to_string()))
+        {
+            let mut walk = vec![Step::to(&after.object), Step::to(&before.object)];
+            // A fault may have kept the operator from what it does otherwise.
+            walk.extend(history.has_faults().then(|| Step::to(&after.object)));
+            self.go_through(&walk, false)?;
+        }
+        Ok(differences
+            .extract_if(.., |difference| !self.maintained.covers(difference))
+            .collect())
     }
 
     /// Whether the reconciler turns that edit down with no fault, too.

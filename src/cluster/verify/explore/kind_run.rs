@@ -16,13 +16,13 @@ use super::{
     halt::Halt,
     judge::Judge,
     pool,
-    progress::{Note, Progress},
+    progress::Progress,
     walk::Walk,
-    write_up::WriteUp,
+    write_up::{Invocation, WriteUp},
 };
 use crate::{
-    cluster::verify::{harness::Harness, selection::Selection},
-    diagnostic::{Error, Result},
+    cluster::verify::{harness::Harness, notes::Note, selection::Selection},
+    diagnostic::{Error, Result, counted},
     formats::json::text,
     system::ui,
 };
@@ -34,6 +34,7 @@ pub struct KindRun<'a> {
     pub sample: &'a Manifest,
     pub cache: &'a Cache,
     pub selection: &'a Selection<'a>,
+    pub invocation: &'a Invocation<'a>,
     pub jobs: usize,
     /// Whether no other kind follows. If one does, it may need this sample, which is then put back.
     pub is_last: bool,
@@ -65,10 +66,10 @@ impl KindRun<'_> {
         }
 
         let stored = harness.stored(self.sample)?;
-        harness.operator = None;
+        harness.operator.stop();
         let environment = self.environment(harness)?;
         let progress = self.explore(&environment, &mut pool::alone(&environment, stored)?)?;
-        harness.restart(None)?;
+        harness.restart()?;
         if !self.is_last {
             harness.apply_samples(harness.timeout)?;
             harness.until_none(Harness::unready)?;
@@ -80,10 +81,10 @@ impl KindRun<'_> {
         let resource = harness.resource_of(self.sample);
         let resource = resource.ok_or_else(|| Error::bug("a sample's kind is not served"))?;
         Ok(Environment {
-            build: harness.build,
-            cluster: &harness.dev_cluster,
+            bed: &harness.bed,
             cache: self.cache,
-            has_conditions: harness.kind_has_conditions(&resource.group, &resource.kind),
+            promises_ready: harness.promises_ready(resource),
+            has_transcript: harness.knows_intent(),
             resource: resource.in_version(text(&self.source.sample["apiVersion"])),
             sample: self.source.sample,
             timeout: harness.timeout,
@@ -92,7 +93,7 @@ impl KindRun<'_> {
                 Work::Replay(_) => None,
             },
             is_cancelled: false.into(),
-            longest_pause: Default::default(),
+            longest_pause: harness.longest_pause.into(),
         })
     }
 
@@ -102,8 +103,8 @@ impl KindRun<'_> {
             selection: self.selection,
             write_up: WriteUp {
                 source: self.source,
-                build: environment.build,
-                arguments: environment.cluster.arguments(),
+                target: environment.bed.target,
+                invocation: self.invocation,
             },
             progress: Default::default(),
             fails_fast: matches!(
@@ -125,14 +126,8 @@ impl KindRun<'_> {
             (Work::Search { plan, .. }, judges) => self.search(plan, &explorer, judges)?,
             (Work::Replay(walk), [judge, ..]) => {
                 ui::status("Replaying", format!("{} steps", walk.len()));
-                let is_accepted = match explorer.replay(walk, judge) {
-                    Err(Halt::Failed(error)) => return Err(error),
-                    outcome => outcome.unwrap_or(true),
-                };
-                let mut progress = explorer.progress.lock();
-                if !is_accepted {
-                    let text = "the server or a webhook refuses one of the steps";
-                    progress.note(Note::Untested, self.source.kind, text);
+                if let Err(Halt::Failed(error)) = explorer.replay(walk, judge) {
+                    return Err(error);
                 }
             }
         }
@@ -152,7 +147,7 @@ impl KindRun<'_> {
             scope.spawn(move || {
                 while ended.recv_timeout(PROGRESS_EVERY) == Err(RecvTimeoutError::Timeout) {
                     let progress = explorer.progress.lock();
-                    let fields = plan.fields.len();
+                    let fields = plan.fields_to_cover().count();
                     let done = progress.cases;
                     let covered = progress.effects.len();
                     let found = progress.count();
@@ -169,19 +164,19 @@ impl KindRun<'_> {
         results?.into_iter().collect::<Result<()>>()?;
 
         let mut progress = explorer.progress.lock();
-        let is_complete = |index: usize| {
+        let is_complete = |progress: &Progress, index: usize| {
             let mut later = plan
                 .cases
                 .iter()
                 .skip(progress.next_case.saturating_sub(workers));
-            progress.cases == cases || !later.any(|case| case.is_edit_of(index))
+            progress.cases_finished == cases || !later.any(|case| case.is_edit_of(index))
         };
         let fields = plan.fields.iter().enumerate();
         let idle = fields.filter(|(index, field)| {
             field.is_leaf
                 && !field.is_free_form
                 && progress.effects.get(&field.path) == Some(&false)
-                && is_complete(*index)
+                && is_complete(&progress, *index)
         });
         for (_, field) in Vec::from_iter(idle) {
             progress.note(
@@ -198,6 +193,25 @@ impl KindRun<'_> {
             };
             let text = format!("{why}, so give it values under [verify.values]");
             progress.note(Note::Untested, &explorer.write_up.named(&field.path), text);
+        }
+        let mut unreached = 0;
+        for (index, field) in plan.fields_to_cover() {
+            if progress.effects.contains_key(&field.path) {
+                continue;
+            }
+            if is_complete(&progress, index) {
+                let text = "no other value of it was accepted; give it some under [verify.values]";
+                progress.note(Note::Untested, &explorer.write_up.named(&field.path), text);
+            } else {
+                unreached += 1;
+            }
+        }
+        if unreached > 0 {
+            let text = format!(
+                "the budget ended before {} of it",
+                counted(unreached, "field")
+            );
+            progress.note(Note::Untested, kind, text);
         }
         Ok(())
     }

@@ -12,6 +12,7 @@
 //! 4. The `Explorer` runs the walk again with longer waits, and shrinks it to the fewest steps that still
 //!    show the flaw. `write_up` words that as a finding, and saves it for `--replay`.
 
+mod built_in_types;
 mod cache;
 mod cure;
 mod data_loss;
@@ -23,8 +24,8 @@ mod halt;
 mod history;
 mod judge;
 mod kind_run;
+mod maintained;
 mod object_tree;
-mod operator_process;
 mod pool;
 mod preparation;
 mod progress;
@@ -44,21 +45,24 @@ use std::{
 
 use super::{
     harness::Harness,
-    report::{Coverage, Report, Row, Verdict},
+    notes::{Note, Notes},
+    report::{Coverage, Report},
     selection::Selection,
+    target::Target,
 };
 use crate::{
-    diagnostic::{Error, Result},
+    cluster::Outcome,
+    diagnostic::{Error, Result, counted},
     model::verify::{Check, Stage},
-    project::Build,
     system::disk,
 };
 use draw::Plan;
 use kind_run::{KindRun, Work};
 use preparation::Prepared;
-use progress::{Note, Progress};
+use progress::Progress;
 use subject::Subject;
 use walk::Walk;
+pub use write_up::Invocation;
 
 /// This much of the budget is kept for deleting what the last cases have made.
 const TIDYING: Duration = Duration::from_secs(3);
@@ -74,7 +78,8 @@ pub enum Search {
 }
 
 pub struct Exploration<'a> {
-    build: &'a Build,
+    target: &'a Target<'a>,
+    invocation: Invocation<'a>,
     search: Search,
     subjects: Vec<Subject>,
     left_out: Vec<String>,
@@ -98,8 +103,8 @@ impl Search {
 }
 
 impl<'a> Exploration<'a> {
-    pub fn new(build: &'a Build, search: Search) -> Result<Self> {
-        let (mut subjects, mut left_out) = Subject::all(build)?;
+    pub fn new(target: &'a Target<'a>, search: Search, invocation: Invocation<'a>) -> Result<Self> {
+        let (mut subjects, mut left_out) = Subject::all(target)?;
         if let Search::Replay(walk) = &search {
             subjects.retain(|subject| walk.iter().all(|step| subject.is_kind_of(&step.object)));
             left_out.clear();
@@ -109,7 +114,8 @@ impl<'a> Exploration<'a> {
             }
         }
         Ok(Self {
-            build,
+            target,
+            invocation,
             search,
             subjects,
             left_out,
@@ -123,11 +129,12 @@ impl<'a> Exploration<'a> {
         report: &mut Report,
     ) -> Result<()> {
         let started = Instant::now();
-        harness.untested.extend_from_slice(&self.left_out);
+        harness.notes.add_all(Note::Untested, &self.left_out);
         if self.subjects.is_empty() {
+            let why = "no reconciled kind has both a CRD and a sample";
             report
                 .checks
-                .extend(selection.rows_not_run(Stage::Exploration));
+                .extend(selection.entries_not_run(Stage::Exploration, why));
             return Ok(());
         }
         let Prepared { cache, can_share } = preparation::prepare(harness)?;
@@ -164,7 +171,8 @@ impl<'a> Exploration<'a> {
                 }
             };
             let kind_run = KindRun {
-                source: &subject.source(self.build, sample_index),
+                invocation: &self.invocation,
+                source: &subject.source(self.target, sample_index),
                 sample: subject
                     .samples
                     .get(sample_index)
@@ -179,7 +187,7 @@ impl<'a> Exploration<'a> {
             coverage.cases += progress.cases;
             coverage.cases_planned += plan.cases.len();
             coverage.cases_dropped += progress.cases_dropped;
-            coverage.fields += plan.fields.len();
+            coverage.fields += plan.fields_to_cover().count();
             coverage.fields_covered += progress.effects.len();
             if matches!(
                 self.search,
@@ -193,12 +201,16 @@ impl<'a> Exploration<'a> {
             }
             per_kind.push(progress);
         }
+        let mut obstacle = None;
         if let Search::Generated { seed, .. } = self.search {
+            // Other names alone say too little for a pass.
+            obstacle = (coverage.fields_covered == 0)
+                .then_some("no field was tried; the note `untested` says why");
             coverage.seed = seed;
             coverage.seconds = started.elapsed().as_secs();
             report.exploration = Some(coverage);
         }
-        summarize(&per_kind, selection, report, &mut harness.untested);
+        summarize(&per_kind, obstacle, selection, report, &mut harness.notes);
         Ok(())
     }
 
@@ -220,12 +232,12 @@ impl<'a> Exploration<'a> {
                 Some(sample_index) => ready.push(ReadySubject {
                     subject,
                     sample_index,
-                    plan: Plan::new(&subject.source(self.build, sample_index), seed),
+                    plan: Plan::new(&subject.source(self.target, sample_index), seed),
                 }),
-                None => harness.untested.push(format!(
-                    "{}: no sample is ready to explore from",
-                    subject.kind
-                )),
+                None => harness.notes.add(
+                    Note::Untested,
+                    format!("{}: no sample is ready to explore from", subject.kind),
+                ),
             }
         }
         ready.sort_by_key(|subject| std::cmp::Reverse(subject.plan.cases.len()));
@@ -233,44 +245,50 @@ impl<'a> Exploration<'a> {
     }
 }
 
+/// With an `obstacle`, no check passes.
 fn summarize(
     per_kind: &[Progress],
+    obstacle: Option<&str>,
     selection: &Selection,
     report: &mut Report,
-    untested: &mut Vec<String>,
+    notes: &mut Notes,
 ) {
     for check in Check::of(Stage::Exploration) {
         let findings = per_kind.iter().flat_map(|progress| &progress.findings);
-        let findings: Vec<_> = findings
-            .filter(|(key, _)| key.check == check)
-            .map(|(_, finding)| finding.clone())
-            .collect();
-        let verdict = if !findings.is_empty() {
-            Verdict::Failed
-        } else if per_kind
+        let findings = findings.filter(|(key, _)| key.check == check);
+        let findings = Vec::from_iter(findings.map(|(_, finding)| finding.clone()));
+        let fields = Vec::from_iter(findings.iter().map(|finding| finding.field.clone()));
+        let cases: usize = per_kind
             .iter()
-            .any(|progress| progress.tested.contains(&check))
-        {
-            Verdict::Passed
-        } else {
-            Verdict::NotRun
-        };
-        let row = || Row {
-            findings,
-            ..Row::new(check, verdict, Vec::new())
-        };
-        report.checks.extend(selection.row(check, row));
+            .filter_map(|progress| progress.tested.get(&check))
+            .sum();
+        let subject = subject_of(check);
+        let seen = (cases > 0 && obstacle.is_none())
+            .then(|| format!("{} had {subject}", counted(cases, "case")));
+        let why_not_run = obstacle.map_or(format!("no case had {subject}"), str::to_owned);
+        let entry = selection.entry(
+            check,
+            Outcome::of(fields, Vec::from_iter(seen), why_not_run),
+        );
+        report
+            .checks
+            .extend(entry.map(|entry| entry.with(findings)));
     }
-    let notes = per_kind.iter().flat_map(|progress| progress.notes.keys());
-    for note in std::collections::BTreeSet::from_iter(notes) {
-        let lines = per_kind
-            .iter()
-            .filter_map(|progress| progress.notes.get(note));
-        let lines = lines.flat_map(|by_topic| by_topic.values().cloned());
-        let (name, claim) = note.name_and_claim();
-        match note {
-            Note::Untested => untested.extend(lines),
-            _ => report.add_note(name, claim, lines.collect()),
-        }
+    for (note, by_topic) in per_kind.iter().flat_map(|progress| &progress.notes) {
+        notes.add_all(*note, by_topic.values());
+    }
+}
+
+/// What a case must have for that check to judge it.
+fn subject_of(check: Check) -> &'static str {
+    match check {
+        Check::Edits => "an edit of a ready object, with children or a status to compare",
+        Check::Undo => "a spec that did not become ready, and was then undone",
+        Check::Rests => "a ready object, which was reconciled again",
+        Check::Accepted => "children that the server judged",
+        Check::KeepsData => "an edit of an object with a Secret or a claim",
+        Check::Cleanup => "a ready object with children or a finalizer, which was deleted",
+        Check::Faults => "a fault that struck",
+        _ => "a spec that the server accepted",
     }
 }

@@ -14,7 +14,10 @@ use crate::{
     cluster::{
         self,
         verify::{
+            audit::AuditedRequest,
+            comparison::strip_times,
             inventory,
+            standing::{Signs, Standing},
             transcript::{Failure, ReconcileResult, Transcript},
         },
     },
@@ -98,60 +101,58 @@ pub struct TreeView<'a> {
     pub object: &'a CachedObject,
     pub members: &'a [Arc<CachedObject>],
     pub transcript: &'a Transcript,
-    pub has_conditions: bool,
+    pub promises_ready: bool,
+    /// The writes that the server refuses, if the operator keeps no transcript that tells of them.
+    pub refusals: Option<&'a [AuditedRequest]>,
 }
 
 impl TreeView<'_> {
     /// Whether the operator has finished reconciling the present spec of each member.
+    /// Without a transcript that is taken to be so, and the wait is longer.
     pub fn is_reconciled(&self) -> bool {
-        self.members.iter().all(|member| {
-            let Some(last) = self.transcript.reconcile_of(&member.uid) else {
-                return member.uid != self.object.uid
-                    && !self.transcript.is_reconciling(&member.uid);
-            };
-            last.generation == member.value["metadata"]["generation"].as_i64()
-                && (last.ending.result == ReconcileResult::Failed
-                    || !self.transcript.is_reconciling(&member.uid))
-        })
+        self.refusals.is_some()
+            || self.members.iter().all(|member| {
+                let Some(last) = self.transcript.reconcile_of(&member.uid) else {
+                    return member.uid != self.object.uid
+                        && !self.transcript.is_reconciling(&member.uid);
+                };
+                last.generation == member.value["metadata"]["generation"].as_i64()
+                    && (last.ending.result == ReconcileResult::Failed
+                        || !self.transcript.is_reconciling(&member.uid))
+            })
     }
 
     pub fn health(&self) -> Health {
-        let last = self.transcript.reconcile_of(&self.object.uid);
-        let result = last.map_or(ReconcileResult::Waiting, |reconcile| {
-            reconcile.ending.result
-        });
-        let said = last
-            .map(|reconcile| reconcile.ending.message.clone())
-            .unwrap_or_default();
-        let judged = self.members.iter().filter(|member| {
-            if self.has_conditions {
-                member.uid == self.object.uid
-            } else {
-                !inventory::is_custom(&member.resource) && !member.is_made_by_kubernetes
-            }
-        });
-        let mut reasons = judged.filter_map(|member| {
-            let resource = &member.resource;
-            match cluster::readiness(
-                &resource.group,
-                &resource.kind,
-                resource.has_status,
-                &member.value,
-            ) {
-                _ if cluster::is_deleting(&member.value) => Some("it is being deleted".to_owned()),
-                verdict => verdict.why_not_ready(),
-            }
-        });
-        let why = match (result, reasons.next()) {
-            (ReconcileResult::Paused | ReconcileResult::Skipped, _) => return Health::LeftAlone,
-            (ReconcileResult::Done, None) => return Health::Ready,
-            (ReconcileResult::Done | ReconcileResult::Waiting, Some(why)) => why,
-            _ => said,
+        let children = self
+            .members
+            .iter()
+            .filter(|member| member.uid != self.object.uid && !member.is_made_by_kubernetes);
+        let signs = Signs {
+            resource: &self.object.resource,
+            object: &self.object.value,
+            promises_ready: self.promises_ready,
+            children: children
+                .map(|child| (&child.resource, &child.value))
+                .collect(),
+            last: self.transcript.reconcile_of(&self.object.uid),
         };
+        let refusal = self.refusals.and_then(<[_]>::first);
         let is_terminal = self
             .results()
             .any(|result| result == ReconcileResult::Terminal);
-        Health::Unready { why, is_terminal }
+        let unready = |why| Health::Unready { why, is_terminal };
+        match (signs.standing(), refusal) {
+            (_, Some(write)) => unready(write.refusal.clone()),
+            (Standing::Ready(_), _) => Health::Ready,
+            (Standing::LeftAlone, _) => Health::LeftAlone,
+            (Standing::Unready(why), _) => unready(why),
+            // That is how an operator without a transcript turns an edit down.
+            (Standing::SaysUnready(why), _) => Health::Unready {
+                why,
+                is_terminal: is_terminal || self.refusals.is_some(),
+            },
+            (Standing::Untouched, _) => unready("the operator has done nothing for it".to_owned()),
+        }
     }
 
     pub fn results(&self) -> impl Iterator<Item = ReconcileResult> {
@@ -170,6 +171,9 @@ impl TreeView<'_> {
                 && !cluster::is_deleting(&member.value)
         });
         let mut status = comparable(&self.object.value["status"], &uids);
+        if self.refusals.is_some() {
+            strip_times(&mut status);
+        }
         // Conditions are keyed by type, as their order is only that in which they first came.
         if let Some(conditions) = status.get_mut("conditions") {
             let by_type = list(conditions).iter().map(|condition| {
@@ -182,7 +186,8 @@ impl TreeView<'_> {
         }
         Snapshot {
             name: cluster::name(&self.object.value).to_owned(),
-            spec: self.object.value["spec"].clone(),
+            content: cluster::content(&self.object.value),
+            has_finalizer: self.object.value["metadata"]["finalizers"].is_array(),
             status,
             health: self.health(),
             children: children
@@ -243,9 +248,20 @@ impl TreeView<'_> {
             .members
             .iter()
             .filter_map(|member| self.transcript.reconcile_of(&member.uid));
-        reconciles
-            .flat_map(|reconcile| &reconcile.failures)
+        let mut reported = reconciles.flat_map(|reconcile| &reconcile.failures);
+        let mut refused = self.refusals.into_iter().flatten().map(|write| Failure {
+            code: u16::try_from(write.code).ok(),
+            reason: match write.code {
+                403 => "Forbidden",
+                422 => "Invalid",
+                _ => "",
+            }
+            .to_owned(),
+            message: write.refusal.clone(),
+        });
+        reported
             .find_map(trouble_in)
+            .or_else(|| refused.find_map(|failure| trouble_in(&failure)))
     }
 }
 

@@ -16,10 +16,7 @@ use super::{
     worker::{Isolation, Worker},
 };
 use crate::{
-    cluster::verify::{
-        harness::{Harness, namespace_of},
-        references,
-    },
+    cluster::verify::{harness::Harness, references, target::namespace_of},
     diagnostic::{Error, Result},
 };
 
@@ -36,10 +33,18 @@ pub fn dependencies(harness: &Harness, sample: &Manifest) -> Result<Vec<Manifest
             && namespace_of(other) == namespace_of(sample)
             && !other.is_same_object(sample)
     };
-    let samples = harness.samples.iter().filter(is_beside).cloned();
+    let samples = harness.bed.target.samples.iter().filter(is_beside).cloned();
     let (mut reconciled, mut needed): (Vec<_>, Vec<_>) =
         samples.partition(|other| harness.resource_of(other).is_some());
-    needed.extend(harness.fixtures.iter().filter(is_beside).cloned());
+    needed.extend(
+        harness
+            .bed
+            .target
+            .fixtures
+            .iter()
+            .filter(is_beside)
+            .cloned(),
+    );
     let mut naming = vec![sample.clone()];
     while let Some(object) = naming.pop() {
         naming.extend(reconciled.extract_if(.., |other| references::names(&object, other)));
@@ -104,6 +109,7 @@ fn set_up<'a>(
                 .map(|object| Manifest::new("a copy", object)),
         );
         if !environment
+            .bed
             .cluster
             .apply_samples(&objects, OperatorCluster::PATIENCE)?
             .is_empty()

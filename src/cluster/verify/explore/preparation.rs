@@ -2,10 +2,13 @@
 
 use serde_json::json;
 
-use super::{cache::Cache, operator_process::WORKER_LABEL};
+use super::cache::Cache;
 use crate::{
-    cluster::{ApiClient, verify::harness::Harness},
-    diagnostic::{Error, Result},
+    cluster::{
+        ApiClient,
+        verify::{harness::Harness, operator_process::Role},
+    },
+    diagnostic::Result,
 };
 
 /// The name of the admission policy that limits pods. The server quotes it when it refuses a workload.
@@ -15,18 +18,13 @@ const STORAGE_CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 
 pub struct Prepared {
     pub cache: Cache,
-    /// Whether each worker can run an operator of its own. It cannot if the author passed a `--watch-` flag.
+    /// Whether each worker can run an operator of its own. That takes our runtime's `--watch-selector`,
+    /// and no `--watch-` flag of the author's.
     pub can_share: bool,
 }
 
 pub fn prepare(harness: &mut Harness) -> Result<Prepared> {
-    if harness.transcript()?.is_empty() {
-        return Err(Error::new(
-            "the operator does not tell how its reconciles end",
-            "leave `debug-assertions` on in the dev profile, and run `opgen upgrade`",
-        ));
-    }
-    let api = harness.dev_cluster.api()?;
+    let api = harness.bed.cluster.api()?;
     let mut resources = harness.inventory.resources.clone();
     if !resources.iter().any(|resource| resource.is_called("pvc")) {
         resources.extend(
@@ -39,13 +37,21 @@ pub fn prepare(harness: &mut Harness) -> Result<Prepared> {
     limit_pods(&api)?;
     let cache = Cache::start(api, resources);
 
-    let mut arguments = harness.dev_cluster.arguments().iter();
-    let can_share = !arguments.any(|argument| argument.starts_with("--watch-"));
-    harness.selector = can_share.then(|| format!("!{WORKER_LABEL}"));
-    harness.restart(None)?;
+    let target = harness.bed.target;
+    let can_share = target.build().is_some()
+        && harness.knows_intent()
+        && !target
+            .arguments
+            .iter()
+            .any(|argument| argument.starts_with("--watch-"));
+    if can_share {
+        harness.operator.role = Role::BesideWorkers;
+    }
+    harness.restart()?;
     if !harness.has_samples {
         harness.apply_samples(harness.timeout)?;
     }
+    harness.await_rest()?;
     harness.until_none(Harness::unready)?;
     Ok(Prepared { cache, can_share })
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{cluster::verify::report::Finding, model::verify::Check};
+use crate::{
+    cluster::verify::{notes::Note, report::Finding},
+    model::verify::Check,
+};
 
 /// The findings of one check are limited, as one bug often shows in many fields.
 const MOST_FOR_A_CHECK: usize = 5;
@@ -10,13 +13,16 @@ const MOST_FOR_A_CHECK: usize = 5;
 #[derive(Default)]
 pub struct Progress {
     pub next_case: usize,
+    /// The cases that some worker is done with, whether they ran, were refused or were passed over.
+    pub cases_finished: usize,
+    /// The cases that ran.
     pub cases: usize,
     pub cases_dropped: usize,
     pub findings: BTreeMap<FindingKey, Finding>,
     /// The findings that some worker has taken on, so that no other confirms and shrinks them too.
     pub claimed: BTreeSet<FindingKey>,
-    /// The checks that some case has come far enough to make.
-    pub tested: BTreeSet<Check>,
+    /// For each check, how many cases had something for it to judge.
+    pub tested: BTreeMap<Check, usize>,
     /// The evidence of each refusal and panic that has been claimed, so that none is reported twice.
     pub evidence: BTreeSet<Vec<String>>,
     /// The paths of the fields that were tried, and whether that changed anything.
@@ -32,40 +38,6 @@ pub struct Progress {
 pub struct FindingKey {
     pub check: Check,
     pub field: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Note {
-    NoEffect,
-    Fixed,
-    History,
-    BuiltIn,
-    Waived,
-    Unconfirmed,
-    Untested,
-}
-
-impl Note {
-    pub fn name_and_claim(self) -> (&'static str, &'static str) {
-        match self {
-            Self::NoEffect => ("no-effect", "fields that changed no child and no status"),
-            Self::Fixed => (
-                "unapplied",
-                "edits that the CRD accepts, and that are not carried out; `self == oldSelf` would say so",
-            ),
-            Self::History => ("history", "where the status depends on earlier specs"),
-            Self::BuiltIn => (
-                "built-in",
-                "values of Kubernetes' own types that only the child's kind refuses",
-            ),
-            Self::Waived => ("waived", "findings that opgen.toml waives"),
-            Self::Unconfirmed => (
-                "unconfirmed",
-                "what showed once, and not again before the budget ended",
-            ),
-            Self::Untested => ("untested", ""),
-        }
-    }
 }
 
 impl Progress {
@@ -84,6 +56,12 @@ impl Progress {
             .filter(|known| known.check == key.check)
             .count();
         alike < MOST_FOR_A_CHECK && self.claimed.insert(key.clone())
+    }
+
+    pub fn note_tested(&mut self, checks: &BTreeSet<Check>) {
+        for check in checks {
+            *self.tested.entry(*check).or_default() += 1;
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -8,11 +8,10 @@ use super::{
     flaw::{Judgement, Remark},
     halt::{CaseResult, Halt},
     judge::Judge,
-    progress::Note,
     snapshot::Health,
     walk::Step,
 };
-use crate::{diagnostic::Result, model::verify::Check};
+use crate::{cluster::verify::notes::Note, diagnostic::Result, model::verify::Check};
 
 /// A field counts something if a small step adds this much bulk, which more digits alone could not.
 const BULK_OF_A_COUNT: i64 = 16;
@@ -38,7 +37,7 @@ impl Explorer<'_> {
                 break;
             };
             match self.try_case(plan, case, judge) {
-                Ok(()) => self.progress.lock().cases += 1,
+                Ok(()) => self.progress.lock().cases_finished += 1,
                 Err(Halt::OutOfTime) => break,
                 Err(Halt::Failed(error)) => {
                     environment.cancel();
@@ -67,7 +66,11 @@ impl Explorer<'_> {
             return Ok(());
         }
         let mut judgement = judge.judge(&walk)?;
-        self.progress.lock().cases_dropped += usize::from(judgement.is_dropped);
+        if judgement.is_dropped {
+            self.progress.lock().cases_dropped += 1;
+        } else {
+            self.progress.lock().cases += 1;
+        }
         if let Some((field, [from, to])) = edit.as_ref().filter(|_| is_edit) {
             let effect = self.note_effect(field, from, to, judge)?;
             let is_one_way = judgement.was_cut_short;
@@ -94,7 +97,7 @@ impl Explorer<'_> {
                     .insert(field.path.clone());
             }
         }
-        self.progress.lock().tested.extend(&judgement.tested);
+        self.progress.lock().note_tested(&judgement.tested);
         for flaw in judgement.flaws {
             self.pursue(flaw, field, judge)?;
         }
@@ -116,7 +119,7 @@ impl Explorer<'_> {
         let Some(base) = judge.reference(from)? else {
             return Ok(true);
         };
-        let effective = base.spec.pointer(field.pointer.trim_start_matches("/spec"));
+        let effective = base.content.pointer(&field.pointer);
         let start = effective
             .and_then(Value::as_f64)
             .map(|number| number as i64);
@@ -169,7 +172,7 @@ impl Explorer<'_> {
         };
         let Some(to) = judge
             .reference(to)?
-            .filter(|snapshot| snapshot.spec != from.spec)
+            .filter(|snapshot| snapshot.content != from.content)
         else {
             return Ok(Effect::None);
         };
@@ -197,11 +200,13 @@ impl Explorer<'_> {
         for remark in &judgement.remarks {
             match remark {
                 Remark::CreatedOnce(child) => progress.note(
-                    Note::Fixed,
+                    Note::Unapplied,
                     &field,
                     format!("{child} is made by `create_once`"),
                 ),
-                Remark::Declined(why) => progress.note(Note::Fixed, &field, why),
+                Remark::Declined(why) | Remark::Unapplied(why) => {
+                    progress.note(Note::Unapplied, &field, why)
+                }
                 Remark::Status(text) => progress.note(
                     Note::History,
                     &field,

@@ -15,13 +15,17 @@ use super::{
     environment::Environment,
     halt::{CaseResult, Halt},
     object_tree::{ObjectTree, TreeView},
-    operator_process::OperatorProcess,
     snapshot::{Health, Snapshot, Trouble, authored_fields},
 };
 use crate::{
     cluster::{
         self, ApiClient,
-        verify::{checks::why_left, transcript::ReconcileResult},
+        verify::{
+            audit::{AuditedRequest, Mark},
+            checks::deletes::{may_outlive, why_left},
+            operator_process::OperatorProcess,
+            transcript::ReconcileResult,
+        },
     },
     diagnostic::Result,
     formats::json::text,
@@ -82,7 +86,9 @@ impl Pace {
 pub struct Settling<'l, 'a> {
     pub environment: &'a Environment<'a>,
     pub api: &'l ApiClient,
-    pub operator: &'l mut OperatorProcess<'a>,
+    pub operator: &'l mut OperatorProcess,
+    /// Where the audit log stood when the step began.
+    pub began_at: Mark,
     pub tree: &'l mut ObjectTree,
     pub pace: Pace,
     pub is_needed: bool,
@@ -190,17 +196,20 @@ impl Settling<'_, '_> {
                 }
                 continue;
             };
+            let refusals = self.refusals()?;
             let view = TreeView {
                 object,
                 members: &members,
                 transcript: &self.operator.transcript,
-                has_conditions: self.environment.has_conditions,
+                promises_ready: self.environment.promises_ready,
+                refusals: refusals.as_deref(),
             };
             let endless_change = activity.endless_change(&view, &changed);
             let quiet = activity.changed_at.elapsed();
             let has_settled = quiet >= self.pace.quiet
                 && view.is_reconciled()
-                && quiet >= self.quiet_needed(&view, expects_ready);
+                && quiet >= self.quiet_needed(&view, expects_ready)
+                && quiet >= self.quiet_needed_without_transcript()?;
             if has_settled || is_over || endless_change.is_some() {
                 let mut snapshot = view.snapshot();
                 snapshot.trouble = endless_change
@@ -212,6 +221,28 @@ impl Settling<'_, '_> {
                 return Ok(snapshot);
             }
         }
+    }
+
+    fn refusals(&self) -> Result<Option<Vec<AuditedRequest>>> {
+        let audit = &self.environment.bed.audit;
+        let refusals =
+            (!self.environment.has_transcript).then(|| audit.refusals_since(self.began_at));
+        refusals.transpose()
+    }
+
+    /// Nothing tells that a reconcile has ended, or that one is due after a delay. So the wait is longer, and
+    /// longer still if the operator has not answered the step with a write.
+    fn quiet_needed_without_transcript(&self) -> Result<Duration> {
+        if self.environment.has_transcript {
+            return Ok(Duration::ZERO);
+        }
+        let requests = self.environment.bed.audit.requests_since(self.began_at)?;
+        let wait = if requests.iter().any(AuditedRequest::asks_to_write) {
+            self.pace.quiet * 3
+        } else {
+            self.pace.patience / 2
+        };
+        Ok(wait.max(*self.environment.longest_pause.lock() + self.pace.quiet))
     }
 
     fn quiet_needed(&self, view: &TreeView, expects_ready: bool) -> Duration {
@@ -243,7 +274,7 @@ impl Settling<'_, '_> {
             .results()
             .any(|result| result == ReconcileResult::Failed || result == ReconcileResult::Terminal);
         let is_hopeless = has_failed
-            || view.object.value["spec"]
+            || cluster::content(&view.object.value)
                 .to_string()
                 .contains(Kubelet::MISSING_IMAGE);
         let wait = if is_ready {
@@ -314,8 +345,13 @@ impl Settling<'_, '_> {
         let mut left = Vec::new();
         let has_operator = self.operator.is_running();
         if has_operator && !is_refused {
+            let has_transcript = self.environment.has_transcript;
             left = self.wait_until_gone(|operator, member| {
-                !member.is_claim()
+                let is_root = member.uid == cluster::uid(object);
+                (has_transcript
+                    || is_root
+                    || !may_outlive(&member.resource, &member.value, cluster::name(object)))
+                    && !member.is_claim()
                     && !member.is_made_by_kubernetes
                     && !operator.transcript.is_retained(&member.uid)
             })?;

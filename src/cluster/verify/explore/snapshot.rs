@@ -6,10 +6,7 @@ use opgen_common::stored;
 use serde_json::{Map, Value, json};
 
 use super::draw::pointer;
-use crate::{
-    cluster::verify::transcript::Intent,
-    formats::json::{list, text},
-};
+use crate::cluster::verify::{inventory, transcript::Intent};
 
 /// What is said of a child that a new object of the same spec does not have.
 pub const LEFT_OVER: &str = "is left over";
@@ -27,8 +24,9 @@ const SHOWN: usize = 100;
 #[derive(Clone, Default)]
 pub struct Snapshot {
     pub name: String,
-    /// The spec as it is stored, with its defaults.
-    pub spec: Value,
+    /// Its spec, or whatever fields it has in place of one, as they are stored with their defaults.
+    pub content: Value,
+    pub has_finalizer: bool,
     pub status: Value,
     pub health: Health,
     /// All that descends from it, by title.
@@ -216,6 +214,22 @@ impl Snapshot {
         self.health == Health::Ready && self.trouble.is_none()
     }
 
+    /// Whether it has something that an edit could destroy.
+    pub fn holds_data(&self) -> bool {
+        self.children
+            .values()
+            .any(|child| child.holds_data || child.kind == "Secret")
+    }
+
+    /// Whether the operator has made or said anything that can be compared.
+    pub fn has_result(&self) -> bool {
+        !self.children.is_empty()
+            || self
+                .status
+                .as_object()
+                .is_some_and(|status| !status.is_empty())
+    }
+
     fn count(&self, kind: &str) -> usize {
         self.children
             .values()
@@ -244,11 +258,7 @@ impl Snapshot {
 /// The fields that anybody but Kubernetes has set. A default stays as it was first filled in, so it
 /// would differ through no fault of the operator.
 pub fn authored_fields(object: &Value, uids: &[&str]) -> Value {
-    let managers = list(&object["metadata"]["managedFields"]).iter();
-    let managers = managers.filter(|manager| {
-        manager["subresource"].is_null()
-            && !["kube-controller-manager", "unknown"].contains(&text(&manager["manager"]))
-    });
+    let managers = inventory::authors_of(object);
     let mut owned = json!({});
     managers.for_each(|manager| json_patch::merge(&mut owned, &manager["fieldsV1"]));
     comparable(&within(object, &owned), uids)

@@ -5,17 +5,15 @@ use std::collections::BTreeSet;
 use opgen_control_plane::Manifest;
 use serde_json::Value;
 
-use super::draw::Source;
+use super::{built_in_types, draw::Source};
 use crate::{
+    cluster::verify::target::Target,
     crd::{
         CrdView,
         schema::{Schema, Shapes},
     },
     diagnostic::{Error, Result, most_like},
     formats::json::text,
-    manifests,
-    model::config::PROJECT_FILE,
-    project::Build,
 };
 
 pub struct Subject {
@@ -28,71 +26,73 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Returns the kinds that can be explored, and for each other reconciled kind why it cannot.
-    pub fn all(build: &Build) -> Result<(Vec<Self>, Vec<String>)> {
-        let samples = build.samples()?;
-        let fixtures = build.fixtures()?;
-        let own = manifests::generated_crds(&build.config, &build.description)?;
-        let crds = own.iter().map(|crd| &crd.definition);
-        let crds = Vec::from_iter(
-            crds.chain(fixtures.iter().map(Manifest::object))
-                .map(CrdView::new),
-        );
+    /// Returns the kinds that can be explored, and for each other kind of a controller why it cannot.
+    pub fn all(target: &Target) -> Result<(Vec<Self>, Vec<String>)> {
         let mut subjects = Vec::new();
         let mut left_out = Vec::new();
-        for controller in &build.description.controllers {
-            let group = &controller.group;
-            let kind = &controller.kind;
-            let Some(crd) = crds
-                .iter()
-                .find(|crd| crd.group() == group && crd.kind() == kind)
-            else {
-                left_out.push(format!("{kind}: it has no CRD here to draw specs from"));
-                continue;
-            };
-            let mut versions = Vec::from_iter(crd.versions());
-            versions.sort_by_key(|version| !version.is_storage());
-            let found = versions.into_iter().find_map(|version| {
-                let api_version = format!("{group}/{}", version.name());
-                let is_one = |sample: &&Manifest| {
-                    sample.object()["apiVersion"] == api_version && sample.object()["kind"] == *kind
-                };
-                let samples = Vec::from_iter(samples.iter().filter(is_one).cloned());
-                let mut described = build.description.crds.iter();
-                let described = described.find(|described_crd| {
-                    described_crd.identity() == (group, crd.plural(), version.name())
-                });
-                (!samples.is_empty()).then(|| Self {
-                    kind: kind.clone(),
-                    schema: version.schema().json().clone(),
-                    shapes: described
-                        .map(|described_crd| described_crd.shapes.clone())
-                        .unwrap_or_default(),
-                    objects: samples
-                        .iter()
-                        .map(|sample| sample.object().clone())
-                        .collect(),
-                    samples,
-                })
-            });
-            match found {
-                Some(subject) => subjects.push(subject),
-                None => left_out.push(format!("{kind}: it has no sample to explore from")),
+        let controllers = target
+            .build()
+            .into_iter()
+            .flat_map(|build| &build.description.controllers);
+        for controller in controllers {
+            if target.crd_of(&controller.group, &controller.kind).is_none() {
+                left_out.push(format!(
+                    "{}: it has no CRD here to draw specs from",
+                    controller.kind
+                ));
             }
         }
-        check_paths(build, &subjects)?;
+        let crds = target.crds.iter().map(CrdView::new);
+        for crd in crds.filter(|crd| target.may_reconcile(crd.group(), crd.kind())) {
+            match Self::of(crd, target) {
+                Some(subject) => subjects.push(subject),
+                None => left_out.push(format!("{}: it has no sample to explore from", crd.kind())),
+            }
+        }
+        check_paths(target, &subjects)?;
         Ok((subjects, left_out))
     }
 
+    fn of(crd: CrdView, target: &Target) -> Option<Self> {
+        let mut versions = Vec::from_iter(crd.versions());
+        versions.sort_by_key(|version| !version.is_storage());
+        versions.into_iter().find_map(|version| {
+            let api_version = format!("{}/{}", crd.group(), version.name());
+            let mut samples = target.samples.clone();
+            samples.retain(|sample| {
+                sample.object()["apiVersion"] == api_version && sample.kind() == crd.kind()
+            });
+            let mut described = target
+                .build()
+                .into_iter()
+                .flat_map(|build| &build.description.crds);
+            let described =
+                described.find(|own| own.identity() == (crd.group(), crd.plural(), version.name()));
+            (!samples.is_empty()).then(|| Self {
+                kind: crd.kind().to_owned(),
+                schema: version.schema().json().clone(),
+                shapes: match described {
+                    Some(own) => own.shapes.clone(),
+                    None => built_in_types::shapes_in(version.schema()),
+                },
+                objects: samples
+                    .iter()
+                    .map(|sample| sample.object().clone())
+                    .collect(),
+                samples,
+            })
+        })
+    }
+
     /// Returns what cases are drawn from, if they start at the sample of that index.
-    pub fn source<'a>(&'a self, build: &'a Build, index: usize) -> Source<'a> {
+    pub fn source<'a>(&'a self, target: &'a Target, index: usize) -> Source<'a> {
         Source {
             kind: &self.kind,
             schema: Schema::new(&self.schema),
             shapes: &self.shapes,
             sample: self.objects.get(index).unwrap_or(&Value::Null),
             other_samples: &self.objects,
-            given: &build.config.verify.values,
+            given: &target.settings.values,
         }
     }
 
@@ -106,7 +106,7 @@ impl Subject {
 }
 
 /// A mistyped path would leave its field to generated values, which the author meant to prevent.
-fn check_paths(build: &Build, subjects: &[Subject]) -> Result<()> {
+fn check_paths(target: &Target, subjects: &[Subject]) -> Result<()> {
     let mut known = BTreeSet::new();
     for subject in subjects {
         known.insert(format!("{}.metadata.name", subject.kind));
@@ -115,7 +115,7 @@ fn check_paths(build: &Build, subjects: &[Subject]) -> Result<()> {
             true
         });
     }
-    let settings = &build.config.verify;
+    let settings = &target.settings;
     let waived = settings
         .waive
         .iter()
@@ -136,7 +136,7 @@ fn check_paths(build: &Build, subjects: &[Subject]) -> Result<()> {
         }
     };
     Err(Error::new(
-        format!("[verify] in {PROJECT_FILE} names {stray:?}, which is no field"),
+        format!("[verify] names {stray:?}, which is no field"),
         cure,
     ))
 }

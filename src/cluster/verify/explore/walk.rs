@@ -67,7 +67,10 @@ impl Fault {
     pub fn needs_proxy(self) -> bool {
         matches!(
             self,
-            Self::FailedRequest(_) | Self::LostReply(_) | Self::LateWatches
+            Self::KilledAtWrite(_)
+                | Self::FailedRequest(_)
+                | Self::LostReply(_)
+                | Self::LateWatches
         )
     }
 

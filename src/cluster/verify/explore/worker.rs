@@ -9,13 +9,18 @@ use super::{
     environment::Environment,
     halt::CaseResult,
     object_tree::{ObjectTree, OrphanScope},
-    operator_process::{OperatorProcess, WORKER_LABEL},
     settling::{Pace, Settling},
     snapshot::{Health, Snapshot, Trouble},
     walk::{Fault, Step},
 };
 use crate::{
-    cluster::{self, ApiClient},
+    cluster::{
+        self, ApiClient,
+        verify::{
+            audit::{HOUSEKEEPING, Mark},
+            operator_process::{OperatorProcess, Role, WORKER_LABEL},
+        },
+    },
     diagnostic::Result,
     formats::json::pointer_to,
 };
@@ -30,10 +35,14 @@ pub struct Worker<'a> {
     /// This is `None` for a lone worker, which uses the sample's own namespace and name.
     isolation: Option<Isolation>,
     api: ApiClient,
-    operator: OperatorProcess<'a>,
+    operator: OperatorProcess,
+    /// Where the audit log stood when the last step began. It is kept only if there is no transcript.
+    began_at: Mark,
     tree: ObjectTree,
     /// The object as the server last returned it, or null if there is none.
     stored: Value,
+    /// Why the server last refused a step.
+    pub last_refusal: Option<String>,
     pub pace: Pace,
     /// Whether this worker goes on when the others are cancelled, as it is shrinking a finding.
     pub is_needed: bool,
@@ -58,11 +67,13 @@ pub enum Reply {
 impl<'a> Worker<'a> {
     pub fn new(environment: &'a Environment<'a>, isolation: Option<Isolation>) -> Result<Self> {
         Ok(Self {
-            operator: OperatorProcess::new(
-                environment,
-                isolation.as_ref().map(|isolation| &*isolation.namespace),
-            )?,
-            api: environment.cluster.api()?,
+            operator: OperatorProcess::new(match &isolation {
+                Some(isolation) => Role::Worker(isolation.namespace.clone()),
+                None => Role::Alone,
+            })?,
+            began_at: Mark::default(),
+            last_refusal: None,
+            api: environment.bed.cluster.api()?,
             environment,
             isolation,
             tree: ObjectTree::default(),
@@ -75,8 +86,21 @@ impl<'a> Worker<'a> {
     /// Removes the object and restarts the operator, so that the next case starts from nothing.
     pub fn reset(&mut self, needs_proxy: bool) -> Result<()> {
         self.remove()?;
-        self.operator.use_proxy(needs_proxy)?;
-        self.operator.restart(None)
+        self.operator.use_proxy(self.environment.bed, needs_proxy)?;
+        self.restart(None)
+    }
+
+    fn restart(&mut self, crash_after: Option<usize>) -> Result<()> {
+        self.operator.stop();
+        self.begin_step()?;
+        self.operator.restart(self.environment.bed, crash_after)
+    }
+
+    fn begin_step(&mut self) -> Result<()> {
+        if !self.environment.has_transcript {
+            self.began_at = self.environment.bed.audit.mark()?;
+        }
+        Ok(())
     }
 
     /// Takes over the sample itself, in order to remove it.
@@ -108,9 +132,10 @@ impl<'a> Worker<'a> {
         if is_down {
             self.operator.stop();
         }
+        self.begin_step()?;
         let is_stored = self.write(&step.object)?;
         if is_down {
-            self.operator.restart(crash_after.filter(|_| is_stored))?;
+            self.restart(crash_after.filter(|_| is_stored))?;
         }
         if !is_stored {
             return Ok(Reply::Refused);
@@ -126,8 +151,8 @@ impl<'a> Worker<'a> {
             }
             Some(Fault::KilledAtWrite(_)) => {
                 self.settle(expects_ready)?;
-                let has_crashed = !self.operator.is_running();
-                self.operator.restart(None)?;
+                let has_crashed = self.operator.was_killed();
+                self.restart(None)?;
                 has_crashed
             }
             Some(Fault::FailedRequest(number) | Fault::LostReply(number)) => {
@@ -163,14 +188,14 @@ impl<'a> Worker<'a> {
 
     /// Has a new process reconcile the object again.
     pub fn reconcile_again(&mut self) -> CaseResult<Snapshot> {
-        self.operator.restart(None)?;
+        self.restart(None)?;
         self.settle(true)
     }
 
     fn inject(&self, fault: Fault) -> Option<Injection> {
         let proxy = self.operator.proxy.as_ref()?;
         let once = |number, fault, verbs| {
-            Some(proxy.inject_into_request(number, fault, Traffic::of(verbs)))
+            Some(proxy.inject_into_request(number, fault, Traffic::of(verbs).except(&HOUSEKEEPING)))
         };
         match fault {
             Fault::FailedRequest(number) => once(
@@ -192,7 +217,7 @@ impl<'a> Worker<'a> {
     /// Creates the object, or edits the spec of the one that exists. It returns whether the server accepted that.
     fn write(&mut self, object: &Value) -> Result<bool> {
         if !self.stored.is_null() {
-            return self.edit("/spec", object.get("spec"));
+            return self.edit_content(object);
         }
         let object = self.isolated(object);
         let resource = &self.environment.resource;
@@ -205,26 +230,43 @@ impl<'a> Worker<'a> {
         };
         self.tree = ObjectTree::new(self.environment.cache, orphan_scope);
         let collection = resource.collection_path(Some(cluster::namespace(&object)));
-        self.stored = self
-            .api
-            .offer("POST", &collection, &object)?
-            .unwrap_or_default();
+        let is_stored = self.send("POST", &collection, &object)?;
         self.tree.set_root(&self.stored);
-        Ok(!self.stored.is_null())
+        Ok(is_stored)
     }
 
-    fn edit(&mut self, pointer: &str, value: Option<&Value>) -> Result<bool> {
-        let patch = match value {
-            Some(value) => json!([{"op": "add", "path": pointer, "value": value}]),
-            None => json!([{"op": "remove", "path": pointer}]),
-        };
+    /// Gives the stored object the spec of `object`, or whatever fields that has in place of one.
+    fn edit_content(&mut self, object: &Value) -> Result<bool> {
+        let [old, new] = [&self.stored, object].map(cluster::content);
+        let [old, new] = [&old, &new].map(|content| content.as_object().into_iter().flatten());
+        let removed = old.filter(|(name, _)| object.get(name).is_none());
+        let removals =
+            removed.map(|(name, _)| json!({"op": "remove", "path": pointer_to("", name)}));
+        let settings = new.map(
+            |(name, value)| json!({"op": "add", "path": pointer_to("", name), "value": value}),
+        );
+        self.patch(removals.chain(settings).collect())
+    }
+
+    fn patch(&mut self, operations: Value) -> Result<bool> {
         let path = self.environment.resource.path_of(&self.stored);
-        let stored = self.api.offer("PATCH", &path, &patch)?.unwrap_or_default();
-        let is_stored = !stored.is_null();
-        if is_stored {
-            self.stored = stored;
+        self.send("PATCH", &path, &operations)
+    }
+
+    /// The server is told to refuse a field that the schema lacks, as it would otherwise drop it.
+    fn send(&mut self, method: &str, path: &str, body: &Value) -> Result<bool> {
+        match self
+            .api
+            .offer(method, &format!("{path}?fieldValidation=Strict"), body)?
+        {
+            Ok(Value::Null) => self.last_refusal = Some(format!("there is no {path}")),
+            Err(refusal) => self.last_refusal = Some(refusal),
+            Ok(stored) => {
+                self.stored = stored;
+                return Ok(true);
+            }
         }
-        Ok(is_stored)
+        Ok(false)
     }
 
     fn isolated(&self, object: &Value) -> Value {
@@ -257,6 +299,7 @@ impl<'a> Worker<'a> {
             environment: self.environment,
             api: &self.api,
             operator: &mut self.operator,
+            began_at: self.began_at,
             tree: &mut self.tree,
             pace: self.pace,
             is_needed: self.is_needed,
@@ -287,12 +330,19 @@ impl<'a> Worker<'a> {
     /// Puts the sample's spec back before a lone worker deletes its object. Copies that could not run side by
     /// side share something outside the cluster, which `deletionPolicy: Retain` would leave in later cases' way.
     fn restore_sample(&mut self) -> Result<()> {
-        let spec = &self.environment.sample["spec"];
-        if self.stored["spec"] != *spec && !self.edit("/spec", Some(spec))? {
-            for (name, value) in spec.as_object().into_iter().flatten() {
-                self.edit(&pointer_to("/spec", name), Some(value))?;
+        let sample = self.environment.sample;
+        let refusal = self.last_refusal.take();
+        if cluster::content(&self.stored) != cluster::content(sample)
+            && !self.edit_content(sample)?
+        {
+            for (name, value) in sample["spec"].as_object().into_iter().flatten() {
+                self.patch(
+                    json!([{"op": "add", "path": pointer_to("/spec", name), "value": value}]),
+                )?;
             }
         }
+        // A refusal of this is none of a step.
+        self.last_refusal = refusal;
         Ok(())
     }
 }

@@ -11,24 +11,29 @@ use super::{
     shrink, walk,
 };
 use crate::{
-    cluster::verify::report::Finding,
+    cluster::verify::{report::Finding, target::Target},
     diagnostic::Result,
     formats::{
         digest::hash,
         json::{pointer_keys, pointer_to},
     },
-    project::Build,
     system::disk::{self, Change},
 };
 
-/// Findings are saved in this folder, inside cargo's target folder.
+/// Findings are saved in this folder. For a project it is inside cargo's target folder.
 const FOLDER: &str = "opgen-findings";
 
 pub struct WriteUp<'a> {
     pub source: &'a Source<'a>,
-    pub build: &'a Build,
-    /// The arguments of the operator, which the command to replay a finding repeats.
-    pub arguments: &'a [String],
+    pub target: &'a Target<'a>,
+    pub invocation: &'a Invocation<'a>,
+}
+
+/// How opgen was run, which the command to replay a finding repeats.
+pub struct Invocation<'a> {
+    pub folder: &'a Path,
+    /// The flags that name the operator and its settings.
+    pub flags: Vec<String>,
 }
 
 impl WriteUp<'_> {
@@ -91,24 +96,34 @@ impl WriteUp<'_> {
         let name = format!("{FOLDER}/{}-{digest}.yaml", flaw.check());
         let old = None;
         let new = Some(yaml.clone());
-        let target = self.build.target_folder();
-        disk::apply(target, &[(&name, &Change { old, new })])?;
+        let Invocation { folder, flags } = self.invocation;
+        let root = self
+            .target
+            .build()
+            .map_or(*folder, |build| build.target_folder());
+        disk::apply(root, &[(&name, &Change { old, new })])?;
 
-        let file = target.join(name);
-        let here = std::env::current_dir().unwrap_or_default();
+        let file = root.join(name);
         let mut words = vec!["opgen".to_owned()];
-        if !here.starts_with(&self.build.root) {
-            words.extend(["-C".to_owned(), text_of(&self.build.root)]);
+        if std::env::current_dir().is_ok_and(|here| here != *folder) {
+            words.extend(["-C".to_owned(), text_of(folder)]);
         }
-        let relative = file.strip_prefix(&here).ok().filter(|_| words.len() == 1);
-        words.extend(["verify", "--replay"].map(str::to_owned));
-        words.push(text_of(relative.unwrap_or(&file)));
-        words.extend(self.arguments.first().map(|_| "--".to_owned()));
-        words.extend_from_slice(self.arguments);
+        words.push("verify".to_owned());
+        words.extend_from_slice(flags);
+        words.extend([
+            "--replay".to_owned(),
+            text_of(file.strip_prefix(folder).unwrap_or(&file)),
+        ]);
+        let arguments = &self.target.arguments;
+        words.extend(arguments.first().map(|_| "--".to_owned()));
+        words.extend_from_slice(arguments);
         Ok(Finding {
             field: field.to_owned(),
             evidence: flaw.evidence.clone(),
-            cure: self.diagnose(flaw, field, |diagnosis| diagnosis.cure()),
+            cure: self.diagnose(flaw, field, |diagnosis| match self.target.build() {
+                Some(_) => diagnosis.cure(),
+                None => diagnosis.general_cure(),
+            }),
             yaml,
             replay: shell_words::join(words),
         })

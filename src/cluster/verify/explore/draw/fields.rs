@@ -1,4 +1,4 @@
-//! The fields of a spec, each with the edits that try it.
+//! The fields of a spec, or of a kind that has them at its root, each with the edits that try it.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,6 +10,7 @@ use super::{
     values::{FieldEdit, SchemaNode},
 };
 use crate::{
+    cluster::is_content,
     crd::schema::{Schema, Shape, Shapes, is_within},
     formats::json::{pointer_keys, pointer_to},
 };
@@ -62,16 +63,14 @@ impl<'a> Inner<'a> {
 impl Source<'_> {
     pub fn fields(&self, random: &mut Rng) -> Vec<Field> {
         let given = |path: &str| self.given.get(&format!("{}{path}", self.kind));
-        let spec = SchemaNode {
-            path: ".spec".to_owned(),
-            schema: self.schema.property("spec"),
+        let root = SchemaNode {
+            path: String::new(),
+            schema: self.schema,
             given: &given,
             is_port_of_address: false,
         };
         let mut fields = Vec::new();
-        if spec.schema.exists() {
-            self.enter(&spec, "/spec", self.sample, random, &mut fields);
-        }
+        self.enter(&root, "", self.sample, random, &mut fields);
         fields
     }
 
@@ -124,13 +123,22 @@ impl Source<'_> {
             let key = value.as_object().and_then(|entries| entries.keys().next());
             Vec::from_iter(key.map(|key| Inner::required(node.map_value(), pointer_to(at, key))))
         } else {
-            Vec::from_iter(node.schema.properties().map(|(name, _)| Inner {
+            let properties = node
+                .schema
+                .properties()
+                .filter(|(name, _)| !at.is_empty() || is_content(name));
+            Vec::from_iter(properties.map(|(name, _)| Inner {
                 node: node.property(name, &value),
                 at: pointer_to(at, name),
                 is_optional: !node.schema.requires(name),
             }))
         };
-        let Some(context) = pointer::with(object, at, Some(&value)).map(Arc::new) else {
+        let context = if at.is_empty() {
+            Some(value)
+        } else {
+            pointer::with(object, at, Some(&value))
+        };
+        let Some(context) = context.map(Arc::new) else {
             return;
         };
         for Inner {
@@ -148,8 +156,14 @@ impl Source<'_> {
                 .other_samples
                 .iter()
                 .filter_map(|sample| sample.pointer(&at));
-            // The changes of a list or a map add and remove whole entries.
-            if is_leaf || !child.path.ends_with(['*', ']']) {
+            // The changes of a list or a map add and remove whole entries. `spec` only holds the fields.
+            let is_empty_spec = is_leaf
+                && child.path == ".spec"
+                && !child.schema.allows_any_field()
+                && child.given().is_none();
+            if is_leaf && !is_empty_spec
+                || !child.path.ends_with(['*', ']']) && child.path != ".spec"
+            {
                 fields.push(Field {
                     changes: child.changes(current, &Vec::from_iter(seen.cloned()), is_optional),
                     path: child.path.clone(),

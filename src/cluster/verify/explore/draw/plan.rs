@@ -63,6 +63,8 @@ impl Plan {
         let random = &mut Rng::with_seed(seed);
         let mut fields = source.fields(random);
         random.shuffle(&mut fields);
+        // A large schema has far more fields than any budget reaches, and those near its root matter most.
+        fields.sort_by_key(|field| field.path.matches('.').count());
         let mut rounds = Vec::new();
         let name = source.sample["metadata"]["name"]
             .as_str()
@@ -101,6 +103,12 @@ impl Plan {
         rounds.sort_by_key(|(round, case)| (*round, !matches!(case, Case::Edit { .. })));
         let cases = rounds.into_iter().map(|(_, case)| case).collect();
         Self { fields, cases }
+    }
+
+    /// The fields that have a value to try, each with its index.
+    pub fn fields_to_cover(&self) -> impl Iterator<Item = (usize, &Field)> {
+        let fields = self.fields.iter().enumerate();
+        fields.filter(|(_, field)| !field.changes.is_empty())
     }
 
     pub fn field_of(&self, case: &Case) -> Option<&Field> {

@@ -4,21 +4,36 @@ use std::collections::VecDeque;
 
 use serde_json::{Map, Value, json};
 
-use super::{inventory::Object, transcript::Intent};
 use crate::{
-    cluster::ApiClient,
+    cluster::{
+        ApiClient,
+        verify::{
+            inventory::{self, Object},
+            transcript::Intent,
+        },
+    },
     formats::json::{list, pointer_to},
 };
 
-/// Changes some field that `manager` owns and maintains, and the server lets change. Returns where, and from what.
-pub fn edit(
-    api: &ApiClient,
-    child: &Object,
-    manager: &str,
-    intent: &Intent,
-) -> Option<(String, Value)> {
-    let mut managers = list(&child.value["metadata"]["managedFields"]).iter();
-    let owned = &managers.find(|entry| entry["manager"] == manager)?["fieldsV1"];
+/// A writer that does not apply also owns the defaults that the server fills in, which it never meant to keep.
+/// So only these fields of its are edited.
+const SURELY_MEANT: [&str; 6] = [
+    "/data",
+    "/rules",
+    "/spec/replicas",
+    "/spec/schedule",
+    "/spec/selector",
+    "/subjects",
+];
+
+/// Changes some field that the operator owns and maintains, and the server lets change. Returns where, and from what.
+pub fn edit(api: &ApiClient, child: &Object, intent: &Intent) -> Option<(String, Value)> {
+    let manager = inventory::authors_of(&child.value).next()?;
+    let owned = &manager["fieldsV1"];
+    let is_meant = |pointer: &str| {
+        manager["operation"] == "Apply"
+            || SURELY_MEANT.iter().any(|meant| pointer.starts_with(meant))
+    };
     let path = child.resource.path_of(&child.value);
     let mut pending = VecDeque::from([(String::new(), owned, &child.value)]);
     while let Some((pointer, owned, value)) = pending.pop_back() {
@@ -32,7 +47,7 @@ pub fn edit(
             _ => Value::Null,
         };
         let patch = json!([{"op": "replace", "path": pointer, "value": changed}]);
-        if !changed.is_null() && api.send("PATCH", &path, &patch).is_ok() {
+        if !changed.is_null() && is_meant(&pointer) && api.send("PATCH", &path, &patch).is_ok() {
             return Some((pointer, value.clone()));
         }
         let is_owned_whole = owned.as_object().is_some_and(Map::is_empty);
