@@ -1,4 +1,4 @@
-//! What the test kit's stand-in kubelet does for volumes and load balancers.
+//! What the test kit's stand-in kubelet does for volumes and load balancers, and what its etcd must do for watches.
 
 use serde_json::{Value, json};
 
@@ -46,4 +46,19 @@ fn claims_are_bound_whatever_they_name_and_load_balancers_get_an_address() {
     );
     space.run("delete pvc/first");
     assert_eq!(wait_bound("second"), "disk");
+}
+
+/// Clients such as Python's watch like this. With a silent etcd, the server ended that watch after three seconds.
+#[test]
+fn a_watch_that_names_no_version_stays_open() {
+    let space = crate::CLUSTER.new_space();
+    let watch = format!(
+        "/api/v1/namespaces/{}/limitranges?watch=true&timeoutSeconds=6",
+        space.name
+    );
+    // This takes etcd past the version at which the server's cache of that kind stands.
+    space.run("create configmap unrelated");
+    let started = std::time::Instant::now();
+    assert_eq!(space.run(&format!("get --raw {watch}")).trim(), "");
+    assert!(started.elapsed().as_secs() >= 6);
 }

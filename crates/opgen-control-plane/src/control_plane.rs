@@ -183,6 +183,9 @@ impl ControlPlane {
 fn spawn(program: Program, folder: &Path, arguments: &[&str]) -> Result<Process> {
     let mut command = Command::new(std::path::absolute(program.path()?)?);
     command.current_dir(folder).args(arguments);
+    // etcd 3.4.16 reports its progress only unasked. Without such reports the API server ends each watch that names
+    // no version. This is a variable and not a flag, as the etcd that needs none would refuse the flag.
+    command.env("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "1s");
     Process::spawn(command, &folder.join(format!("{program:?}.log")))
 }
 
