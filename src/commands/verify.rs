@@ -125,13 +125,13 @@ impl Args {
             flags.extend(
                 paths
                     .iter()
-                    .map(|path| format!("{flag}={}", path.display())),
+                    .flat_map(|path| [flag.to_owned(), path.display().to_string()]),
             );
         }
         flags.extend(
             self.service_account
                 .iter()
-                .map(|name| format!("--service-account={name}")),
+                .flat_map(|name| ["--service-account".to_owned(), name.clone()]),
         );
         flags
     }

@@ -171,5 +171,8 @@ fn a_go_operator_as_tutorials_write_it_fails_the_checks_of_its_three_mistakes() 
         run.evidence("settles"),
         &["it sent update deployments shop"],
     );
-    assert_has(run.evidence("repairs"), &["so nothing watches deployments"]);
+    assert_has(
+        run.evidence("repairs"),
+        &["did not come back after a delete until a restart"],
+    );
 }

@@ -54,6 +54,16 @@ impl AuditedRequest {
         !["get", "list", "watch"].contains(&&*self.verb) && !HOUSEKEEPING.contains(&&*self.resource)
     }
 
+    /// Whether it connects to a container, of which none runs here.
+    pub fn needs_a_container(&self) -> bool {
+        let subresource = self
+            .resource
+            .split_once('/')
+            .map(|(_, subresource)| subresource);
+        subresource
+            .is_some_and(|name| ["attach", "exec", "log", "portforward", "proxy"].contains(&name))
+    }
+
     /// Whether it is about that kind, or one of its subresources.
     pub fn is_on(&self, resource: &Resource) -> bool {
         self.group == resource.group && self.resource.split('/').next() == Some(&resource.plural)
@@ -66,13 +76,11 @@ impl AuditedRequest {
 
     /// Whether the server took it as something to store. An update may still have changed nothing.
     pub fn is_write(&self) -> bool {
-        let stores_nothing = ["/token", "/exec", "/proxy"]
-            .iter()
-            .any(|suffix| self.resource.ends_with(suffix));
         self.asks_to_write()
             && (200..300).contains(&self.code)
             && !self.uri.contains("dryRun=")
-            && !stores_nothing
+            && !self.resource.ends_with("/token")
+            && !self.needs_a_container()
     }
 
     /// The path of the object, if this updated one that existed.
@@ -113,7 +121,8 @@ impl AuditedRequest {
 
 impl fmt::Display for AuditedRequest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {} {}", self.verb, self.resource, self.name)
+        let words = format!("{} {} {}", self.verb, self.resource, self.name);
+        formatter.write_str(words.trim_end())
     }
 }
 
@@ -172,7 +181,10 @@ impl AuditLog {
             );
             if write.is_write() {
                 refusals.remove(&object);
-            } else if write.asks_to_write() && [400, 403, 413, 422, 500].contains(&write.code) {
+            } else if write.asks_to_write()
+                && !write.needs_a_container()
+                && [400, 403, 413, 422, 500].contains(&write.code)
+            {
                 refusals.insert(object, write);
             }
         }

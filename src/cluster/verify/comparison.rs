@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use json_patch::PatchOperation;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{Timestamp, civil::DateTime};
 use serde_json::Value;
 
 use super::inventory::{self, Object, Objects};
@@ -169,7 +169,11 @@ pub fn comparable(object: &Object, times: StatusTimes) -> Value {
 }
 
 pub fn strip_times(value: &mut Value) {
-    strip(value, &|_, field| text(field).parse::<Timestamp>().is_ok());
+    strip(value, &|_, field| is_time(text(field)));
+}
+
+fn is_time(text: &str) -> bool {
+    text.parse::<Timestamp>().is_ok() || text.contains(':') && text.parse::<DateTime>().is_ok()
 }
 
 /// Removes the fields that `is_unwanted` picks by their name and value, at any depth.

@@ -6,7 +6,6 @@ use crate::cluster::Row;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {
-    Warnings,
     Conventions,
     Needless,
     Unrepaired,
@@ -17,6 +16,7 @@ pub enum Note {
     Unapplied,
     History,
     BuiltIn,
+    Unguarded,
     Deleted,
     Waived,
     Unconfirmed,
@@ -51,7 +51,6 @@ impl Notes {
 impl Note {
     fn name_and_claim(self) -> (&'static str, &'static str) {
         match self {
-            Self::Warnings => ("warnings", "Events about objects that seem to work"),
             Self::Conventions => (
                 "conventions",
                 "what kubectl wait, Helm and Flux would miss in a status",
@@ -80,6 +79,7 @@ impl Note {
                 "built-in",
                 "values of Kubernetes' own types that only the child's kind refuses",
             ),
+            Self::Unguarded => ("unguarded", "what a webhook that is left out may prevent"),
             Self::Deleted => ("deleted", "what the upgrade deletes"),
             Self::Waived => ("waived", "findings that are waived"),
             Self::Unconfirmed => ("unconfirmed", "what showed once, and not again"),

@@ -113,6 +113,14 @@ impl Report {
                 return Err(Error::new(format!("{title} judged nothing"), cure));
             }
         }
+        let is_doubtful = |entry: &Entry| {
+            entry.check == Some(Check::Converges) && entry.verdict() == Verdict::NotRun
+        };
+        if self.checks.iter().any(is_doubtful) {
+            let cure =
+                "see why, above; if that is as it should be, waive `converges` with the reason";
+            return Err(Error::new("cannot tell whether the samples converge", cure));
+        }
         if stages.iter().any(|(stage, _)| has(*stage, Verdict::Passed)) {
             Ok(())
         } else {
@@ -179,6 +187,10 @@ mod tests {
             (
                 vec![(Converges, Passed), (Edits, NotRun)],
                 "exploring judged nothing",
+            ),
+            (
+                vec![(Converges, NotRun), (Repairs, Passed)],
+                "cannot tell whether the samples converge",
             ),
             (vec![(Converges, Waived)], "nothing was judged"),
             (vec![], "nothing was judged"),

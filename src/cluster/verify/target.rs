@@ -6,8 +6,10 @@ use opgen_control_plane::{Fixtures, Manifest};
 use serde_json::Value;
 
 use crate::{
+    cluster::Resource,
     crd::CrdView,
     diagnostic::{Error, Result},
+    formats::json::list,
     manifests,
     model::verify::Settings,
     project::Build,
@@ -39,6 +41,14 @@ pub struct Program {
     pub account: Account,
     /// What of its manifests is not installed, and why.
     pub left_out: Vec<String>,
+    pub unserved_webhooks: Vec<UnservedWebhook>,
+}
+
+/// An admission webhook that is left out. The operator may count on what it does.
+pub struct UnservedWebhook {
+    pub is_mutating: bool,
+    /// Its `rules`, which say what it is asked about.
+    pub rules: Value,
 }
 
 /// A service account.
@@ -114,6 +124,26 @@ impl<'a> Target<'a> {
             }
             _ => samples.any(|sample| sample.group() == group && sample.kind() == kind),
         }
+    }
+
+    /// Returns the webhooks that would be asked about that kind, if they were not left out.
+    pub fn unserved_webhooks_for(&self, resource: &Resource) -> Vec<&UnservedWebhook> {
+        let Origin::Program(program) = &self.origin else {
+            return Vec::new();
+        };
+        let names = |rule: &Value, field: &str, name: &str| {
+            list(&rule[field])
+                .iter()
+                .any(|listed| listed == name || listed == "*")
+        };
+        let is_asked = |webhook: &&UnservedWebhook| {
+            let mut rules = list(&webhook.rules).iter();
+            rules.any(|rule| {
+                names(rule, "apiGroups", &resource.group)
+                    && names(rule, "resources", &resource.plural)
+            })
+        };
+        program.unserved_webhooks.iter().filter(is_asked).collect()
     }
 
     /// Whether our runtime gives each reconciled object of that kind a `Ready` condition.

@@ -40,7 +40,7 @@ pub fn check(
     };
     let earlier = Target::of_project(earlier, &known).map_err(does_not_run)?;
     let mut harness = Harness::start(&earlier, timeout).map_err(does_not_run)?;
-    match converges::check(&mut harness)? {
+    match converges::check(&mut harness)?.outcome {
         Outcome::Passed(_) => {}
         // Samples that fail before the upgrade are only noted, as the change under test may be what mends them.
         Outcome::Failed(failures) => {
@@ -69,7 +69,7 @@ pub fn check(
     }
     // Each status is at first still the earlier operator's.
     harness.await_rest()?;
-    let converges = converges::of_what_is_there(&mut harness)?;
+    let converges = converges::of_what_is_there(&mut harness)?.outcome;
     let after = harness.converged.clone();
     notes.add_all(Note::Deleted, deleted(&before, &after));
 

@@ -6,14 +6,14 @@ use crate::{
     cluster::{
         self, Outcome,
         verify::{
-            audit::Mark,
+            audit::{AuditedRequest, Mark},
             harness::Harness,
             inventory::{self, Objects},
             notes::Note,
             standing::{Standing, claim_of_readiness},
         },
     },
-    diagnostic::Result,
+    diagnostic::{Result, listed},
     formats::json::text,
 };
 
@@ -21,18 +21,38 @@ use crate::{
 const FIRST_QUIET: Duration = Duration::from_secs(12);
 const WARNINGS: &str = "/api/v1/events?fieldSelector=type%3DWarning";
 
-pub fn check(harness: &mut Harness) -> Result<Outcome> {
+pub struct Convergence {
+    pub outcome: Outcome,
+    pub reached: Reached,
+}
+
+/// How far the samples have got, which decides what the later checks can judge.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reached {
+    /// The operator has done nothing for any of them.
+    Nothing,
+    /// Some are not ready.
+    Part,
+    /// All look ready, though a warning may cast doubt on that.
+    All,
+}
+
+pub fn check(harness: &mut Harness) -> Result<Convergence> {
     if harness.inventory.reconciled.is_empty() {
-        return Ok(Outcome::not_run(match harness.bed.target.build() {
+        let outcome = Outcome::not_run(match harness.bed.target.build() {
             Some(_) => "the project has no controller".to_owned(),
             None => format!(
                 "the program has neither listed nor watched a kind of the samples. {}",
                 harness.operator.log_tail()
             ),
-        }));
+        });
+        return Ok(Convergence {
+            outcome,
+            reached: Reached::Nothing,
+        });
     }
     let refused = harness.apply_samples(harness.timeout)?;
-    let outcome = of_what_is_there(harness)?;
+    let Convergence { outcome, reached } = of_what_is_there(harness)?;
     for resource in &harness.inventory.reconciled {
         let mut objects = harness.converged.values();
         if !objects.any(|object| resource.is_kind_of(&object.value)) {
@@ -42,11 +62,40 @@ pub fn check(harness: &mut Harness) -> Result<Outcome> {
             );
         }
     }
-    Ok(outcome.and_failing(refused))
+    let mut attempts = harness.bed.audit.requests_since(Mark::default())?;
+    attempts.retain(AuditedRequest::needs_a_container);
+    harness.notes.add_all(
+        Note::Untested,
+        attempts
+            .iter()
+            .map(|request| format!("{request}: no container runs here")),
+    );
+
+    let outcome = outcome.and_failing(refused);
+    let reached = if outcome.has_failed() {
+        Reached::Part
+    } else {
+        reached
+    };
+    let outcome = match outcome {
+        Outcome::Failed(failures) if may_lack_defaults(harness) => Outcome::not_run(format!(
+            "the samples may need the defaults of a webhook that is left out, so write those into them:{}",
+            listed(failures.into_lines())
+        )),
+        outcome => outcome,
+    };
+    Ok(Convergence { outcome, reached })
+}
+
+fn may_lack_defaults(harness: &Harness) -> bool {
+    let reconciled = harness.inventory.reconciled.iter();
+    let mut webhooks =
+        reconciled.flat_map(|resource| harness.bed.target.unserved_webhooks_for(resource));
+    webhooks.any(|webhook| webhook.is_mutating)
 }
 
 /// Waits until the objects in the cluster are ready and at rest, and keeps that state as the converged one.
-pub fn of_what_is_there(harness: &mut Harness) -> Result<Outcome> {
+pub fn of_what_is_there(harness: &mut Harness) -> Result<Convergence> {
     let is_ready = harness.until_none(Harness::unready)?.is_empty();
     if is_ready && !harness.knows_intent() {
         let quiet = FIRST_QUIET.min(harness.timeout);
@@ -77,6 +126,7 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Outcome> {
             Standing::LeftAlone => {}
         }
     }
+    let mut doubts = Vec::new();
     let reconciled = &harness.inventory.reconciled;
     if !reconciled
         .iter()
@@ -85,7 +135,7 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Outcome> {
         let hidden = if harness.knows_intent() {
             failed_reconciles(harness)?
         } else {
-            signs_of_failure(harness)?
+            signs_of_failure(harness, &mut doubts)?
         };
         for failure in hidden {
             if !failures.contains(&failure) {
@@ -93,11 +143,24 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Outcome> {
             }
         }
     }
-    Ok(Outcome::of(
-        failures,
-        seen,
-        "the operator has done nothing for any sample",
-    ))
+    let reached = match (failures.is_empty(), seen.is_empty()) {
+        (false, _) => Reached::Part,
+        (true, true) => Reached::Nothing,
+        (true, false) => Reached::All,
+    };
+    let outcome = if reached == Reached::All && !doubts.is_empty() {
+        Outcome::not_run(format!(
+            "the children are ready, but a reconcile may be failing:{}",
+            listed(doubts)
+        ))
+    } else {
+        Outcome::of(
+            failures,
+            seen,
+            "the operator has done nothing for any sample",
+        )
+    };
+    Ok(Convergence { outcome, reached })
 }
 
 /// Returns the errors that the reconciles of a restarted operator end with, even for objects that are no samples.
@@ -116,8 +179,9 @@ fn failed_reconciles(harness: &mut Harness) -> Result<Vec<String>> {
 }
 
 /// Returns what shows from outside that reconciles fail, though no status says so: writes that the server
-/// goes on refusing, and warnings that the operator repeats after a restart.
-fn signs_of_failure(harness: &mut Harness) -> Result<Vec<String>> {
+/// goes on refusing, and warnings that the operator repeats after a restart. A warning that
+/// need not mean a failure goes into `doubts`.
+fn signs_of_failure(harness: &mut Harness, doubts: &mut Vec<String>) -> Result<Vec<String>> {
     let refusals = harness.bed.audit.refusals_since(Mark::default())?;
     let warnings = harness.inventory.api.list(WARNINGS)?;
     let is_about_a_sample = |event| title_of(subject_of(event), &harness.converged).is_some();
@@ -159,7 +223,7 @@ fn signs_of_failure(harness: &mut Harness) -> Result<Vec<String>> {
         {
             failures.push(warning);
         } else {
-            harness.notes.add(Note::Warnings, warning);
+            doubts.push(warning);
         }
     }
     Ok(failures)

@@ -21,6 +21,7 @@ use crate::{
     model::verify::Check,
     system::ui,
 };
+use converges::{Convergence, Reached};
 use status::EarlyStatus;
 
 /// The checks after `converges`, in their order, each with the checks that must not have failed before it.
@@ -44,23 +45,25 @@ pub fn run(
     if selection.runs(Check::Status) {
         early = EarlyStatus::observe(harness)?;
     }
-    let converges = converges::check(harness)?;
-    let converges = unless_it_has_ended(harness, converges);
-    let is_idle = matches!(converges, Outcome::NotRun(_));
+    let Convergence { outcome, reached } = converges::check(harness)?;
+    let outcome = unless_it_has_ended(harness, outcome);
+    let is_idle = reached == Reached::Nothing && !outcome.has_failed();
+    let is_excused = selection.excuses(Check::Converges) && !is_idle;
     let mut failed = Vec::new();
-    if is_idle || converges.has_failed() && !selection.excuses(Check::Converges) {
-        // The row is shown even if this check was not chosen, as it explains why the chosen ones did not run.
-        failed.push(Check::Converges);
-        let row = Row::of(Check::Converges, Check::Converges.claim(), converges);
-        report.checks.push(Entry::new(Check::Converges, row));
-    } else {
+    if is_excused || matches!(outcome, Outcome::Passed(_)) {
         harness.tolerate_unready()?;
         report
             .checks
-            .extend(selection.entry(Check::Converges, converges));
+            .extend(selection.entry(Check::Converges, outcome));
+    } else {
+        failed
+            .extend((reached != Reached::All || outcome.has_failed()).then_some(Check::Converges));
+        // The row is shown even if this check was not chosen, as the run cannot pass without it.
+        let row = Row::of(Check::Converges, Check::Converges.claim(), outcome);
+        report.checks.push(Entry::new(Check::Converges, row));
     }
 
-    const IDLE: &str = "the operator has done nothing for any sample";
+    const IDLE: &str = "`converges` was not run";
     for (check, needs) in LATER {
         let obstacle = needs.iter().find(|needed| failed.contains(needed));
         let outcome = if is_idle && check == Check::Permitted {
@@ -69,7 +72,7 @@ pub fn run(
         } else if is_idle {
             Outcome::not_run(IDLE)
         } else if let Some(obstacle) = obstacle {
-            Outcome::not_run(format!("`{obstacle}` has failed"))
+            Outcome::not_run(format!("`{obstacle}` has not passed"))
         } else if selection.runs(check) {
             ui::status("Checking", check.claim());
             let outcome = match check {
@@ -96,7 +99,7 @@ pub fn run(
     }
     Ok(failed
         .contains(&Check::Converges)
-        .then_some("`converges` has failed"))
+        .then_some("`converges` has not passed"))
 }
 
 /// An operator that has ended changes nothing, which must not be taken for rest. The next check gets a new one.

@@ -10,6 +10,7 @@ use crate::{
     cluster::{
         self, Outcome,
         verify::{
+            audit::Mark,
             harness::Harness,
             inventory::{self, Object},
             notes::Note,
@@ -157,11 +158,15 @@ fn delete(harness: &mut Harness, title: &str, child: &Object, repairs: &mut Repa
     if harness.operator.is_running() {
         harness.restart()?;
         if harness.until_none_for(harness.quiet(), missing)?.is_empty() {
-            complaint += &format!(
-                " until a restart, so nothing watches {}",
-                child.resource.plural
-            );
+            complaint += " until a restart";
         }
+    }
+    let requests = harness.bed.audit.requests_since(Mark::default())?;
+    if !requests
+        .iter()
+        .any(|request| request.verb == "watch" && request.is_on(&child.resource))
+    {
+        complaint += &format!(", and nothing watches {}", child.resource.plural);
     }
     // What was generated cannot be the same again, so an operator may refuse to make another.
     if child.loss().is_some() && !harness.knows_intent() {

@@ -101,6 +101,7 @@ fn changes_at_a_restart(harness: &mut Harness) -> Result<Vec<String>> {
             failures.push(format!("it sent {write}"));
         }
     }
+    failures.dedup();
     harness.with_ready_messages(failures)
 }
 
@@ -114,6 +115,7 @@ fn is_only_bookkeeping(harness: &Harness, stored: &Value) -> bool {
         let mut object = object.clone();
         let records = serde_json::json!({"metadata": {"managedFields": null, "resourceVersion": null}, "status": null});
         json_patch::merge(&mut object, &records);
+        comparison::strip_times(&mut object["metadata"]);
         object
     };
     harness.inventory.is_reconciled(&before.resource)

@@ -130,7 +130,11 @@ pub fn check(harness: &mut Harness, early: &EarlyStatus) -> Outcome {
         }
     }
     harness.notes.add_all(Note::Conventions, missed);
-    Outcome::of(failures, seen, "no status says whether its object is ready")
+    Outcome::of(
+        failures,
+        seen,
+        "no object follows the conventions, or says that it works and has pods to show that",
+    )
 }
 
 fn invalid_state(condition: &Value) -> Option<String> {

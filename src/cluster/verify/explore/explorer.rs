@@ -27,6 +27,8 @@ pub struct Explorer<'a> {
     pub selection: &'a Selection<'a>,
     pub write_up: WriteUp<'a>,
     pub progress: Mutex<Progress>,
+    /// Whether an admission webhook of the kind is left out, so that specs get in which it might refuse or complete.
+    pub lacks_a_webhook: bool,
     pub fails_fast: bool,
 }
 
@@ -59,7 +61,13 @@ impl Explorer<'_> {
     /// Whether the flaw would fail the run. If it is excused, this adds a note instead.
     fn counts(&self, flaw: &Flaw, field: &str) -> bool {
         match self.excuse(flaw, field) {
-            Some((note, text)) => self.progress.lock().note(note, field, text),
+            Some((note, text)) => {
+                let mut progress = self.progress.lock();
+                progress
+                    .undecided
+                    .extend((note == Note::Unguarded).then_some(flaw.symptom));
+                progress.note(note, field, text);
+            }
             None => return self.selection.runs(flaw.check()),
         }
         false
@@ -72,6 +80,9 @@ impl Explorer<'_> {
                 Note::Waived,
                 format!("`{}`: {}", waiver.check, waiver.reason.0),
             ));
+        }
+        if self.lacks_a_webhook && [Check::Accepted, Check::Panics].contains(&flaw.symptom) {
+            return Some((Note::Unguarded, flaw.evidence.join("; ")));
         }
         let is_built_in = self
             .source

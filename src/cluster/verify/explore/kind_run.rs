@@ -107,6 +107,11 @@ impl KindRun<'_> {
                 invocation: self.invocation,
             },
             progress: Default::default(),
+            lacks_a_webhook: !environment
+                .bed
+                .target
+                .unserved_webhooks_for(&environment.resource)
+                .is_empty(),
             fails_fast: matches!(
                 self.work,
                 Work::Search {

@@ -62,6 +62,7 @@ impl ProgramRequest<'_> {
                 folder: self.folder.to_owned(),
                 account,
                 left_out: sorted.left_out,
+                unserved_webhooks: sorted.unserved_webhooks,
             }),
             arguments: self.arguments.to_vec(),
             crds: crds.map(|crd| crd.object().clone()).collect(),

@@ -3,13 +3,18 @@
 use opgen_control_plane::Manifest;
 use serde_json::Value;
 
-use crate::{cluster::verify::rbac, crd::CrdView, formats::json::list};
+use crate::{
+    cluster::verify::{rbac, target::UnservedWebhook},
+    crd::CrdView,
+    formats::json::list,
+};
 
 #[derive(Default)]
 pub struct Sorted {
     pub installed: Vec<Manifest>,
     /// What is not installed, each with why.
     pub left_out: Vec<String>,
+    pub unserved_webhooks: Vec<UnservedWebhook>,
 }
 
 /// The program runs on this machine, so no pod of it starts and no Service leads to it.
@@ -39,6 +44,10 @@ pub fn sort(manifests: Vec<Manifest>) -> Sorted {
                     for webhook in webhooks.extract_if(.., |webhook| calls_a_service(webhook)) {
                         let name = webhook["name"].as_str().unwrap_or_default();
                         leave_out(format!("the webhook {name} of {manifest}: {UNSERVED}"));
+                        sorted.unserved_webhooks.push(UnservedWebhook {
+                            is_mutating: manifest.kind() == "MutatingWebhookConfiguration",
+                            rules: webhook["rules"].clone(),
+                        });
                     }
                 }
             }
