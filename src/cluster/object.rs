@@ -63,6 +63,18 @@ pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
         .unwrap_or(&Value::Null)
 }
 
+/// Says so if the condition by which the object calls itself ready is about an earlier spec.
+pub fn outdated_readiness(object: &Value) -> Option<String> {
+    let generation = object["metadata"]["generation"].as_i64()?;
+    ["Ready", "Available"].iter().find_map(|type_| {
+        let observed = condition(object, type_)["observedGeneration"].as_i64()?;
+        // Go writes 0 where an operator does not set the field.
+        (1..generation)
+            .contains(&observed)
+            .then(|| format!("{type_} is about generation {observed}, and it is at {generation}"))
+    })
+}
+
 /// Whether it is part of an install of that project. Those of opgen 0.1.0 have only the first label.
 pub fn is_of_operator(object: &Value, project: &str) -> bool {
     let labels = &object["metadata"]["labels"];

@@ -474,30 +474,42 @@ fn doctor_compares_storage_and_conversion_and_survives_a_refusal() {
     );
     assert_has(
         found,
-        &["cannot check the installs", "cannot check the webhooks"],
+        &[
+            "cannot check that the operator's pods",
+            "cannot check that the webhooks",
+        ],
     );
     let tree = project.opgen(&format!("doctor {crd}")).ok();
-    assert_has(tree.stderr, &["could not be listed", "pods"]);
+    assert_has(
+        tree.stdout,
+        &["not run  children", "could not be listed", "pods"],
+    );
 }
 
 #[test]
 fn doctor_overlooks_a_failed_pod_of_a_ready_owner() {
     let space = CLUSTER.new_space();
-    space.apply(&config_map("owner", ""));
-    let uid = &space.get("configmap/owner")["metadata"]["uid"];
-    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid});
-    let pod = json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": "attempt", "ownerReferences": [owner]},
-        "spec": {"containers": [{"name": "c", "image": "i"}]},
-    });
-    until(
-        || space.attempt("create -f -", &pod.to_string()).err(),
-        Option::is_none,
+    let create_pod = |name: &str, owners: Value| {
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "ownerReferences": owners},
+            "spec": {"containers": [{"name": "c", "image": "i"}]},
+        });
+        until(
+            || space.attempt("create -f -", &pod.to_string()).err(),
+            Option::is_none,
+        );
+    };
+    create_pod("owner", json!([]));
+    space.set_status("pod/owner", json!({"phase": "Succeeded"}));
+    let uid = &space.get("pod/owner")["metadata"]["uid"];
+    create_pod(
+        "attempt",
+        json!([{"apiVersion": "v1", "kind": "Pod", "name": "owner", "uid": uid}]),
     );
     let nowhere = Project::empty("no-project").on(&space.kubectl);
-    let found = || problems(&nowhere, &format!("configmap/owner -n {}", space.name));
+    let found = || problems(&nowhere, &format!("pod/owner -n {}", space.name));
     assert_has(found().concat(), &["Pod attempt"]);
     space.set_status("pod/attempt", json!({"phase": "Failed"}));
     assert_eq!(found(), [""; 0]);

@@ -54,6 +54,32 @@ fn doctor_calls_an_object_without_conditions_failing_or_unknown_and_never_ready(
 }
 
 #[test]
+fn doctor_does_not_believe_a_condition_of_an_earlier_generation() {
+    let space = BOARD.new_space();
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    space.apply(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "pins.board.example.com"},
+        "spec": {
+            "group": "board.example.com",
+            "scope": "Namespaced",
+            "names": {"kind": "Pin", "plural": "pins"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        },
+    }));
+    let ready = json!({"type": "Ready", "status": "True", "observedGeneration": 1});
+    let pin = json!({"apiVersion": "board.example.com/v1", "kind": "Pin", "metadata": {"name": "a"}, "status": {"conditions": [ready]}});
+    until(
+        || space.attempt("create -f -", &pin.to_string()).err(),
+        Option::is_none,
+    );
+    doctor(&space, "pin/a").ok();
+    space.patch("pin/a", json!({"spec": {"colour": "red"}}));
+    doctor(&space, "pin/a").failed(&["Ready is about generation 1, and it is at 2"]);
+}
+
+#[test]
 fn doctor_does_not_run_the_checks_of_an_install_that_is_not_there() {
     let mut command = NOTICES.project.command(env!("CARGO_BIN_EXE_opgen"));
     command.env("KUBECONFIG", BOARD.admin.kubeconfig());

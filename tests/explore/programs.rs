@@ -85,7 +85,12 @@ fn an_edit_that_is_carried_out_one_way_only_is_a_finding_that_replays() {
 
 #[test]
 fn a_child_that_is_never_updated_may_be_meant_so_and_is_only_noted() {
-    let run = verify_kube_rs("creates-only", "--explore --budget 40 --only repairs,edits").passes();
+    let run = verify_kube_rs(
+        "creates-only",
+        "--explore --budget 40 --only repairs,edits,rests",
+    )
+    .passes();
+    assert_eq!(run.named("notRun"), "edits", "{run}");
     assert_has(
         run.evidence("unrepaired"),
         &["an edit of /data/text stayed"],
@@ -102,6 +107,44 @@ fn a_program_that_does_nothing_or_ends_does_not_pass() {
     let sleeper = "--operator sleep --manifests deploy --samples sample.yaml --timeout=2 -- 600";
     let run = verify(&KUBE_RS, "", sleeper).judges_nothing();
     assert_has(run.evidence("converges"), &["neither listed nor watched"]);
+}
+
+#[test]
+fn a_finalizer_or_a_create_that_never_succeeds_is_no_convergence() {
+    let run = verify_kube_rs("only-holds", "--only converges").judges_nothing();
+    assert_has(
+        run.evidence("converges"),
+        &["has only put a finalizer on it"],
+    );
+    let run = verify_kube_rs("misplaces", "--only converges").fails("converges");
+    assert_has(
+        run.evidence("converges"),
+        &["namespaces \"nowhere\" not found"],
+    );
+}
+
+#[test]
+fn a_lock_of_its_own_and_a_sample_that_it_does_not_watch_are_noted() {
+    let crd = std::fs::read_to_string(fixture("notice-crd.yaml")).unwrap();
+    KUBE_RS.write(
+        "memo-crd.yaml",
+        &crd.replace("Notice", "Memo").replace("notice", "memo"),
+    );
+    KUBE_RS.write(
+        "memo.yaml",
+        "{apiVersion: board.example.com/v1, kind: Memo, metadata: {name: a}, text: a}",
+    );
+    let flags = "--manifests memo-crd.yaml --samples memo.yaml --only converges,settles";
+    let run = verify_kube_rs("keeps-a-lock", flags).passes();
+    assert_has(run.evidence("needless"), &["patch configmaps lock"]);
+    assert_has(
+        run.evidence("untested"),
+        &["Memo a", "neither listed nor watched"],
+    );
+
+    let without_crd =
+        KUBE_RS.opgen("verify --operator true --manifests deploy --samples memo.yaml");
+    without_crd.failed(&["no CRD for these samples", "Memo a"]);
 }
 
 #[test]

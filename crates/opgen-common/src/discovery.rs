@@ -46,7 +46,8 @@ pub async fn api_versions(client: &Client) -> kube::Result<Vec<String>> {
 }
 
 impl Resource {
-    fn new(api_version: &str, entry: &APIResource, all: &[APIResource]) -> Self {
+    /// `all` are the entries of that `apiVersion`, among which are the subresources of `entry`.
+    pub fn new(api_version: &str, entry: &APIResource, all: &[APIResource]) -> Self {
         let status = format!("{}/status", entry.name);
         let names = [&entry.name, &entry.kind, &entry.singular_name].into_iter();
         let names = names.chain(entry.short_names.iter().flatten());

@@ -60,7 +60,7 @@ pub fn install(api: &ApiClient, config: &Config, description: &Description) -> R
     diagnosis.check(
         "unused",
         "no child is kept though it is unused",
-        "the operator prunes no kind",
+        "there is no child of a kind that the operator prunes",
         |found| unused::find(api, config, description, found),
     );
     diagnosis.check(

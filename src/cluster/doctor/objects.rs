@@ -147,6 +147,10 @@ impl OwnerIndex<'_> {
             && events.iter().any(|event| event["reason"] == FIRST_CONSUMER);
         let (reason, cure) = warning
             .or_else(|| why_unready(resource, object))
+            .or_else(|| {
+                let why = cluster::outdated_readiness(object).filter(|_| owner.is_null())?;
+                Some((why, "see whether its operator runs, and what that logs"))
+            })
             .filter(|_| !is_waiting_claim || cluster::is_deleting(object))
             .map(|(why, cure)| why_not_replaced(owner, object).unwrap_or((why, cure.to_owned())))
             .unzip();

@@ -7,7 +7,7 @@ use super::problem::{Found, Problem};
 use crate::{
     cluster::{self, ApiClient},
     diagnostic::Result,
-    formats::json::text,
+    formats::json::{list, text},
     model::{config::Config, description::Description},
 };
 
@@ -19,16 +19,20 @@ pub fn find(
     found: &mut Found,
 ) -> Result<()> {
     let rules = description.all_rules();
-    let selector = format!("{UNUSED},app.kubernetes.io%2Fmanaged-by%3D{}", config.name);
+    let selector = format!(
+        "labelSelector=app.kubernetes.io%2Fmanaged-by%3D{}",
+        config.name
+    );
     for resource in api.resources()? {
         let mut its_rules = rules
             .iter()
             .filter(|rule| rule.group == resource.group && rule.resource == resource.plural);
         if its_rules.any(|rule| rule.verbs.contains("delete") && rule.verbs.contains("list")) {
-            let children = api.list(&format!(
-                "{}?labelSelector={selector}",
-                resource.collection_path(None)
-            ))?;
+            let all = format!("{}?{selector}", resource.collection_path(None));
+            if list(&api.get(&format!("{all}&limit=1"))?["items"]).is_empty() {
+                continue;
+            }
+            let children = api.list(&format!("{all},{UNUSED}"))?;
             let problems = children
                 .iter()
                 .filter_map(|child| problem(&resource.kind, child));

@@ -83,6 +83,11 @@ impl AuditedRequest {
             && !self.needs_a_container()
     }
 
+    /// A conflict is none, nor is a missing object, as operators try a write to find out about those.
+    fn is_refused(&self) -> bool {
+        [400, 403, 413, 422, 500].contains(&self.code) || self.code == 404 && self.verb == "create"
+    }
+
     /// The path of the object, if this updated one that existed.
     pub fn updated_object(&self) -> Option<&str> {
         let path = self.uri.split('?').next()?;
@@ -181,10 +186,7 @@ impl AuditLog {
             );
             if write.is_write() {
                 refusals.remove(&object);
-            } else if write.asks_to_write()
-                && !write.needs_a_container()
-                && [400, 403, 413, 422, 500].contains(&write.code)
-            {
+            } else if write.asks_to_write() && !write.needs_a_container() && write.is_refused() {
                 refusals.insert(object, write);
             }
         }

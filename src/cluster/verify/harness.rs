@@ -29,6 +29,9 @@ pub const POLL_EVERY: Duration = Duration::from_millis(100);
 /// How long nothing must change before the operator counts as being at rest.
 const QUIET: Duration = Duration::from_millis(1500);
 
+/// How long a program's last controller may start after its first. A kind that it only reads never gets one.
+const LAST_CONTROLLER: Duration = Duration::from_secs(10);
+
 pub struct Harness<'a> {
     // This comes first, so that the process ends before its cluster does.
     pub operator: OperatorProcess,
@@ -74,6 +77,7 @@ impl<'a> Harness<'a> {
             Origin::Program(_) => {
                 // Its controllers start one after another.
                 if operator.try_to_start(&bed, None, timeout)? == Start::Started {
+                    bed.await_controllers(timeout.min(LAST_CONTROLLER))?;
                     sleep(QUIET);
                 }
             }
@@ -205,7 +209,7 @@ impl<'a> Harness<'a> {
         let title = cluster::title(&self.stored(sample)?);
         Ok(matches!(
             self.standings()?.get(&title),
-            Some(Standing::Ready(_))
+            Some(Standing::Ready(_) | Standing::Unclear(_))
         ))
     }
 

@@ -64,7 +64,10 @@ impl Note {
                 "changes to children that stayed, perhaps on purpose",
             ),
             Self::Kept => ("kept", "what outlived the samples, perhaps on purpose"),
-            Self::Varies => ("varies", "where the status is another after a crash"),
+            Self::Varies => (
+                "varies",
+                "where the status is another after a restart or a crash",
+            ),
             Self::Unused => (
                 "unused",
                 "granted permissions that the samples did not need",

@@ -1,6 +1,10 @@
 //! The control plane with a target installed on it, where the target's operator can be started.
 
-use std::process::Command;
+use std::{
+    process::Command,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use opgen_control_plane::{Await, Kubectl, Manifest, OperatorCluster, Process};
 use serde_json::{Value, json};
@@ -132,6 +136,23 @@ impl<'a> TestBed<'a> {
         Ok(followed)
     }
 
+    /// Waits until the operator follows each kind that has a sample and that it may reconcile.
+    pub fn await_controllers(&self, limit: Duration) -> Result<()> {
+        let sampled = |kinds: &[Resource]| {
+            let samples = self.target.samples.iter();
+            samples
+                .filter(|sample| kinds.iter().any(|kind| kind.is_kind_of(sample.object())))
+                .count()
+        };
+        let started = Instant::now();
+        while sampled(&self.followed_since(Mark::default())?) < sampled(&self.candidates)
+            && started.elapsed() < limit
+        {
+            sleep(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+
     /// Deletes the Leases of a killed leader, as its successor would otherwise wait for them to run out.
     fn release_leases(&self) -> Result<()> {
         let mut created = self.audit.requests_since(Mark::default())?;
@@ -158,6 +179,7 @@ impl<'a> TestBed<'a> {
 /// Installs a program's manifests, and returns its account.
 fn install(cluster: &DevCluster, target: &Target, notes: &mut Notes) -> Result<Kubectl> {
     let served = cluster.api()?.resources()?;
+    require_kinds_of(&target.samples, &served)?;
     let account = target.account();
     let namespace =
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": account.namespace}});
@@ -189,4 +211,24 @@ fn install(cluster: &DevCluster, target: &Target, notes: &mut Notes) -> Result<K
         .admin()
         .as_account_in(&account.namespace, &account.name);
     signed_in.explained(&format!("cannot sign in as {account}"))
+}
+
+/// Without this, a program that has no kind to watch would be blamed for watching none.
+fn require_kinds_of(samples: &[Manifest], served: &[Resource]) -> Result<()> {
+    let is_unknown = |sample: &&Manifest| {
+        !served
+            .iter()
+            .any(|resource| resource.is_kind_of(sample.object()))
+    };
+    let unknown = Vec::from_iter(samples.iter().filter(is_unknown));
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        format!(
+            "the manifests have no CRD for these samples:{}",
+            listed(unknown)
+        ),
+        "correct the kind and the apiVersion, or add the CRD to --manifests",
+    ))
 }

@@ -33,7 +33,7 @@ pub enum Reached {
     Nothing,
     /// Some are not ready.
     Part,
-    /// All look ready, though a warning may cast doubt on that.
+    /// All look ready, though a warning or a status may cast doubt on that.
     All,
 }
 
@@ -60,6 +60,15 @@ pub fn check(harness: &mut Harness) -> Result<Convergence> {
                 Note::Untested,
                 format!("{}: no sample leads to one", resource.kind),
             );
+        }
+    }
+    let target = harness.bed.target;
+    for sample in target.samples.iter().filter(|_| target.build().is_none()) {
+        if target.may_reconcile(sample.group(), sample.kind())
+            && harness.resource_of(sample).is_none()
+        {
+            let line = format!("{sample}: the program has neither listed nor watched its kind");
+            harness.notes.add(Note::Untested, line);
         }
     }
     let mut attempts = harness.bed.audit.requests_since(Mark::default())?;
@@ -113,12 +122,14 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Convergence> {
 
     let mut failures = Vec::new();
     let mut seen = Vec::new();
+    let mut doubts = Vec::new();
     for (title, standing) in harness.standings()? {
         match standing {
             Standing::Ready(sign) => seen.push(format!("{title}: {sign}")),
             Standing::Unready(why) | Standing::SaysUnready(why) => {
                 failures.push(format!("{title}: {why}"))
             }
+            Standing::Unclear(what) => doubts.push(format!("{title}: {what}")),
             Standing::Untouched => harness.notes.add(
                 Note::Untested,
                 format!("{title}: nothing shows that the operator has looked at it"),
@@ -126,7 +137,6 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Convergence> {
             Standing::LeftAlone => {}
         }
     }
-    let mut doubts = Vec::new();
     let reconciled = &harness.inventory.reconciled;
     if !reconciled
         .iter()
@@ -143,14 +153,14 @@ pub fn of_what_is_there(harness: &mut Harness) -> Result<Convergence> {
             }
         }
     }
-    let reached = match (failures.is_empty(), seen.is_empty()) {
+    let reached = match (failures.is_empty(), seen.is_empty() && doubts.is_empty()) {
         (false, _) => Reached::Part,
         (true, true) => Reached::Nothing,
         (true, false) => Reached::All,
     };
     let outcome = if reached == Reached::All && !doubts.is_empty() {
         Outcome::not_run(format!(
-            "the children are ready, but a reconcile may be failing:{}",
+            "no child is unready, but a reconcile may be failing:{}",
             listed(doubts)
         ))
     } else {

@@ -63,7 +63,12 @@ fn changes_at_a_restart(harness: &mut Harness) -> Result<Vec<String>> {
         StatusTimes::Ignored
     };
     let objects = harness.objects()?;
-    let differences = comparison::differences(&harness.converged, &objects, times);
+    let mut differences = comparison::differences(&harness.converged, &objects, times);
+    // A status may count the reconciles, or tell their time as a number.
+    if !harness.knows_intent() {
+        let noted = differences.extract_if(.., |difference| difference.is_another_status());
+        harness.notes.add_all(Note::Varies, noted);
+    }
     failures.extend(differences.iter().map(ToString::to_string));
 
     let mut writes = BTreeMap::<String, Vec<AuditedRequest>>::new();
@@ -79,6 +84,19 @@ fn changes_at_a_restart(harness: &mut Harness) -> Result<Vec<String>> {
         let Some(write) = repeated.last() else {
             continue;
         };
+        // Programs keep things of their own, such as a lock or a certificate. A new object is a difference.
+        if !harness.knows_intent()
+            && !harness
+                .converged
+                .values()
+                .any(|object| is_about(write, object))
+        {
+            harness.notes.add(
+                Note::Needless,
+                format!("{write} is about no sample and no child"),
+            );
+            continue;
+        }
         let Some(path) = write.updated_object() else {
             failures.extend(
                 (!removes_finished_job(harness, write)).then(|| format!("it sent {write}")),
@@ -127,4 +145,9 @@ fn removes_finished_job(harness: &Harness, write: &AuditedRequest) -> bool {
         cluster::name(&object.value) == write.name && inventory::is_finished_job(&object.value)
     };
     (&*write.verb, &*write.resource) == ("delete", "jobs") && harness.converged.values().any(is_it)
+}
+
+/// The log has no name for an object whose name the server generates, so that may be any of its kind.
+fn is_about(write: &AuditedRequest, object: &Object) -> bool {
+    write.is_on(&object.resource) && ["", cluster::name(&object.value)].contains(&&*write.name)
 }

@@ -63,9 +63,12 @@ impl Explorer<'_> {
         match self.excuse(flaw, field) {
             Some((note, text)) => {
                 let mut progress = self.progress.lock();
-                progress
-                    .undecided
-                    .extend((note == Note::Unguarded).then_some(flaw.symptom));
+                if note == Note::Unguarded {
+                    progress.undecided.insert(
+                        flaw.symptom,
+                        "it depends on a webhook; see the note `unguarded`",
+                    );
+                }
                 progress.note(note, field, text);
             }
             None => return self.selection.runs(flaw.check()),
@@ -129,6 +132,12 @@ impl Explorer<'_> {
             let text = format!("`{}`: {}; {replay}", key.check, flaw.evidence.join("; "));
             let mut progress = self.progress.lock();
             progress.note(Note::Unconfirmed, &key.field, text);
+            if outcome.is_err() {
+                progress.undecided.insert(
+                    key.check,
+                    "the budget ended before a second run; see the note `unconfirmed`",
+                );
+            }
             progress.claimed.remove(&key);
         }
         outcome.map(drop)

@@ -262,11 +262,9 @@ fn summarize(
             .iter()
             .filter_map(|progress| progress.tested.get(&check))
             .sum();
-        let is_undecided = per_kind
-            .iter()
-            .any(|progress| progress.undecided.contains(&check));
-        let obstacle = obstacle
-            .or(is_undecided.then_some("it depends on a webhook; see the note `unguarded`"));
+        let mut kinds = per_kind.iter();
+        let obstacle =
+            obstacle.or(kinds.find_map(|progress| progress.undecided.get(&check).copied()));
         let subject = subject_of(check);
         let seen = (cases > 0 && obstacle.is_none())
             .then(|| format!("{} had {subject}", counted(cases, "case")));

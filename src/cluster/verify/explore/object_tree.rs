@@ -143,7 +143,7 @@ impl TreeView<'_> {
         let unready = |why| Health::Unready { why, is_terminal };
         match (signs.standing(), refusal) {
             (_, Some(write)) => unready(write.refusal.clone()),
-            (Standing::Ready(_), _) => Health::Ready,
+            (Standing::Ready(_) | Standing::Unclear(_), _) => Health::Ready,
             (Standing::LeftAlone, _) => Health::LeftAlone,
             (Standing::Unready(why), _) => unready(why),
             // That is how an operator without a transcript turns an edit down.

@@ -23,8 +23,8 @@ pub struct Progress {
     pub claimed: BTreeSet<FindingKey>,
     /// For each check, how many cases had something for it to judge.
     pub tested: BTreeMap<Check, usize>,
-    /// The checks that have found something which may or may not be a bug, and so cannot pass.
-    pub undecided: BTreeSet<Check>,
+    /// The checks that have found something which may or may not be a bug, and so cannot pass, each with why.
+    pub undecided: BTreeMap<Check, &'static str>,
     /// The evidence of each refusal and panic that has been claimed, so that none is reported twice.
     pub evidence: BTreeSet<Vec<String>>,
     /// The paths of the fields that were tried, and whether that changed anything.

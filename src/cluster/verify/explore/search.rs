@@ -204,8 +204,10 @@ impl Explorer<'_> {
                     &field,
                     format!("{child} is made by `create_once`"),
                 ),
-                Remark::Declined(why) | Remark::Unapplied(why) => {
-                    progress.note(Note::Unapplied, &field, why)
+                Remark::Declined(why) => progress.note(Note::Unapplied, &field, why),
+                Remark::Unapplied(why) => {
+                    progress.undecided.insert(Check::Edits, "some edits are not carried out, perhaps on purpose; see the note `unapplied`");
+                    progress.note(Note::Unapplied, &field, why);
                 }
                 Remark::Status(text) => progress.note(
                     Note::History,

@@ -40,8 +40,8 @@ pub fn choose(manifests: &[Manifest], samples: &[Manifest], named: Option<&str>)
         )
     };
     let bound = accounts_of(&bindings);
-    if bound.is_empty() && named.is_none() {
-        return with_every_role(&roles);
+    if bound.is_empty() {
+        return with_every_role(&roles, named.unwrap_or("operator"));
     }
 
     let mut relevant = bindings.clone();
@@ -99,8 +99,8 @@ fn account_of_workload(workload: &Manifest) -> Option<Account> {
     })
 }
 
-/// Binds each of `roles` to a new account.
-fn with_every_role(roles: &[&Manifest]) -> Result<Access> {
+/// Binds each of `roles` to a new account, which is `named` as `NAME` or `NAMESPACE/NAME`.
+fn with_every_role(roles: &[&Manifest], named: &str) -> Result<Access> {
     if roles.is_empty() {
         return Err(Error::new(
             "the manifests grant the operator nothing",
@@ -108,11 +108,11 @@ fn with_every_role(roles: &[&Manifest]) -> Result<Access> {
         ));
     }
     let namespaced = roles.iter().find(|role| role.kind() == "Role");
+    let home = namespaced.map_or("default", |role| namespace_of(role));
+    let (namespace, name) = named.split_once('/').unwrap_or((home, named));
     let account = Account {
-        namespace: namespaced
-            .map_or("default", |role| namespace_of(role))
-            .to_owned(),
-        name: "operator".to_owned(),
+        namespace: namespace.to_owned(),
+        name: name.to_owned(),
     };
     let bindings = roles.iter().map(|role| {
         let binding = json!({
@@ -190,6 +190,7 @@ mod tests {
                 "ops/a at home",
             ),
             (vec![apps()], None, "default/operator everywhere"),
+            (vec![apps()], Some("ops/a"), "ops/a everywhere"),
             (vec![], None, "the manifests grant the operator nothing"),
         ] {
             let manifests =

@@ -21,6 +21,12 @@ const READY_CONDITIONS: [&str; 2] = ["Ready", "Available"];
 const PHASES: [&str; 3] = ["phase", "state", "status"];
 const READY_PHASES: [&str; 4] = ["available", "healthy", "ready", "running"];
 const FAILED_PHASES: [&str; 2] = ["error", "failed"];
+/// These say that the operator's work is done, but not that any pod runs.
+const DONE_PHASES: [&str; 5] = ["active", "bound", "completed", "succeeded", "synced"];
+/// An object may rightly stay in these, as when it waits for a time.
+const DOUBTFUL_PHASES: [&str; 3] = ["degraded", "pending", "unknown"];
+/// A type or a reason of a condition that ends like this tells of trouble.
+const TROUBLE: [&str; 4] = ["Degraded", "Error", "Failed", "Failure"];
 
 pub enum Standing {
     /// The text says what shows it.
@@ -29,6 +35,8 @@ pub enum Standing {
     Unready(String),
     /// Its children are ready, and it says of itself that it is not.
     SaysUnready(String),
+    /// The operator has worked on it, but what it left may as well mean a failure. The text says what.
+    Unclear(String),
     /// The object is paused, or is not this operator's.
     LeftAlone,
     /// Nothing shows that the operator has looked at it.
@@ -39,7 +47,7 @@ impl Standing {
     pub fn why_unready(self) -> Option<String> {
         match self {
             Self::Unready(why) | Self::SaysUnready(why) => Some(why),
-            Self::Ready(_) | Self::LeftAlone | Self::Untouched => None,
+            Self::Ready(_) | Self::Unclear(_) | Self::LeftAlone | Self::Untouched => None,
         }
     }
 }
@@ -96,6 +104,9 @@ impl Signs<'_> {
         if let Some(why) = self.own_objection() {
             return Standing::SaysUnready(why);
         }
+        if let Some(doubt) = self.doubt() {
+            return Standing::Unclear(doubt);
+        }
         let made = (!self.children.is_empty()).then(|| {
             format!(
                 "it has {}, and none is unready",
@@ -124,20 +135,84 @@ impl Signs<'_> {
         let is_undecided = !self.promises_ready && available["status"] == "Unknown";
         verdict
             .why_not_ready()
+            .or_else(|| cluster::outdated_readiness(self.object))
             .or_else(|| {
                 is_undecided
                     .then(|| format!("Available is Unknown: {}", text(&available["message"])))
             })
             .or_else(|| phase_among(self.object, &FAILED_PHASES).filter(|_| !self.promises_ready))
+            .or_else(|| {
+                let says_no = !self.promises_ready && self.object["status"]["ready"] == false;
+                says_no.then(|| ".status.ready is false".to_owned())
+            })
     }
 
-    /// Samples are applied as kubectl does, so any other manager is the operator.
+    /// Returns why the object cannot be taken for ready, though nothing says that it is not.
+    fn doubt(&self) -> Option<String> {
+        if self.last.is_some() || claim_of_readiness(self.object).is_some() {
+            return None;
+        }
+        let status = &self.object["status"];
+        let conditions = list(&status["conditions"]);
+        let quoted = |entry: &Value| {
+            let [type_, state, reason] =
+                ["type", "status", "reason"].map(|field| text(&entry[field]));
+            format!("{type_} is {state}, with the reason {reason:?}")
+        };
+        let trouble = conditions
+            .iter()
+            .find(|entry| tells_of_trouble(entry))
+            .map(quoted);
+        let trouble = trouble.or_else(|| phase_among(self.object, &DOUBTFUL_PHASES));
+        let is_done = phase_among(self.object, &DONE_PHASES).is_some()
+            || conditions.iter().any(|entry| entry["status"] == "True");
+        if trouble.is_some() || is_done || !self.children.is_empty() {
+            return trouble;
+        }
+        // All that is left as evidence is that the operator has written to the object.
+        let only_holds = self.is_written()
+            && !self.has_status()
+            && self.operators_entries().all(sets_only_finalizers);
+        phase_that(self.object, |phase| !phase.is_empty())
+            .or_else(|| conditions.first().map(quoted))
+            .or_else(|| {
+                only_holds.then(|| "the operator has only put a finalizer on it".to_owned())
+            })
+    }
+
     fn is_written(&self) -> bool {
-        let mut authors = inventory::authors_of(self.object);
+        self.operators_entries().next().is_some() || self.has_status()
+    }
+
+    /// The operator's entries in `managedFields`. Samples are applied as kubectl does, so that is any other.
+    fn operators_entries(&self) -> impl Iterator<Item = &Value> {
+        inventory::authors_of(self.object).filter(|entry| entry["manager"] != "kubectl")
+    }
+
+    /// Whether the operator has written its status subresource. Kubernetes writes that of its own kinds.
+    fn has_status(&self) -> bool {
         let mut entries = list(&self.object["metadata"]["managedFields"]).iter();
-        authors.any(|entry| entry["manager"] != "kubectl")
-            || inventory::is_custom(self.resource)
-                && entries.any(|entry| entry["subresource"] == "status")
+        inventory::is_custom(self.resource) && entries.any(|entry| entry["subresource"] == "status")
+    }
+}
+
+fn sets_only_finalizers(entry: &Value) -> bool {
+    let has_one_field = |fields: &Value| fields.as_object().is_some_and(|fields| fields.len() == 1);
+    let metadata = &entry["fieldsV1"]["f:metadata"];
+    has_one_field(&entry["fieldsV1"])
+        && has_one_field(metadata)
+        && metadata["f:finalizers"].is_object()
+}
+
+fn tells_of_trouble(condition: &Value) -> bool {
+    let is_trouble = |field: &str| {
+        let word = text(&condition[field]);
+        !word.starts_with("No") && TROUBLE.iter().any(|ending| word.ends_with(ending))
+    };
+    if is_trouble("type") {
+        condition["status"] == "True"
+    } else {
+        is_trouble("reason")
     }
 }
 
@@ -165,10 +240,15 @@ pub fn claim_of_readiness(object: &Value) -> Option<String> {
 }
 
 fn phase_among(object: &Value, words: &[&str]) -> Option<String> {
+    phase_that(object, |phase| words.contains(&&*phase.to_lowercase()))
+}
+
+fn phase_that(object: &Value, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
     PHASES.iter().find_map(|field| {
         let phase = text(&object["status"][field]);
-        words
-            .contains(&&*phase.to_lowercase())
-            .then(|| format!(".status.{field} is {phase}"))
+        is_wanted(phase).then(|| format!(".status.{field} is {phase}"))
     })
 }
+
+#[cfg(test)]
+mod tests;
