@@ -81,15 +81,17 @@ fn doctor_does_not_believe_a_condition_of_an_earlier_generation() {
 
 #[test]
 fn doctor_does_not_run_the_checks_of_an_install_that_is_not_there() {
+    // The other tests leave failing objects in the shared cluster, which `doctor` would report.
+    let cluster = Cluster::start(&[&NOTICES.project]);
     let mut command = NOTICES.project.command(env!("CARGO_BIN_EXE_opgen"));
-    command.env("KUBECONFIG", BOARD.admin.kubeconfig());
+    command.env("KUBECONFIG", cluster.admin.kubeconfig());
     let table = Outcome::of(command.arg("doctor")).ok().stdout;
     let not_run =
         ["pods", "permissions", "overlap", "webhooks"].map(|check| format!("not run  {check}"));
     assert_has(&table, &not_run.each_ref().map(String::as_str));
     assert_has(&table, &["ok       crds"]);
 
-    let empty = Project::init("no-kinds", "").on(&BOARD.admin);
+    let empty = Project::init("no-kinds", "").on(&cluster.admin);
     empty.opgen("doctor").failed(&["cannot tell"]);
 }
 

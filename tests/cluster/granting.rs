@@ -19,15 +19,17 @@ static GRANTING: LazyLock<Built> = LazyLock::new(|| {
 });
 
 #[test]
-fn verify_passes_and_lists_them_as_unused() {
+fn verify_passes_and_knows_that_they_are_needed() {
     let run = verify(&GRANTING.project, "none", "").passes();
     assert_eq!(run.named("passed").split(' ').count(), 7, "{run}");
-    let unused = run.evidence("unused");
-    assert_has(
-        &unused,
-        &["/metrics: get", "nodes/proxy: get", "clusterroles: bind"],
-    );
-    assert_lacks(unused, &["*: list"]);
+    let unused = [
+        "events: list",
+        "persistentvolumeclaims: get",
+        "services: get",
+        "rolebindings: delete",
+        "roles: delete",
+    ];
+    assert_eq!(Vec::from_iter(run.evidence("unused").lines()), unused);
 }
 
 #[test]

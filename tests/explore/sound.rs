@@ -18,7 +18,7 @@ fn passes_on_each_seed(project: &Project, after_each: impl Fn()) {
         };
         let run = verify(project, "", &format!("--explore --seed {seed} {skipped}")).passes();
         println!("{}: {}", project.name, run.report["exploration"]);
-        print!("{}", run.evidence("unconfirmed"));
+        print!("{}{}", run.evidence("unconfirmed"), run.evidence("untested"));
         assert!(run.report["exploration"]["fieldsCovered"].as_u64() > Some(3));
         assert_has(run.named("passed"), &["edits", "panics"]);
         after_each();
