@@ -204,8 +204,15 @@ impl KindRun<'_> {
             if progress.effects.contains_key(&field.path) {
                 continue;
             }
+            if field.is_built_in && field.changes.is_empty() {
+                continue;
+            }
             if is_complete(&progress, index) {
-                let text = "no other value of it was accepted; give it some under [verify.values]";
+                let text = if field.changes.is_empty() {
+                    "it has no other value to try"
+                } else {
+                    "no other value of it was accepted; give it some under [verify.values]"
+                };
                 progress.note(Note::Untested, &explorer.write_up.named(&field.path), text);
             } else {
                 unreached += 1;

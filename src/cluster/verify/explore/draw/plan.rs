@@ -105,10 +105,11 @@ impl Plan {
         Self { fields, cases }
     }
 
-    /// The fields that have a value to try, each with its index.
+    /// The fields that coverage counts, each with its index. A leaf counts even if it has no value to try, so
+    /// that the summary shows it as missed. An object that cannot be absent or empty is tried through its leaves.
     pub fn fields_to_cover(&self) -> impl Iterator<Item = (usize, &Field)> {
         let fields = self.fields.iter().enumerate();
-        fields.filter(|(_, field)| !field.changes.is_empty())
+        fields.filter(|(_, field)| field.is_leaf || !field.changes.is_empty())
     }
 
     pub fn field_of(&self, case: &Case) -> Option<&Field> {
