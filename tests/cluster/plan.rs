@@ -219,7 +219,7 @@ fn what_is_left_out_is_named() {
     };
     says(
         planner.plan("", None),
-        "stopped",
+        "notRun",
         &format!("no object in the namespace {}", space.name),
     );
     for (group, kind, words) in [

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     help,
@@ -26,7 +26,7 @@ fn an_upgraded_project_and_its_tests_compile_without_warnings() {
 }
 
 #[test]
-fn an_upgrade_keeps_the_roles() {
+fn an_upgrade_keeps_the_roles_but_for_the_rule_that_the_changelog_names() {
     let grants = |project: &Project| -> BTreeMap<String, Value> {
         let mut grants = BTreeMap::new();
         let files = snapshot(&project.root.join("config/rbac")).into_values();
@@ -44,11 +44,22 @@ fn an_upgrade_keeps_the_roles() {
         assert!(!grants.is_empty());
         grants
     };
+    // The project has claims among its children, which need this to be judged.
+    let gained = json!({"apiGroups": [""], "resources": ["events"], "verbs": ["list"]});
     for upgrade in &*UPGRADES {
+        let mut upgraded = grants(&upgrade.upgraded.project);
+        let manager_roles = upgraded
+            .iter_mut()
+            .filter(|(name, _)| name.contains("rules of") && name.ends_with("-manager-role\""));
+        for (name, rules) in manager_roles {
+            let rules = rules.as_array_mut().unwrap();
+            let place = rules.iter().position(|rule| *rule == gained);
+            rules.remove(place.unwrap_or_else(|| panic!("{name} lacks {gained}")));
+        }
         assert_unchanged(
             &format!("upgrading from {}", upgrade.version),
             &grants(&upgrade.released.project),
-            &grants(&upgrade.upgraded.project),
+            &upgraded,
         );
     }
 }

@@ -55,6 +55,8 @@ pub(super) struct Record {
     pub applied_hashes: HashMap<(String, Key), String>,
     /// The children that have been judged. That means parsing them, and the author and the summary both ask.
     pub readiness: Vec<(Arc<Object>, Readiness)>,
+    /// When to look again at each claim that may wait for its first pod, and had no Event that says so.
+    pub claim_delays: Vec<Duration>,
     pub field_conflict: Option<FieldConflict>,
     pub redactor: Redactor,
     /// The optional kinds that this reconcile was given no handle for.
@@ -100,6 +102,7 @@ impl Session {
                 returned: None,
                 applied_hashes: HashMap::new(),
                 readiness: Vec::new(),
+                claim_delays: Vec::new(),
                 field_conflict: None,
                 redactor,
                 absent_kinds: Vec::new(),

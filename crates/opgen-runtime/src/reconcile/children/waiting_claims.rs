@@ -40,19 +40,21 @@ pub(crate) async fn judge_waiting_claims(session: &Session) -> Option<Duration> 
                 _ => None,
             }),
     );
-    let mut delays = Vec::new();
     for (kind, claim) in claims {
-        delays.extend(judge_if_waiting_claim(session, &kind, &claim).await);
+        judge_if_waiting_claim(session, &kind, &claim).await;
     }
-    delays.into_iter().min()
+    session.record().claim_delays.iter().min().copied()
 }
 
-/// The same for one child, of any kind.
-pub(super) async fn judge_if_waiting_claim(
-    session: &Session,
-    kind: &Kind,
-    child: &Arc<Object>,
-) -> Option<Duration> {
+/// The same for one child, of any kind. Its delay is kept even if a later look finds the Event, because the
+/// author may have been told meanwhile that the claim is not ready, and nothing else would wake them.
+pub(super) async fn judge_if_waiting_claim(session: &Session, kind: &Kind, child: &Arc<Object>) {
+    if let Some(delay) = look_for_event(session, kind, child).await {
+        session.record().claim_delays.push(delay);
+    }
+}
+
+async fn look_for_event(session: &Session, kind: &Kind, child: &Arc<Object>) -> Option<Duration> {
     let has_own_rule = || {
         session
             .controller
