@@ -219,3 +219,21 @@ fn a_go_operator_as_tutorials_write_it_fails_the_checks_of_its_three_mistakes() 
         &["did not come back after a delete until a restart"],
     );
 }
+
+#[test]
+fn a_retry_that_comes_too_late_to_wait_for_neither_fails_nor_passes() {
+    let notice = "{apiVersion: board.example.com/v1, kind: Notice, metadata: {name: a";
+    let fault = "annotations: {opgen/fault: failed-request=1}";
+    let steps = format!("{notice}}}, text: a}}\n---\n{notice}, {fault}}}, text: b}}\n");
+    KUBE_RS.write("failed-request.yaml", &steps);
+    let replay = "--replay failed-request.yaml";
+
+    let late = verify_kube_rs("retries-late", replay);
+    assert_has(late.named("notRun"), &["faults"]);
+    assert_eq!(late.named("failed"), "", "{late}");
+    assert_has(late.evidence("unretried"), &["ConfigMap", "/data/text"]);
+    assert_has(
+        verify_kube_rs("none", replay).passes().named("passed"),
+        &["faults"],
+    );
+}

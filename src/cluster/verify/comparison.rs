@@ -99,18 +99,54 @@ pub fn differences(before: &Objects, after: &Objects, times: StatusTimes) -> Vec
     found
 }
 
+fn differences_in_any_order(expected: &Objects, found: &Objects) -> Vec<Difference> {
+    let mut found = found.clone();
+    for (title, object) in &mut found {
+        if let Some(model) = expected.get(title) {
+            order_like(&model.value, &mut object.value);
+        }
+    }
+    differences(expected, &found, StatusTimes::Ignored)
+}
+
+/// Puts the named entries of each list of `value` in the order that they have in `model`. An operator that fills
+/// a list from a hash map, as with the ports of a Service, gives each new child another order.
+pub fn order_like(model: &Value, value: &mut Value) {
+    match (model, value) {
+        (Value::Object(models), Value::Object(fields)) => {
+            for (name, field) in fields {
+                order_like(models.get(name).unwrap_or(&Value::Null), field);
+            }
+        }
+        (Value::Array(models), Value::Array(items)) => {
+            if items.iter().all(|item| item["name"].is_string()) {
+                items.sort_by_cached_key(|item| {
+                    let place = models
+                        .iter()
+                        .position(|model| model["name"] == item["name"]);
+                    place.unwrap_or(usize::MAX)
+                });
+            }
+            for (model, item) in models.iter().zip(items) {
+                order_like(model, item);
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Where two undisturbed runs differ anyway, such as in a uid, a time or a generated name.
 #[derive(Default)]
 pub struct Variation(Vec<Difference>);
 
 impl Variation {
     pub fn learn(&mut self, one: &Objects, other: &Objects) {
-        self.0.extend(differences(one, other, StatusTimes::Ignored));
+        self.0.extend(differences_in_any_order(one, other));
     }
 
     /// Returns the differences that go beyond this. Objects of a kind whose names vary are only counted.
     pub fn beyond(&self, expected: &Objects, found: &Objects) -> Vec<Difference> {
-        let mut differences = differences(expected, found, StatusTimes::Ignored);
+        let mut differences = differences_in_any_order(expected, found);
         let count = |objects: &Objects, kind: &str| {
             let lasting = objects
                 .values()
@@ -187,5 +223,23 @@ fn strip(value: &mut Value, is_unwanted: &dyn Fn(&str, &Value) -> bool) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| strip(item, is_unwanted)),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::yaml::flow;
+
+    #[test]
+    fn only_named_entries_are_put_in_the_order_of_the_model() {
+        let model =
+            flow("{args: [a, b], pods: [{name: a, ports: [{name: x}, {name: z}]}, {name: b}]}");
+        let mut value = flow(
+            "{args: [b, a], pods: [{name: c}, {name: b}, {name: a, ports: [{name: z}, {name: x, port: 1}]}]}",
+        );
+        order_like(&model, &mut value);
+        let expected = "{args: [b, a], pods: [{name: a, ports: [{name: x, port: 1}, {name: z}]}, {name: b}, {name: c}]}";
+        assert_eq!(value, flow(expected));
     }
 }

@@ -17,6 +17,7 @@ pub enum Note {
     History,
     BuiltIn,
     Unguarded,
+    Unretried,
     Deleted,
     Waived,
     Unconfirmed,
@@ -83,6 +84,10 @@ impl Note {
                 "values of Kubernetes' own types that only the child's kind refuses",
             ),
             Self::Unguarded => ("unguarded", "what a webhook that is left out may prevent"),
+            Self::Unretried => (
+                "unretried",
+                "what a failed request left wrong until a restart",
+            ),
             Self::Deleted => ("deleted", "what the upgrade deletes"),
             Self::Waived => ("waived", "findings that are waived"),
             Self::Unconfirmed => ("unconfirmed", "what showed once, and not again"),

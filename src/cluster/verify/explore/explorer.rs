@@ -10,7 +10,7 @@ use super::{
     progress::{FindingKey, Progress},
     settling::Pace,
     shrink,
-    walk::{Step, Walk},
+    walk::{Fault, Step, Walk},
     write_up::WriteUp,
 };
 use crate::{
@@ -51,7 +51,7 @@ impl Explorer<'_> {
         self.progress.lock().note_tested(&judgement.tested);
         for flaw in &judgement.flaws {
             let field = self.write_up.field_of(flaw, None);
-            if self.counts(flaw, &field) {
+            if self.counts(flaw, &field) && !self.may_await_a_retry(flaw, &field, judge)? {
                 self.record(flaw, field)?;
             }
         }
@@ -154,6 +154,9 @@ impl Explorer<'_> {
         let Some(confirmed) = self.confirm(flaw, judge)? else {
             return Ok(false);
         };
+        if self.may_await_a_retry(&confirmed, &key.field, judge)? {
+            return Ok(true);
+        }
         let stop_others = |judge: &mut Judge| {
             if self.fails_fast {
                 judge.worker.is_needed |= !judge.worker.environment.is_cancelled();
@@ -173,7 +176,10 @@ impl Explorer<'_> {
         let shrunk = if shrunk.evidence == confirmed.evidence {
             shrunk
         } else {
-            self.confirm(&shrunk, judge)?.unwrap_or(confirmed)
+            match self.confirm(&shrunk, judge)? {
+                Some(again) if !self.may_await_a_retry(&again, &key.field, judge)? => again,
+                _ => confirmed,
+            }
         };
         let field = self.write_up.field_of(&shrunk, field);
         self.progress.lock().findings.remove(key);
@@ -181,6 +187,31 @@ impl Explorer<'_> {
             self.record(&shrunk, field)?;
             stop_others(judge);
         }
+        Ok(true)
+    }
+
+    /// Whether the flaw follows an injected error, and a restart mends it. Another program does not say when it
+    /// will try again, and many wait for minutes. So that is neither a failure nor a pass, and this notes it.
+    fn may_await_a_retry(&self, flaw: &Flaw, field: &str, judge: &mut Judge) -> CaseResult<bool> {
+        let mut faults = flaw.walk.iter().filter_map(|step| step.fault);
+        if judge.worker.environment.has_transcript
+            || flaw.symptom == Check::Panics
+            || !faults.any(Fault::is_error)
+        {
+            return Ok(false);
+        }
+        let pace = judge.worker.pace;
+        judge.worker.pace = Pace::careful(judge.worker.environment.timeout);
+        judge.worker.pace.restarts_after_errors = true;
+        let again = shows(&flaw.walk, flaw.symptom, judge);
+        judge.worker.pace = pace;
+        if again?.is_some() {
+            return Ok(false);
+        }
+        let mut progress = self.progress.lock();
+        progress.note(Note::Unretried, field, flaw.evidence.join("; "));
+        let why = "after an error it tries again late, or never; see the note `unretried`";
+        progress.undecided.insert(Check::Faults, why);
         Ok(true)
     }
 

@@ -49,10 +49,12 @@ struct Walked {
 
 impl<'a> Judge<'a> {
     pub fn new(worker: Worker<'a>) -> Self {
+        let mut noise = Noise::default();
+        noise.ignores_order = !worker.environment.has_transcript;
         Self {
             worker,
             references: HashMap::new(),
-            noise: Noise::default(),
+            noise,
             maintained: Maintained::default(),
             reversed: HashSet::new(),
             judges_cleanup: true,

@@ -49,6 +49,8 @@ pub struct Pace {
     longest_timer: Duration,
     /// How many restarts must leave a new object as it is.
     pub restarts: usize,
+    /// Whether a restart follows each injected error, in place of a retry that may come too late to wait for.
+    pub restarts_after_errors: bool,
     pub is_quick: bool,
     is_measuring: bool,
 }
@@ -60,6 +62,7 @@ impl Pace {
         patience: Duration::from_secs(3),
         longest_timer: Duration::from_secs(2),
         restarts: 1,
+        restarts_after_errors: false,
         is_quick: true,
         is_measuring: false,
     };
@@ -77,6 +80,7 @@ impl Pace {
             patience: Duration::from_secs(7).max(timeout / 4),
             longest_timer: timeout,
             restarts: 4,
+            restarts_after_errors: false,
             is_quick: false,
             is_measuring: false,
         }
@@ -346,7 +350,7 @@ impl Settling<'_, '_> {
         let has_operator = self.operator.is_running();
         if has_operator && !is_refused {
             let has_transcript = self.environment.has_transcript;
-            left = self.wait_until_gone(|operator, member| {
+            let must_go = |operator: &OperatorProcess, member: &CachedObject| {
                 let is_root = member.uid == cluster::uid(object);
                 (has_transcript
                     || is_root
@@ -354,7 +358,12 @@ impl Settling<'_, '_> {
                     && !member.is_claim()
                     && !member.is_made_by_kubernetes
                     && !operator.transcript.is_retained(&member.uid)
-            })?;
+            };
+            left = self.wait_until_gone(must_go)?;
+            if !left.is_empty() && self.pace.restarts_after_errors {
+                self.operator.restart(self.environment.bed, None)?;
+                left = self.wait_until_gone(must_go)?;
+            }
         }
         // The operator would bring back what is removed before its owner.
         if !left.is_empty() || is_refused {

@@ -1,12 +1,15 @@
 //! What a settled object has come to, and how two of those differ.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use opgen_common::stored;
 use serde_json::{Map, Value, json};
 
 use super::draw::pointer;
-use crate::cluster::verify::{inventory, transcript::Intent};
+use crate::cluster::verify::{comparison::order_like, inventory, transcript::Intent};
 
 /// What is said of a child that a new object of the same spec does not have.
 pub const LEFT_OVER: &str = "is left over";
@@ -101,6 +104,8 @@ pub struct Noise {
     /// The pointers of such fields in the object's own status.
     in_status: BTreeSet<String>,
     kinds_with_random_names: BTreeSet<String>,
+    /// Whether named entries of a list may come in any order, as in a program that is not known to fix one.
+    pub ignores_order: bool,
 }
 
 impl Noise {
@@ -155,6 +160,10 @@ impl Noise {
                 (Some(_), None) => add(None, "is missing".to_owned(), false),
                 (None, _) => add(None, LEFT_OVER.to_owned(), false),
                 (Some(ours), Some(theirs)) => {
+                    let mut theirs = Cow::Borrowed(theirs);
+                    if self.ignores_order {
+                        order_like(&ours.fields, &mut theirs.to_mut().fields);
+                    }
                     for place in pointer::differences(&ours.fields, &theirs.fields) {
                         let has_run = theirs.kind == "Job" && theirs.intent.once;
                         if !self.covers(title, &place)

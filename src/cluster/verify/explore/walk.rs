@@ -64,6 +64,11 @@ impl Step {
 }
 
 impl Fault {
+    /// Whether the operator gets an error, after which it has to try again.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::FailedRequest(_) | Self::LostReply(_))
+    }
+
     pub fn needs_proxy(self) -> bool {
         matches!(
             self,

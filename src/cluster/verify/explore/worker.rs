@@ -158,10 +158,13 @@ impl<'a> Worker<'a> {
             Some(Fault::FailedRequest(number) | Fault::LostReply(number)) => {
                 let snapshot = self.settle(expects_ready)?;
                 return Ok(
-                    if injection.is_some_and(|injection| injection.hits() >= number) {
-                        Reply::Settled(snapshot)
-                    } else {
+                    if injection.is_none_or(|injection| injection.hits() < number) {
                         Reply::Undisturbed(snapshot)
+                    } else if self.pace.restarts_after_errors {
+                        self.restart(None)?;
+                        Reply::Settled(self.settle(expects_ready)?)
+                    } else {
+                        Reply::Settled(snapshot)
                     },
                 );
             }
