@@ -48,7 +48,8 @@ fn verify_passes_sound_operators_and_catches_each_fault_with_the_right_check() {
             "settles",
             "differs at /status/conditions/0/message",
         ),
-        ("random-name", "settles recovers", "is new"),
+        // The name differs without a crash too, so `recovers` is not to blame.
+        ("random-name", "settles", "is new"),
         (
             "endless-cleanup",
             "deletes",
