@@ -48,8 +48,14 @@ fn an_upgrade_is_reported_if_it_restarts_pods_loses_data_or_does_not_converge() 
             "upgrade-data",
             "Shop default/corner has lost /spec/title",
         ),
+        // The runtime releases the finalizer that it had under its former name.
+        ([CONTROLLER, ".cleanup(cleanup)", finalizer], "", ""),
         (
-            [CONTROLLER, ".cleanup(cleanup)", finalizer],
+            [
+                CONTROLLER,
+                "false => Outcome::done(())",
+                "false => Outcome::waiting((), \"ever\")",
+            ],
             "upgrades",
             "is held by [\"shops.apps.example.com/cleanup\"]",
         ),
