@@ -24,7 +24,7 @@ pub mod verify;
 pub use client::ApiClient;
 pub use dev_cluster::{DevCluster, Launch};
 pub use object::{
-    condition, content, is_content, is_deleting, is_of_operator, name, namespace,
+    READY_CONDITIONS, condition, content, is_content, is_deleting, is_of_operator, name, namespace,
     outdated_readiness, revision, title, uid,
 };
 pub use opgen_common::discovery::Resource;

@@ -63,10 +63,13 @@ pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
         .unwrap_or(&Value::Null)
 }
 
+/// The conditions by which a kind says whether it works.
+pub const READY_CONDITIONS: [&str; 2] = ["Ready", "Available"];
+
 /// Says so if the condition by which the object calls itself ready is about an earlier spec.
 pub fn outdated_readiness(object: &Value) -> Option<String> {
     let generation = object["metadata"]["generation"].as_i64()?;
-    ["Ready", "Available"].iter().find_map(|type_| {
+    READY_CONDITIONS.iter().find_map(|type_| {
         let observed = condition(object, type_)["observedGeneration"].as_i64()?;
         // Go writes 0 where an operator does not set the field.
         (1..generation)

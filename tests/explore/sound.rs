@@ -55,7 +55,7 @@ fn the_platform_operator() {
     platform::point_samples_at(&project, &postgres);
     // No value can be drawn for an address, or for the name of a server that exists, so a second one is given.
     let standby = postgres::Postgres::start();
-    standby.sql("CREATE ROLE postgres LOGIN SUPERUSER PASSWORD 'example'");
+    platform::add_sample_login(&standby);
     let server = project
         .read("config/samples/platform_v1_postgresserver.yaml")
         .replace("name: main", "name: standby")

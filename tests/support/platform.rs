@@ -37,8 +37,13 @@ pub fn object(kind: &str, name: &str, spec: Value) -> Value {
 }
 
 pub fn point_samples_at(project: &Project, postgres: &super::postgres::Postgres) {
-    postgres.sql("CREATE ROLE postgres LOGIN SUPERUSER PASSWORD 'example'");
+    add_sample_login(postgres);
     let sample = "config/samples/platform_v1_postgresserver.yaml";
     let address = format!("127.0.0.1\n  port: {}", postgres.port);
     project.replace(sample, "localhost\n  port: 5432", &address);
+}
+
+/// Creates the superuser that the samples' Secret names.
+pub fn add_sample_login(postgres: &super::postgres::Postgres) {
+    postgres.sql("CREATE ROLE postgres LOGIN SUPERUSER PASSWORD 'example'");
 }

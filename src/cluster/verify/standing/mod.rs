@@ -10,13 +10,11 @@ use super::{
     transcript::{Reconcile, ReconcileResult},
 };
 use crate::{
-    cluster::{self, Resource, condition},
+    cluster::{self, READY_CONDITIONS, Resource, condition},
     diagnostic::counted,
     formats::json::{list, text},
 };
 
-/// The conditions by which a kind says whether it works.
-const READY_CONDITIONS: [&str; 2] = ["Ready", "Available"];
 /// The fields of a status that hold one word for its state.
 const PHASES: [&str; 3] = ["phase", "state", "status"];
 const READY_PHASES: [&str; 4] = ["available", "healthy", "ready", "running"];
